@@ -1,0 +1,6 @@
+find_package(Threads REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_path(XFUTURE_ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+pkg_check_modules(XFUTURE_URING IMPORTED_TARGET liburing>=2.3)

@@ -1,0 +1,68 @@
+#include <xfuture/core/bytes.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include <xfuture/core/detail/byte_buffer.hpp>
+#include <xfuture/core/detail/pool.hpp>
+#include <xfuture/core/error.hpp>
+
+namespace xf {
+namespace {
+
+constexpr std::size_t largest_block = std::size_t{1} << 31;
+constexpr std::size_t largest_copied_string = 512;
+constexpr std::size_t string_block_size = sizeof(detail::byte_block) + sizeof(std::string);
+
+}  // namespace
+
+detail::byte_block* detail::byte_block::make(std::size_t least_capacity) {
+  if (least_capacity >= largest_block) throw exception(error_kind::range, "buffer", "2 GiB or more in one piece");
+  const std::size_t size = pool_capacity_for(sizeof(byte_block) + std::max<std::size_t>(least_capacity, 1));
+  return ::new (pool_allocate(size)) byte_block{.capacity = static_cast<std::uint32_t>(size - sizeof(byte_block))};
+}
+
+void detail::byte_block::destroy() noexcept {
+  if (capacity != 0) {
+    pool_free(this, sizeof(byte_block) + capacity);
+    return;
+  }
+  std::launder(reinterpret_cast<std::string*>(data()))->~basic_string();
+  pool_free(this, string_block_size);
+}
+
+bytes::bytes(std::string_view text) {
+  if (text.empty()) return;
+  block_ = detail::byte_block::make(text.size());
+  std::memcpy(block_->data(), text.data(), text.size());
+  view_ = {block_->data(), text.size()};
+}
+
+bytes::bytes(std::string&& text) {
+  if (text.size() <= largest_copied_string) {
+    *this = bytes(std::string_view(text));
+    return;
+  }
+  block_ = ::new (detail::pool_allocate(string_block_size)) detail::byte_block;
+  view_ = *::new (block_->data()) std::string(std::move(text));
+}
+
+void detail::byte_buffer::make_room(std::size_t count) {
+  const std::size_t held = size();
+  // Sliding only when it frees as much as it moves keeps a long run of appends linear.
+  if (block_ != nullptr && held <= begin_ && block_->capacity - held >= count) {
+    std::memcpy(block_->data(), block_->data() + begin_, held);
+  } else {
+    byte_block* larger = byte_block::make(held + std::max(count, held / 2));
+    if (block_ != nullptr) {
+      std::memcpy(larger->data(), block_->data() + begin_, held);
+      block_->destroy();
+    }
+    block_ = larger;
+  }
+  begin_ = 0;
+  end_ = static_cast<std::uint32_t>(held);
+}
+
+}  // namespace xf

@@ -1,0 +1,68 @@
+#include <xfuture/core/detail/pool.hpp>
+
+#include <new>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define XFUTURE_POOL_DISABLED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define XFUTURE_POOL_DISABLED
+#endif
+#endif
+
+namespace xf::detail {
+
+constinit thread_local std::array<pool_bin, pool_bin_of(pool_largest) + 1> pool_bins{};
+
+namespace {
+
+#ifdef XFUTURE_POOL_DISABLED
+constexpr bool pool_enabled = false;
+#else
+constexpr bool pool_enabled = true;
+#endif
+
+constexpr std::size_t kept_per_stepped_bin = std::size_t{512} * 1024;
+constexpr std::size_t kept_per_large_bin = std::size_t{2} * 1024 * 1024;
+
+constinit thread_local bool bins_were_opened = false;
+
+// Gives the bins their room, and takes it away when the thread ends, so that later frees go straight to the system.
+struct open_bins {
+  open_bins() noexcept {
+    for (std::size_t size = pool_step; size <= pool_largest; size = pool_capacity_for(size + 1)) {
+      const std::size_t kept = size <= pool_largest_stepped ? kept_per_stepped_bin : kept_per_large_bin;
+      pool_bins[pool_bin_of(size)].room = static_cast<std::uint32_t>(kept / size);
+    }
+  }
+  open_bins(const open_bins&) = delete;
+  open_bins& operator=(const open_bins&) = delete;
+  ~open_bins() {
+    pool_trim();
+    pool_bins = {};
+  }
+};
+
+}  // namespace
+
+void* pool_allocate_fresh(std::size_t size) {
+  if (pool_enabled && !bins_were_opened) {
+    bins_were_opened = true;
+    static thread_local const open_bins opened;
+  }
+  return ::operator new(pool_capacity_for(size));
+}
+
+void pool_free_unbinned(void* block) noexcept { ::operator delete(block); }
+
+void pool_trim() noexcept {
+  for (pool_bin& bin : pool_bins) {
+    while (void* block = bin.first) {
+      bin.first = *static_cast<void**>(block);
+      ++bin.room;
+      ::operator delete(block);
+    }
+  }
+}
+
+}  // namespace xf::detail
