@@ -1,3 +1,8 @@
+include(GNUInstallDirs)
+
+# Builds every library and program, and no test.
+add_custom_target(xfuture_products)
+
 # Settings for every target that is compiled here. None of them reaches a user's targets.
 function(xfuture_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
@@ -6,21 +11,32 @@ function(xfuture_configure target)
                                            -Wno-missing-field-initializers)
 endfunction()
 
-# xfuture_library(<name> <sources>...) defines xfuture::<name>, whose public headers are in ./include.
+# xfuture_library(<name> <sources>...) defines and installs xfuture::<name>, whose public headers are in ./include.
 function(xfuture_library name)
-  add_library(xfuture_${name} ${ARGN})
+  add_library(xfuture_${name} STATIC ${ARGN})
   add_library(xfuture::${name} ALIAS xfuture_${name})
+  add_dependencies(xfuture_products xfuture_${name})
   xfuture_configure(xfuture_${name})
+  set_target_properties(xfuture_${name} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(xfuture_${name} PUBLIC cxx_std_20)
   target_include_directories(xfuture_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                              PRIVATE ${PROJECT_SOURCE_DIR})
+  if(XFUTURE_INSTALL)
+    install(TARGETS xfuture_${name} EXPORT xfuture-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(DIRECTORY include/ TYPE INCLUDE)
+  endif()
 endfunction()
 
-# xfuture_program(<name> <sources>...) defines a program in bin/ of the build tree.
+# xfuture_program(<name> [INSTALL] <sources>...) defines a program in bin/ of the build tree.
 function(xfuture_program name)
-  add_executable(${name} ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "INSTALL" "" "")
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  add_dependencies(xfuture_products ${name})
   xfuture_configure(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  if(arg_INSTALL AND XFUTURE_INSTALL)
+    install(TARGETS ${name})
+  endif()
 endfunction()
 
 # Gives a library's own sources Asio and, where it was found, liburing.

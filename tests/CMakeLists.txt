@@ -1,16 +1,9 @@
-find_package(Catch2 REQUIRED)
+xfuture_require(Catch2 catch2)
+xfuture_require(CLI11 libcli11-dev)
+xfuture_require(Python3 python3 3.9)
 
-add_library(xfuture_test_main STATIC support/main.cpp)
-xfuture_configure(xfuture_test_main)
-target_include_directories(xfuture_test_main PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(xfuture_test_main PUBLIC Catch2::Catch2)
+# Defines xfuture_test(<name> SOURCES <files>... LINK <targets>... [THREADED] [EACH_DRIVER] [TIMEOUT <seconds>]),
+# and xfuture_command_test() for scripts.
+include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 
-# xfuture_test(<name> SOURCES <files>... LINK <targets>... [THREADED] [EACH_DRIVER])
-# THREADED tests also run under ThreadSanitizer. EACH_DRIVER tests run once on io_uring and once on Asio.
-function(xfuture_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "THREADED;EACH_DRIVER" "" "SOURCES;LINK")
-  add_executable(${name} ${arg_SOURCES})
-  xfuture_configure(${name})
-  target_link_libraries(${name} PRIVATE xfuture_test_main ${arg_LINK})
-  add_test(NAME ${name} COMMAND ${name})
-endfunction()
+add_subdirectory(support)
