@@ -23,6 +23,7 @@ add_subdirectory(core)
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_require(CLI11 libcli11-dev)
 endif()
+add_subdirectory(http)
 
 if(XFUTURE_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,158 @@
+#include "http/src/h1/writer.hpp"
+
+#include <charconv>
+#include <cstring>
+#include <string>
+
+#include <xfuture/core/error.hpp>
+
+#include "http/src/h1/field_facts.hpp"
+#include "http/src/message/known_fields.hpp"
+#include "http/src/message/pairs.hpp"
+#include "http/src/message/reason.hpp"
+#include "http/src/message/scan.hpp"
+#include "http/src/message/target.hpp"
+
+namespace xf::http::h1 {
+namespace {
+
+using detail::headers_access;
+using xf::detail::byte_buffer;
+namespace known = detail::known;
+
+constexpr std::string_view crlf = "\r\n";
+constexpr std::size_t longest_number = 20;
+// More than the fixed text and the numbers that any one writer adds to what it is given.
+constexpr std::size_t own_text_room = 128;
+
+// Fills room that was prepared once. Nothing counts as written before `finish`.
+class pen {
+ public:
+  pen(byte_buffer& out, std::size_t given_size)
+      : out_(out), begin_(out.prepare(given_size + own_text_room)), at_(begin_) {}
+
+  [[gnu::always_inline]] pen& operator<<(std::string_view text) noexcept {
+    if (!text.empty()) std::memcpy(at_, text.data(), text.size());
+    at_ += text.size();
+    return *this;
+  }
+  [[gnu::always_inline]] pen& number(std::uint64_t value, int base = 10) noexcept {
+    at_ = std::to_chars(at_, at_ + longest_number, value, base).ptr;
+    return *this;
+  }
+  void finish() noexcept { out_.commit(static_cast<std::size_t>(at_ - begin_)); }
+
+ private:
+  byte_buffer& out_;
+  char* begin_;
+  char* at_;
+};
+
+[[gnu::always_inline]] inline void put_fields(pen& text, const headers& fields, detail::known_set left_out) noexcept {
+  std::string_view lines = headers_access::wire(fields);
+  if (!headers_access::has_any(fields, left_out)) {
+    text << lines;
+    return;
+  }
+  while (!lines.empty()) {
+    const std::string_view line = detail::take_line(lines);
+    if ((detail::classify(detail::name_of(line)) & left_out) == 0) text << line;
+  }
+}
+
+[[gnu::always_inline]] inline void put_ending(pen& text, framing body, connection_option connection,
+                                              bool upgrade) noexcept {
+  if (body.kind == framing_kind::length) (text << "Content-Length: ").number(body.length) << crlf;
+  if (body.kind == framing_kind::chunked) text << "Transfer-Encoding: chunked\r\n";
+  if (upgrade) text << "Connection: Upgrade\r\n";
+  if (connection == connection_option::close || body.kind == framing_kind::until_close) {
+    text << "Connection: close\r\n";
+  } else if (connection == connection_option::keep_alive) {
+    text << "Connection: keep-alive\r\n";
+  }
+  text << crlf;
+}
+
+bool offers_upgrade(const headers& fields) noexcept {
+  return headers_access::has_any(fields, known::upgrade) && detail::lists_token(fields, "connection", "upgrade");
+}
+
+[[noreturn]] void refuse_status(int status) {
+  throw exception(error_kind::argument, "write a response",
+                  "the status " + std::to_string(status) + " is not from 100 to 999");
+}
+
+void require_of_request(bool condition, std::string_view fault) {
+  if (!condition) throw exception(error_kind::argument, "write a request", fault);
+}
+
+}  // namespace
+
+void write_response_head(byte_buffer& out, const response_plan& plan, const headers& fields,
+                         std::string_view first_bytes) {
+  if (plan.status < 100 || plan.status > 999) refuse_status(plan.status);
+  const std::string_view reason = detail::reason_phrase(plan.status);
+  pen text(out, reason.size() + plan.date.size() + headers_access::wire(fields).size() + first_bytes.size());
+  (text << "HTTP/1.1 ").number(static_cast<std::uint64_t>(plan.status)) << " " << reason << crlf;
+  if (!plan.date.empty() && !headers_access::has_any(fields, known::date)) text << "Date: " << plan.date << crlf;
+  put_fields(text, fields, detail::framing_fields);
+
+  const bool switching = plan.status == 101;
+  const framing announced = plan.status < 200 || plan.status == 204 ? framing::none() : plan.body;
+  put_ending(text, announced, switching ? connection_option::unsaid : plan.connection,
+             switching || offers_upgrade(fields));
+  if (!detail::forbids_body(plan.status)) text << first_bytes;
+  text.finish();
+}
+
+void write_request_head(byte_buffer& out, const request_plan& plan, const headers& fields) {
+  const std::string_view host = fields.get("host").value_or(plan.host);
+  require_of_request(detail::is_token(plan.method), "the method is not a token");
+  require_of_request(!plan.target.empty(), "the target is empty");
+  require_of_request(detail::span_of<detail::char_class::target>(plan.target) == plan.target.size(),
+                     "the target holds white space, a control character or a fragment");
+  require_of_request(host.empty() || detail::is_authority(host), "the host is invalid");
+  require_of_request(plan.body.kind != framing_kind::until_close, "a request's body cannot end by closing");
+
+  pen text(out, plan.method.size() + plan.target.size() + host.size() + headers_access::wire(fields).size());
+  text << plan.method << " " << plan.target << " HTTP/1.1\r\nHost: " << host << crlf;
+  put_fields(text, fields, detail::framing_fields | known::host);
+  put_ending(text, plan.body, plan.connection, offers_upgrade(fields));
+  text.finish();
+}
+
+void write_chunk(byte_buffer& out, std::string_view data) {
+  if (data.empty()) return;
+  pen text(out, data.size());
+  text.number(data.size(), 16) << crlf << data << chunk_end;
+  text.finish();
+}
+
+void write_chunk_start(byte_buffer& out, std::uint64_t size) {
+  pen text(out, 0);
+  text.number(size, 16) << crlf;
+  text.finish();
+}
+
+void write_last_chunk(byte_buffer& out, const headers& trailers) {
+  pen text(out, headers_access::wire(trailers).size());
+  text << "0\r\n";
+  put_fields(text, trailers, detail::head_only_fields);
+  text << crlf;
+  text.finish();
+}
+
+bool asks_to_close(const headers& fields) noexcept {
+  return headers_access::has_any(fields, known::connection) && detail::lists_token(fields, "connection", "close");
+}
+
+std::optional<std::uint64_t> declared_length(const headers& fields) noexcept {
+  if (!headers_access::has_any(fields, known::content_length)) return std::nullopt;
+  field_facts facts;
+  for (const field each : fields) {
+    if (detail::classify(each.name) == known::content_length) facts.note(each.name, each.value);
+  }
+  return facts.framing_fault == nullptr ? facts.length : std::nullopt;
+}
+
+}  // namespace xf::http::h1

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <xfuture/core/detail/byte_buffer.hpp>
+#include <xfuture/http/headers.hpp>
+
+#include "http/src/h1/framing.hpp"
+
+// Each writer appends all of its bytes to `out`, or throws and appends none. No argument may point into `out`.
+// The plan alone frames a message: Content-Length, Transfer-Encoding and Connection among the fields are left out,
+// except that "Connection: upgrade" stays beside an Upgrade field.
+namespace xf::http::h1 {
+
+enum class connection_option : std::uint8_t { unsaid, close, keep_alive };
+
+struct response_plan {
+  int status = 200;
+  framing body;  // not announced in a 1xx or a 204; `until_close` implies `close`
+  connection_option connection = connection_option::unsaid;  // a 101 always says "upgrade" instead
+  std::string_view date;                                     // left out if empty, or if the fields have a Date
+};
+
+struct request_plan {
+  std::string_view method;
+  std::string_view target;
+  std::string_view host;  // the first Host among the fields wins
+  framing body;
+  connection_option connection = connection_option::unsaid;
+};
+
+/// Writes the head and then, if the status allows a body, `first_bytes` as they are.
+/// Throws an `argument` error for a status outside 100 to 999.
+void write_response_head(xf::detail::byte_buffer& out, const response_plan& plan, const headers& fields,
+                         std::string_view first_bytes = {});
+
+/// Throws an `argument` error for a method, target or host that cannot stand in a head, and for `until_close`.
+void write_request_head(xf::detail::byte_buffer& out, const request_plan& plan, const headers& fields);
+
+/// Writes nothing for empty data, which would end the body.
+void write_chunk(xf::detail::byte_buffer& out, std::string_view data);
+/// For data that is sent without a copy: this, then `size` bytes, then `chunk_end`. `size` is not zero.
+void write_chunk_start(xf::detail::byte_buffer& out, std::uint64_t size);
+inline constexpr std::string_view chunk_end = "\r\n";
+/// Ends a chunked body. Fields that belong in a head are left out.
+void write_last_chunk(xf::detail::byte_buffer& out, const headers& trailers = {});
+
+/// Whether the fields say "Connection: close".
+bool asks_to_close(const headers& fields) noexcept;
+/// The Content-Length among the fields, if it is there, valid and unambiguous.
+std::optional<std::uint64_t> declared_length(const headers& fields) noexcept;
+/// The framing that keeps a declared length in a 304 or an answer to HEAD.
+inline framing declared_framing(const headers& fields) noexcept {
+  const std::optional<std::uint64_t> length = declared_length(fields);
+  return length ? framing::of_length(*length) : framing::none();
+}
+
+}  // namespace xf::http::h1
