@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# The checks behind ./dev lint. Paths are relative to the root of the repository.
+
+project_files() {
+  git ls-files --cached --others --exclude-standard --deduplicate | while read -r file; do
+    if [[ -f $file ]]; then echo "$file"; fi
+  done
+}
+
+# Holds each file's report back until it is whole, so that parallel reports do not mix.
+tidy_one() {
+  local report
+  report=$(clang-tidy-19 --quiet -p build/lint "$1" 2>&1) && return
+  grep -v -E '^[0-9]+ warnings? generated' <<<"$report"
+  return 1
+}
+export -f tidy_one
+
+tidy() {
+  printf '%s\0' "${@:2}" | xargs -0 -n 1 -P "$1" bash -c 'tidy_one "$@"' tidy
+}
+
+# One run for each folder: scripts import their neighbours, and two folders may each have a file of the same name.
+check_types() {
+  local folder status=0
+  while read -r folder; do
+    mypy --strict --no-error-summary --cache-dir build/lint/mypy "$folder"/*.py || status=1
+  done < <(dirname "$@" | sort -u)
+  return $status
+}
+
+# lint JOBS FILE... runs every check, and then names those that failed.
+lint() {
+  local jobs=$1 file sources=() headers=() shell=() python=() failed=()
+  for file in "${@:2}"; do
+    case $file in
+      *.cpp) sources+=("$file") ;;
+      *.hpp) headers+=("$file") ;;
+      *.sh | dev | .ci/run) shell+=("$file") ;;
+      *.py) python+=("$file") ;;
+    esac
+  done
+  ((${#sources[@]} + ${#headers[@]} + ${#shell[@]} + ${#python[@]})) || fail "no C++, shell or Python file to check"
+
+  if ((${#shell[@]})); then
+    shellcheck --external-sources "${shell[@]}" || failed+=(shellcheck)
+  fi
+  if ((${#python[@]})); then
+    flake8 "${python[@]}" || failed+=(flake8)
+    check_types "${python[@]}" || failed+=(mypy)
+  fi
+  if ((${#sources[@]} + ${#headers[@]})); then
+    clang-format-19 --dry-run --Werror "${sources[@]}" "${headers[@]}" || failed+=(clang-format)
+    # A header is checked through the sources that include it, and by itself only if no source was named.
+    ((${#sources[@]})) || sources=("${headers[@]}")
+    tidy "$jobs" "${sources[@]}" || failed+=(clang-tidy)
+  fi
+
+  ((${#failed[@]} == 0)) || fail "lint failed: ${failed[*]}"
+  echo "dev: lint passed"
+}

@@ -1,0 +1,58 @@
+# shellcheck shell=bash disable=SC2034 # ./dev reads the lists
+# The Debian packages behind each command of ./dev. PACKAGE:COMMAND is not needed if COMMAND is on the PATH.
+
+build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
+  libasio-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
+[[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
+test_build_packages=(catch2 python3:python3)
+test_packages=(curl:curl nginx-light:nginx nodejs:node openssl:openssl strace:strace)
+sanitizer_packages=(libclang-rt-19-dev llvm-19:llvm-symbolizer-19)
+bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
+lint_packages=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck flake8:flake8
+  mypy:mypy git:git libh2o-evloop-dev)
+
+is_installed() {
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    fail "there is no sudo; as root, run: apt-get install $*"
+  fi
+  local had_nginx=false
+  if is_installed nginx-common; then had_nginx=true; fi
+
+  echo "dev: installing $*"
+  as_root apt-get update -qq || echo "dev: apt-get update failed; trying the package lists that are here"
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null ||
+    fail "could not install $*"
+
+  # Debian starts nginx on port 80 as it installs it. The tests and the benchmark start their own.
+  if ! $had_nginx && is_installed nginx-common; then
+    echo "dev: switching off the nginx system service that came with the package"
+    as_root invoke-rc.d --quiet nginx stop
+    as_root update-rc.d nginx disable
+  fi
+}
+
+need_packages() {
+  local entry missing=()
+  for entry in "$@"; do
+    if [[ $entry == *:* ]]; then
+      command -v "${entry#*:}" >/dev/null || missing+=("${entry%:*}")
+    else
+      is_installed "$entry" || missing+=("$entry")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then
+    return
+  elif command -v dpkg-query >/dev/null && command -v apt-get >/dev/null; then
+    install_packages "${missing[@]}" >&2
+  else
+    echo "dev: there is no apt here. You need your system's equivalents of: ${missing[*]}" >&2
+  fi
+}
