@@ -30,6 +30,10 @@ if(XFUTURE_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
+if(XFUTURE_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+
 if(XFUTURE_INSTALL)
   include(cmake/package.cmake)
 endif()

@@ -1,0 +1,17 @@
+xfuture_require(CLI11 libcli11-dev)
+xfuture_require(PkgConfig pkgconf)
+if(NOT XFUTURE_URING_FOUND)
+  xfuture_missing("liburing 2.3+ for the load generator" liburing-dev)
+endif()
+pkg_check_modules(XFUTURE_H2O QUIET IMPORTED_TARGET libh2o-evloop)
+if(NOT XFUTURE_H2O_FOUND)
+  xfuture_missing("libh2o for the benchmark" libh2o-evloop-dev)
+endif()
+
+xfuture_program(load load/connection.cpp load/generator.cpp load/main.cpp)
+target_include_directories(load PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(load PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::XFUTURE_URING)
+
+xfuture_program(h2o_peer h2o_peer.cpp)
+target_compile_definitions(h2o_peer PRIVATE H2O_USE_LIBUV=0)
+target_link_libraries(h2o_peer PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::XFUTURE_H2O)

@@ -1,0 +1,87 @@
+// A closed-loop load generator for 127.0.0.1 that is light enough to saturate a fast server from one core.
+// It prints, as JSON, the requests answered, the rate, and the CPU time that the server spent on each.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <ctime>
+#include <stdexcept>
+
+#include "bench/load/generator.hpp"
+
+namespace {
+
+struct options {
+  std::uint16_t port = 0;
+  pid_t server = 0;
+  std::string path = "/plaintext";
+  unsigned connections = 64;
+  unsigned depth = 1;
+  double seconds = 1;
+  bool tls = false;
+};
+
+double cpu_seconds_of(pid_t process) {
+  clockid_t clock{};
+  timespec now{};
+  if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &now) != 0) {
+    throw std::runtime_error("there is no process " + std::to_string(process));
+  }
+  return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) / 1e9);
+}
+
+// One protocol and one cipher, so that every server does the same work.
+auto make_tls_context() {
+  std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  if (!context || SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION) != 1 ||
+      SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256") != 1 ||
+      SSL_CTX_set1_groups_list(context.get(), "X25519:P-256:P-384") != 1) {
+    throw std::runtime_error("cannot set up TLS");
+  }
+  return context;
+}
+
+void measure(const options& chosen) {
+  load::workload work{.request = "GET " + chosen.path + " HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n",
+                      .depth = chosen.depth,
+                      .beginning = "HTTP/1.1 200",
+                      .ending = "Hello, World!"};
+  const auto tls = make_tls_context();
+  std::deque<load::connection> connections;
+  while (connections.size() < chosen.connections) {
+    load::connection& peer = connections.emplace_back(chosen.port, chosen.tls ? tls.get() : nullptr);
+    work.answer_size = peer.exchange(work.request, work.ending).size();
+  }
+
+  load::generator generator(connections, std::move(work));
+  const std::chrono::duration<double> span(chosen.seconds);
+  generator.run_for(span / 5);  // to warm up
+
+  const double cpu_before = cpu_seconds_of(chosen.server);
+  const auto start = std::chrono::steady_clock::now();
+  const auto answered = static_cast<double>(generator.run_for(span));
+  const double cpu = cpu_seconds_of(chosen.server) - cpu_before;
+  const double wall = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (answered == 0) throw std::runtime_error("no answer arrived");
+  std::printf("{\"requests\": %.0f, \"per_second\": %.0f, \"cpu_us\": %.4f, \"server_busy\": %.3f}\n", answered,
+              answered / wall, cpu * 1e6 / answered, cpu / wall);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  options chosen;
+  CLI::App app("Measures the CPU time that a server on 127.0.0.1 spends on a request for \"Hello, World!\".");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--port", chosen.port, "The server's port")->required();
+  app.add_option("--pid", chosen.server, "The server's process")->required()->check(CLI::PositiveNumber);
+  app.add_option("--path", chosen.path, "What to ask for");
+  app.add_option("--connections", chosen.connections, "Connections to keep busy")->check(CLI::Range(1, 10'000));
+  app.add_option("--depth", chosen.depth, "Requests to pipeline")->check(CLI::Range(1, 1024));
+  app.add_option("--seconds", chosen.seconds, "How long to measure")->check(CLI::Range(0.01, 3600.0));
+  app.add_flag("--tls", chosen.tls, "Speak TLS 1.3, and accept any certificate");
+  CLI11_PARSE(app, argc, argv);
+  measure(chosen);
+  return 0;
+} catch (const std::exception& failure) {
+  std::fprintf(stderr, "load: %s\n", failure.what());
+  return 1;
+}

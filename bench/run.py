@@ -1,0 +1,127 @@
+"""Measures the CPU time that testbed spends on a request, beside libh2o and nginx.
+
+Single runs vary a lot, so two servers take turns, and the result is the median of the ratios of those pairs.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import report
+from servers import BenchError, Running, Servers, pinned
+
+CONNECTIONS = 64
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    depth: int = 1
+    tls: bool = False
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    start: Callable[[Servers, bool], AbstractContextManager[Running]]
+    path: str = "/plaintext"
+
+
+CASES = {
+    "plain": Case("plain"),
+    "pipelined": Case("pipelined x16", depth=16),
+    "tls": Case("TLS", tls=True),
+}
+
+XFUTURE = Contender("xfuture", partial(Servers.testbed, driver="uring"))
+H2O = Contender("libh2o", Servers.h2o)
+MATCHES = {
+    "h2o": (XFUTURE, H2O),
+    "nginx": (XFUTURE, Contender("nginx", Servers.nginx)),
+    "asio": (Contender("xfuture on Asio", partial(Servers.testbed, driver="asio")), H2O),
+    "coro": (Contender("xfuture /coro", XFUTURE.start, "/coro"), XFUTURE),
+}
+
+
+@dataclass(frozen=True)
+class Generator:
+    program: Path
+    core: int
+    seconds: float
+
+    def measure(self, server: Running, path: str, case: Case) -> report.Sample:
+        command = [str(self.program), f"--port={server.port}", f"--pid={server.pid}", f"--path={path}",
+                   f"--connections={CONNECTIONS}", f"--depth={case.depth}", f"--seconds={self.seconds}"]
+        run = subprocess.run(pinned(self.core, command + (["--tls"] if case.tls else [])), capture_output=True,
+                             text=True)
+        if run.returncode != 0:
+            raise BenchError(f"{case.name} {path}: {run.stderr.strip()}")
+        result = json.loads(run.stdout)
+        return report.Sample(result["cpu_us"], result["server_busy"])
+
+
+def compare(servers: Servers, generator: Generator, case: Case, a: Contender, b: Contender, pair_count: int) -> str:
+    pairs = []
+    with a.start(servers, case.tls) as server_a, b.start(servers, case.tls) as server_b:
+        measure_a = partial(generator.measure, server_a, a.path, case)
+        measure_b = partial(generator.measure, server_b, b.path, case)
+        for index in range(pair_count):
+            # Taking turns to go first cancels a steady drift in the machine's speed.
+            if index % 2 == 0:
+                sample_a, sample_b = measure_a(), measure_b()
+            else:
+                sample_b, sample_a = measure_b(), measure_a()
+            pairs.append((sample_a, sample_b))
+    return report.row(case.name, a.name, b.name, pairs)
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--pairs", type=int, default=20, help="pairs of runs for each row (default: %(default)s)")
+    parser.add_argument("--seconds", type=float, default=0.5, help="length of one run (default: %(default)s)")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), help="default: all")
+    parser.add_argument("--matches", nargs="+", choices=MATCHES, default=list(MATCHES),
+                        help="xfuture against libh2o, against nginx, on its Asio driver against libh2o, and /coro "
+                             "against /plaintext (default: all)")
+    parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parents[1] / "build/release/bin",
+                        help="where testbed, h2o_peer and load are (default: build/release/bin)")
+    flags = parser.parse_args()
+    if flags.pairs < 2:
+        parser.error("--pairs must be 2 or more")
+    return flags
+
+
+def main() -> None:
+    flags = parse_flags()
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
+        raise BenchError("the server and the generator need a core each, and only one is available")
+    # The first and the last are not hyper-threads of one core under either of the usual numberings.
+    server_core, generator_core = cores[0], cores[-1]
+    generator = Generator(flags.bin / "load", generator_core, flags.seconds)
+
+    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
+        servers = Servers(flags.bin, Path(scratch), server_core)
+        print(f"The server's CPU time for a request: medians of {flags.pairs} alternating pairs of {flags.seconds} s "
+              f"runs, with {CONNECTIONS} connections.\nA/B under 1 means that A is ahead. {report.hardware()}.\n")
+        print(report.HEADER, flush=True)
+        for a, b in (MATCHES[name] for name in flags.matches):
+            for case in (CASES[name] for name in flags.cases):
+                print(compare(servers, generator, case, a, b, flags.pairs), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (BenchError, OSError) as failure:
+        sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)

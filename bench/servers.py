@@ -1,0 +1,120 @@
+"""Starts and stops the servers that the benchmark measures. Each has one thread, on one core, on 127.0.0.1."""
+
+from __future__ import annotations
+
+import os
+import re
+import select
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PATIENCE_SECONDS = 10
+
+NGINX_CONFIG = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{ worker_connections 1024; }}
+http {{
+  access_log off;
+  server_tokens off;
+  keepalive_requests 1000000000;
+  client_body_temp_path temp;
+  fastcgi_temp_path temp;
+  proxy_temp_path temp;
+  scgi_temp_path temp;
+  uwsgi_temp_path temp;
+  ssl_protocols TLSv1.3;
+  ssl_ecdh_curve X25519:prime256v1;
+  ssl_certificate cert.pem;
+  ssl_certificate_key key.pem;
+  server {{
+    listen 127.0.0.1:{port} {ssl};
+    location = /plaintext {{ default_type text/plain; return 200 "Hello, World!"; }}
+  }}
+}}
+"""
+
+
+class BenchError(Exception):
+    """A failure that one line explains."""
+
+
+@dataclass(frozen=True)
+class Running:
+    pid: int
+    port: int
+
+
+class Servers:
+    """Runs the programs in `bin_dir` on `core`, and keeps their files in `scratch`."""
+
+    def __init__(self, bin_dir: Path, scratch: Path, core: int) -> None:
+        self._bin_dir = bin_dir
+        self._scratch = scratch
+        self._core = core
+        self._tls_flags = ["--cert", str(scratch / "cert.pem"), "--key", str(scratch / "key.pem")]
+        made = subprocess.run(
+            ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1",
+             "-subj", "/CN=localhost", "-out", "cert.pem", "-keyout", "key.pem"],
+            cwd=scratch, capture_output=True, text=True)
+        if made.returncode != 0:
+            raise BenchError(f"openssl made no certificate: {made.stderr.strip()}")
+
+    @contextmanager
+    def testbed(self, tls: bool, driver: str) -> Iterator[Running]:
+        command = [str(self._bin_dir / "testbed"), "--listen", "127.0.0.1:0", "--threads", "1"]
+        with self._started(command + (self._tls_flags if tls else []), XFUTURE_DRIVER=driver) as process:
+            yield Running(process.pid, _announced_port("testbed", process))
+
+    @contextmanager
+    def h2o(self, tls: bool) -> Iterator[Running]:
+        with self._started([str(self._bin_dir / "h2o_peer")] + (self._tls_flags if tls else [])) as process:
+            yield Running(process.pid, _announced_port("h2o_peer", process))
+
+    @contextmanager
+    def nginx(self, tls: bool) -> Iterator[Running]:
+        port = _free_port()
+        (self._scratch / "nginx.conf").write_text(NGINX_CONFIG.format(port=port, ssl="ssl" if tls else ""))
+        pid_file = self._scratch / "nginx.pid"  # written once the port is bound
+        pid_file.unlink(missing_ok=True)
+        with self._started(["nginx", "-p", str(self._scratch), "-c", "nginx.conf", "-e", "stderr"]) as process:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while not pid_file.exists():
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise BenchError("nginx did not start")
+                time.sleep(0.01)
+            yield Running(process.pid, port)
+
+    @contextmanager
+    def _started(self, command: list[str], **environment: str) -> Iterator[subprocess.Popen[str]]:
+        with subprocess.Popen(pinned(self._core, command), env={**os.environ, **environment}, stdout=subprocess.PIPE,
+                              text=True) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+
+def pinned(core: int, command: list[str]) -> list[str]:
+    return ["taskset", "--cpu-list", str(core), *command]
+
+
+def _announced_port(name: str, process: subprocess.Popen[str]) -> int:
+    assert process.stdout is not None
+    readable, _, _ = select.select([process.stdout], [], [], PATIENCE_SECONDS)
+    announcement = re.match(r"listening on https?://127\.0\.0\.1:(\d+)", process.stdout.readline() if readable else "")
+    if announcement is None:
+        raise BenchError(f"{name} did not say where it listens")
+    return int(announcement[1])
+
+
+def _free_port() -> int:
+    """nginx does not take port 0."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])

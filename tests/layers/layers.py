@@ -1,0 +1,100 @@
+"""Finds the includes that break the project's layering."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+MODULES = ("core", "net", "tls", "http", "websocket", "conf")
+PROGRAMS = ("tools", "examples", "tests/testbed")
+ON_PUBLIC_API_ONLY = ("conf", *PROGRAMS)
+STANDARD_LIBRARY_ONLY = "core/src/future"
+
+DEPENDENCY = re.compile(r"(asio|openssl|liburing|boost|nlohmann)[/.]")
+# The public headers that are named for a dependency, and so may include it.
+GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/http/json.hpp": "nlohmann"}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+STANDARD_HEADER = re.compile(r"[a-z_]+")
+
+
+@dataclass(frozen=True)
+class File:
+    """A file of the project, by its path from the root."""
+
+    path: PurePosixPath
+
+    @property
+    def layer(self) -> str:
+        return next((name for name in PROGRAMS if self.path.is_relative_to(name)), self.path.parts[0])
+
+    def is_in(self, room: str) -> bool:
+        return self.layer in MODULES and self.path.is_relative_to(f"{self.layer}/{room}")
+
+    @property
+    def installed_as(self) -> str | None:
+        return "/".join(self.path.parts[2:]) if self.is_in("include") else None
+
+
+def find_violations(root: Path) -> list[str]:
+    """One line for each offending include: "path:line: header: reason"."""
+    violations = []
+    for file in checked_files(root):
+        for number, line in enumerate((root / file.path).read_text(encoding="utf-8").splitlines(), start=1):
+            if (include := INCLUDE.match(line)) is None:
+                continue
+            target = _resolve(root, file, include[1])
+            reason = _judge_inside(file, target) if target else _judge_outside(file, include[1])
+            if reason:
+                violations.append(f"{file.path}:{number}: {include[1]}: {reason}")
+    return violations
+
+
+def checked_files(root: Path) -> Iterator[File]:
+    for layer in MODULES + PROGRAMS:
+        for path in sorted((root / layer).rglob("*")):
+            if path.suffix in (".cpp", ".hpp", ".ipp", ".h"):
+                yield File(PurePosixPath(path.relative_to(root)))
+
+
+def _resolve(root: Path, file: File, header: str) -> File | None:
+    for folder in (str(file.path.parent), ".", *(f"{module}/include" for module in MODULES)):
+        path = os.path.normpath(f"{folder}/{header}")
+        if (root / path).is_file():
+            return File(PurePosixPath(path))
+    return None
+
+
+def _judge_inside(file: File, target: File) -> str | None:
+    if file.installed_as and not target.installed_as:
+        return "a public header includes one that is not installed"
+    if file.installed_as and target.installed_as in GATEWAYS:
+        return "a public header exposes a dependency"
+    if file.path.is_relative_to(STANDARD_LIBRARY_ONLY) and not target.path.is_relative_to(STANDARD_LIBRARY_ONLY):
+        if not target.path.is_relative_to("core/include") or target.installed_as in GATEWAYS:
+            return "the future stands on the standard library alone"
+    if target.layer == file.layer:
+        return None
+
+    layers_to_the_left = MODULES[:MODULES.index(file.layer)] if file.layer in MODULES else MODULES
+    if target.layer not in layers_to_the_left:
+        return f"{target.layer} is not to the left of {file.layer}"
+    if file.layer in ON_PUBLIC_API_ONLY and (not target.installed_as or "detail" in target.path.parts):
+        return f"{file.layer} may use only the public API"
+    if not target.is_in("include") and not target.is_in("internal"):
+        return f"it is private to {target.layer}"
+    return None
+
+
+def _judge_outside(file: File, header: str) -> str | None:
+    if header.startswith("xfuture/"):
+        return "there is no such header"
+    dependency = DEPENDENCY.match(header)
+    if file.installed_as and dependency and GATEWAYS.get(file.installed_as) != dependency[1]:
+        return "a public header exposes a dependency"
+    if file.path.is_relative_to(STANDARD_LIBRARY_ONLY) and not STANDARD_HEADER.fullmatch(header):
+        return "the future stands on the standard library alone"
+    return None

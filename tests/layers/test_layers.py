@@ -1,0 +1,94 @@
+"""Holds the project to its layering, and shows on a made-up tree that each rule can fail."""
+
+import tempfile
+import unittest
+from pathlib import Path
+
+from layers import checked_files, find_violations
+
+HEADERS = (
+    "core/include/xfuture/asio.hpp", "core/include/xfuture/core/a.hpp", "core/include/xfuture/core/detail/a.hpp",
+    "core/internal/a.hpp", "core/src/loop/a.hpp", "core/src/future/a.hpp",
+    "net/include/xfuture/net/a.hpp", "net/internal/a.hpp", "net/src/a.hpp",
+    "http/include/xfuture/http/json.hpp", "conf/src/a.hpp", "tools/a.hpp", "tests/support/a.hpp",
+)
+
+ALLOWED = (
+    ("net/src/x.cpp", "<xfuture/core/detail/a.hpp>"),
+    ("net/src/x.cpp", '"core/internal/a.hpp"'),
+    ("net/src/x.cpp", '"net/src/a.hpp"'),
+    ("net/internal/x.hpp", "<asio/io_context.hpp>"),
+    ("net/include/xfuture/net/x.hpp", "<xfuture/core/detail/a.hpp>"),
+    ("core/include/xfuture/asio.hpp", "<asio/io_context.hpp>"),
+    ("http/include/xfuture/http/json.hpp", "<nlohmann/json.hpp>"),
+    ("core/src/future/x.cpp", "<string_view>"),
+    ("core/src/future/x.cpp", "<xfuture/core/detail/a.hpp>"),
+    ("core/src/future/x.cpp", '"core/src/future/a.hpp"'),
+    ("conf/src/x.cpp", '"conf/src/a.hpp"'),
+    ("tools/x.cpp", '"a.hpp"'),
+    ("tools/x.cpp", "<CLI/CLI.hpp>"),
+    ("tests/testbed/x.cpp", "<xfuture/http/json.hpp>"),
+)
+
+REFUSED = (
+    ("core/src/loop/x.cpp", "<xfuture/net/a.hpp>", "not to the left"),
+    ("core/internal/x.hpp", '"net/internal/a.hpp"', "not to the left"),
+    ("net/src/x.cpp", '"tests/support/a.hpp"', "not to the left"),
+    ("examples/x.cpp", '"tools/a.hpp"', "not to the left"),
+    ("tests/testbed/x.cpp", '"tests/support/a.hpp"', "not to the left"),
+    ("net/src/x.cpp", '"core/src/loop/a.hpp"', "private to core"),
+    ("net/src/x.cpp", "<core/src/loop/a.hpp>", "private to core"),
+    ("net/src/x.cpp", '"../../core/src/loop/a.hpp"', "private to core"),
+    ("net/src/x.cpp", "<xfuture/net/missing.hpp>", "no such header"),
+    ("net/include/xfuture/net/x.hpp", '"net/src/a.hpp"', "not installed"),
+    ("net/include/xfuture/net/x.hpp", '"core/internal/a.hpp"', "not installed"),
+    ("net/include/xfuture/net/x.hpp", "<asio.hpp>", "exposes a dependency"),
+    ("net/include/xfuture/net/x.hpp", "<openssl/ssl.h>", "exposes a dependency"),
+    ("net/include/xfuture/net/x.hpp", "<boost/context/fiber.hpp>", "exposes a dependency"),
+    ("net/include/xfuture/net/detail/x.hpp", "<liburing.h>", "exposes a dependency"),
+    ("http/include/xfuture/http/x.hpp", "<nlohmann/json_fwd.hpp>", "exposes a dependency"),
+    ("http/include/xfuture/http.hpp", "<xfuture/http/json.hpp>", "exposes a dependency"),
+    ("http/include/xfuture/http/json.hpp", "<asio.hpp>", "exposes a dependency"),
+    ("core/src/future/x.cpp", "<unistd.h>", "standard library"),
+    ("core/src/future/x.cpp", "<xfuture/asio.hpp>", "standard library"),
+    ("core/src/future/x.cpp", '"core/internal/a.hpp"', "standard library"),
+    ("conf/src/x.cpp", '"net/internal/a.hpp"', "public API"),
+    ("tools/x.cpp", '"conf/src/a.hpp"', "public API"),
+    ("examples/x.cpp", "<xfuture/core/detail/a.hpp>", "public API"),
+    ("tests/testbed/x.cpp", '"net/internal/a.hpp"', "public API"),
+)
+
+
+def violations_in_made_up_tree(path: str, header: str) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        for name in (*HEADERS, path):
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).touch()
+        (root / path).write_text(f"#include <vector>\n#include {header}\n")
+        return find_violations(root)
+
+
+class Layers(unittest.TestCase):
+    def test_the_project_keeps_to_its_layers(self) -> None:
+        root = Path(__file__).resolve().parents[2]
+        self.assertTrue(list(checked_files(root)))
+        violations = find_violations(root)
+        self.assertFalse(violations, "\n" + "\n".join(violations))
+
+    def test_sound_includes_pass(self) -> None:
+        for path, header in ALLOWED:
+            with self.subTest(path=path, header=header):
+                self.assertEqual(violations_in_made_up_tree(path, header), [])
+
+    def test_each_breach_is_named_with_its_place(self) -> None:
+        for path, header, reason in REFUSED:
+            with self.subTest(path=path, header=header):
+                violations = violations_in_made_up_tree(path, header)
+                self.assertEqual(len(violations), 1)
+                self.assertIn(f"{path}:2: ", violations[0])
+                self.assertIn(reason, violations[0])
+
+
+if __name__ == "__main__":
+    unittest.main()
