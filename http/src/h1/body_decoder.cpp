@@ -8,7 +8,7 @@
 namespace xf::http::h1 {
 
 body_decoder::body_decoder(framing body, std::size_t trailers_limit) noexcept
-    : trailers_limit_(static_cast<std::uint32_t>(std::min(trailers_limit, largest_head))) {
+    : trailers_limit_(static_cast<std::uint32_t>(std::clamp<std::size_t>(trailers_limit, 2, largest_head))) {
   if (body.kind == framing_kind::chunked) {
     state_ = state::size_line;
   } else if (body.kind == framing_kind::until_close) {
