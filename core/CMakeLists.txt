@@ -1,6 +1,31 @@
 xfuture_library(future
+  src/future/bridge.cpp
   src/future/bytes.cpp
+  src/future/cancel_node.cpp
   src/future/error.cpp
   src/future/log.cpp
-  src/future/pool.cpp)
+  src/future/pool.cpp
+  src/future/state.cpp
+  src/future/stop_token.cpp
+  src/future/thread_context.cpp
+  src/future/token.cpp
+  src/future/wait.cpp)
 target_link_libraries(xfuture_future PUBLIC Threads::Threads)
+
+xfuture_library(core
+  src/loop/asio_poller.cpp
+  src/loop/loop.cpp
+  src/loop/loop_core.cpp
+  src/loop/loop_operation.cpp
+  src/loop/runtime.cpp
+  src/loop/timers.cpp
+  src/task/task.cpp
+  src/task/task_base.cpp
+  src/task/time.cpp)
+if(XFUTURE_URING_FOUND)
+  target_sources(xfuture_core PRIVATE src/loop/uring_poller.cpp)
+else()
+  target_sources(xfuture_core PRIVATE src/loop/no_uring.cpp)
+endif()
+target_link_libraries(xfuture_core PUBLIC xfuture::future)
+xfuture_use_drivers(xfuture_core)

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <coroutine>
+#include <type_traits>
+#include <utility>
+
+#include <xfuture/core/detail/task_base.hpp>
+#include <xfuture/core/future.hpp>
+
+// Makes any function that returns `xfuture<T>` able to be a coroutine.
+//
+// It runs at once up to its first wait, and always resumes on the loop of the thread that started it. A request to
+// cancel it goes to whatever it awaits, now and later, and each await lasts until that future ends. It ends `cancelled`
+// by letting the `cancelled` exception out after a request. Its locals and parameters are gone before its future ends.
+namespace xf {
+namespace detail {
+
+/// `Future` is a const reference or an rvalue reference, which decides how the value is read.
+template <class Future>
+struct [[nodiscard]] settling {
+  Future future;
+};
+
+class coroutine_base : public task_base, public pooled {
+ public:
+  coroutine_base(state_base& own, std::coroutine_handle<> frame) noexcept : task_base(own, resume), frame_(frame) {
+    begin();
+  }
+
+  std::suspend_never initial_suspend() const noexcept { return {}; }
+  auto final_suspend() noexcept { return finisher{*this}; }
+  void unhandled_exception() noexcept;
+
+  /// False if the coroutine is to go on at once.
+  bool suspend_on(const any_future& awaited);
+
+ protected:
+  future_state ending_ = future_state::resolved;
+
+ private:
+  struct finisher : std::suspend_always {
+    explicit finisher(coroutine_base& ended) noexcept : coroutine(ended) {}
+    void await_suspend(std::coroutine_handle<> /*frame*/) const noexcept { coroutine.finish(); }
+    coroutine_base& coroutine;
+  };
+
+  static void resume(work& self) noexcept;
+  void finish() noexcept;
+
+  std::coroutine_handle<> frame_;
+  bool has_waited_ = false;
+};
+
+template <class Future, bool AsResult>
+class future_awaiter {
+ public:
+  future_awaiter(coroutine_base& waiter, Future future) noexcept : waiter_(waiter), future_(future) {}
+
+  bool await_ready() const noexcept { return future_.done() && this_thread.budget-- > 0; }
+  bool await_suspend(std::coroutine_handle<> /*frame*/) const { return waiter_.suspend_on(future_); }
+  decltype(auto) await_resume() const {
+    if constexpr (AsResult) {
+      return static_cast<reading>(future_).result();
+    } else {
+      return static_cast<reading>(future_).get();
+    }
+  }
+
+ private:
+  using reading =
+      std::conditional_t<std::is_const_v<std::remove_reference_t<Future>>, Future, std::remove_reference_t<Future>&&>;
+
+  coroutine_base& waiter_;
+  Future future_;
+};
+
+template <class T>
+class coroutine_result : public coroutine_base {
+ public:
+  using coroutine_base::coroutine_base;
+
+  template <class Value = T>
+    requires std::is_convertible_v<Value, T>
+  void return_value(Value&& value) noexcept {
+    ending_ = static_cast<state<T>&>(own_state()).store_value(std::forward<Value>(value));
+  }
+};
+
+template <>
+class coroutine_result<void> : public coroutine_base {
+ public:
+  using coroutine_base::coroutine_base;
+
+  void return_void() const noexcept {}
+};
+
+template <class T>
+class coroutine_promise final : public coroutine_result<T> {
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13 && !defined(XFUTURE_ALLOW_UNSOUND_COROUTINES)
+  static_assert(sizeof(stored<T>) == 0,
+                "g++ 12 and older free some temporaries of a co_await expression twice. Compile coroutines with "
+                "clang 16+ or g++ 14+, or define XFUTURE_ALLOW_UNSOUND_COROUTINES to take the risk.");
+#endif
+
+ public:
+  coroutine_promise()
+      : coroutine_result<T>(*new state<T>(future_state::pending),
+                            std::coroutine_handle<coroutine_promise>::from_promise(*this)) {}
+
+  xfuture<T> get_return_object() noexcept { return access::adopt(&static_cast<state<T>&>(this->own_state())); }
+
+  template <class U>
+  auto await_transform(const xfuture<U>& future) noexcept {
+    return future_awaiter<const xfuture<U>&, false>(*this, future);
+  }
+  template <class U>
+  auto await_transform(xfuture<U>&& future) noexcept {
+    return future_awaiter<xfuture<U>&, false>(*this, future);
+  }
+  template <class Future>
+  auto await_transform(settling<Future> settled) noexcept {
+    return future_awaiter<std::remove_reference_t<Future>&, true>(*this, settled.future);
+  }
+};
+
+}  // namespace detail
+
+/// `co_await xf::settle(f)` awaits `f` as usual, and gives an `xf::result` instead of throwing.
+/// It borrows `f`, so await it in the same expression.
+template <class T>
+detail::settling<const xfuture<T>&> settle(const xfuture<T>& future) noexcept {
+  return {future};
+}
+template <class T>
+detail::settling<xfuture<T>&&> settle(xfuture<T>&& future) noexcept {
+  return {std::move(future)};
+}
+
+}  // namespace xf
+
+template <class T, class... Args>
+struct std::coroutine_traits<xf::xfuture<T>, Args...> {
+  using promise_type = xf::detail::coroutine_promise<T>;
+};

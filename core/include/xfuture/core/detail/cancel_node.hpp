@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include <xfuture/core/detail/list.hpp>
+#include <xfuture/core/detail/pool.hpp>
+#include <xfuture/core/detail/spin_lock.hpp>
+
+namespace xf::detail {
+
+struct hook_run;
+struct parent_link;
+
+/// A callback for a cancellation request, in its owner's storage.
+struct cancel_hook : list_node<cancel_hook> {
+  explicit cancel_hook(void (*callback)(cancel_hook&) noexcept) noexcept : on_request(callback) {}
+
+  void (*on_request)(cancel_hook&) noexcept;
+  hook_run* running = nullptr;
+};
+
+/// A one-shot request and its callbacks. Every future's state is one, so its token costs nothing until it is used.
+/// The count here keeps only the memory alive, and never a future's value.
+class cancel_node : public pooled {
+ public:
+  cancel_node() noexcept = default;
+  cancel_node(const cancel_node&) = delete;
+  cancel_node& operator=(const cancel_node&) = delete;
+  virtual ~cancel_node() = default;
+
+  void pin() noexcept { pins_.fetch_add(1, std::memory_order_relaxed); }
+  void unpin() noexcept {
+    if (drop_pin()) destroy();
+  }
+
+  bool requested() const noexcept { return requested_.load(std::memory_order_acquire); }
+  /// True for the first request. Deep inside other callbacks, this node's run before the outermost request returns.
+  bool request() noexcept;
+  /// Like `request`, but no callback is still waiting to start when it returns.
+  void request_now() noexcept;
+
+  /// Runs the hook at once if the request came earlier. Its owner holds a pin until it has removed the hook.
+  /// A hook with no such owner also runs when the node dies unrequested, so that it can free itself.
+  void add_hook(cancel_hook& hook) noexcept;
+  /// Waits for the hook if another thread is running it.
+  void remove_hook(cancel_hook& hook) noexcept;
+
+  /// Makes a request to `parent` reach this node. At most once, before the node is shared.
+  void follow(cancel_node& parent);
+
+ protected:
+  bool pinned_once() const noexcept { return pins_.load(std::memory_order_acquire) == 1; }
+
+  spin_lock lock_;
+
+ private:
+  bool drop_pin() noexcept {
+    // A parent may pin a child at any moment without holding a pin of its own.
+    return (parent_ == nullptr && pinned_once()) || pins_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  }
+  bool try_pin() noexcept;
+  void destroy() noexcept;
+  void run_hooks() noexcept;
+  void run_hooks_and_postponed() noexcept;
+
+  std::atomic<bool> requested_{false};
+  std::atomic<std::uint32_t> pins_{1};
+  list<cancel_hook> hooks_;
+  parent_link* parent_ = nullptr;
+  cancel_node* next_requested_ = nullptr;
+};
+
+/// A copyable pin on a node, or on none.
+class cancel_ref {
+ public:
+  cancel_ref() noexcept = default;
+  explicit cancel_ref(cancel_node* node) noexcept : node_(node) {
+    if (node_ != nullptr) node_->pin();
+  }
+  cancel_ref(const cancel_ref& other) noexcept : cancel_ref(other.node_) {}
+  cancel_ref(cancel_ref&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  cancel_ref& operator=(cancel_ref other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~cancel_ref() {
+    if (node_ != nullptr) node_->unpin();
+  }
+
+  /// Takes over the pin that a node is born with.
+  static cancel_ref adopt(cancel_node* node) noexcept {
+    cancel_ref adopted;
+    adopted.node_ = node;
+    return adopted;
+  }
+
+  cancel_node* get() const noexcept { return node_; }
+
+ private:
+  cancel_node* node_ = nullptr;
+};
+
+}  // namespace xf::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <xfuture/core/detail/follower.hpp>
+#include <xfuture/core/detail/task_base.hpp>
+
+namespace xf::detail {
+
+/// Lets a bridge be made before a base class that needs its state.
+template <class T>
+struct bridge_holder {
+  template <class Operation>
+  explicit bridge_holder(Operation* operation) : held(operation) {}
+
+  bridge<T> held;
+};
+
+/// A task without a coroutine frame, which compilers that cannot be trusted with coroutines can also instantiate.
+/// Each step ends either in `await` or in a report to the bridge.
+template <class T>
+class chained_task : private bridge_holder<T>, public task_base, public pooled {
+ public:
+  chained_task() : bridge_holder<T>(this), task_base(bridge_access::base_of(out()).target(), resume) {}
+  virtual ~chained_task() = default;
+
+  /// Ends set-up. Call it before the first step.
+  xfuture<T> future() noexcept {
+    xfuture<T> made = out().future();
+    out().ready();
+    return made;
+  }
+
+ protected:
+  bridge<T>& out() noexcept { return this->held; }
+
+  /// Runs `step()` once `awaited`, a member, has ended: at once if it has, and otherwise on the loop.
+  void await(const any_future& awaited, requests policy = requests::pass_on) noexcept {
+    if (awaited.done()) return step();
+    try {
+      wait_for(*access::state_of(awaited), policy);
+    } catch (...) {
+      awaited.cancel();
+      out().fail(current_error());
+    }
+  }
+
+  virtual void step() noexcept = 0;
+
+ private:
+  static void resume(work& self) noexcept {
+    auto& task = static_cast<chained_task&>(self);
+    task.end_wait();
+    task.step();
+  }
+};
+
+}  // namespace xf::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <utility>
+
+#include <xfuture/core/detail/chained_task.hpp>
+#include <xfuture/core/task.hpp>
+
+namespace xf::detail {
+
+/// What the loop keeps of a spawned function, apart from its type.
+class spawn_ticket : private work {
+ public:
+  /// Queues the function, or refuses it if the loop is stopping. Either may delete it.
+  void submit(loop_core& target) noexcept;
+
+  task handle() const noexcept { return task(record_); }
+
+ protected:
+  explicit spawn_ticket(std::string_view name);
+  ~spawn_ticket() = default;
+
+  /// On the loop. `may_run` is false if the loop has begun to stop.
+  virtual void start(bool may_run) noexcept = 0;
+  virtual void refuse() noexcept = 0;
+
+  task_record& identity() const noexcept { return *record_; }
+  void set_state(task_state state) noexcept;
+
+ private:
+  counted<task_record> record_;
+};
+
+template <class F>
+class spawned final : public chained_task<eventual_value<F>>, public spawn_ticket {
+ public:
+  spawned(F function, std::string_view name) : spawn_ticket(name), function_(std::move(function)) {}
+
+ private:
+  void start(bool may_run) noexcept override {
+    if (!may_run || this->out().cancel_requested()) return end_unrun(future_state::cancelled);
+    set_state(task_state::running);
+    this->set_record(identity());
+    this->enter();
+    try {
+      source_ = call_as_future(function_);
+    } catch (...) {
+      this->leave();
+      return end_unrun(future_state::failed, current_error());
+    }
+    this->leave();
+    this->await(source_);
+  }
+
+  void refuse() noexcept override { end_unrun(future_state::closed); }
+
+  void step() noexcept override {
+    set_state(source_.state() == future_state::resolved ? task_state::succeeded : task_state::failed);
+    forward_ending(source_, this->out());
+  }
+
+  void end_unrun(future_state ending, const error& failure = error::closed()) noexcept {
+    set_state(task_state::failed);
+    bridge_access::base_of(this->out()).report(ending, ending == future_state::failed ? &failure : nullptr);
+  }
+
+  F function_;
+  xfuture<eventual_value<F>> source_;
+};
+
+}  // namespace xf::detail

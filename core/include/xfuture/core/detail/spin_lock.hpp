@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+
+namespace xf::detail {
+
+/// Waits for another thread: at first by spinning, and later by giving up the processor.
+class backoff {
+ public:
+  void pause() noexcept;
+
+ private:
+  unsigned rounds_ = 0;
+};
+
+/// A lock of one byte, for a few pointer moves. No user code ever runs under it.
+class spin_lock {
+ public:
+  void lock() noexcept {
+    for (backoff wait; held_.exchange(true, std::memory_order_acquire);) wait.pause();
+  }
+  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_{false};
+};
+
+}  // namespace xf::detail

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include <xfuture/core/detail/cancel_node.hpp>
+#include <xfuture/core/result.hpp>
+#include <xfuture/core/watch.hpp>
+
+namespace xf::detail {
+
+class loop_core;
+
+/// What a future and its promises share. A writer claims it, stores a value or an error, and then publishes.
+class state_base : public cancel_node {
+ public:
+  /// Futures and other owners are counted in one word, so that one load can tell a sole owner.
+  static constexpr std::uint64_t one_future = 1;
+  static constexpr std::uint64_t one_keeper = std::uint64_t{1} << 32;
+
+  /// A pending state is born with one future and one promise, and a complete one with only the future.
+  explicit state_base(future_state initial) noexcept
+      : owners_(initial == future_state::pending ? one_future + one_keeper : one_future), state_(initial) {}
+
+  void retain(std::uint64_t owner) noexcept { owners_.fetch_add(owner, std::memory_order_relaxed); }
+  void release(std::uint64_t owner) noexcept {
+    if (owners_.load(std::memory_order_acquire) == owner ||
+        owners_.fetch_sub(owner, std::memory_order_acq_rel) == owner) {
+      expire();
+    }
+  }
+
+  /// All promises together are one keeper. The last one to leave a pending state closes it.
+  void retain_promise() noexcept { promises_.fetch_add(1, std::memory_order_relaxed); }
+  void release_promise() noexcept;
+
+  future_state state() const noexcept { return state_.load(std::memory_order_acquire); }
+  bool done() const noexcept { return state() != future_state::pending; }
+
+  /// Takes the sole right to write.
+  bool claim() noexcept { return !claimed_.exchange(true, std::memory_order_acq_rel); }
+  /// Replaces any value that was stored. Only for the writer, before it publishes.
+  void store_error(const error& failure) noexcept {
+    drop_value();
+    error_ = failure;
+  }
+  /// Runs the token's callbacks first if the ending is `cancelled` or `closed`. The caller must be an owner.
+  void publish(future_state ending) noexcept;
+  /// Claims, and publishes an ending that has no value.
+  bool end(future_state ending, const error* failure = nullptr) noexcept;
+
+  /// Publishes and lets go of the promise, for a writer that knows that the first future has not been handed out yet.
+  void publish_unseen(future_state ending) noexcept {
+    if (ending != future_state::resolved || !pinned_once()) {
+      publish(ending);
+      release(one_keeper);
+      return;
+    }
+    state_.store(ending, std::memory_order_relaxed);
+    owners_.store(one_future, std::memory_order_relaxed);
+  }
+
+  watch_status add_watch(watch& node) noexcept;
+  bool detach_watch(watch& node, bool wait_for_notification) noexcept;
+
+  bool readable() const noexcept {
+    return state() == future_state::resolved && !taken_.load(std::memory_order_relaxed);
+  }
+  /// Why a complete state has no value to read. From then on the failure counts as seen.
+  error read_error() noexcept;
+  [[noreturn]] void raise();
+
+  /// The loop of a task that waits for this future and decides whether to cancel it.
+  void set_supervisor(const loop_core* loop) noexcept { supervisor_.store(loop, std::memory_order_relaxed); }
+  const loop_core* supervisor() const noexcept { return supervisor_.load(std::memory_order_relaxed); }
+
+ protected:
+  bool has_one_future() const noexcept { return owners_.load(std::memory_order_acquire) % one_keeper == one_future; }
+  /// Wins the right to move the value out.
+  bool mark_taken() noexcept {
+    if (!has_one_future()) return !taken_.exchange(true, std::memory_order_acq_rel);
+    taken_.store(true, std::memory_order_relaxed);
+    return true;
+  }
+
+ private:
+  virtual void drop_value() noexcept = 0;
+  void expire() noexcept;
+  void drop_contents() noexcept;
+  void notify_watches() noexcept;
+
+  std::atomic<std::uint64_t> owners_;
+  std::atomic<std::uint32_t> promises_{1};
+  std::atomic<future_state> state_;
+  std::atomic<bool> claimed_{false};
+  std::atomic<bool> taken_{false};
+  std::atomic<bool> error_seen_{false};
+  list<watch> watches_;
+  const watch* notifying_ = nullptr;
+  state_base* next_postponed_ = nullptr;
+  std::atomic<const loop_core*> supervisor_{nullptr};
+  std::optional<error> error_;
+};
+
+template <class T>
+class state final : public state_base {
+  static_assert(!std::is_reference_v<T>, "a future owns its value: use a pointer or std::reference_wrapper");
+  static_assert(alignof(stored<T>) <= alignof(std::max_align_t), "a future cannot hold an over-aligned value");
+
+ public:
+  explicit state(future_state initial) noexcept : state_base(initial) {}
+  template <class... Args>
+  explicit state(std::in_place_t /*tag*/, Args&&... args)
+      : state_base(future_state::resolved), value_(std::in_place, std::forward<Args>(args)...) {}
+
+  /// Only for the writer. Returns the ending to publish, which is `failed` if the value's constructor threw.
+  template <class... Args>
+  future_state store_value(Args&&... args) noexcept {
+    try {
+      value_.emplace(std::forward<Args>(args)...);
+      return future_state::resolved;
+    } catch (...) {
+      store_error(current_error());
+      return future_state::failed;
+    }
+  }
+
+  const_reference<T> read() {
+    if (!readable()) raise();
+    if constexpr (!std::is_void_v<T>) return *value_;
+  }
+
+  /// Reads for a future that is an rvalue.
+  T take() {
+    if (!readable()) raise();
+    if constexpr (!std::is_void_v<T>) {
+      if constexpr (is_copyable<T>::value) {
+        if (std::is_trivially_copyable_v<T> || !has_one_future()) return *value_;
+      }
+      if (!mark_taken()) raise();
+      return std::move(*value_);
+    }
+  }
+
+ private:
+  void drop_value() noexcept override { value_.reset(); }
+
+  std::optional<stored<T>> value_;
+};
+
+}  // namespace xf::detail

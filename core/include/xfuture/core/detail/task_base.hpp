@@ -1,0 +1,73 @@
+#pragma once
+
+#include <utility>
+
+#include <xfuture/core/detail/counted.hpp>
+#include <xfuture/core/detail/state.hpp>
+#include <xfuture/core/detail/thread_context.hpp>
+#include <xfuture/core/detail/work.hpp>
+
+namespace xf::detail {
+
+struct task_record;
+void retain(task_record& record) noexcept;
+void release(task_record& record) noexcept;
+
+/// Whether a request to cancel a waiter goes on to the future that it waits for.
+enum class requests : bool { stop_here, pass_on };
+
+/// Code that waits for futures and is resumed by its loop: a coroutine, or one of the library's own operations.
+/// It joins the loop only when it first has to wait, and the loop does not stop before it is destroyed, on that loop.
+class task_base : public work, public list_node<task_base>, private watch, private cancel_hook {
+ public:
+  /// `own` is the state of the task's future. The loop calls `resume` after each wait.
+  task_base(state_base& own, work::hook resume) noexcept
+      : work(resume), watch(wake), cancel_hook(pass_request_on), own_(own) {}
+  ~task_base() {
+    if (loop_ != nullptr || owns_record_) retire();
+  }
+
+  state_base& own_state() const noexcept { return own_; }
+
+  /// Becomes the running task for the first time, as a part of whichever task calls it.
+  void begin() noexcept {
+    enter();
+    if (caller_ != nullptr && record_ == nullptr) record_ = caller_->record_;
+  }
+  void enter() noexcept { caller_ = std::exchange(this_thread.task, this); }
+  void leave() noexcept { this_thread.task = caller_; }
+
+  /// Has the loop resume this task once `awaited` has ended, even if it already has. The caller keeps `awaited` alive.
+  /// Throws a `state` error if the thread has no loop.
+  void wait_for(state_base& awaited, requests policy);
+  /// The first thing to call when resumed.
+  void end_wait() noexcept;
+
+  /// The identity that it shares with its callers, which is made on first use. Only while it runs.
+  task_record& record();
+  void set_record(task_record& shared) noexcept;
+  /// Shows in the record how the task ended, if this is the outermost coroutine of a task that was not spawned.
+  void set_outcome(future_state ending) noexcept;
+
+ private:
+  friend class loop_core;
+
+  static void wake(watch& self) noexcept;
+  static void pass_request_on(cancel_hook& self) noexcept;
+  void retire() noexcept;
+
+  state_base& own_;
+  state_base* awaited_ = nullptr;  // only while requests are passed on
+  loop_core* loop_ = nullptr;
+  task_base* caller_ = nullptr;
+  task_record* record_ = nullptr;  // borrowed from the caller until the first wait
+  bool owns_record_ = false;
+  bool holds_up_stop_ = false;
+};
+
+/// Whether an error that leaves a task confirms its cancellation.
+inline bool confirms_cancel(const state_base& own, const error& escaped) noexcept {
+  return escaped.kind() == error_kind::cancelled && own.requested();
+}
+
+}  // namespace xf::detail

@@ -1,0 +1,175 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include <xfuture/core/clock.hpp>
+#include <xfuture/core/detail/state.hpp>
+#include <xfuture/core/token.hpp>
+
+namespace xf {
+
+/// How a wait ended for the waiter. It says nothing of how the future ended.
+enum class wait_status : std::uint8_t {
+  ok,         ///< the future has ended, in any state
+  timeout,    ///< the deadline came first
+  cancelled,  ///< the waiter's own token came first
+};
+
+/// A future of any type: all that can be done without reading the value.
+/// A counted handle, as safe across threads as `std::shared_ptr`. Dropping it cancels nothing.
+/// A default or moved-from one is empty: it reads as `closed`, and waiting on it is a `state` error.
+class [[nodiscard]] any_future {
+ public:
+  any_future() noexcept = default;
+  any_future(const any_future& other) noexcept : state_(other.state_) {
+    if (state_ != nullptr) state_->retain(detail::state_base::one_future);
+  }
+  any_future(any_future&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  any_future& operator=(any_future other) noexcept {
+    std::swap(state_, other.state_);
+    return *this;
+  }
+  ~any_future() {
+    if (state_ != nullptr) state_->release(detail::state_base::one_future);
+  }
+
+  bool valid() const noexcept { return state_ != nullptr; }
+  /// These two only look, and never advance anything.
+  future_state state() const noexcept { return valid() ? state_->state() : future_state::closed; }
+  bool done() const noexcept { return state() != future_state::pending; }
+
+  /// Asks the producer to stop. The future stays pending until the producer ends it, and may still resolve.
+  /// Returns whether this was the first request to a pending future.
+  bool cancel() const noexcept { return !done() && state_->request(); }
+  /// A handle that can only make that request.
+  xf::canceller canceller() const noexcept { return xf::canceller(detail::cancel_ref(state_)); }
+
+  /// Waits until the future ends, the deadline passes or `stop` is requested. Leaving early cancels nothing.
+  /// A plain thread blocks, and the thread of a loop that is not running drives that loop. In a coroutine, a listener
+  /// or a callback of a running loop, waiting for a pending future throws a `state` error.
+  wait_status wait(clock::time_point deadline = clock::never, const token& stop = {}) const;
+  wait_status wait_for(clock::duration limit, const token& stop = {}) const { return wait(clock::after(limit), stop); }
+
+  /// Has `node` notified when the future ends, after the watches that were added before it.
+  [[nodiscard]] watch_status add_watch(watch& node) const noexcept {
+    return valid() ? state_->add_watch(node) : watch_status::error;
+  }
+  /// Takes back and releases a watch that was added to this future, unless its notification has begun.
+  /// Returns whether it did.
+  bool detach_watch(watch& node) const noexcept { return valid() && state_->detach_watch(node, false); }
+  /// The same, but also waits for a notification that is in progress. Never call it from that notification.
+  bool remove_watch(watch& node) const noexcept { return valid() && state_->detach_watch(node, true); }
+
+ protected:
+  explicit any_future(detail::state_base* adopted) noexcept : state_(adopted) {}
+
+  /// The state, once it is complete.
+  detail::state_base& ended() const {
+    if (!valid() || !state_->done()) wait_as_owner();
+    return *state_;
+  }
+
+ private:
+  friend struct detail::access;
+
+  void wait_as_owner() const;
+
+  detail::state_base* state_ = nullptr;
+};
+
+/// The one asynchronous result type. `T` may be `void` or move-only. A failure that nobody read is logged.
+template <class T>
+class [[nodiscard]] xfuture : public any_future {
+ public:
+  using value_type = T;
+
+  xfuture() noexcept = default;
+
+  /// Waits as `wait()` does, then gives the value or throws why there is none.
+  /// The reference is valid while this future is and nobody moves the value out.
+  detail::const_reference<T> get() const& { return ended().read(); }
+  /// Moves the value out if no other future shares it or it cannot be copied, and copies it otherwise.
+  /// Reading a value that was moved out is a `state` error.
+  T get() && { return ended().take(); }
+
+  /// Like `get()`, but gives a failure as a value.
+  xf::result<T> result() const&
+    requires is_copyable<detail::stored<T>>::value
+  {
+    return settle(*this);
+  }
+  xf::result<T> result() && { return settle(std::move(*this)); }
+
+ private:
+  friend struct detail::access;
+
+  explicit xfuture(detail::state<T>* adopted) noexcept : any_future(adopted) {}
+
+  detail::state<T>& ended() const { return static_cast<detail::state<T>&>(any_future::ended()); }
+
+  template <class Self>
+  static xf::result<T> settle(Self&& self) {
+    detail::state<T>& source = self.ended();
+    if (!source.readable()) {
+      return {self.state() == future_state::resolved ? future_state::failed : self.state(), source.read_error()};
+    }
+    if constexpr (std::is_void_v<T>) {
+      return xf::result<T>(std::in_place);
+    } else {
+      return xf::result<T>(std::in_place, std::forward<Self>(self).get());
+    }
+  }
+};
+
+namespace detail {
+
+/// The library's own way into its handles.
+struct access {
+  template <class T>
+  static xfuture<T> adopt(state<T>* born) noexcept {
+    return xfuture<T>(born);
+  }
+  static state_base* state_of(const any_future& future) noexcept { return future.state_; }
+  static cancel_node* node_of(const token& source) noexcept { return source.node_.get(); }
+  /// What any other handle points to.
+  template <class Handle>
+  static auto* core_of(const Handle& handle) noexcept {
+    return handle.core_.get();
+  }
+};
+
+template <class T>
+struct future_traits {
+  static constexpr bool is_future = false;
+  using value_type = T;
+};
+template <class T>
+struct future_traits<xfuture<T>> {
+  static constexpr bool is_future = true;
+  using value_type = T;
+};
+
+/// The value that calling `F` leads to, whether it returns that value or a future of it.
+template <class F, class... Args>
+using eventual_value = typename future_traits<std::remove_cvref_t<std::invoke_result_t<F&, Args...>>>::value_type;
+
+}  // namespace detail
+
+/// A future that is resolved at birth. It needs no loop.
+template <class T>
+xfuture<std::decay_t<T>> resolved(T&& value) {
+  return detail::access::adopt(new detail::state<std::decay_t<T>>(std::in_place, std::forward<T>(value)));
+}
+inline xfuture<void> resolved() { return detail::access::adopt(new detail::state<void>(std::in_place)); }
+
+/// A future that has failed at birth. It needs no loop.
+template <class T>
+xfuture<T> failed(const error& failure) {
+  auto* born = new detail::state<T>(future_state::failed);
+  born->store_error(failure);
+  return detail::access::adopt(born);
+}
+
+}  // namespace xf

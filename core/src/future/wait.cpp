@@ -1,0 +1,113 @@
+#include <condition_variable>
+#include <mutex>
+#include <string>
+
+#include <xfuture/core/detail/thread_context.hpp>
+#include <xfuture/core/future.hpp>
+
+#include "core/internal/blocker.hpp"
+
+namespace xf {
+namespace {
+
+using detail::blocked_call;
+
+class sleeping_thread final : public detail::blocker {
+ public:
+  void check_may_block() const override {
+    if (detail::this_thread.task != nullptr) detail::refuse_to_block("in a coroutine");
+  }
+
+  void block(const blocked_call& call) override {
+    std::unique_lock lock(mutex_);
+    const auto decided = [&] { return call.decided(); };
+    if (call.deadline == clock::never) {
+      woken_.wait(lock, decided);
+    } else {
+      woken_.wait_until(lock, std::chrono::steady_clock::time_point(call.deadline.time_since_epoch()), decided);
+    }
+  }
+
+  void unblock() noexcept override {
+    const std::lock_guard lock(mutex_);
+    woken_.notify_one();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable woken_;
+};
+
+// Listens to the future and to the waiter's token. Each side looks at the other's flag, because the callback of
+// whichever came first may still be waiting behind others.
+class wait_listener final : private watch, private detail::cancel_hook {
+ public:
+  wait_listener(blocked_call& call, detail::cancel_node* stop, detail::blocker& blocked) noexcept
+      : watch([](watch& self) noexcept { static_cast<wait_listener&>(self).on_ending(); }),
+        cancel_hook([](cancel_hook& self) noexcept { static_cast<wait_listener&>(self).on_stop(); }),
+        call_(call),
+        stop_(stop),
+        blocked_(blocked) {
+    if (stop_ != nullptr) stop_->add_hook(*this);
+    if (call_.awaited.add_watch(*this) != watch_status::pending) on_ending();
+  }
+  wait_listener(const wait_listener&) = delete;
+  wait_listener& operator=(const wait_listener&) = delete;
+  ~wait_listener() {
+    call_.awaited.detach_watch(*this, true);
+    if (stop_ != nullptr) stop_->remove_hook(*this);
+  }
+
+ private:
+  void on_ending() noexcept {
+    decide(stop_ != nullptr && stop_->requested() ? wait_status::cancelled : wait_status::ok);
+  }
+  void on_stop() noexcept { decide(call_.awaited.done() ? wait_status::ok : wait_status::cancelled); }
+
+  void decide(wait_status outcome) noexcept {
+    wait_status undecided = wait_status::timeout;
+    if (call_.outcome.compare_exchange_strong(undecided, outcome, std::memory_order_acq_rel)) blocked_.unblock();
+  }
+
+  blocked_call& call_;
+  detail::cancel_node* stop_;
+  detail::blocker& blocked_;
+};
+
+wait_status wait_on(detail::state_base* awaited, clock::time_point deadline, const token& stop,
+                    blocked_call::role caller) {
+  if (awaited == nullptr) {
+    throw exception(error_kind::state, "wait", "the future is empty: it is a default one, or was moved from");
+  }
+  if (awaited->done()) return wait_status::ok;
+
+  const detail::thread_context& thread = detail::this_thread;
+  if (thread.in_listener) detail::refuse_to_block("in a future's listener");
+  sleeping_thread sleeper;
+  detail::blocker& blocked = thread.waits_by != nullptr ? *thread.waits_by : sleeper;
+  blocked.check_may_block();
+
+  blocked_call call{*awaited, deadline, caller};
+  {
+    const wait_listener listener(call, detail::access::node_of(stop), blocked);
+    blocked.block(call);
+  }
+  if (call.decided()) return call.outcome.load();
+  return awaited->done() ? wait_status::ok : wait_status::timeout;
+}
+
+}  // namespace
+
+void detail::refuse_to_block(std::string_view where) {
+  throw exception(error_kind::state, "wait",
+                  "get() and wait() cannot block " + std::string(where) +
+                      ": use co_await in a coroutine, return the future, or wait on another thread");
+}
+
+wait_status any_future::wait(clock::time_point deadline, const token& stop) const {
+  return wait_on(state_, deadline, stop, blocked_call::role::bystander);
+}
+
+void any_future::wait_as_owner() const { wait_on(state_, clock::never, {}, blocked_call::role::owner); }
+
+}  // namespace xf
