@@ -19,11 +19,12 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(net)
+add_subdirectory(http)
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_require(CLI11 libcli11-dev)
 endif()
-add_subdirectory(http)
 
 if(XFUTURE_BUILD_TESTS)
   enable_testing()

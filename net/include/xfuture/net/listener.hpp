@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include <xfuture/net/stream.hpp>
+
+namespace xf::net {
+namespace detail {
+class listener_core;
+void retain(listener_core& core) noexcept;
+void release(listener_core& core) noexcept;
+}  // namespace detail
+
+struct listen_options {
+  int backlog = 4096;       ///< how many connections the system holds until they are accepted
+  bool reuse_port = false;  ///< lets other listeners that also ask for it share the port
+  stream_options stream = {};
+};
+
+/// Accepts connections, whose streams are on the listener's loop. Out of descriptors, it backs off and resumes.
+///
+/// A counted handle for any thread. Dropping the last handle is `close()`. After that, or the loop's stop, operations
+/// end `closed`. On a default or moved-from handle, each call throws a `state` error.
+class listener {
+ public:
+  listener() noexcept = default;
+  explicit listener(xf::detail::counted<detail::listener_core> core) noexcept : core_(std::move(core)) {}
+
+  bool valid() const noexcept { return static_cast<bool>(core_); }
+  /// What it is bound to, with the port that the system chose for port 0.
+  address local() const;
+
+  /// Waits for the next connection. Accepts are served in order, and cancelling one loses no connection.
+  xfuture<stream> accept() const;
+  /// Resolves when `try_accept` would give a stream, and takes nothing. Cancelling only ends the wait.
+  xfuture<void> wait_acceptable() const;
+  /// The next connection, if there is one now. Only for the listener's loop: it throws a `state` error elsewhere.
+  std::optional<stream> try_accept() const;
+
+  /// Resolves once the address is free. Streams that were accepted go on.
+  xfuture<void> close() const;
+
+ private:
+  friend struct xf::detail::access;
+
+  xf::detail::counted<detail::listener_core> core_;
+};
+
+/// Listens on this thread's loop. Throws an error that names the address and the cause, or `state` with no loop.
+/// A Unix socket's file is replaced if nothing listens on it, and removed on closing.
+listener listen(const address& where, const listen_options& options = {});
+/// `where` is what `address::parse` reads.
+listener listen(std::string_view where, const listen_options& options = {});
+/// Takes over a socket that is already listening, and closes it even if this throws.
+listener adopt_listener(int descriptor, const listen_options& options = {});
+
+}  // namespace xf::net

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+
+#include <xfuture/net/listener.hpp>
+
+#include "net/internal/socket.hpp"
+
+namespace xf::net::detail {
+
+/// A socket that listens, and the file of a Unix socket that it made. It needs no loop.
+class listening_socket {
+ public:
+  listening_socket(const address& where, const listen_options& options);
+  /// Throws an `argument` error if the socket is not listening.
+  explicit listening_socket(descriptor adopted);
+  listening_socket(listening_socket&& other) noexcept = default;
+  listening_socket& operator=(listening_socket&&) = delete;
+  ~listening_socket();
+
+  int get() const noexcept { return socket_.get(); }
+  const address& local() const noexcept { return local_; }
+
+ private:
+  descriptor socket_;
+  address local_;
+  bytes own_file_;
+};
+
+class accept_observer {
+ public:
+  /// May be spurious.
+  virtual void on_acceptable() noexcept = 0;
+
+ protected:
+  accept_observer() = default;
+  ~accept_observer() = default;
+};
+
+/// Takes connections from a listening socket, on one loop, which it must not outlive.
+class acceptor final : private xf::detail::descriptor_observer, private xf::detail::coarse_timer {
+ public:
+  acceptor(loop_core& owner, listening_socket socket, accept_observer& observer);
+
+  const address& local() const noexcept { return socket_.local(); }
+
+  /// Nothing if no connection is waiting, or if the system has no descriptor or memory for one.
+  std::optional<connected_socket> try_accept() noexcept;
+  /// Asks for one call of the observer, when another try may work. The observer may destroy this object.
+  void await() noexcept;
+
+ private:
+  void on_ready(xf::detail::readiness condition) noexcept override;
+  void back_off(int errno_value) noexcept;
+
+  loop_core& loop_;
+  accept_observer& observer_;
+  listening_socket socket_;
+  xf::detail::descriptor_watch::pointer watch_;
+  clock::time_point quiet_until_;
+};
+
+}  // namespace xf::net::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include <xfuture/core/detail/byte_buffer.hpp>
+#include <xfuture/core/detail/pool.hpp>
+
+namespace xf::net::detail {
+
+/// The bytes that a stream has yet to send. Small pieces are gathered in one buffer, and large ones are kept as they
+/// are. What `front` and `gather` give stays in place until it is consumed, whatever is added meanwhile.
+class send_queue {
+ public:
+  send_queue() noexcept = default;
+  send_queue(const send_queue&) = delete;
+  send_queue& operator=(const send_queue&) = delete;
+  ~send_queue() { clear(); }
+
+  std::size_t size() const noexcept { return sealed_size_ + tail_.size(); }
+  bool empty() const noexcept { return size() == 0; }
+
+  /// The end of the queue, to write into directly.
+  xf::detail::byte_buffer& tail() noexcept { return tail_; }
+  void push(bytes data);
+
+  /// The first piece.
+  std::string_view front() noexcept {
+    if (first_.empty()) {
+      first_ = tail_.take();
+      sealed_size_ = first_.size();
+    }
+    return first_.view();
+  }
+  /// Fills `pieces` with the first ones, and returns how many.
+  std::size_t gather(std::span<iovec> pieces) noexcept;
+  /// Drops the first `count` of the bytes that `front` or `gather` gave.
+  void consume(std::size_t count) noexcept;
+  void clear() noexcept;
+
+ private:
+  struct piece : xf::detail::pooled {
+    bytes data;
+    piece* next = nullptr;
+  };
+
+  void seal_tail();
+  bytes& new_place();
+
+  bytes first_;
+  piece* second_ = nullptr;
+  piece* last_ = nullptr;
+  std::size_t sealed_size_ = 0;
+  xf::detail::byte_buffer tail_;
+};
+
+}  // namespace xf::net::detail

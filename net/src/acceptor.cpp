@@ -1,0 +1,113 @@
+#include "net/internal/acceptor.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include <xfuture/core/log.hpp>
+
+#include "net/internal/native_address.hpp"
+
+namespace xf::net::detail {
+namespace {
+
+constexpr clock::duration back_off_time = std::chrono::milliseconds(50);
+constexpr clock::duration time_between_warnings = std::chrono::seconds(10);
+
+void turn_on(int socket, int option) noexcept {
+  const int on = 1;
+  ::setsockopt(socket, SOL_SOCKET, option, &on, sizeof(on));
+}
+
+bool names_a_file(const address& where) {
+  return where.family() == address_family::unix_socket && !where.host().starts_with('@');
+}
+
+bool is_stale_socket_file(const address& where) {
+  std::error_code ignored;
+  if (!std::filesystem::is_socket(std::filesystem::symlink_status(where.host(), ignored))) return false;
+  native_address native(where);
+  const descriptor probe = open_socket("listen on", where);
+  return ::connect(probe.get(), native.data(), native.size()) != 0 && errno == ECONNREFUSED;
+}
+
+// These belong to one connection that has already gone, so the next may be fine.
+bool spoils_only_one(int errno_value) noexcept {
+  return errno_value == ECONNABORTED || errno_value == EINTR || errno_value == EPROTO;
+}
+
+}  // namespace
+
+listening_socket::listening_socket(const address& where, const listen_options& options)
+    : socket_(open_socket("listen on", where)) {
+  turn_on(get(), SO_REUSEADDR);
+  if (options.reuse_port) turn_on(get(), SO_REUSEPORT);
+  if (names_a_file(where) && is_stale_socket_file(where)) ::unlink(where.host().c_str());
+  native_address native(where);
+  if (::bind(get(), native.data(), native.size()) != 0 || ::listen(get(), options.backlog) != 0) {
+    error_at("listen on", where, errno).raise();
+  }
+  local_ = native_address::local_end_of(get());
+  // With its NUL, so that the destructor need not allocate.
+  if (names_a_file(where)) own_file_ = std::filesystem::absolute(where.host()).string() + '\0';
+}
+
+listening_socket::listening_socket(descriptor adopted) : socket_(std::move(adopted)) {
+  int listening = 0;
+  socklen_t size = sizeof(listening);
+  if (::getsockopt(get(), SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) != 0 || listening == 0) {
+    throw exception(error_kind::argument, "adopt descriptor " + std::to_string(get()), "it is not a listening socket");
+  }
+  ::fcntl(get(), F_SETFL, ::fcntl(get(), F_GETFL) | O_NONBLOCK);
+  ::fcntl(get(), F_SETFD, FD_CLOEXEC);
+  send_without_delay(get());
+  local_ = native_address::local_end_of(get());
+}
+
+listening_socket::~listening_socket() {
+  if (!own_file_.empty()) ::unlink(own_file_.data());
+}
+
+acceptor::acceptor(loop_core& owner, listening_socket socket, accept_observer& observer)
+    : coarse_timer([](coarse_timer& self) noexcept { static_cast<acceptor&>(self).observer_.on_acceptable(); }),
+      loop_(owner),
+      observer_(observer),
+      socket_(std::move(socket)),
+      watch_(owner.poller().watch(socket_.get(), *this)) {}
+
+std::optional<connected_socket> acceptor::try_accept() noexcept {
+  for (;;) {
+    native_address peer;
+    descriptor accepted(::accept4(socket_.get(), peer.data(), &peer.size(), SOCK_NONBLOCK | SOCK_CLOEXEC));
+    const int number = errno;
+    if (accepted) {
+      try {
+        return connected_socket{std::move(accepted), peer.to_address()};
+      } catch (const std::bad_alloc&) {
+        back_off(ENOMEM);
+        return std::nullopt;
+      }
+    }
+    if (spoils_only_one(number)) continue;
+    if (number != EAGAIN) back_off(number);
+    return std::nullopt;
+  }
+}
+
+// The socket stays readable meanwhile, so waiting for it would spin.
+void acceptor::back_off(int errno_value) noexcept {
+  if (!armed()) loop_.arm(*this, back_off_time);
+  if (loop_.now() < quiet_until_) return;
+  quiet_until_ = loop_.now() + time_between_warnings;
+  log(log_level::warning, "new connections must wait", error_at("accept on", local(), errno_value).message());
+}
+
+void acceptor::await() noexcept {
+  if (!armed()) watch_->await(xf::detail::readiness::readable);
+}
+
+void acceptor::on_ready(xf::detail::readiness /*condition*/) noexcept { observer_.on_acceptable(); }
+
+}  // namespace xf::net::detail

@@ -1,0 +1,171 @@
+#include <xfuture/net/address.hpp>
+
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstddef>
+#include <cstring>
+#include <optional>
+
+#include "net/internal/native_address.hpp"
+
+namespace xf::net {
+namespace {
+
+constexpr std::string_view unix_prefix = "unix:";
+constexpr std::size_t path_offset = offsetof(sockaddr_un, sun_path);
+constexpr std::size_t longest_path = sizeof(sockaddr_un::sun_path) - 1;
+
+[[noreturn]] void refuse(std::string_view text, std::string_view reason) {
+  throw exception(error_kind::argument, "address \"" + std::string(text) + '"', reason);
+}
+
+template <class Number>
+std::optional<Number> whole_number(std::string_view digits) noexcept {
+  Number value = 0;
+  const auto [end, fault] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (fault != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
+  return value;
+}
+
+template <class Make>
+error with_operation(std::string_view action, const address& where, Make make) noexcept {
+  try {
+    return make(std::string(action) + ' ' + where.text());
+  } catch (const std::bad_alloc&) {
+    return make(action);
+  }
+}
+
+}  // namespace
+
+address address::parse(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) refuse(text.substr(0, text.find('\0')), "it holds a NUL");
+  address parsed;
+  if (text.starts_with(unix_prefix)) {
+    parsed.family_ = address_family::unix_socket;
+    parsed.path_ = text.substr(unix_prefix.size());
+    if (parsed.path_.empty()) refuse(text, "the path is empty");
+    if (parsed.path_.size() > longest_path) {
+      refuse(text, "a socket's path may have " + std::to_string(longest_path) + " bytes at most");
+    }
+    return parsed;
+  }
+
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || text.ends_with(']')) refuse(text, "it has no port, as in 127.0.0.1:8080");
+  if (text.find("://") != std::string_view::npos) refuse(text, "it is a URL: write only HOST:PORT");
+  const auto port = whole_number<std::uint16_t>(text.substr(colon + 1));
+  if (!port) refuse(text, "the port is not a number from 0 to 65535");
+  parsed.port_ = *port;
+
+  std::string host(text.substr(0, colon));
+  if (host.empty()) refuse(text, "it has no host: 127.0.0.1 is this machine alone, and 0.0.0.0 every interface");
+  if (host.starts_with('[') && host.ends_with(']')) {
+    parsed.family_ = address_family::ipv6;
+    host = host.substr(1, host.size() - 2);
+    if (const std::size_t percent = host.find('%'); percent != std::string::npos) {
+      const std::string zone = host.substr(percent + 1);
+      parsed.scope_ = whole_number<std::uint32_t>(zone).value_or(::if_nametoindex(zone.c_str()));
+      if (parsed.scope_ == 0) refuse(text, "there is no interface " + zone);
+      host.resize(percent);
+    }
+    if (::inet_pton(AF_INET6, host.c_str(), parsed.ip_.data()) != 1) refuse(text, "the IPv6 address is malformed");
+    return parsed;
+  }
+
+  if (host.find(':') != std::string::npos) refuse(text, "an IPv6 address needs brackets, as in [::1]:8080");
+  parsed.family_ = address_family::ipv4;
+  if (::inet_pton(AF_INET, host == "localhost" ? "127.0.0.1" : host.c_str(), parsed.ip_.data()) != 1) {
+    refuse(text, "the host is neither an IP address nor localhost");
+  }
+  return parsed;
+}
+
+std::string address::host() const {
+  if (family_ == address_family::none || family_ == address_family::unix_socket) return path_.text();
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  ::inet_ntop(family_ == address_family::ipv4 ? AF_INET : AF_INET6, ip_.data(), text.data(), text.size());
+  return scope_ == 0 ? text.data() : text.data() + ('%' + std::to_string(scope_));
+}
+
+std::string address::text() const {
+  switch (family_) {
+    case address_family::ipv4: return host() + ':' + std::to_string(port_);
+    case address_family::ipv6: return '[' + host() + "]:" + std::to_string(port_);
+    case address_family::unix_socket: return std::string(unix_prefix) + host();
+    case address_family::none: break;
+  }
+  return "memory";
+}
+
+namespace detail {
+
+native_address::native_address(const address& from) noexcept {
+  const auto store = [this](const auto& native, std::size_t size) {
+    std::memcpy(&storage_, &native, sizeof(native));
+    size_ = static_cast<socklen_t>(size);
+  };
+  if (from.family_ == address_family::ipv4) {
+    sockaddr_in native{.sin_family = AF_INET, .sin_port = htons(from.port_)};
+    std::memcpy(&native.sin_addr, from.ip_.data(), sizeof(native.sin_addr));
+    store(native, sizeof(native));
+  } else if (from.family_ == address_family::ipv6) {
+    sockaddr_in6 native{.sin6_family = AF_INET6, .sin6_port = htons(from.port_), .sin6_scope_id = from.scope_};
+    std::memcpy(&native.sin6_addr, from.ip_.data(), sizeof(native.sin6_addr));
+    store(native, sizeof(native));
+  } else if (from.family_ == address_family::unix_socket) {
+    sockaddr_un native{.sun_family = AF_UNIX};
+    const std::size_t length = from.path_.view().copy(native.sun_path, sizeof(native.sun_path));
+    if (native.sun_path[0] == '@') native.sun_path[0] = '\0';
+    store(native, path_offset + length);
+  }
+}
+
+address native_address::local_end_of(int socket) {
+  native_address local;
+  if (::getsockname(socket, local.data(), &local.size()) != 0) throw exception(error::from_errno("getsockname", errno));
+  return local.to_address();
+}
+
+address native_address::to_address() const {
+  address result;
+  if (family() == AF_INET) {
+    sockaddr_in native{};
+    std::memcpy(&native, &storage_, sizeof(native));
+    result.family_ = address_family::ipv4;
+    result.port_ = ntohs(native.sin_port);
+    std::memcpy(result.ip_.data(), &native.sin_addr, sizeof(native.sin_addr));
+  } else if (family() == AF_INET6) {
+    sockaddr_in6 native{};
+    std::memcpy(&native, &storage_, sizeof(native));
+    const bool mapped = IN6_IS_ADDR_V4MAPPED(&native.sin6_addr);
+    result.family_ = mapped ? address_family::ipv4 : address_family::ipv6;
+    result.port_ = ntohs(native.sin6_port);
+    result.scope_ = native.sin6_scope_id;
+    std::copy(std::begin(native.sin6_addr.s6_addr) + (mapped ? 12 : 0), std::end(native.sin6_addr.s6_addr),
+              result.ip_.begin());
+  } else if (family() == AF_UNIX) {
+    std::string path(reinterpret_cast<const char*>(&storage_) + path_offset, size_ - path_offset);
+    if (path.starts_with('\0')) path[0] = '@';
+    result.family_ = address_family::unix_socket;
+    result.path_ = path.c_str();
+  }
+  return result;
+}
+
+error error_at(std::string_view action, const address& where, int errno_value) noexcept {
+  return with_operation(action, where, [&](std::string_view name) { return error::from_errno(name, errno_value); });
+}
+
+error error_at(std::string_view action, const address& where, error_kind kind, std::string_view reason) noexcept {
+  return with_operation(action, where, [&](std::string_view name) { return error(kind, name, reason); });
+}
+
+}  // namespace detail
+}  // namespace xf::net

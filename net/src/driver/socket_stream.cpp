@@ -1,0 +1,99 @@
+#include "net/src/driver/socket_stream.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include "net/internal/native_address.hpp"
+
+namespace xf::net::detail {
+
+stream open_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) {
+#ifdef XFUTURE_HAS_URING
+  if (owner.driver() == driver::uring) return open_uring_stream(owner, std::move(connection), limits);
+#endif
+  return open_reactor_stream(owner, std::move(connection), limits);
+}
+
+descriptor open_socket(std::string_view action, const address& where) {
+  if (where.family() == address_family::none) throw exception(error_kind::argument, action, "the address is empty");
+  descriptor made(::socket(native_address(where).family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!made) error_at(action, where, errno).raise();
+  send_without_delay(made.get());
+  return made;
+}
+
+void send_without_delay(int socket) noexcept {
+  const int on = 1;
+  ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+}
+
+int take_socket_error(int socket) noexcept {
+  int number = 0;
+  socklen_t size = sizeof(number);
+  return ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &number, &size) == 0 ? number : errno;
+}
+
+address socket_stream::local() const {
+  if (!socket_) error_at("find the local end of", peer(), error_kind::closed, "the connection is gone").raise();
+  return native_address::local_end_of(socket());
+}
+
+std::uint32_t socket_stream::backlog_below() const noexcept {
+  int unacknowledged = 0;
+  ::ioctl(socket(), TIOCOUTQ, &unacknowledged);
+  return static_cast<std::uint32_t>(unacknowledged);
+}
+
+// Through the stack, so that the stream's buffer is only as large as what came.
+void socket_stream::read_now() noexcept {
+  std::array<char, std::size_t{64} * 1024> arrived;
+  const ssize_t count = ::recv(socket(), arrived.data(), arrived.size(), MSG_DONTWAIT);
+  if (count > 0) {
+    receive({arrived.data(), static_cast<std::size_t>(count)});
+  } else {
+    reading_stopped(count == 0 ? 0 : -errno);
+  }
+}
+
+void socket_stream::reading_stopped(int result) noexcept {
+  if (result == 0) {
+    peer_finished();
+  } else if (result != -EAGAIN && result != -EINTR) {
+    fail(error_at("receive from", peer(), -result));
+  }
+}
+
+void socket_stream::wrote(std::ptrdiff_t result) noexcept {
+  if (result >= 0) {
+    sent(static_cast<std::size_t>(result));
+  } else {
+    writing_failed(error_at("send to", peer(), static_cast<int>(-result)));
+  }
+}
+
+void socket_stream::check_broken() noexcept {
+  if (const int number = take_socket_error(socket()); number != 0) wrote(-number);
+}
+
+void socket_stream::finish_writing() noexcept {
+  if (::shutdown(socket(), SHUT_WR) == 0) return writing_finished();
+  const int pending = take_socket_error(socket());
+  wrote(pending != 0 ? -pending : -EPIPE);
+}
+
+void socket_stream::prepare_reset() noexcept {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(socket(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+void socket_stream::close_socket() noexcept {
+  socket_ = descriptor();
+  transport_released();
+}
+
+}  // namespace xf::net::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "net/internal/socket.hpp"
+
+namespace xf::net::detail {
+
+/// What the drivers share: the socket, and the system calls that never wait.
+class socket_stream : public stream_core {
+ public:
+  address local() const override;
+  std::uint32_t backlog_below() const noexcept override;
+
+ protected:
+  static constexpr std::size_t most_pieces_in_a_write = 16;
+
+  socket_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) noexcept
+      : stream_core(owner, std::move(connection.peer), limits), socket_(std::move(connection.socket)) {}
+
+  int socket() const noexcept { return socket_.get(); }
+
+  /// Reads once, and reports what came of it.
+  void read_now() noexcept;
+  /// Reports the end of the input, for zero, or a negated `errno` value.
+  void reading_stopped(int result) noexcept;
+  /// Reports how many bytes went out, or a negated `errno` value.
+  void wrote(std::ptrdiff_t result) noexcept;
+  /// Looks at why a socket that is not being read has signalled an error or a hang-up.
+  void check_broken() noexcept;
+  /// Makes the coming close a reset.
+  void prepare_reset() noexcept;
+  void close_socket() noexcept;
+
+ private:
+  void finish_writing() noexcept override;
+
+  descriptor socket_;
+};
+
+stream open_reactor_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);
+stream open_uring_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);
+
+}  // namespace xf::net::detail

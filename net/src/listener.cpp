@@ -1,0 +1,153 @@
+#include "core/internal/loop_operation.hpp"
+#include "net/internal/acceptor.hpp"
+#include "net/internal/listener_core.hpp"
+
+namespace xf::net {
+namespace detail {
+
+void retain(listener_core& core) noexcept { core.add_handle(); }
+void release(listener_core& core) noexcept { core.drop_handle(); }
+
+stream listener_core::try_accept() {
+  if (closed_ || !waiters_.empty()) return {};
+  return next_.valid() ? std::move(next_) : take_next();
+}
+
+void listener_core::add(listener_waiter& waiter) noexcept {
+  waiters_.push_back(waiter);
+  serve_waiters();
+}
+
+void listener_core::serve_waiters() noexcept {
+  if (std::exchange(serving_, true)) return;
+  while (listener_waiter* first = waiters_.front()) {
+    try {
+      if (!closed_ && !next_.valid()) next_ = take_next();
+    } catch (...) {
+      first->give_up(xf::detail::current_error());
+      continue;
+    }
+    if (!closed_ && !next_.valid()) break;
+    first->serve(next_);
+  }
+  serving_ = false;
+}
+
+void listener_core::close() noexcept {
+  if (std::exchange(closed_, true)) return;
+  stop_listening();
+  next_ = stream();
+  serve_waiters();
+  retire();
+}
+
+}  // namespace detail
+
+namespace {
+
+using detail::listener_core;
+
+class socket_listener final : public listener_core, private detail::accept_observer {
+ public:
+  socket_listener(const address& local, const detail::stream_limits& limits)
+      : listener_core(detail::loop_core::current("listen"), local), limits_(limits) {}
+
+  static listener open(detail::listening_socket socket, const stream_options& options) {
+    auto* core = new socket_listener(socket.local(), detail::stream_limits(options));
+    listener opened = detail::adopt_listener(core);
+    core->acceptor_.emplace(core->loop(), std::move(socket), static_cast<accept_observer&>(*core));
+    return opened;
+  }
+
+ private:
+  stream take_next() override {
+    if (auto connection = acceptor_->try_accept()) return detail::open_stream(loop(), std::move(*connection), limits_);
+    acceptor_->await();
+    return {};
+  }
+  void stop_listening() noexcept override { acceptor_.reset(); }
+  void on_acceptable() noexcept override { serve_waiters(); }
+
+  detail::stream_limits limits_;
+  std::optional<detail::acceptor> acceptor_;
+};
+
+/// Takes a connection if `T` is a stream, and only waits for one if it is void.
+template <class T>
+class accept_operation final : public xf::detail::loop_operation<T>, public detail::listener_waiter {
+ public:
+  explicit accept_operation(listener_core& core) : xf::detail::loop_operation<T>(core.loop()), core_(&core) {}
+
+ private:
+  void start() noexcept override { core_->add(*this); }
+  void withdraw() noexcept override { unlink(); }
+  void give_up(const error& why) noexcept override { this->fail(why); }
+
+  void serve(stream& next) noexcept override {
+    if (this->cancel_requested()) return this->cancel();
+    if (!next.valid()) return this->close();
+    if constexpr (std::is_void_v<T>) {
+      this->resolve();
+    } else {
+      this->resolve(std::move(next));
+    }
+  }
+
+  detail::counted<listener_core> core_;
+};
+
+class close_operation final : public xf::detail::loop_operation<void> {
+ public:
+  explicit close_operation(listener_core& core) : loop_operation(core.loop()), core_(&core) {}
+
+ private:
+  void start() noexcept override {
+    core_->close();
+    resolve();
+  }
+  void withdraw() noexcept override {}
+
+  detail::counted<listener_core> core_;
+};
+
+listener_core& core_of(const listener& handle) {
+  if (!handle.valid()) throw exception(error_kind::state, "listener", "it is a default one, or was moved from");
+  return *xf::detail::access::core_of(handle);
+}
+
+}  // namespace
+
+address listener::local() const { return core_of(*this).local(); }
+
+xfuture<stream> listener::accept() const { return (new accept_operation<stream>(core_of(*this)))->launch(); }
+
+xfuture<void> listener::wait_acceptable() const { return (new accept_operation<void>(core_of(*this)))->launch(); }
+
+std::optional<stream> listener::try_accept() const {
+  listener_core& core = core_of(*this);
+  if (!core.loop().is_current()) {
+    throw exception(error_kind::state, "try_accept",
+                    "this is not the thread of the listener's loop, or that loop has stopped: use accept()");
+  }
+  stream next = core.try_accept();
+  if (!next.valid()) return std::nullopt;
+  return next;
+}
+
+xfuture<void> listener::close() const {
+  return (new close_operation(core_of(*this)))->launch(xf::detail::budget_rule::ignore);
+}
+
+listener listen(const address& where, const listen_options& options) {
+  return socket_listener::open(detail::listening_socket(where, options), options.stream);
+}
+
+listener listen(std::string_view where, const listen_options& options) {
+  return listen(address::parse(where), options);
+}
+
+listener adopt_listener(int descriptor, const listen_options& options) {
+  return socket_listener::open(detail::listening_socket(detail::descriptor(descriptor)), options.stream);
+}
+
+}  // namespace xf::net

@@ -1,0 +1,66 @@
+#include "net/internal/send_queue.hpp"
+
+#include <algorithm>
+#include <new>
+
+namespace xf::net::detail {
+namespace {
+constexpr std::size_t largest_copied_piece = 2048;
+}
+
+void send_queue::push(bytes data) {
+  if (data.size() <= largest_copied_piece) return tail_.append(data.view());
+  seal_tail();
+  bytes& place = new_place();
+  sealed_size_ += data.size();
+  place = std::move(data);
+}
+
+void send_queue::seal_tail() {
+  if (tail_.empty()) return;
+  bytes& place = new_place();
+  place = tail_.take();
+  sealed_size_ += place.size();
+}
+
+bytes& send_queue::new_place() {
+  if (first_.empty()) return first_;
+  auto* added = new piece;
+  (second_ == nullptr ? second_ : last_->next) = added;
+  last_ = added;
+  return added->data;
+}
+
+std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
+  try {
+    seal_tail();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the tail goes with the next write instead
+  }
+  const auto describe = [](const bytes& data) { return iovec{const_cast<char*>(data.data()), data.size()}; };
+  pieces[0] = describe(first_);
+  std::size_t count = 1;
+  for (const piece* each = second_; each != nullptr && count < pieces.size(); each = each->next) {
+    pieces[count++] = describe(each->data);
+  }
+  return count;
+}
+
+void send_queue::consume(std::size_t count) noexcept {
+  sealed_size_ -= count;
+  while (count != 0) {
+    const std::size_t part = std::min(count, first_.size());
+    first_.remove_prefix(part);
+    count -= part;
+    if (first_.empty() && second_ != nullptr) {
+      first_ = std::move(second_->data);
+      delete std::exchange(second_, second_->next);
+    }
+  }
+}
+
+void send_queue::clear() noexcept {
+  consume(sealed_size_);
+  tail_.clear();
+}
+
+}  // namespace xf::net::detail

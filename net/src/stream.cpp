@@ -1,0 +1,137 @@
+#include <xfuture/net/stream.hpp>
+
+#include "net/src/stream_waiters.hpp"
+
+namespace xf::net {
+namespace {
+
+using detail::stream_core;
+using detail::stream_waiters;
+using xf::detail::budget_rule;
+
+class condition_wait final : public detail::stream_operation<void> {
+ public:
+  condition_wait(stream_core& core, stream_condition condition)
+      : stream_operation(core, &stream_waiters::conditions), condition_(condition) {}
+
+ private:
+  bool advance() noexcept override {
+    if (holds()) {
+      resolve();
+      return true;
+    }
+    return is_hopeless() && give_up();
+  }
+
+  bool holds() const noexcept {
+    const stream_core& stream = core();
+    if (condition_ == stream_condition::drained) return stream.drained() && !stream.lost_output();
+    if (stream.dismissed()) return false;
+    if (condition_ == stream_condition::writable) {
+      return stream.accepts_output() && stream.room() != 0 && !stream.waiters_if_any()->has_sends();
+    }
+    if (stream.input_finished()) return true;
+    return condition_ == stream_condition::readable &&
+           stream.input().size() >= std::max<std::size_t>(1, stream.wanted_input());
+  }
+
+  bool is_hopeless() const noexcept {
+    if (condition_ == stream_condition::drained) return core().lost_output();
+    if (condition_ == stream_condition::writable) return !core().accepts_output();
+    return core().input_over() || (condition_ == stream_condition::ended && core().failure());
+  }
+
+  stream_condition condition_;
+};
+
+class shutdown_operation final : public detail::stream_operation<void> {
+ public:
+  explicit shutdown_operation(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
+
+ private:
+  void start() noexcept override {
+    if (core().dismissed()) return close();
+    core().end_output();
+    stream_operation::start();
+  }
+
+  bool advance() noexcept override {
+    if (!core().output_finished()) return core().output_over() && give_up();
+    resolve();
+    return true;
+  }
+};
+
+class close_operation final : public detail::stream_operation<void> {
+ public:
+  explicit close_operation(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
+
+ private:
+  void start() noexcept override {
+    core().close();
+    stream_operation::start();
+  }
+
+  bool advance() noexcept override {
+    if (!core().released()) return false;
+    if (core().lost_output()) return give_up();
+    resolve();
+    return true;
+  }
+};
+
+class abort_operation final : public xf::detail::loop_operation<void> {
+ public:
+  explicit abort_operation(stream_core& core) : loop_operation(core.loop()), core_(&core) {}
+
+ private:
+  void start() noexcept override {
+    core_->abort();
+    resolve();
+  }
+  void withdraw() noexcept override {}
+
+  detail::counted<stream_core> core_;
+};
+
+}  // namespace
+
+stream_core& detail::core_of(const stream& handle) {
+  if (!handle.valid()) throw exception(error_kind::state, "stream", "it is a default one, or was moved from");
+  return *xf::detail::access::core_of(handle);
+}
+
+stream_core& detail::core_on_its_loop(const stream& handle, std::string_view operation) {
+  stream_core& core = core_of(handle);
+  if (!core.loop().is_current()) {
+    throw exception(error_kind::state, operation,
+                    "this is not the thread of the stream's loop, or that loop has stopped: use send() and receive()");
+  }
+  return core;
+}
+
+address stream::peer() const { return detail::core_of(*this).peer(); }
+
+address stream::local() const { return detail::core_on_its_loop(*this, "local").local(); }
+
+loop_handle stream::loop() const { return loop_handle(detail::counted(&detail::core_of(*this).loop())); }
+
+xfuture<void> stream::wait(stream_condition condition) const {
+  return (new condition_wait(detail::core_of(*this), condition))->launch();
+}
+
+xfuture<void> stream::shutdown_write() const {
+  return (new shutdown_operation(detail::core_of(*this)))->launch(budget_rule::ignore);
+}
+
+xfuture<void> stream::close() const {
+  return (new close_operation(detail::core_of(*this)))->launch(budget_rule::ignore);
+}
+
+void stream::abort() const {
+  stream_core& core = detail::core_of(*this);
+  if (core.loop().is_current()) return core.abort();
+  static_cast<void>((new abort_operation(core))->launch());
+}
+
+}  // namespace xf::net
