@@ -18,9 +18,13 @@ xfuture_library(core
   src/loop/loop_core.cpp
   src/loop/loop_operation.cpp
   src/loop/runtime.cpp
+  src/loop/signal.cpp
+  src/loop/signal_pipe.cpp
   src/loop/timers.cpp
+  src/task/group_core.cpp
   src/task/task.cpp
   src/task/task_base.cpp
+  src/task/task_group.cpp
   src/task/time.cpp)
 if(XFUTURE_URING_FOUND)
   target_sources(xfuture_core PRIVATE src/loop/uring_poller.cpp)

@@ -7,6 +7,7 @@ xfuture_require(Python3 python3 3.9)
 include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 
 add_subdirectory(support)
+add_subdirectory(core)
 add_subdirectory(http)
 add_subdirectory(layers)
 add_subdirectory(package)

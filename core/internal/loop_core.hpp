@@ -33,6 +33,8 @@ class loop_core final : private blocker {
 
   /// Throws a `state` error that names `operation` if this thread has no loop.
   static loop_core& current(std::string_view operation);
+  /// That error.
+  static error missing(std::string_view operation) noexcept;
 
   /// Any thread. False everywhere once the loop has stopped.
   bool is_current() const noexcept { return this_thread.loop == this; }

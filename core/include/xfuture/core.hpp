@@ -9,5 +9,7 @@
 #include <xfuture/core/loop.hpp>
 #include <xfuture/core/promise.hpp>
 #include <xfuture/core/runtime.hpp>
+#include <xfuture/core/signal.hpp>
 #include <xfuture/core/task.hpp>
+#include <xfuture/core/task_group.hpp>
 #include <xfuture/core/time.hpp>

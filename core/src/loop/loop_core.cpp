@@ -60,11 +60,13 @@ loop_core::loop_core(const loop_options& options) : driver_(options.driver) {
 }
 
 loop_core& loop_core::current(std::string_view operation) {
-  if (this_thread.loop == nullptr) {
-    throw exception(error_kind::state, operation,
-                    "this thread has no loop: use xf::run, make an xf::loop, or spawn on an xf::runtime");
-  }
+  if (this_thread.loop == nullptr) throw exception(missing(operation));
   return *this_thread.loop;
+}
+
+error loop_core::missing(std::string_view operation) noexcept {
+  return {error_kind::state, operation,
+          "this thread has no loop: use xf::run, make an xf::loop, or spawn on an xf::runtime"};
 }
 
 bool loop_core::post(work& item) noexcept {

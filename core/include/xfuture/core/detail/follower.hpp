@@ -8,9 +8,10 @@
 
 namespace xf::detail {
 
-/// Reports to `out` how the complete future `source` ended, reading it as an rvalue.
-template <class T>
-void forward_ending(xfuture<T>& source, bridge<T>& out) noexcept {
+/// Reports to `out` how the complete future `source` ended, reading it as an rvalue. `Out` is `T`, or `void` to
+/// leave the value where it is.
+template <class T, class Out>
+void forward_ending(xfuture<T>& source, bridge<Out>& out) noexcept {
   const future_state ending = source.state();
   if (!source.valid()) {
     out.fail(error(error_kind::state, "future", "the future is empty: it is a default one, or was moved from"));
@@ -21,7 +22,7 @@ void forward_ending(xfuture<T>& source, bridge<T>& out) noexcept {
   } else if (!access::state_of(source)->readable()) {
     const error failure = access::state_of(source)->read_error();
     confirms_cancel(bridge_access::base_of(out).target(), failure) ? out.cancel() : out.fail(failure);
-  } else if constexpr (std::is_void_v<T>) {
+  } else if constexpr (std::is_void_v<Out>) {
     out.resolve();
   } else {
     try {

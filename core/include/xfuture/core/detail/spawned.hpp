@@ -13,6 +13,9 @@ class spawn_ticket : private work {
   /// Queues the function, or refuses it if the loop is stopping. Either may delete it.
   void submit(loop_core& target) noexcept;
 
+  /// Instead of `submit`: deletes the function unrun, and closes its future.
+  void discard() noexcept { refuse(); }
+
   task handle() const noexcept { return task(record_); }
 
  protected:
@@ -30,8 +33,9 @@ class spawn_ticket : private work {
   counted<task_record> record_;
 };
 
-template <class F>
-class spawned final : public chained_task<eventual_value<F>>, public spawn_ticket {
+/// With `void` as `Value`, what the function gives is destroyed before the future ends.
+template <class F, class Value = eventual_value<F>>
+class spawned final : public chained_task<Value>, public spawn_ticket {
  public:
   spawned(F function, std::string_view name) : spawn_ticket(name), function_(std::move(function)) {}
 
