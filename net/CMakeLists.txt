@@ -8,6 +8,7 @@ xfuture_library(net
   src/loop_object.cpp
   src/pipe.cpp
   src/send_queue.cpp
+  src/serve.cpp
   src/stream.cpp
   src/stream_core.cpp
   src/stream_receive.cpp

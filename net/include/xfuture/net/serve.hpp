@@ -12,8 +12,10 @@ struct serve_options {
 };
 
 /// Calls `handler` as a task of its own for each connection, on this thread's loop, and owns it until all have ended.
-/// A handler's failure is logged, and disturbs no other. Once the listener is closed and the handlers have ended, it
+/// A handler's failure disturbs no other, and is logged: as `info` if it is of the kind `io`, `timeout` or `closed`,
+/// which any peer can cause, and otherwise as `error`. Once the listener is closed and the handlers have ended, it
 /// resolves. Cancelling stops accepting, cancels the handlers, and waits for them.
+/// Fails with `argument` if `source` or `handler` is empty, or `max_connections` is zero.
 xfuture<void> serve(listener source, unique_function<xfuture<void>(stream)> handler, serve_options options = {});
 
 }  // namespace xf::net
