@@ -164,8 +164,13 @@ void uring_poller::dispatch() noexcept {
   }
 }
 
+// One call may finish only a few of the deferred completions, and a cancelled request holds its file until its own.
 void uring_poller::submit() noexcept {
-  if (io_uring_sq_ready(&ring_) != 0) io_uring_submit_and_get_events(&ring_);
+  if (io_uring_sq_ready(&ring_) == 0) return;
+  int result = io_uring_submit_and_get_events(&ring_);
+  while (result >= 0 && (IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0) {
+    result = io_uring_get_events(&ring_);
+  }
 }
 
 // Every write ends a multishot poll, so the counter never has to be read.

@@ -14,6 +14,9 @@ namespace {
 
 using xf::detail::uring_poller;
 
+// A send that waits in the ring takes a kernel thread if the peer has finished sending, so a poll waits instead.
+constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+
 // One receive stays in the ring and fills the loop's buffers as bytes come. At most one send is under way.
 class uring_stream final : public socket_stream, private xf::detail::uring_client {
  public:
@@ -21,7 +24,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
       : socket_stream(owner, std::move(connection), limits) {}
 
  private:
-  enum request : std::uint8_t { receiving, sending, watching, request_count };
+  enum request : std::uint8_t { receiving, sending, awaiting_room, awaiting_error, request_count };
 
   struct gathered_write : xf::detail::pooled {
     std::array<iovec, most_pieces_in_a_write> pieces;
@@ -42,8 +45,13 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
       return;
     }
     if (under_way_[receiving]) ring().cancel(*this, receiving);
-    if (under_way_[watching]) return;
-    start(watching, [&](io_uring_sqe* entry) { io_uring_prep_poll_add(entry, socket(), POLLERR | POLLHUP); });
+    if (!dismissed()) start_polling(awaiting_error, POLLERR);
+  }
+
+  // Once the peer has finished sending, io_uring ends every single poll at once. A lasting one reports only changes.
+  void start_polling(request kind, unsigned events) noexcept {
+    if (under_way_[kind]) return;
+    start(kind, [&](io_uring_sqe* entry) { io_uring_prep_poll_multishot(entry, socket(), events); });
   }
 
   void start_receiving() noexcept {
@@ -55,15 +63,14 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   }
 
   void write_some() noexcept override {
-    if (under_way_[sending]) return;
+    if (under_way_[sending] || waits_for_room_) return;
     const std::string_view first = output().front();
     if (first.size() != output().size() && prepare_gathered_write()) {
       start(sending,
-            [&](io_uring_sqe* entry) { io_uring_prep_sendmsg(entry, socket(), &write_->message, MSG_NOSIGNAL); });
+            [&](io_uring_sqe* entry) { io_uring_prep_sendmsg(entry, socket(), &write_->message, send_flags); });
     } else {
-      start(sending, [&](io_uring_sqe* entry) {
-        io_uring_prep_send(entry, socket(), first.data(), first.size(), MSG_NOSIGNAL);
-      });
+      start(sending,
+            [&](io_uring_sqe* entry) { io_uring_prep_send(entry, socket(), first.data(), first.size(), send_flags); });
     }
   }
 
@@ -80,23 +87,37 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   // A request counts as under way until its result has been reported, so the socket outlives the report.
   void on_completion(unsigned tag, int result, unsigned flags) noexcept override {
-    if (!releasing()) report(static_cast<request>(tag), result, flags);
-    if ((flags & IORING_CQE_F_MORE) != 0) return;
-    under_way_[tag] = false;
-    if (tag == sending) write_.reset();
-    if (releasing()) {
-      close_when_idle();
-    } else if (tag == receiving && reading() && !input_finished()) {
-      start_receiving();
+    const auto kind = static_cast<request>(tag);
+    if (!releasing()) report(kind, result, flags);
+    if ((flags & IORING_CQE_F_MORE) == 0) {
+      under_way_[kind] = false;
+      if (kind == sending) write_.reset();
+      if (releasing()) return close_when_idle();
+      renew(kind);
+    }
+    if (error_signalled_ && !under_way_[sending] && !releasing()) {
+      error_signalled_ = false;
+      check_broken();
     }
   }
 
   void report(request kind, int result, unsigned flags) noexcept {
-    if (kind == sending) {
-      wrote(result == -EAGAIN || result == -EINTR ? 0 : result);
-    } else if (kind == watching) {
-      if (!reading() && !under_way_[sending]) check_broken();
-    } else if (result > 0) {
+    if (kind == receiving) {
+      report_received(result, flags);
+    } else if (kind == sending) {
+      waits_for_room_ = result == -EAGAIN || result == -EINTR;
+      if (!waits_for_room_) wrote(result);
+    } else if (kind == awaiting_error) {
+      if (result > 0 && (result & POLLERR) != 0) error_signalled_ = true;
+    } else if (waits_for_room_ && result > 0 && (result & (POLLOUT | POLLERR | POLLHUP)) != 0) {
+      waits_for_room_ = false;
+      ring().cancel(*this, awaiting_room);
+      flush_soon();
+    }
+  }
+
+  void report_received(int result, unsigned flags) noexcept {
+    if (result > 0) {
       receive(ring().received(result, flags));
     } else if (result == -ENOBUFS) {
       // More sockets are ready than the ring has buffers. Asking it again would have most of them fail again.
@@ -104,6 +125,13 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     } else if (result != -ECANCELED) {
       reading_stopped(result);
     }
+  }
+
+  // The kernel may end a lasting request at any time, as it does when the completion queue is full.
+  void renew(request ended) noexcept {
+    if (ended == receiving && reading() && !input_finished()) start_receiving();
+    if (ended == awaiting_error && !reading()) start_polling(awaiting_error, POLLERR);
+    if (waits_for_room_) start_polling(awaiting_room, POLLOUT);
   }
 
   void release_transport(parting how) noexcept override {
@@ -120,6 +148,8 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   std::unique_ptr<gathered_write> write_;
   std::array<bool, request_count> under_way_{};
+  bool waits_for_room_ = false;
+  bool error_signalled_ = false;
 };
 
 }  // namespace
