@@ -1,5 +1,6 @@
 #include <xfuture/net/dial.hpp>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "core/internal/loop_operation.hpp"
@@ -10,6 +11,8 @@ namespace xf::net {
 namespace {
 
 using xf::detail::readiness;
+
+constexpr clock::duration time_between_tries = std::chrono::milliseconds(10);
 
 class connect_operation final : public xf::detail::loop_operation<stream>,
                                 private xf::detail::descriptor_observer,
@@ -52,6 +55,9 @@ class connect_operation final : public xf::detail::loop_operation<stream>,
       } else if (number == EINPROGRESS || number == EALREADY || number == EINTR) {
         if (watch_ == nullptr) watch_ = loop().poller().watch(socket_.get(), *this);
         watch_->await(readiness::writable);
+      } else if (number == EAGAIN && target_.family() == address_family::unix_socket) {
+        // The listener's backlog is full, and nothing signals when it has room again.
+        arm(std::min(deadline_, clock::after(time_between_tries)));
       } else {
         fail(detail::error_at("dial", target_, number));
       }
@@ -66,6 +72,7 @@ class connect_operation final : public xf::detail::loop_operation<stream>,
     watch_.reset();
   }
   void on_time() noexcept override {
+    if (loop().now() < deadline_) return connect();
     fail(detail::error_at("dial", target_, error_kind::timeout, "no answer in time"));
   }
   void on_loop_stop() noexcept override { close(); }

@@ -1,3 +1,5 @@
+#include <xfuture/core/cleanup.hpp>
+
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/acceptor.hpp"
 #include "net/internal/listener_core.hpp"
@@ -135,7 +137,7 @@ std::optional<stream> listener::try_accept() const {
 }
 
 xfuture<void> listener::close() const {
-  return (new close_operation(core_of(*this)))->launch(xf::detail::budget_rule::ignore);
+  return shield((new close_operation(core_of(*this)))->launch(xf::detail::budget_rule::ignore));
 }
 
 listener listen(const address& where, const listen_options& options) {

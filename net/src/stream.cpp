@@ -44,14 +44,13 @@ class condition_wait final : public detail::stream_operation<void> {
   stream_condition condition_;
 };
 
-class shutdown_operation final : public detail::stream_operation<void> {
+class shutdown_wait final : public detail::stream_operation<void> {
  public:
-  explicit shutdown_operation(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
+  explicit shutdown_wait(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
 
  private:
   void start() noexcept override {
     if (core().dismissed()) return close();
-    core().end_output();
     stream_operation::start();
   }
 
@@ -62,16 +61,11 @@ class shutdown_operation final : public detail::stream_operation<void> {
   }
 };
 
-class close_operation final : public detail::stream_operation<void> {
+class close_wait final : public detail::stream_operation<void> {
  public:
-  explicit close_operation(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
+  explicit close_wait(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
 
  private:
-  void start() noexcept override {
-    core().close();
-    stream_operation::start();
-  }
-
   bool advance() noexcept override {
     if (!core().released()) return false;
     if (core().lost_output()) return give_up();
@@ -80,19 +74,28 @@ class close_operation final : public detail::stream_operation<void> {
   }
 };
 
-class abort_operation final : public xf::detail::loop_operation<void> {
+using command = void (stream_core::*)() noexcept;
+
+class posted_command final : public xf::detail::loop_operation<void> {
  public:
-  explicit abort_operation(stream_core& core) : loop_operation(core.loop()), core_(&core) {}
+  posted_command(stream_core& core, command action) : loop_operation(core.loop()), core_(&core), action_(action) {}
 
  private:
   void start() noexcept override {
-    core_->abort();
+    (*core_.*action_)();
     resolve();
   }
   void withdraw() noexcept override {}
 
   detail::counted<stream_core> core_;
+  command action_;
 };
+
+// Apart from the wait for its outcome, so that cancelling that wait cannot take it back.
+void give_command(stream_core& core, command action) {
+  if (core.loop().is_current()) return (core.*action)();
+  static_cast<void>((new posted_command(core, action))->launch());
+}
 
 }  // namespace
 
@@ -121,17 +124,17 @@ xfuture<void> stream::wait(stream_condition condition) const {
 }
 
 xfuture<void> stream::shutdown_write() const {
-  return (new shutdown_operation(detail::core_of(*this)))->launch(budget_rule::ignore);
+  stream_core& core = detail::core_of(*this);
+  give_command(core, &stream_core::end_output);
+  return (new shutdown_wait(core))->launch(budget_rule::ignore);
 }
 
 xfuture<void> stream::close() const {
-  return (new close_operation(detail::core_of(*this)))->launch(budget_rule::ignore);
+  stream_core& core = detail::core_of(*this);
+  give_command(core, &stream_core::close);
+  return (new close_wait(core))->launch(budget_rule::ignore);
 }
 
-void stream::abort() const {
-  stream_core& core = detail::core_of(*this);
-  if (core.loop().is_current()) return core.abort();
-  static_cast<void>((new abort_operation(core))->launch());
-}
+void stream::abort() const { give_command(detail::core_of(*this), &stream_core::abort); }
 
 }  // namespace xf::net

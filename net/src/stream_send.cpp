@@ -14,6 +14,10 @@ bool sends_are_waiting(const stream_core& core) noexcept {
   return core.waiters_if_any() != nullptr && core.waiters_if_any()->has_sends();
 }
 
+error closed_for_sending(const stream_core& core) noexcept {
+  return detail::error_at("send to", core.peer(), error_kind::closed, "the stream is closed for sending");
+}
+
 class send_operation final : public detail::stream_operation<void> {
  public:
   send_operation(stream_core& core, bytes data)
@@ -23,6 +27,7 @@ class send_operation final : public detail::stream_operation<void> {
   // It takes its place in line at once even when the task's budget is spent, so that nothing overtakes it.
   void start() noexcept override {
     if (!core().accepts_output()) {
+      if (!core().dismissed() && !core().failure()) return fail(closed_for_sending(core()));
       give_up();
       return;
     }
@@ -51,6 +56,8 @@ class send_operation final : public detail::stream_operation<void> {
 
   bool advance() noexcept override {
     if (core().output_over()) return give_up();
+    // The request is in the loop's queue, and to begin now would make it abort the stream.
+    if (rest_.size() == size_ && cancel_requested()) return false;
     const std::size_t room = core().room();
     const bool fits = rest_.size() <= room;
     if (!fits && room * 2 < core().limits().high_water) return false;
@@ -94,7 +101,7 @@ std::size_t stream::try_send(std::string_view data) const {
   stream_core& core = detail::core_on_its_loop(*this, "try_send");
   if (!core.accepts_output()) {
     if (core.failure()) core.failure()->raise();
-    detail::error_at("send to", core.peer(), error_kind::closed, "the stream is closed for sending").raise();
+    closed_for_sending(core).raise();
   }
   if (sends_are_waiting(core)) return 0;
   data = data.substr(0, core.room());

@@ -39,7 +39,7 @@ class listener {
   /// The next connection, if there is one now. Only for the listener's loop: it throws a `state` error elsewhere.
   std::optional<stream> try_accept() const;
 
-  /// Resolves once the address is free. Streams that were accepted go on.
+  /// Resolves once the address is free. Streams that were accepted go on. Cancelling has no effect.
   xfuture<void> close() const;
 
  private:
