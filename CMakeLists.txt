@@ -20,6 +20,7 @@ include(cmake/targets.cmake)
 
 add_subdirectory(core)
 add_subdirectory(net)
+add_subdirectory(tls)
 add_subdirectory(http)
 
 if(XFUTURE_BUILD_PROGRAMS)

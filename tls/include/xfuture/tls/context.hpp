@@ -1,0 +1,103 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <xfuture/core/detail/counted.hpp>
+
+namespace xf::detail {
+struct access;
+}
+
+namespace xf::tls {
+namespace detail {
+class server_core;
+class client_core;
+void retain(server_core& core) noexcept;
+void release(server_core& core) noexcept;
+void retain(client_core& core) noexcept;
+void release(client_core& core) noexcept;
+}  // namespace detail
+
+/// A certificate, followed by its chain, and its key. Paths for `server_context::from_files`, and PEM text elsewhere.
+struct identity {
+  std::string cert;
+  std::string key;
+};
+
+struct server_options {
+  std::vector<std::string> alpn = {};            ///< the protocols on offer, the most wanted first
+  std::vector<identity> more_certificates = {};  ///< each serves the clients that ask for one of its names
+  std::string client_ca_file = {};               ///< with either of these, clients are asked for a certificate,
+  std::string client_ca_pem = {};                ///< which one of those authorities must have issued
+  bool require_client_certificate = true;        ///< if false, a client that is asked may still show none
+};
+
+/// A server's certificates and settings. A counted handle for any thread, which is never empty.
+/// A client can resume its session on every loop that uses the same context.
+///
+/// The functions that make one block while they read, and throw an error that names the file and the cause.
+class server_context {
+ public:
+  /// `cert` and `key` name PEM files, perhaps the same one. The key must not be encrypted.
+  static server_context from_files(std::string_view cert, std::string_view key, const server_options& options = {});
+  static server_context from_pem(std::string_view cert, std::string_view key, const server_options& options = {});
+  /// With a new ECDSA P-256 key, and a certificate that lasts a year.
+  /// `names` are host names and IP addresses. With none, it is for localhost, 127.0.0.1 and ::1.
+  static server_context self_signed(const std::vector<std::string>& names = {}, const server_options& options = {});
+
+  server_context(const server_context&) noexcept = default;
+  server_context& operator=(const server_context&) noexcept = default;
+  ~server_context() = default;
+
+  /// The first certificate and its chain, which a client can take as `client_options::ca_pem`.
+  std::string certificate_pem() const;
+
+  /// Reads the files again, for the handshakes that start afterwards. Connections go on, but earlier sessions can no
+  /// longer be resumed. It blocks while it reads. If anything is wrong it throws, and changes nothing.
+  void reload() const;
+
+ private:
+  friend struct xf::detail::access;
+
+  explicit server_context(detail::server_core* born) noexcept : core_(decltype(core_)::adopt(born)) {}
+
+  xf::detail::counted<detail::server_core> core_;
+};
+
+/// Each `_file` is the path of a PEM file, and each `_pem` is such text itself.
+struct client_options {
+  std::string ca_file = {};  ///< with either of these, only those certificates are trusted, and not the system's
+  std::string ca_pem = {};
+  std::string cert_file = {};  ///< the certificate and chain to show to a server that asks for one
+  std::string cert_pem = {};
+  std::string key_file = {};  ///< its key; with neither of these, the key is looked for beside the certificate
+  std::string key_pem = {};
+  bool verify = true;  ///< if false, any server is accepted, so anyone on the path can read and change the traffic
+  bool resume = true;  ///< keeps the latest 256 sessions, to make later handshakes short
+};
+
+/// Whom a client trusts, what it shows, and the sessions that it can resume.
+/// A counted handle for any thread, which is never empty.
+class client_context {
+ public:
+  /// Trusts the system's authorities, which the first handshake reads.
+  client_context() : client_context(client_options()) {}
+  /// Blocks while it reads, and throws an error that names the file and the cause.
+  explicit client_context(const client_options& options);
+
+  client_context(const client_context&) noexcept = default;
+  client_context& operator=(const client_context&) noexcept = default;
+  ~client_context() = default;
+
+  friend bool operator==(const client_context&, const client_context&) = default;
+
+ private:
+  friend struct xf::detail::access;
+
+  xf::detail::counted<detail::client_core> core_;
+};
+
+}  // namespace xf::tls
