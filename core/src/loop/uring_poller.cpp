@@ -167,9 +167,11 @@ void uring_poller::dispatch() noexcept {
 // One call may finish only a few of the deferred completions, and a cancelled request holds its file until its own.
 void uring_poller::submit() noexcept {
   if (io_uring_sq_ready(&ring_) == 0) return;
-  int result = io_uring_submit_and_get_events(&ring_);
-  while (result >= 0 && (IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0) {
-    result = io_uring_get_events(&ring_);
+  io_uring_submit_and_get_events(&ring_);
+  while ((IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0) {
+    const unsigned ready = io_uring_cq_ready(&ring_);
+    io_uring_get_events(&ring_);
+    if (io_uring_cq_ready(&ring_) == ready) break;  // the kernel may leave the flag set with nothing to do
   }
 }
 
