@@ -25,6 +25,7 @@ add_subdirectory(http)
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_require(CLI11 libcli11-dev)
+  add_subdirectory(tests/testbed)
 endif()
 
 if(XFUTURE_BUILD_TESTS)

@@ -5,10 +5,27 @@ xfuture_library(http
   src/h1/request_parser.cpp
   src/h1/response_parser.cpp
   src/h1/writer.cpp
+  src/message/body.cpp
   src/message/date.cpp
+  src/message/error.cpp
   src/message/headers.cpp
+  src/message/incoming_body.cpp
+  src/message/json.cpp
   src/message/pairs.cpp
+  src/message/parameters.cpp
   src/message/percent.cpp
   src/message/reason.cpp
-  src/message/target.cpp)
-target_link_libraries(xfuture_http PUBLIC xfuture::future)
+  src/message/request.cpp
+  src/message/response.cpp
+  src/message/target.cpp
+  src/message/written_body.cpp
+  src/server/h1_connection.cpp
+  src/server/h1_exchange.cpp
+  src/server/responder.cpp
+  src/server/server.cpp
+  src/server/server_core.cpp
+  src/server/worker.cpp
+  src/service/handler.cpp
+  src/service/route_tree.cpp
+  src/service/router.cpp)
+target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)

@@ -73,6 +73,11 @@ class loop_core final : private blocker {
   /// Runs `item` when there are no tasks, queued or waiting. Unlink it to take it back.
   void when_drained(work& item) noexcept { drain_waiters_.push_back(item); }
 
+  /// Runs `item` when nothing else is queued, or after some hundred turns if that is never. Unlink it to take it back.
+  void when_idle(work& item) noexcept {
+    if (!item.linked()) idle_waiters_.push_back(item);
+  }
+
   void stop();
 
  private:
@@ -86,6 +91,8 @@ class loop_core final : private blocker {
   void turn(clock::time_point deadline);
   clock::duration time_to_wait(clock::time_point deadline) const noexcept;
   bool drained() const noexcept { return tasks_.empty() && queued_spawns_.load(std::memory_order_acquire) == 0; }
+  bool has_idle_waiters() const noexcept { return !idle_waiters_.empty() || !older_idle_waiters_.empty(); }
+  void serve_idle_waiters() noexcept;
   void cancel_and_join_tasks();
   void close_resources();
   bool close_inbox() noexcept;
@@ -99,6 +106,9 @@ class loop_core final : private blocker {
   list<work> ready_;
   list<work> deferred_;
   list<work> drain_waiters_;
+  list<work> idle_waiters_;
+  list<work> older_idle_waiters_;
+  int busy_turns_ = 0;
   list<task_base> tasks_;
   list<loop_resource> resources_;
   std::size_t tasks_holding_up_stop_ = 0;

@@ -9,6 +9,7 @@ namespace {
 
 // Then I/O is polled, however much work is left.
 constexpr int most_work_in_a_turn = 256;
+constexpr int busy_turns_before_idle_work = 256;
 
 xf::driver driver_from_environment() {
   const char* const variable = std::getenv("XFUTURE_DRIVER");
@@ -119,6 +120,7 @@ void loop_core::unblock() noexcept {
 }
 
 clock::duration loop_core::time_to_wait(clock::time_point deadline) const noexcept {
+  if (has_idle_waiters()) return {};
   if (!ready_.empty() || !deferred_.empty() || (!drain_waiters_.empty() && drained())) return {};
   deadline = std::min({deadline, timers_.next_deadline(), wheel_.next_deadline()});
   if (deadline == clock::never) return clock::duration::max();
@@ -149,8 +151,19 @@ void loop_core::turn(clock::time_point deadline) {
     due.splice(deferred_);
     while (work* item = due.pop_front()) run(*item);
   }
+  if (has_idle_waiters()) serve_idle_waiters();
   this_thread.budget = task_budget;
   running_ = false;
+}
+
+void loop_core::serve_idle_waiters() noexcept {
+  const bool idle = ready_.empty() && deferred_.empty();
+  if (!idle && ++busy_turns_ < busy_turns_before_idle_work) return;
+  busy_turns_ = 0;
+  list<work> due;
+  due.splice(older_idle_waiters_);
+  (idle ? due : older_idle_waiters_).splice(idle_waiters_);
+  while (work* item = due.pop_front()) run(*item);
 }
 
 void loop_core::stop() {

@@ -49,7 +49,7 @@ using const_reference = std::add_lvalue_reference_t<std::conditional_t<std::is_v
 
 /// How a future ended, as a plain value that owns what it holds: the future's value, or else an error.
 template <class T>
-class [[nodiscard]] result {
+class result {
  public:
   template <class... Args>
   explicit result(std::in_place_t /*tag*/, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}

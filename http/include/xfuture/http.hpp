@@ -1,0 +1,9 @@
+#pragma once
+
+#include <xfuture/core.hpp>
+#include <xfuture/http/error.hpp>
+#include <xfuture/http/handler.hpp>
+#include <xfuture/http/request.hpp>
+#include <xfuture/http/response.hpp>
+#include <xfuture/http/router.hpp>
+#include <xfuture/http/server.hpp>

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <xfuture/http/body.hpp>
+#include <xfuture/http/detail/request_values.hpp>
+#include <xfuture/http/headers.hpp>
+#include <xfuture/net/address.hpp>
+#include <xfuture/tls/session.hpp>
+
+namespace xf::http {
+namespace detail {
+struct request_data;
+void destroy(request_data* data) noexcept;
+}  // namespace detail
+
+/// A request with all that it needs: its one owner may keep it, or move it to another thread. The views that it gives
+/// are valid until it is changed or destroyed, however it is moved. On a moved-from one, each call throws `state`.
+class request {
+ public:
+  /// `target` is a path with an optional query, or an absolute URL.
+  /// Throws an `argument` error if the method or the target is malformed.
+  request(std::string_view method, std::string_view target, http::headers fields = {}, http::body content = {});
+
+  request(request&& other) noexcept : data_(std::exchange(other.data_, nullptr)) {}
+  request& operator=(request&& other) noexcept {
+    request replaced(std::move(other));
+    std::swap(data_, replaced.data_);
+    return *this;
+  }
+  ~request() {
+    if (data_ != nullptr) detail::destroy(data_);
+  }
+
+  std::string_view method() const;
+  /// The path and the query exactly as they came.
+  std::string_view target() const;
+  /// The decoded path, less the prefixes of the mounts that it has passed.
+  std::string_view path() const;
+  /// Those prefixes, decoded.
+  std::string_view mount_path() const;
+  /// The authority of an absolute target, or else the `Host` field.
+  std::string_view host() const;
+  /// "HTTP/1.0" or "HTTP/1.1".
+  std::string_view version() const;
+  /// The pattern that matched, such as "/api/notes/{id}". Empty if none did.
+  std::string_view route() const;
+
+  /// The decoded part of the path that `{name}` matched, as a string, a number or a bool.
+  /// Throws an `http::error` of 400 that names it if it is not a `T`, and an `argument` error if the route has none.
+  template <detail::parameter T = std::string>
+  T param(std::string_view name) const {
+    return detail::parse_parameter<T>(path_parameter(name), {"path", name});
+  }
+  /// The first query parameter of that name, decoded, if there is one. Throws a 400 as `param` does.
+  template <detail::parameter T = std::string>
+  std::optional<T> query(std::string_view name) const {
+    std::optional<std::string> text = query_parameter(name);
+    if (!text) return std::nullopt;
+    return detail::parse_parameter<T>(std::move(*text), {"query", name});
+  }
+  /// Every query parameter, decoded and in order.
+  std::vector<std::pair<std::string, std::string>> queries() const;
+
+  http::headers& headers();
+  const http::headers& headers() const;
+  /// The first field of that name, in any letter case.
+  std::optional<std::string_view> header(std::string_view name) const { return headers().get(name); }
+  /// The first cookie of that name, without quotes and not decoded.
+  std::optional<std::string_view> cookie(std::string_view name) const;
+  std::vector<field> cookies() const;
+
+  http::body& body();
+  const http::body& body() const;
+
+  /// The other end of the connection. A default address if the request came over none.
+  net::address peer() const;
+  /// Nothing unless the request came over TLS.
+  std::optional<xf::tls::session> tls() const;
+  /// Requested when the server begins to shut down, so that a long-lived handler can finish before it is cancelled.
+  token draining() const;
+
+  /// Keeps one value of each type with the request, for the handlers that follow. Replaces any earlier one.
+  template <class T>
+  T& set(T value) {
+    auto* made = new detail::typed_slot<T>(std::move(value));
+    add_slot(made);
+    return made->value;
+  }
+  /// Null if no such value has been set.
+  template <class T>
+  T* find() const {
+    auto* found = static_cast<detail::typed_slot<T>*>(find_slot(&detail::slot_key<T>));
+    return found != nullptr ? &found->value : nullptr;
+  }
+  /// Throws a `state` error if no such value has been set.
+  template <class T>
+  T& get() const {
+    T* found = find<T>();
+    if (found == nullptr) detail::refuse_missing_slot();
+    return *found;
+  }
+
+ private:
+  friend struct detail::access;
+
+  explicit request(detail::request_data* adopted) noexcept : data_(adopted) {}
+
+  detail::request_data& data() const;
+  std::string path_parameter(std::string_view name) const;
+  std::optional<std::string> query_parameter(std::string_view name) const;
+  void add_slot(detail::slot* adopted);
+  detail::slot* find_slot(const void* key) const;
+
+  detail::request_data* data_;
+};
+
+}  // namespace xf::http

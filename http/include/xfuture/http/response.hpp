@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <xfuture/http/body.hpp>
+#include <xfuture/http/headers.hpp>
+
+namespace xf::http {
+
+/// How the sending of a response ended.
+struct send_report {
+  std::optional<xf::error> failure;  ///< empty if the whole response was handed to the system
+  std::uint64_t body_bytes = 0;      ///< how much of the body went out
+};
+
+namespace detail {
+
+/// Callbacks that each run exactly once: when they are told to, or else when they are dropped.
+class finish_hooks {
+ public:
+  finish_hooks() noexcept = default;
+  finish_hooks(finish_hooks&& other) noexcept : last_(std::exchange(other.last_, nullptr)) {}
+  finish_hooks& operator=(finish_hooks other) noexcept {
+    std::swap(last_, other.last_);
+    return *this;
+  }
+  ~finish_hooks() {
+    if (!empty()) run_unsent();
+  }
+
+  bool empty() const noexcept { return last_ == nullptr; }
+  void add(unique_function<void(const send_report&)> callback);
+  void run(const send_report& report) noexcept;
+
+ private:
+  struct hook;
+
+  void run_unsent() noexcept;
+
+  hook* last_ = nullptr;
+};
+
+}  // namespace detail
+
+/// A status, header fields and a body. It has one owner, on any thread.
+/// The server adds `Date` and frames the body, so a handler need not.
+class response {
+ public:
+  /// Throws an `argument` error for a status outside 100 to 999.
+  explicit response(int status = 200) : status_(checked(status)) {}
+  response(int status, http::body content) : body_(std::move(content)), status_(checked(status)) {}
+  response(int status, http::headers fields, http::body content)
+      : headers_(std::move(fields)), body_(std::move(content)), status_(checked(status)) {}
+
+  int status() const noexcept { return status_; }
+  void set_status(int status) { status_ = checked(status); }
+
+  http::headers& headers() & noexcept { return headers_; }
+  const http::headers& headers() const& noexcept { return headers_; }
+  http::headers headers() && noexcept { return std::move(headers_); }
+  /// The first field of that name. Valid until the fields are changed or destroyed.
+  std::optional<std::string_view> header(std::string_view name) const& noexcept { return headers_.get(name); }
+  std::optional<std::string_view> header(std::string_view name) const&& = delete;
+
+  http::body& body() & noexcept { return body_; }
+  const http::body& body() const& noexcept { return body_; }
+  http::body body() && noexcept { return std::move(body_); }
+  /// A body that is in memory. Throws a `state` error for one that is streamed.
+  std::string_view text() const&;
+  std::string text() && { return std::string(std::as_const(*this).text()); }
+
+  response with_status(int status) && {
+    set_status(status);
+    return std::move(*this);
+  }
+  /// Replaces any field of that name, and throws as `headers::add` does.
+  response with_header(std::string_view name, std::string_view value) && {
+    headers_.set(name, value);
+    return std::move(*this);
+  }
+
+  /// Has `callback` called once: on the connection's loop when the sending has ended, or wherever the response is
+  /// dropped unsent. Later callbacks run first, and what they throw is logged.
+  void on_finished(unique_function<void(const send_report&)> callback) { hooks_.add(std::move(callback)); }
+
+ private:
+  friend struct detail::access;
+
+  [[noreturn]] static void refuse(int status);
+  static int checked(int status) {
+    if (status < 100 || status > 999) refuse(status);
+    return status;
+  }
+
+  http::headers headers_;
+  http::body body_;
+  detail::finish_hooks hooks_;
+  int status_;
+};
+
+/// A 200 with UTF-8 content of that type.
+response text(body content);
+response html(body content);
+
+}  // namespace xf::http

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include <xfuture/core/runtime.hpp>
+#include <xfuture/http/handler.hpp>
+#include <xfuture/tls/context.hpp>
+
+namespace xf::http {
+namespace detail {
+
+class server_core;
+void retain(server_core& core) noexcept;
+void release(server_core& core) noexcept;
+
+template <class F>
+concept handler_factory = std::is_invocable_v<F&> && std::is_convertible_v<std::invoke_result_t<F&>, handler>;
+
+using handler_maker = unique_function<handler()>;
+
+}  // namespace detail
+
+/// One place where a server listens.
+struct endpoint {
+  std::string address = {};  ///< what `net::address::parse` reads
+  std::optional<xf::tls::server_context> tls = {};
+  int descriptor = -1;  ///< instead of `address`: a socket that is already listening, which the server takes over
+};
+
+/// Sizes and times must be positive, apart from the two that concern shutdown.
+struct server_options {
+  std::string listen = {};                          ///< with no `listeners` either, 127.0.0.1:8080
+  std::optional<xf::tls::server_context> tls = {};  ///< for `listen`
+  std::size_t threads = 1;                          ///< for `serve`; a `server` runs on the loops that it is given
+  std::vector<endpoint> listeners = {};             ///< after `listen`
+
+  std::size_t max_head_size = std::size_t{32} * 1024;
+  std::size_t max_target_size = std::size_t{8} * 1024;
+  std::size_t max_buffered_body = detail::default_buffered_body;
+  std::uint64_t max_body = std::numeric_limits<std::uint64_t>::max();  ///< also when it is streamed
+  std::size_t max_json_depth = 128;
+  std::size_t max_connections = 100'000;
+
+  clock::duration handshake_timeout = std::chrono::seconds(10);
+  clock::duration head_timeout = std::chrono::seconds(30);   ///< for the whole head
+  clock::duration body_timeout = std::chrono::seconds(30);   ///< between two pieces of a request's body
+  clock::duration write_timeout = std::chrono::seconds(60);  ///< while the client takes nothing
+  clock::duration idle_timeout = std::chrono::seconds(75);   ///< between two requests
+
+  /// Whether a bare end of stream counts as leaving. If false, only a reset or a failed write cancels a handler.
+  bool cancel_on_half_close = true;
+
+  /// The first step of a shutdown, on the server's first loop. Requests are still served for `shutdown_delay` after it.
+  std::function<void()> on_shutdown = {};
+  clock::duration shutdown_delay = {};
+  clock::duration shutdown_timeout = std::chrono::seconds(10);  ///< how long `shutdown()` lets requests finish
+};
+
+/// An HTTP server to embed. It leaves signals alone, and its methods are for any thread.
+/// Destroying it, or stopping its loop, cancels whatever is under way. The loop waits for that to end; this does not.
+///
+/// The constructors bind the addresses, and throw an error that names the cause if they cannot.
+class server {
+ public:
+  /// Runs on this thread's loop.
+  explicit server(const handler& app, const server_options& options = {});
+  /// Spreads the connections over the loops of `workers`, which all call `app`.
+  server(const runtime& workers, const handler& app, const server_options& options = {});
+  /// The same, with a handler for each loop. `factory` is called on each loop, and never on two at once.
+  template <detail::handler_factory F>
+  server(const runtime& workers, F factory, const server_options& options = {})
+      : server(workers, options, detail::handler_maker(std::move(factory))) {}
+  ~server();
+
+  server(const server&) = delete;
+  server& operator=(const server&) = delete;
+
+  /// What a listener is bound to, with the port that the system chose for port 0. Throws `range` if there is none such.
+  net::address local(std::size_t listener = 0) const;
+  std::uint16_t port(std::size_t listener = 0) const { return local(listener).port(); }
+  /// One for each listener, such as "https://127.0.0.1:8443".
+  std::vector<std::string> urls() const;
+
+  /// Runs the hook, stops accepting, closes idle connections and lets requests finish. At `deadline` it cancels the
+  /// rest. Resolves when every handler has ended and every connection is closed. Cancelling brings the deadline forward
+  /// to now. Only the first call's deadline counts.
+  xfuture<void> shutdown(clock::time_point deadline) const;
+  xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
+  xfuture<void> shutdown() const;
+
+  /// Resolves when the server has ended, and fails if it could not start. Cancelling only ends the wait.
+  xfuture<void> ended() const;
+
+ private:
+  server(const runtime& workers, const server_options& options, detail::handler_maker factory);
+
+  xf::detail::counted<detail::server_core> core_;
+};
+
+namespace detail {
+int serve(handler_maker factory, const server_options& options) noexcept;
+}
+
+/// Serves on this thread, and on more if asked, until SIGINT or SIGTERM. Then it shuts down, which a second signal cuts
+/// short. It prints each address to standard output. Returns 0, or 1 after a line on standard error that says why.
+inline int serve(const handler& app, const server_options& options = {}) {
+  return detail::serve([app] { return app; }, options);
+}
+/// The same, with a handler for each thread. `factory` is called on each, and never on two at once.
+template <detail::handler_factory F>
+int serve(F factory, const server_options& options = {}) {
+  return detail::serve(std::move(factory), options);
+}
+
+}  // namespace xf::http

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string_view>
+
+#include <xfuture/http/handler.hpp>
+#include <xfuture/net/stream.hpp>
+
+#include "http/internal/body_source.hpp"
+
+namespace xf::http::detail {
+
+using xf::detail::counted;
+
+/// What an `http::request` points to.
+struct request_data : xf::detail::pooled {
+  request_data() noexcept {}  // NOLINT(modernize-use-equals-default): `new` would zero it before it is initialised
+  request_data(const request_data&) = delete;
+  request_data& operator=(const request_data&) = delete;
+  ~request_data();
+
+  /// Copies both. Returns false if the path has a malformed escape or a NUL.
+  bool set_line(std::string_view new_method, std::string_view new_target);
+
+  xf::detail::byte_buffer line;  // what the views below point into
+  std::string_view method;
+  std::string_view target;
+  std::string_view raw_path;
+  std::string_view path;
+  std::size_t raw_mounted = 0;  // how much of each path the mounts have dropped
+  std::size_t mounted = 0;
+
+  xf::detail::byte_buffer route;
+  bool route_matched = false;  // false while `route` holds only the prefixes of the mounts above a router that missed
+  std::uint8_t minor_version = 1;
+  std::size_t max_json_depth = 128;
+
+  headers fields;
+  body content;
+  net::stream connection;
+  token draining;
+  slot* slots = nullptr;
+};
+
+/// The library's own way into its messages.
+struct access {
+  static request new_request() { return request(new request_data); }
+  static request_data& data_of(const request& message) { return message.data(); }
+
+  static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
+
+  static body adopt(body_source* born) noexcept {
+    body made;
+    made.source_ = counted<body_source>::adopt(born);
+    return made;
+  }
+  /// Null for a body that is in memory.
+  static body_source* source_of(const body& content) noexcept { return content.source_.get(); }
+  static bytes& bytes_of(body& content) noexcept { return content.data_; }
+  static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
+  static void set_client_limit(body& content, std::size_t buffered) noexcept {
+    content.buffer_limit_ = buffered;
+    content.from_client_ = true;
+  }
+};
+
+inline handler_core& core_of(const handler& handle) noexcept { return *xf::detail::access::core_of(handle); }
+
+/// The reply as a future, which keeps `owner` alive while it is pending.
+xfuture<response> to_future(reply given, handler_core& owner);
+
+}  // namespace xf::http::detail

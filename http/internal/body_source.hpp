@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <xfuture/http/body.hpp>
+
+namespace xf::http::detail {
+
+using piece = std::optional<bytes>;
+
+/// Where a streamed body comes from. Its methods are for its one reader, on any thread.
+class body_source {
+ public:
+  body_source(const body_source&) = delete;
+  body_source& operator=(const body_source&) = delete;
+
+  virtual void add_reference() noexcept = 0;
+  virtual void drop_reference() noexcept = 0;
+
+  /// As `body::read`. A pending read keeps the source alive.
+  virtual xfuture<piece> read() = 0;
+  virtual std::optional<std::uint64_t> size() const noexcept = 0;
+  virtual headers trailers() const { return {}; }
+
+  /// Cancels what produces the body, as dropping it would. Returns a future to wait for that by, or an empty one.
+  virtual any_future stop() noexcept { return {}; }
+  /// Replaces the limits of a body that comes from a peer.
+  virtual void set_limits(std::optional<std::uint64_t> /*size*/, std::optional<clock::duration> /*stall*/) noexcept {}
+
+ protected:
+  body_source() = default;
+  ~body_source() = default;
+};
+
+}  // namespace xf::http::detail

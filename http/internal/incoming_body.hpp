@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "http/internal/body_source.hpp"
+#include "net/internal/loop_object.hpp"
+
+namespace xf::http::detail {
+
+/// The protocol's side of an `incoming_body`. Both calls may come from inside a handler.
+class body_feed {
+ public:
+  /// A read has found nothing. It may be answered at once.
+  virtual void on_body_wanted() noexcept = 0;
+  /// The body has been dropped before its end, and must not be touched any more.
+  virtual void on_body_dropped() noexcept = 0;
+
+ protected:
+  body_feed() = default;
+  ~body_feed() = default;
+};
+
+/// A body that a peer is sending, which a protocol feeds on its loop and any thread may read.
+class incoming_body final : public body_source, public net::detail::loop_object {
+ public:
+  struct limits {
+    std::uint64_t size;
+    clock::duration stall;
+  };
+
+  incoming_body(xf::detail::loop_core& owner, body_feed& feed, std::optional<std::uint64_t> announced,
+                limits initial) noexcept;
+
+  /// Whether a read is waiting.
+  bool wanted() const noexcept { return reader_ != nullptr; }
+  clock::duration stall_limit() const noexcept { return stall_limit_.load(std::memory_order_relaxed); }
+  /// The error to answer with, if what was announced or has come is past the limit.
+  std::optional<xf::error> excess() const noexcept;
+
+  /// Call `hand_over`, `finish` or `fail` after it.
+  void append(std::string_view data);
+  void append(bytes data);
+  /// Each of these may run a reader's listeners. After the last two, the feed is never called again.
+  void hand_over() noexcept;
+  void finish(headers trailers) noexcept;
+  void fail(const xf::error& why) noexcept;
+
+ private:
+  class pending_read;
+
+  void add_reference() noexcept override { add_handle(); }
+  void drop_reference() noexcept override { drop_handle(); }
+  xfuture<piece> read() override;
+  std::optional<std::uint64_t> size() const noexcept override;
+  headers trailers() const override;
+  void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override;
+
+  void on_last_handle() noexcept override;
+  void on_loop_stop() noexcept override { fail(xf::error::closed()); }
+
+  body_feed* feed_;
+  pending_read* reader_ = nullptr;
+  bytes first_;
+  xf::detail::byte_buffer later_;
+  std::uint64_t arrived_ = 0;
+  headers trailers_;
+  std::optional<xf::error> failure_;
+
+  const std::optional<std::uint64_t> announced_;
+  std::atomic<std::uint64_t> given_{0};
+  std::atomic<bool> read_to_end_{false};
+  std::atomic<std::uint64_t> size_limit_;
+  std::atomic<clock::duration> stall_limit_;
+};
+
+}  // namespace xf::http::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <xfuture/http/response.hpp>
+
+// Errors that carry the status to answer with, in their code. Their messages are fit for the client to see.
+namespace xf::http::detail {
+
+xf::error status_error(int status, error_kind kind, std::string_view message) noexcept;
+/// A 413.
+xf::error body_too_large(std::uint64_t limit) noexcept;
+
+/// Nothing if the error has chosen no answer.
+std::optional<response> chosen_answer(const xf::error& failure);
+
+/// `message` on a line of plain text. An empty one stands for the status's name.
+response plain_answer(int status, std::string_view message = {});
+
+}  // namespace xf::http::detail

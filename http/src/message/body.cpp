@@ -1,0 +1,118 @@
+#include <xfuture/http/body.hpp>
+
+#include <memory>
+#include <string>
+
+#include <xfuture/core/coroutine.hpp>
+#include <xfuture/core/detail/follower.hpp>
+
+#include "http/internal/access.hpp"
+#include "http/internal/status_error.hpp"
+
+namespace xf::http {
+namespace {
+
+using detail::body_source;
+using detail::counted;
+using detail::piece;
+
+class pulled_body final : public body_source, public xf::detail::pooled {
+ public:
+  pulled_body(unique_function<xfuture<piece>()> next, std::optional<std::uint64_t> size) noexcept
+      : next_(std::move(next)), left_(size) {}
+
+ private:
+  // Counts the piece off, and keeps the function alive while its future is pending.
+  class pending_read final : public xf::detail::follower<piece> {
+   public:
+    explicit pending_read(pulled_body& body) : body_(&body) {}
+
+    xfuture<piece> source;
+
+   private:
+    void source_ended() noexcept override {
+      static_cast<pulled_body&>(*body_).note(source);
+      xf::detail::forward_ending(source, out_);
+    }
+
+    counted<body_source> body_;
+  };
+
+  void add_reference() noexcept override { references_.add(); }
+  void drop_reference() noexcept override {
+    if (references_.drop()) delete this;
+  }
+
+  xfuture<piece> read() override {
+    if (ended_) return resolved(piece());
+    auto reading = std::make_unique<pending_read>(*this);
+    reading->source = xf::detail::call_as_future(next_);
+    pending_read* const started = reading.release();
+    return started->follow(started->source, xf::detail::requests::pass_on);
+  }
+
+  std::optional<std::uint64_t> size() const noexcept override { return left_; }
+
+  void note(const xfuture<piece>& ended) noexcept {
+    if (!ended.valid() || !xf::detail::access::state_of(ended)->readable()) return;
+    const piece& given = ended.get();
+    ended_ = !given;
+    if (given && left_) *left_ -= std::min<std::uint64_t>(*left_, given->size());
+  }
+
+  xf::detail::use_count references_;
+  unique_function<xfuture<piece>()> next_;
+  std::optional<std::uint64_t> left_;
+  bool ended_ = false;
+};
+
+xf::error too_large(std::size_t limit, bool from_client) {
+  if (from_client) return detail::body_too_large(limit);
+  return {error_kind::range, "read a body", "it is larger than " + std::to_string(limit) + " bytes"};
+}
+
+// It reserves nothing by the announced size, which costs a peer nothing to claim.
+xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_client) {
+  bytes only_piece;
+  std::string joined;
+  while (piece next = co_await source->read()) {
+    if (next->size() > limit - only_piece.size() - joined.size()) too_large(limit, from_client).raise();
+    if (only_piece.empty() && joined.empty()) {
+      only_piece = std::move(*next);
+    } else {
+      joined.append(only_piece.view()).append(next->view());
+      only_piece = bytes();
+    }
+  }
+  if (joined.empty()) co_return only_piece;
+  co_return bytes(std::move(joined));
+}
+
+}  // namespace
+
+void detail::retain(body_source& source) noexcept { source.add_reference(); }
+void detail::release(body_source& source) noexcept { source.drop_reference(); }
+
+body body::from_reader(unique_function<xfuture<piece>()> next, std::optional<std::uint64_t> size) {
+  if (!next) detail::refuse_empty_callable("body::from_reader");
+  return detail::access::adopt(new pulled_body(std::move(next), size));
+}
+
+std::optional<std::uint64_t> body::size() const noexcept { return source_ ? source_->size() : data_.size(); }
+
+xfuture<piece> body::read() {
+  if (source_) return source_->read();
+  xfuture<piece> all = resolved(data_.empty() ? piece() : piece(data_));
+  data_ = bytes();
+  return all;
+}
+
+xfuture<bytes> body::read_all(std::size_t limit) {
+  if (size().value_or(0) > limit) return failed<bytes>(too_large(limit, from_client_));
+  if (source_) return gather(source_, limit, from_client_);
+  return resolved(std::move(data_));
+}
+
+headers body::trailers() const { return source_ ? source_->trailers() : headers(); }
+
+}  // namespace xf::http

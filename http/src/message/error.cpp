@@ -1,0 +1,75 @@
+#include <xfuture/http/error.hpp>
+
+#include <string>
+
+#include "http/internal/status_error.hpp"
+#include "http/src/message/reason.hpp"
+
+namespace xf::http {
+namespace {
+
+class status_category final : public std::error_category {
+ public:
+  const char* name() const noexcept override { return "http"; }
+  std::string message(int status) const override { return std::string(detail::reason_phrase(status)); }
+};
+
+const std::error_category& statuses() noexcept {
+  static const status_category category;
+  return category;
+}
+
+error_kind kind_of(int status) {
+  if (status < 400 || status > 599) {
+    throw exception(error_kind::argument, "http::error",
+                    "the status " + std::to_string(status) + " is not from 400 to 599");
+  }
+  switch (status) {
+    case 401:
+    case 403: return error_kind::permission;
+    case 404:
+    case 410: return error_kind::not_found;
+    case 408:
+    case 504: return error_kind::timeout;
+    case 413: return error_kind::range;
+    case 429:
+    case 503: return error_kind::again;
+    case 501: return error_kind::unsupported;
+    default: return status < 500 ? error_kind::argument : error_kind::internal;
+  }
+}
+
+}  // namespace
+
+error::error(int status, std::string_view message)
+    : exception(detail::status_error(status, kind_of(status), message)) {}
+
+error::operator response() const { return detail::plain_answer(status(), what()); }
+
+xf::error detail::status_error(int status, error_kind kind, std::string_view message) noexcept {
+  return {kind, "", message.empty() ? reason_phrase(status) : message, std::error_code(status, statuses())};
+}
+
+xf::error detail::body_too_large(std::uint64_t limit) noexcept {
+  try {
+    return status_error(413, error_kind::range, "the body is larger than " + std::to_string(limit) + " bytes");
+  } catch (const std::bad_alloc&) {
+    return xf::error::out_of_memory();
+  }
+}
+
+std::optional<response> detail::chosen_answer(const xf::error& failure) {
+  if (failure.code().category() != statuses()) return std::nullopt;
+  // Wrapping keeps the code, but adds words that are not meant for the client.
+  const xf::error* origin = &failure;
+  while (origin->cause() != nullptr && origin->cause()->code() == failure.code()) origin = origin->cause();
+  return plain_answer(failure.code().value(), origin->message());
+}
+
+response detail::plain_answer(int status, std::string_view message) {
+  return text(std::string(message.empty() ? reason_phrase(status) : message) + '\n')
+      .with_status(status)
+      .with_header("X-Content-Type-Options", "nosniff");
+}
+
+}  // namespace xf::http

@@ -1,0 +1,57 @@
+#include <xfuture/http/response.hpp>
+
+#include <memory>
+
+#include <xfuture/core/log.hpp>
+#include <xfuture/http/detail/headers_access.hpp>
+
+#include "http/internal/access.hpp"
+#include "http/src/message/typed_response.hpp"
+
+namespace xf::http {
+
+struct detail::finish_hooks::hook : xf::detail::pooled {
+  unique_function<void(const send_report&)> callback;
+  hook* earlier;
+};
+
+void detail::finish_hooks::add(unique_function<void(const send_report&)> callback) {
+  if (!callback) refuse_empty_callable("on_finished");
+  last_ = new hook{{}, std::move(callback), last_};
+}
+
+void detail::finish_hooks::run(const send_report& report) noexcept {
+  while (last_ != nullptr) {
+    const std::unique_ptr<hook> due(std::exchange(last_, last_->earlier));
+    try {
+      due->callback(report);
+    } catch (...) {
+      log(log_level::error, "a response's on_finished callback threw", xf::detail::current_error().message());
+    }
+  }
+}
+
+void detail::finish_hooks::run_unsent() noexcept {
+  run({.failure = xf::error(error_kind::closed, "send a response", "it was dropped unsent")});
+}
+
+void response::refuse(int status) {
+  throw exception(error_kind::argument, "response", "the status " + std::to_string(status) + " is not from 100 to 999");
+}
+
+std::string_view response::text() const& {
+  if (detail::access::source_of(body_) != nullptr) {
+    throw exception(error_kind::state, "response::text", "the body is streamed: await body().read_all() instead");
+  }
+  return detail::access::bytes_of(body_).view();
+}
+
+response text(body content) {
+  return detail::typed_response("Content-Type: text/plain; charset=utf-8\r\n", std::move(content));
+}
+
+response html(body content) {
+  return detail::typed_response("Content-Type: text/html; charset=utf-8\r\n", std::move(content));
+}
+
+}  // namespace xf::http

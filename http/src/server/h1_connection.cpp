@@ -1,0 +1,267 @@
+#include "http/src/server/h1_connection.hpp"
+
+#include <xfuture/core/log.hpp>
+
+#include "http/internal/status_error.hpp"
+#include "http/src/message/target.hpp"
+#include "http/src/server/h1_exchange.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+constexpr clock::duration linger_time = std::chrono::seconds(2);
+constexpr std::size_t largest_copied_body = 2048;
+
+// For the log. The query is left out, since it may hold secrets.
+bytes request_line(const h1::request_head& head) {
+  xf::detail::byte_buffer line;
+  line.append(head.method);
+  line.append(" ");
+  line.append(split_target(head.target).path);
+  return line.take();
+}
+
+// The request ends here unless the handler has taken it.
+reply call_handler(const handler& app, request incoming) {
+  xf::detail::this_thread.budget = xf::detail::task_budget;
+  try {
+    return core_of(app).call(std::move(incoming));
+  } catch (...) {
+    return failed<response>(xf::detail::current_error());
+  }
+}
+
+}  // namespace
+
+h1_connection::h1_connection(worker& owner, net::stream accepted) noexcept
+    : coarse_timer([](coarse_timer& self) noexcept { static_cast<h1_connection&>(self).on_time(); }),
+      owner_(owner),
+      stream_(std::move(accepted)) {
+  io().set_observer(this);
+  if (!io().input().empty() || io().input_over() || owner.draining()) io().notify_soon();
+  set_timer(owner.options().head_timeout);
+}
+
+h1_connection::~h1_connection() { io().set_observer(nullptr); }
+
+void h1_connection::advance() noexcept {
+  for (;;) {
+    try {
+      while (step()) {
+      }
+      break;
+    } catch (...) {
+      log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+      io().abort();
+    }
+  }
+  if (phase_ != phase::closing || !io().released()) return;
+  worker& owner = owner_;
+  connection::unlink();
+  delete this;
+  owner.connection_ended();
+}
+
+// Returns whether another step may follow at once.
+bool h1_connection::step() {
+  if (phase_ < phase::exchanging) return take_request();
+  if (phase_ == phase::exchanging) return continue_exchange();
+  return phase_ != phase::closing && continue_winding_down();
+}
+
+bool h1_connection::take_request() {
+  net::detail::stream_core& stream = io();
+  if (!stream.accepts_output()) {
+    close();
+    return false;
+  }
+  const std::string_view input = stream.input();
+  if (input.empty()) return await_request();
+  if (stream.room() == 0) {
+    stream.notify_when_sent();
+    return false;
+  }
+
+  h1::request_head head;
+  const h1::verdict verdict = parser_.parse(input, owner_.head_limits(), head);
+  if (verdict.complete()) {
+    serve(head);
+  } else if (verdict.refused()) {
+    refuse(verdict.status, verdict.reason);
+  } else {
+    // Some clients send an empty line after a body, which starts no request.
+    if (input.find_first_not_of("\r\n") == std::string_view::npos) return await_request();
+    if (stream.input_over()) {
+      refuse(400, "the request ended in its head");
+      return true;
+    }
+    if (std::exchange(phase_, phase::in_head) == phase::idle) set_timer(owner_.options().head_timeout);
+    stream.want_input(input.size() + 1);
+    return false;
+  }
+  return true;
+}
+
+bool h1_connection::await_request() noexcept {
+  if (!io().input_over() && !owner_.draining()) return false;
+  wind_down(false);
+  return true;
+}
+
+void h1_connection::serve(const h1::request_head& head) {
+  const server_options& options = owner_.options();
+  request incoming = access::new_request();
+  request_data& data = access::data_of(incoming);
+  if (!data.set_line(head.method, head.target)) return refuse(400, "the path has a malformed escape or a NUL");
+  headers_access::append(data.fields, head.fields);
+  data.minor_version = head.minor_version;
+  data.max_json_depth = options.max_json_depth;
+  data.connection = stream_;
+  data.draining = owner_.drain_notice();
+
+  const request_terms terms(head);
+  const std::string_view after_head = io().input().substr(head.size);
+  const bool body_is_here = head.body.kind != h1::framing_kind::chunked &&
+                            head.body.length <= std::min<std::uint64_t>(after_head.size(), options.max_body);
+  if (body_is_here) {
+    if (head.body.has_body()) data.content = after_head.substr(0, head.body.length);
+    access::set_client_limit(data.content, options.max_buffered_body);
+    // The head stays in the input meanwhile, in case the log needs it.
+    reply given = call_handler(owner_.app(), std::move(incoming));
+    if (!answer_at_once(given, terms)) {
+      try {
+        exchange_ = std::make_unique<h1_exchange>(*this, terms, request_line(head));
+      } catch (...) {
+        given.later.cancel();
+        throw;
+      }
+      exchange_->start(std::move(given));
+      phase_ = phase::exchanging;
+      disarm();
+    }
+    io().consume(std::min<std::size_t>(head.size + head.body.length, io().input().size()));
+    if (phase_ == phase::flushing && !io().input().empty()) lingers_ = true;
+    return;
+  }
+
+  auto exchange = std::make_unique<h1_exchange>(*this, terms, request_line(head));
+  io().consume(head.size);
+  disarm();
+  data.content = exchange->open_body(head.body, head.expects_continue);
+  access::set_client_limit(data.content, options.max_buffered_body);
+  if (const std::optional<xf::error>& fault = exchange->body_fault()) {
+    exchange->start(answer_for(*fault, ""));
+  } else {
+    exchange->start(call_handler(owner_.app(), std::move(incoming)));
+  }
+  exchange_ = std::move(exchange);
+  phase_ = phase::exchanging;
+}
+
+bool h1_connection::answer_at_once(reply& given, request_terms terms) {
+  if (given.later.valid() && xf::detail::access::state_of(given.later)->readable()) {
+    given.now = std::move(given.later).get();
+    given.later = {};
+  }
+  if (!given.now || !io().accepts_output()) return false;
+  response& message = *given.now;
+  if (message.status() < 200 || access::source_of(message.body()) != nullptr || !access::hooks_of(message).empty()) {
+    return false;
+  }
+  write_whole(message, terms);
+  return true;
+}
+
+void h1_connection::write_whole(response& message, request_terms terms) {
+  const bool client_keeps_alive = terms.keep_alive;
+  if (owner_.draining()) terms.keep_alive = false;
+  bytes& content = access::bytes_of(message.body());
+  const h1::response_plan plan = plan_response(terms, message, content.size());
+  const bool carried = terms.carries_body(plan.status);
+  const bool copied = carried && content.size() <= largest_copied_body;
+  net::detail::send_queue& output = io().output();
+  h1::write_response_head(output.tail(), plan, message.headers(), copied ? content.view() : std::string_view());
+  if (carried && !copied) output.push(std::move(content));
+  io().flush_soon();
+  if (terms.keep_alive) {
+    become_idle();
+  } else {
+    wind_down(client_keeps_alive);
+  }
+}
+
+void h1_connection::refuse(int status, std::string_view reason) {
+  request_terms terms;
+  terms.is_head = io().input().starts_with("HEAD ");
+  response message = plain_answer(status, reason);
+  write_whole(message, terms);
+  lingers_ = true;
+}
+
+bool h1_connection::continue_exchange() noexcept {
+  exchange_->advance();
+  if (!exchange_->done()) return false;
+  const h1_exchange::sequel sequel = exchange_->what_follows();
+  exchange_.reset();
+  if (sequel == h1_exchange::sequel::next_request) {
+    become_idle();
+  } else {
+    wind_down(sequel == h1_exchange::sequel::linger || !io().input().empty());
+  }
+  return true;
+}
+
+void h1_connection::become_idle() noexcept {
+  phase_ = phase::idle;
+  set_timer(owner_.options().idle_timeout);
+}
+
+// Closing with bytes unread resets the connection, which can destroy the answer before the client has read it.
+void h1_connection::wind_down(bool client_may_send_more) noexcept {
+  phase_ = phase::flushing;
+  lingers_ = client_may_send_more;
+  disarm();
+}
+
+bool h1_connection::continue_winding_down() noexcept {
+  net::detail::stream_core& stream = io();
+  if (!stream.input().empty()) lingers_ = true;
+  stream.consume(stream.input().size());
+  if (lingers_) stream.end_output();
+
+  if (stream.failure() || stream.dismissed()) {
+    close();
+  } else if (!stream.drained()) {
+    stream.notify_when_sent();
+  } else if (!lingers_ || stream.input_over()) {
+    close();
+  } else if (std::exchange(phase_, phase::lingering) == phase::flushing) {
+    set_timer(linger_time);
+  }
+  return false;
+}
+
+void h1_connection::close() noexcept {
+  phase_ = phase::closing;
+  disarm();
+  io().close();
+}
+
+void h1_connection::on_time() noexcept {
+  if (phase_ == phase::exchanging) {
+    exchange_->on_time();
+  } else if (phase_ == phase::idle && !io().drained()) {
+    become_idle();
+  } else if (phase_ == phase::in_head && io().accepts_output()) {
+    try {
+      refuse(408, "the head did not arrive in time");
+    } catch (...) {
+      io().abort();
+    }
+  } else {
+    close();
+  }
+  advance();
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include <xfuture/http/response.hpp>
+
+#include "http/src/h1/request_parser.hpp"
+#include "http/src/h1/writer.hpp"
+#include "http/src/message/date.hpp"
+#include "http/src/message/reason.hpp"
+
+namespace xf::http::detail {
+
+/// What a request's head decides about its response.
+struct request_terms {
+  request_terms() noexcept = default;
+  explicit request_terms(const h1::request_head& head) noexcept
+      : is_head(head.method == "HEAD"),
+        is_http_1_0(head.minor_version == 0),
+        // After CONNECT the client's next bytes are meant for a tunnel.
+        keep_alive(head.keep_alive && head.method != "CONNECT") {}
+
+  bool carries_body(int status) const noexcept { return !is_head && !forbids_body(status); }
+
+  bool is_head = false;
+  bool is_http_1_0 = false;
+  bool keep_alive = false;
+};
+
+/// How to frame `message`, whose body has `size` bytes. Clears `terms.keep_alive` if the connection must then close.
+inline h1::response_plan plan_response(request_terms& terms, const response& message,
+                                       std::optional<std::uint64_t> size) noexcept {
+  h1::response_plan plan{.status = message.status(), .date = current_date()};
+  if (terms.carries_body(plan.status)) {
+    const h1::framing unknown = terms.is_http_1_0 ? h1::framing::until_close() : h1::framing::chunked();
+    plan.body = size ? h1::framing::of_length(*size) : unknown;
+  } else {
+    plan.body = h1::declared_framing(message.headers());
+    const bool size_tells = size && !forbids_body(plan.status) && (*size != 0 || plan.body == h1::framing::none());
+    if (size_tells) plan.body = h1::framing::of_length(*size);
+  }
+  if (plan.body.kind == h1::framing_kind::until_close || h1::asks_to_close(message.headers())) terms.keep_alive = false;
+  if (!terms.keep_alive) {
+    plan.connection = h1::connection_option::close;
+  } else if (terms.is_http_1_0) {
+    plan.connection = h1::connection_option::keep_alive;
+  }
+  return plan;
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,238 @@
+#include "http/src/server/responder.hpp"
+
+#include <xfuture/core/log.hpp>
+
+#include "http/internal/status_error.hpp"
+#include "http/src/h1/writer.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+// Then the other connections get their turn, even if this body is always ready and its pieces are tiny.
+constexpr int most_steps_in_a_turn = 256;
+
+xf::error error_of(const any_future& ended) noexcept {
+  if (!ended.valid()) return {error_kind::state, "future", "it is empty: a default one, or one that was moved from"};
+  return xf::detail::access::state_of(ended)->read_error();
+}
+
+bool has_value(const any_future& ended) noexcept {
+  return ended.valid() && xf::detail::access::state_of(ended)->readable();
+}
+
+bool was_cancelled(const any_future& ended) noexcept {
+  if (!ended.valid() || !xf::detail::access::state_of(ended)->requested()) return false;
+  return ended.state() == future_state::cancelled || error_of(ended).is(error_kind::cancelled);
+}
+
+}  // namespace
+
+response answer_for(const xf::error& failure, std::string_view request_line) {
+  std::optional<response> chosen = chosen_answer(failure);
+  if (!chosen || chosen->status() >= 500) log(log_level::error, request_line, failure.message());
+  return chosen ? std::move(*chosen) : plain_answer(500);
+}
+
+responder::responder(xf::detail::loop_core& loop, response_wire& wire, bytes request_line) noexcept
+    : watch([](watch& self) noexcept {
+        auto& waiting = static_cast<responder&>(self);
+        waiting.loop_.post(waiting.resume_);
+      }),
+      loop_(loop),
+      wire_(wire),
+      request_line_(std::move(request_line)),
+      resume_(
+          [](xf::detail::work& item) noexcept {
+            responder& self = static_cast<errand&>(item).owner;
+            self.waiting_ = false;
+            self.when_idle_.unlink();
+            self.wire_.wake();
+          },
+          *this),
+      when_idle_([](xf::detail::work& item) noexcept { static_cast<errand&>(item).owner.cancel_awaited(); }, *this) {}
+
+void responder::start(reply given) noexcept {
+  response_ = std::move(given.now);
+  reply_ = std::move(given.later);
+}
+
+void responder::advance() noexcept {
+  const std::uint64_t held = held_back_.size() + wire_.unsent();
+  if (!abandoned_ && written_ > held + report_.body_bytes) report_.body_bytes = written_ - held;
+  for (int steps = 0; !waiting_ && !done(); ++steps) {
+    if (steps == most_steps_in_a_turn) return wire_.wake_soon();
+    try {
+      if (!step()) break;
+    } catch (...) {
+      const xf::error failure = xf::detail::current_error();
+      log(log_level::error, request_line_.view(), failure.message());
+      break_off(failure);
+    }
+  }
+  if (!hooks_.empty() && wire_.unsent() != 0) wire_.wake_when_sent();
+}
+
+// Returns whether another step may follow at once.
+bool responder::step() {
+  switch (phase_) {
+    case phase::handling: return take_reply();
+    case phase::streaming: return pump();
+    case phase::joining:
+      if (wait_for(producer_) || wait_for(reading_)) return false;
+      if (reading_.state() == future_state::failed) static_cast<void>(error_of(reading_));
+      response_.reset();
+      phase_ = phase::flushing;
+      return true;
+    case phase::flushing: return flush();
+    case phase::done: break;
+  }
+  return false;
+}
+
+bool responder::take_reply() {
+  if (wait_for(reply_)) return false;
+  if (response_) {
+    send(*std::exchange(response_, std::nullopt));
+  } else if (has_value(reply_)) {
+    send(std::move(reply_).get());
+  } else if (was_cancelled(reply_) && (abandoned_ || may_have_left_)) {
+    break_off(xf::error::cancelled());
+  } else {
+    send(answer_for(error_of(reply_), request_line_.view()));
+  }
+  reply_ = {};
+  return true;
+}
+
+void responder::send(response message) {
+  hooks_ = std::move(access::hooks_of(message));
+  response_ = std::move(message);
+  if (abandoned_) return stop_body();
+
+  promised_ = response_->body().size();
+  if (!promised_) promised_ = h1::declared_length(response_->headers());
+  if (const std::optional<xf::error> refusal = begin_body()) {
+    report_.failure = refusal;
+    if (body_source* source = access::source_of(response_->body())) producer_ = source->stop();
+    response_ = answer_for(*refusal, request_line_.view());
+    promised_ = response_->body().size();
+  }
+
+  wire_.write_head(*response_, promised_);
+  if (!wire_.carries_body(response_->status())) {
+    wire_.write_end({});
+    stop_body();
+  } else if (access::source_of(response_->body()) == nullptr) {
+    take_piece(std::move(access::bytes_of(response_->body())));
+    take_piece(std::nullopt);
+  } else {
+    phase_ = phase::streaming;
+  }
+}
+
+// Until the head has gone, a response that cannot be sent can still become a proper answer.
+std::optional<xf::error> responder::begin_body() {
+  if (response_->status() < 200) {
+    return xf::error(error_kind::argument, "send a response", "a handler cannot answer with a status below 200");
+  }
+  if (std::optional<xf::error> objection = wire_.objection(); objection && response_->status() < 400) return objection;
+  if (access::source_of(response_->body()) == nullptr || !wire_.carries_body(response_->status())) return std::nullopt;
+  reading_ = response_->body().read();
+  if (!reading_.done() || has_value(reading_)) return std::nullopt;
+  return error_of(std::exchange(reading_, {}));
+}
+
+bool responder::pump() {
+  if (!reading_.valid()) {
+    if (!wire_.has_room()) {
+      wire_.wake_when_sent();
+      return false;
+    }
+    reading_ = response_->body().read();
+  }
+  if (wait_for(reading_)) return false;
+  xfuture<piece> ended = std::move(reading_);
+  if (has_value(ended)) {
+    take_piece(std::move(ended).get());
+    return true;
+  }
+  const xf::error failure = error_of(ended);
+  if (!was_cancelled(ended) && !chosen_answer(failure)) log(log_level::error, request_line_.view(), failure.message());
+  break_off(failure);
+  return true;
+}
+
+void responder::take_piece(piece next) {
+  const std::uint64_t total = written_ + (next ? next->size() : 0);
+  if (promised_ && (next ? total > *promised_ : total != *promised_)) {
+    throw exception(error_kind::state, "send a response",
+                    "its body is not the " + std::to_string(*promised_) + " bytes that were announced");
+  }
+  if (!next) {
+    if (!held_back_.empty()) wire_.write_data(std::move(held_back_));
+    wire_.write_end(response_->body().trailers());
+    return stop_body();
+  }
+  written_ = total;
+  if (next->empty()) return;
+  // With its last bytes the response looks whole, so a streamed body gets them out only by ending well.
+  if (total == promised_) {
+    held_back_ = std::move(*next);
+  } else {
+    wire_.write_data(std::move(*next));
+  }
+}
+
+void responder::break_off(const xf::error& why) noexcept {
+  if (!report_.failure) report_.failure = why;
+  written_ -= std::exchange(held_back_, {}).size();
+  if (!abandoned_) wire_.break_off();
+  stop_body();
+}
+
+void responder::stop_body() noexcept {
+  phase_ = phase::joining;
+  reading_.cancel();
+  if (!response_) return;
+  if (body_source* source = access::source_of(response_->body())) producer_ = source->stop();
+}
+
+bool responder::flush() noexcept {
+  if (!hooks_.empty() && !abandoned_) {
+    if (wire_.unsent() != 0) return false;
+    report_.body_bytes = written_;
+  }
+  hooks_.run(report_);
+  phase_ = phase::done;
+  return false;
+}
+
+// Returns whether it has to wait.
+bool responder::wait_for(const any_future& awaited) noexcept {
+  if (awaited.done()) return false;
+  xf::detail::access::state_of(awaited)->set_supervisor(&loop_);
+  waiting_ = awaited.add_watch(*this) == watch_status::pending;
+  if (waiting_ && may_have_left_) loop_.when_idle(when_idle_);
+  return waiting_;
+}
+
+void responder::abandon(const xf::error& why) noexcept {
+  if (done() || std::exchange(abandoned_, true)) return;
+  if (!report_.failure) report_.failure = why;
+  reply_.cancel();
+  if (phase_ == phase::streaming) stop_body();
+}
+
+// Reads of what has arrived, and what follows from them, are over by the time that the loop is idle.
+void responder::suspect_departure() noexcept {
+  may_have_left_ = true;
+  when_idle_.unlink();
+  if (waiting_) loop_.when_idle(when_idle_);
+}
+
+void responder::cancel_awaited() noexcept {
+  reply_.cancel();
+  reading_.cancel();
+}
+
+}  // namespace xf::http::detail

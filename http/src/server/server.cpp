@@ -1,0 +1,103 @@
+#include <xfuture/http/server.hpp>
+
+#include <csignal>
+#include <cstdio>
+
+#include <xfuture/core.hpp>
+
+#include "http/src/server/server_core.hpp"
+
+namespace xf::http {
+namespace {
+
+using detail::server_core;
+
+std::vector<loop_handle> loops_of(const runtime& workers) {
+  std::vector<loop_handle> loops;
+  loops.reserve(workers.size());
+  for (std::size_t index = 0; index < workers.size(); ++index) loops.push_back(workers.at(index));
+  return loops;
+}
+
+const server_options& for_given_loops(const server_options& options, std::size_t loops) {
+  if (options.threads != 1 && options.threads != loops) {
+    throw exception(error_kind::argument, "server options",
+                    "threads is for http::serve: give an http::server an xf::runtime of that size instead");
+  }
+  return options;
+}
+
+xfuture<void> serve_until_signalled(server_core& core, signal_set& signals) {
+  const xfuture<void> ended = core.ended();
+  if (co_await xf::settle(core.started())) {
+    for (const std::string& url : core.urls()) std::printf("listening on %s\n", url.c_str());
+    static_cast<void>(std::fflush(stdout));
+    co_await signals.next();
+    core.shut_down();
+    const xfuture<void> impatience = [](signal_set& more, canceller hurry) -> xfuture<void> {
+      co_await more.next();
+      hurry.cancel();
+    }(signals, ended.canceller());
+    co_await xf::wait(ended);
+    impatience.cancel();
+    co_await xf::settle(impatience);
+  }
+  co_await ended;
+}
+
+}  // namespace
+
+server::server(const handler& app, const server_options& options)
+    : core_(server_core::start({this_loop()}, [app] { return app; }, for_given_loops(options, 1))) {}
+
+server::server(const runtime& workers, const handler& app, const server_options& options)
+    : server(workers, options, [app] { return app; }) {}
+
+server::server(const runtime& workers, const server_options& options, detail::handler_maker factory)
+    : core_(server_core::start(loops_of(workers), std::move(factory), for_given_loops(options, workers.size()))) {}
+
+server::~server() { core_->ended().cancel(); }
+
+net::address server::local(std::size_t listener) const {
+  if (listener >= core_->sites().size()) {
+    throw exception(error_kind::range, "server::local", "there is no listener " + std::to_string(listener));
+  }
+  return core_->sites()[listener].local;
+}
+
+std::vector<std::string> server::urls() const { return core_->urls(); }
+
+xfuture<void> server::shutdown(clock::time_point deadline) const {
+  core_->shut_down(deadline);
+  return core_->ended();
+}
+
+xfuture<void> server::shutdown() const {
+  core_->shut_down();
+  return core_->ended();
+}
+
+xfuture<void> server::ended() const { return xf::observe(core_->ended()); }
+
+int detail::serve(handler_maker factory, const server_options& options) noexcept {
+  try {
+    if (options.threads == 0 || options.threads > 1024) {
+      throw exception(error_kind::argument, "server options", "threads is not from 1 to 1024");
+    }
+    std::optional<runtime> others;
+    if (options.threads > 1) others.emplace(options.threads - 1);
+    xf::run([&]() -> xfuture<void> {
+      std::vector<loop_handle> loops = others ? loops_of(*others) : std::vector<loop_handle>();
+      loops.insert(loops.begin(), this_loop());
+      signal_set signals({SIGINT, SIGTERM});
+      const auto core = server_core::start(loops, std::move(factory), options);
+      co_await serve_until_signalled(*core, signals);
+    });
+    return 0;
+  } catch (...) {
+    log(log_level::error, xf::detail::current_error().message());
+    return 1;
+  }
+}
+
+}  // namespace xf::http

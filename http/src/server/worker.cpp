@@ -1,0 +1,86 @@
+#include "http/src/server/worker.hpp"
+
+#include <xfuture/core.hpp>
+#include <xfuture/tls.hpp>
+
+#include "http/src/server/h1_connection.hpp"
+
+namespace xf::http::detail {
+
+class worker::handshake final : public connection {
+ public:
+  explicit handshake(xf::canceller under_way) noexcept : under_way_(std::move(under_way)) {}
+
+  void drain() noexcept override { under_way_.cancel(); }
+  void abort() noexcept override { under_way_.cancel(); }
+
+ private:
+  xf::canceller under_way_;
+};
+
+worker::worker(const loop_handle& loop, const server_options& options)
+    : loop_(loop),
+      options_(options),
+      head_limits_{options.max_head_size, options.max_target_size},
+      stream_limits_({.write_timeout = options.write_timeout}) {}
+
+// It is prepared for its end from the start, so that ending needs no memory.
+xfuture<void> worker::run(handler app, any_future drain_signal) {
+  const xfuture<wait_status> signalled = xf::wait(drain_signal);
+  const xfuture<wait_status> emptied = xf::wait(emptied_.future);
+  app_ = app;
+
+  co_await xf::settle(signalled);
+  draining_ = true;
+  drain_notice_.cancel();
+  for (connection& each : connections_) each.drain();
+  if (connections_.empty()) emptied_.promise.resolve();
+
+  co_await xf::settle(emptied);
+  for (connection& each : connections_) each.abort();
+  co_await xf::settle(emptied_.future);
+  app_.reset();
+}
+
+void worker::adopt(net::detail::connected_socket accepted,
+                   const std::optional<tls::server_context>& security) noexcept {
+  if (draining_ || !app_) return forget_connection();
+  try {
+    net::stream opened = net::detail::open_stream(loop(), std::move(accepted), stream_limits_);
+    if (security) {
+      static_cast<void>(secure(std::move(opened), *security));
+    } else {
+      serve(std::move(opened));
+    }
+  } catch (...) {
+    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    forget_connection();
+  }
+}
+
+void worker::serve(net::stream accepted) { connections_.push_back(*new h1_connection(*this, std::move(accepted))); }
+
+xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
+  try {
+    const tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"http/1.1"}};
+    xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
+    handshake entry(secured.canceller());
+    connections_.push_back(entry);
+    result<net::stream> outcome = co_await xf::settle(std::move(secured));
+    entry.unlink();
+    if (outcome && !draining_) {
+      serve(std::move(outcome).value());
+      co_return;
+    }
+  } catch (...) {
+    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+  }
+  connection_ended();
+}
+
+void worker::connection_ended() noexcept {
+  forget_connection();
+  if (draining_ && connections_.empty()) emptied_.promise.resolve();
+}
+
+}  // namespace xf::http::detail

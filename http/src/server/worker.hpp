@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include <xfuture/core/promise.hpp>
+#include <xfuture/http/server.hpp>
+
+#include "http/src/h1/request_parser.hpp"
+#include "net/internal/socket.hpp"
+
+namespace xf::http::detail {
+
+/// What a worker can ask of a connection, in any version of HTTP. Neither call ends it at once.
+class connection : public xf::detail::list_node<connection> {
+ public:
+  /// The worker has begun to drain.
+  virtual void drain() noexcept = 0;
+  /// Cancels whatever is under way.
+  virtual void abort() noexcept = 0;
+
+ protected:
+  connection() = default;
+  ~connection() = default;
+};
+
+/// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
+class alignas(64) worker {
+ public:
+  worker(const loop_handle& loop, const server_options& options);
+
+  /// Any thread.
+  const loop_handle& handle() const noexcept { return loop_; }
+  xf::detail::loop_core& loop() const noexcept { return *xf::detail::access::core_of(loop_); }
+  const server_options& options() const noexcept { return options_; }
+  /// Any thread. The connections that it has, or that are on their way to it.
+  std::size_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
+  /// Any thread. Counts a connection that `adopt` is about to get.
+  void expect_connection() noexcept { load_.fetch_add(1, std::memory_order_relaxed); }
+  /// Any thread. Takes that back.
+  void forget_connection() noexcept { load_.fetch_sub(1, std::memory_order_relaxed); }
+
+  /// Serves with `app` until `drain_signal` has ended and the connections have finished.
+  /// Cancelling aborts them, and waits for their handlers.
+  xfuture<void> run(handler app, any_future drain_signal);
+  void adopt(net::detail::connected_socket accepted, const std::optional<tls::server_context>& security) noexcept;
+
+  // For its connections.
+  const handler& app() const noexcept { return *app_; }
+  const h1::request_limits& head_limits() const noexcept { return head_limits_; }
+  bool draining() const noexcept { return draining_; }
+  token drain_notice() const noexcept { return drain_notice_.token(); }
+  /// After the connection has unlinked itself.
+  void connection_ended() noexcept;
+
+ private:
+  class handshake;
+
+  xfuture<void> secure(net::stream plain, tls::server_context security);
+  void serve(net::stream accepted);
+
+  loop_handle loop_;
+  const server_options& options_;
+  const h1::request_limits head_limits_;
+  const net::detail::stream_limits stream_limits_;
+  std::optional<handler> app_;
+  xf::detail::list<connection> connections_;
+  token_source drain_notice_;
+  promise_and_future<void> emptied_ = make_promise<void>();
+  bool draining_ = false;
+  std::atomic<std::size_t> load_{0};
+};
+
+}  // namespace xf::http::detail

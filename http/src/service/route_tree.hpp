@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <xfuture/http/router.hpp>
+
+namespace xf::http::detail {
+
+struct route {
+  enum class kind : std::uint8_t { one_method, any_method, mount };
+
+  kind takes;
+  std::string method;
+  std::string pattern;  // of a mount: its prefix, with no slash at the end
+  handler target;
+  route_options options;
+};
+
+/// Finds routes in time that grows with the path, and only as the logarithm of their number.
+/// A route stays where it is for as long as the tree lives.
+class route_tree {
+ public:
+  route_tree();
+  ~route_tree();
+
+  /// Throws an `argument` error, and adds no route, if it is malformed or conflicts with an earlier one.
+  void add(route added);
+
+  /// `raw_path` is still encoded, and validly so. Null if no route takes that method there.
+  const route* find(std::string_view method, std::string_view raw_path) const;
+  /// The methods that have a route for the path.
+  std::set<std::string_view> methods_at(std::string_view raw_path) const;
+
+ private:
+  struct node;
+
+  std::unique_ptr<node> root_;
+};
+
+}  // namespace xf::http::detail

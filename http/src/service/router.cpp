@@ -1,0 +1,176 @@
+#include <xfuture/http/router.hpp>
+
+#include <deque>
+
+#include "http/internal/access.hpp"
+#include "http/internal/status_error.hpp"
+#include "http/src/message/segments.hpp"
+#include "http/src/service/route_tree.hpp"
+
+namespace xf::http {
+namespace detail {
+namespace {
+
+std::string_view unmounted_raw_path(const request_data& data) noexcept {
+  const std::string_view rest = data.raw_path.substr(data.raw_mounted);
+  return rest.empty() && data.raw_mounted != 0 ? "/" : rest;
+}
+
+// Drops a mount's prefix, after the middleware above it has seen the whole path.
+class mount_point final : public handler_core {
+ public:
+  mount_point(std::string_view prefix, const handler& target)
+      : segments_(static_cast<std::size_t>(std::ranges::count(prefix, '/'))), target_(target) {}
+
+  reply call(request&& incoming) override {
+    request_data& data = access::data_of(incoming);
+    std::string_view rest = data.raw_path.substr(data.raw_mounted);
+    for (std::size_t count = 0; count < segments_; ++count) take_segment(rest);
+    const std::string_view dropped = data.raw_path.substr(0, data.raw_path.size() - rest.size());
+    data.raw_mounted = dropped.size();
+    data.mounted = dropped.size() - (2 * static_cast<std::size_t>(std::ranges::count(dropped, '%')));
+    return core_of(target_).call(std::move(incoming));
+  }
+
+ private:
+  std::size_t segments_;
+  handler target_;
+};
+
+class unmatched final : public handler_core {
+ public:
+  explicit unmatched(const route_tree& routes) noexcept : routes_(routes) {}
+
+  reply call(request&& incoming) override {
+    const std::string_view path = unmounted_raw_path(access::data_of(incoming));
+    if (path == "*") return response(204);
+    std::set<std::string_view> methods;
+    if (!path.empty()) methods = routes_.methods_at(path);
+    if (methods.empty()) return plain_answer(404);
+
+    if (methods.contains("GET")) methods.insert("HEAD");
+    methods.insert("OPTIONS");
+    std::string allowed;
+    for (const std::string_view method : methods) allowed.append(allowed.empty() ? "" : ", ").append(method);
+    return (incoming.method() == "OPTIONS" ? response(204) : plain_answer(405)).with_header("Allow", allowed);
+  }
+
+ private:
+  const route_tree& routes_;
+};
+
+class refusing_excess final : public handler_core {
+ public:
+  refusing_excess(std::uint64_t limit, const handler& target) : limit_(limit), target_(target) {}
+
+  reply call(request&& incoming) override {
+    if (incoming.body().size().value_or(0) > limit_) return *chosen_answer(body_too_large(limit_));
+    return core_of(target_).call(std::move(incoming));
+  }
+
+ private:
+  std::uint64_t limit_;
+  handler target_;
+};
+
+struct adopted_handler : handler {
+  explicit adopted_handler(handler_core* born) noexcept : handler(core_pointer::adopt(born)) {}
+};
+
+void apply(const route_options& options, request_data& data) noexcept {
+  if (options.max_buffered_body) access::set_client_limit(data.content, *options.max_buffered_body);
+  if (options.max_json_depth) data.max_json_depth = *options.max_json_depth;
+  if (body_source* source = access::source_of(data.content)) source->set_limits(options.max_body, options.body_timeout);
+}
+
+}  // namespace
+
+class router_core final : public handler_core {
+ public:
+  static router_core& of(const router& handle) noexcept { return static_cast<router_core&>(core_of(handle)); }
+
+  void add(route added) {
+    if (added.options.body_timeout && *added.options.body_timeout <= clock::duration::zero()) {
+      throw exception(error_kind::argument, "add " + added.pattern, "body_timeout is not positive");
+    }
+    if (&core_of(added.target) == this) {
+      throw exception(error_kind::argument, "add " + added.pattern, "a router cannot be one of its own routes");
+    }
+    if (added.takes == route::kind::mount) added.target = adopted_handler(new mount_point(added.pattern, added.target));
+    if (added.options.max_body) {
+      added.target = adopted_handler(new refusing_excess(*added.options.max_body, added.target));
+    }
+    routes_.add(std::move(added));
+  }
+
+  void use(unique_function<reply(request&&, const next&)> middleware) { middleware_.push_back(std::move(middleware)); }
+
+  // Matching comes first, so that middleware sees the route, its parameters and its limits.
+  reply call(request&& incoming) override {
+    request_data& data = access::data_of(incoming);
+    const std::string_view path = unmounted_raw_path(data);
+    const route* const found = path.starts_with('/') ? routes_.find(data.method, path) : nullptr;
+    if (!data.route.empty()) keep_only_mounts(data);
+    data.route_matched = found != nullptr;
+    if (found == nullptr) return pass(std::move(incoming), 0, unmatched_);
+    data.route.append(found->pattern);
+    apply(found->options, data);
+    return pass(std::move(incoming), 0, core_of(found->target));
+  }
+
+  reply pass(request&& incoming, std::size_t position, handler_core& end) {
+    if (position == middleware_.size()) return end.call(std::move(incoming));
+    return middleware_[position](std::move(incoming), next(*this, position + 1, end));
+  }
+
+ private:
+  // A request may have been matched before, by a route that then called this router.
+  static void keep_only_mounts(request_data& data) noexcept {
+    std::string_view rest = data.route.view();
+    for (auto count = std::ranges::count(data.raw_path.substr(0, data.raw_mounted), '/'); count != 0; --count) {
+      take_segment(rest);
+    }
+    data.route.truncate(data.route.size() - rest.size());
+  }
+
+  route_tree routes_;
+  unmatched unmatched_{routes_};
+  std::deque<unique_function<reply(request&&, const next&)>> middleware_;
+};
+
+}  // namespace detail
+
+xfuture<response> next::operator()(request incoming) const {
+  try {
+    auto& router = static_cast<detail::router_core&>(*router_);
+    return detail::to_future(router.pass(std::move(incoming), position_, *end_), router);
+  } catch (...) {
+    return failed<response>(xf::detail::current_error());
+  }
+}
+
+router::router() : handler(core_pointer::adopt(new detail::router_core)) {}
+
+router& router::route(std::string_view method, std::string_view pattern, handler target, const route_options& options) {
+  detail::router_core::of(*this).add(
+      {detail::route::kind::one_method, std::string(method), std::string(pattern), target, options});
+  return *this;
+}
+
+router& router::any(std::string_view pattern, handler target, const route_options& options) {
+  detail::router_core::of(*this).add({detail::route::kind::any_method, "", std::string(pattern), target, options});
+  return *this;
+}
+
+router& router::mount(std::string_view prefix, handler target, const route_options& options) {
+  if (prefix.ends_with('/')) prefix.remove_suffix(1);
+  detail::router_core::of(*this).add({detail::route::kind::mount, "", std::string(prefix), target, options});
+  return *this;
+}
+
+router& router::add_middleware(unique_function<detail::reply(request&&, const next&)> middleware) {
+  detail::router_core::of(*this).use(std::move(middleware));
+  return *this;
+}
+
+}  // namespace xf::http

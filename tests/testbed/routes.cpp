@@ -1,0 +1,89 @@
+#include "routes.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cctype>
+#include <memory>
+#include <string>
+
+#include <xfuture/http.hpp>
+#include <xfuture/http/json.hpp>
+
+namespace testbed {
+namespace {
+
+namespace http = xf::http;
+using nlohmann::json;
+using xf::xfuture;
+
+struct delay_counts {
+  std::atomic<long> running{0};
+  std::atomic<long> cancelled{0};
+};
+
+http::response echo(http::request req) {
+  return http::response(200, std::move(req.body()))
+      .with_header("Content-Type", "application/octet-stream")
+      .with_header("X-Content-Type-Options", "nosniff");
+}
+
+std::string lower_case(std::string_view name) {
+  std::string lower(name);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return lower;
+}
+
+xfuture<http::response> inspect(http::request req) {
+  const xf::bytes body = co_await req.body().read_all();
+  json seen = {{"method", req.method()},  {"target", req.target()},    {"path", req.path()},
+               {"query", json::object()}, {"headers", json::object()}, {"cookies", json::object()},
+               {"body_size", body.size()}};
+  for (const auto& [name, value] : req.queries()) seen["query"][name].push_back(value);
+  for (const auto [name, value] : req.headers()) seen["headers"][lower_case(name)].push_back(value);
+  for (const auto [name, value] : req.cookies()) seen["cookies"].emplace(name, value);
+  co_return http::json(seen);
+}
+
+xfuture<http::response> delay(std::chrono::milliseconds time, delay_counts& counts) {
+  ++counts.running;
+  const xf::result<void> slept = co_await xf::settle(xf::sleep(time));
+  if (slept.state() == xf::future_state::cancelled) ++counts.cancelled;
+  --counts.running;
+  slept.value();
+  co_return http::text("done");
+}
+
+http::response many_bytes(const http::request& req) {
+  const auto count = req.param<std::uint64_t>("n");
+  auto produce = [count](http::body_writer out) -> xfuture<void> {
+    const xf::bytes block(std::string(std::min<std::uint64_t>(count, 65536), 'x'));
+    for (std::uint64_t left = count; left != 0; left -= std::min<std::uint64_t>(left, block.size())) {
+      co_await out.write(block.slice(0, left));
+    }
+  };
+  return http::response(200, http::body::from_writer(produce)).with_header("Content-Type", "application/octet-stream");
+}
+
+}  // namespace
+
+http::router routes() {
+  const auto counts = std::make_shared<delay_counts>();
+  http::router app;
+  app.any("/plaintext", [] { return http::text("Hello, World!"); });
+  app.get("/coro", []() -> xfuture<http::response> { co_return http::text("Hello, World!"); });
+  app.get("/json", [] { return http::json({{"message", "Hello, World!"}}); });
+  app.any("/", echo);
+  app.any("/echo", echo);
+  app.any("/inspect/{rest...}", inspect);
+  app.get("/delay/{ms}", [counts](http::request req) {
+    return delay(std::chrono::milliseconds(req.param<std::uint32_t>("ms")), *counts);
+  });
+  app.get("/bytes/{n}", many_bytes);
+  app.get("/throw", []() -> http::response { throw std::runtime_error("the route /throw always throws"); });
+  app.get("/stats", [counts] {
+    return http::json({{"running", counts->running.load()}, {"cancelled", counts->cancelled.load()}});
+  });
+  return app;
+}
+
+}  // namespace testbed

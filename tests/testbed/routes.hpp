@@ -1,0 +1,10 @@
+#pragma once
+
+#include <xfuture/http/router.hpp>
+
+namespace testbed {
+
+/// The routes that conformance suites and load generators point at. They may be called on several threads at once.
+xf::http::router routes();
+
+}  // namespace testbed
