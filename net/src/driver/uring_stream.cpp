@@ -16,15 +16,17 @@ using xf::detail::uring_poller;
 
 // A send that waits in the ring takes a kernel thread if the peer has finished sending, so a poll waits instead.
 constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+constexpr unsigned end_events = POLLRDHUP | POLLHUP | POLLERR;
 
-// One receive stays in the ring and fills the loop's buffers as bytes come. At most one send is under way.
+// One receive stays in the ring and fills the loop's buffers as bytes come, and one poll watches for the end.
+// At most one send is under way.
 class uring_stream final : public socket_stream, private xf::detail::uring_client {
  public:
   uring_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) noexcept
       : socket_stream(owner, std::move(connection), limits) {}
 
  private:
-  enum request : std::uint8_t { receiving, sending, awaiting_room, awaiting_error, request_count };
+  enum request : std::uint8_t { receiving, sending, awaiting_room, awaiting_end, request_count };
 
   struct gathered_write : xf::detail::pooled {
     std::array<iovec, most_pieces_in_a_write> pieces;
@@ -40,12 +42,9 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   }
 
   void update_reading() noexcept override {
-    if (reading()) {
-      if (!under_way_[receiving]) start_receiving();
-      return;
-    }
-    if (under_way_[receiving]) ring().cancel(*this, receiving);
-    if (!dismissed()) start_polling(awaiting_error, POLLERR);
+    if (reading() && !under_way_[receiving]) start_receiving();
+    if (!reading() && under_way_[receiving]) ring().cancel(*this, receiving);
+    start_polling(awaiting_end, end_events);
   }
 
   // Once the peer has finished sending, io_uring ends every single poll at once. A lasting one reports only changes.
@@ -56,7 +55,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   void start_receiving() noexcept {
     start(receiving, [&](io_uring_sqe* entry) {
-      io_uring_prep_recv_multishot(entry, socket(), nullptr, 0, 0);
+      (end_is_near_ ? io_uring_prep_recv : io_uring_prep_recv_multishot)(entry, socket(), nullptr, 0, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = uring_poller::buffer_group;
     });
@@ -107,8 +106,8 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     } else if (kind == sending) {
       waits_for_room_ = result == -EAGAIN || result == -EINTR;
       if (!waits_for_room_) wrote(result);
-    } else if (kind == awaiting_error) {
-      if (result > 0 && (result & POLLERR) != 0) error_signalled_ = true;
+    } else if (kind == awaiting_end) {
+      if (result > 0) report_end(result);
     } else if (waits_for_room_ && result > 0 && (result & (POLLOUT | POLLERR | POLLHUP)) != 0) {
       waits_for_room_ = false;
       ring().cancel(*this, awaiting_room);
@@ -127,10 +126,16 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     }
   }
 
+  // A lasting receive rests once it has emptied the socket, and so can miss an end that came with the last bytes.
+  void report_end(int events) noexcept {
+    if ((events & POLLERR) != 0) error_signalled_ = true;
+    if (!std::exchange(end_is_near_, true) && under_way_[receiving]) ring().cancel(*this, receiving);
+  }
+
   // The kernel may end a lasting request at any time, as it does when the completion queue is full.
   void renew(request ended) noexcept {
     if (ended == receiving && reading() && !input_finished()) start_receiving();
-    if (ended == awaiting_error && !reading()) start_polling(awaiting_error, POLLERR);
+    if (ended == awaiting_end) start_polling(awaiting_end, end_events);
     if (waits_for_room_) start_polling(awaiting_room, POLLOUT);
   }
 
@@ -149,6 +154,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   std::unique_ptr<gathered_write> write_;
   std::array<bool, request_count> under_way_{};
   bool waits_for_room_ = false;
+  bool end_is_near_ = false;
   bool error_signalled_ = false;
 };
 
