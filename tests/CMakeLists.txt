@@ -8,6 +8,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 
 add_subdirectory(support)
 add_subdirectory(core)
+add_subdirectory(net)
 add_subdirectory(http)
 add_subdirectory(layers)
 add_subdirectory(package)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include <xfuture/net.hpp>
+
+#include "tests/core/helpers.hpp"
+#include "tests/net/transports.hpp"
+
+namespace xf::net::test {
+
+using namespace xf::test;
+
+constexpr std::size_t kibibyte = 1024;
+constexpr std::size_t mebibyte = 1024 * kibibyte;
+constexpr auto succeeded = future_state::resolved;
+
+/// Waits for the future, and fails the test instead of hanging.
+future_state outcome(const any_future& future);
+
+template <class T>
+T value(xfuture<T> future) {
+  outcome(future);
+  return std::move(future).get();
+}
+
+/// The kind of the future's error, or "none".
+template <class T>
+std::string fault(const xfuture<T>& future) {
+  outcome(future);
+  return error_kind_of(future);
+}
+
+/// What a receive gives, or "(end)".
+std::string text(xfuture<std::optional<bytes>> receive);
+/// Whether the future is still pending after the loop has done what it can at once.
+bool stays_pending(const any_future& future);
+
+/// Bytes in which a lost, repeated or misplaced run shows. At most as many as `flood()` has.
+bytes pattern(std::size_t size);
+/// More than the buffers between two streams can hold, so that sending it cannot end until the peer reads.
+const bytes& flood();
+constexpr stream_options sends_behind_a_flood{.send_limit = 64 * mebibyte};
+
+struct delivery {
+  std::string data;
+  std::string ending = "end";  ///< or the kind of the error
+};
+xfuture<delivery> receive_all(stream from);
+/// Receives to the end, and checks that it was a clean one after exactly `expected`.
+void check_receives(const stream& from, std::string_view expected);
+
+std::size_t open_descriptors();
+std::string new_abstract_address();
+xfuture<stream_pair> connect_through(std::string where, stream_options options);
+
+struct connection {
+  const transport& kind;
+  xf::loop& loop;
+  stream near;
+  stream far;
+};
+
+/// Runs `body` in a section for each transport.
+void on_each_transport(const std::function<void(const transport&)>& body);
+/// The same, with a loop on this thread and two streams on it.
+void on_each_connection(const stream_options& options, const std::function<void(connection&)>& body);
+inline void on_each_connection(const std::function<void(connection&)>& body) { on_each_connection({}, body); }
+
+}  // namespace xf::net::test

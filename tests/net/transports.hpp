@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <xfuture/net.hpp>
+
+// To hold a kind of stream to the conformance suite, link xfuture_stream_suite and define `transports()`.
+namespace xf::net::test {
+
+using stream_pair = std::pair<stream, stream>;
+
+struct transport {
+  std::string name;
+  /// Two connected streams on this thread's loop, each with these options.
+  std::function<xfuture<stream_pair>(const stream_options&)> connect;
+  /// False if the peer cannot tell an abort from a clean end, as on a Unix socket.
+  bool shows_abort = true;
+};
+
+std::vector<transport> transports();
+
+}  // namespace xf::net::test
