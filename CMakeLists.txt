@@ -22,9 +22,12 @@ add_subdirectory(core)
 add_subdirectory(net)
 add_subdirectory(tls)
 add_subdirectory(http)
+add_subdirectory(conf)
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_require(CLI11 libcli11-dev)
+  add_subdirectory(tools/xfserve)
+  add_subdirectory(examples)
   add_subdirectory(tests/testbed)
 endif()
 

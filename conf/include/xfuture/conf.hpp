@@ -1,0 +1,4 @@
+#pragma once
+
+#include <xfuture/conf/load.hpp>
+#include <xfuture/http.hpp>

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include <xfuture/http/router.hpp>
+#include <xfuture/http/server.hpp>
+
+namespace xf::conf {
+
+/// What a configuration describes, ready for `http::serve(app, options)`. The caller owns it, and may add to either.
+struct service {
+  http::router app;
+  http::server_options options;
+};
+
+/// Reads the JSON file at `path` and every file that it names, and binds no address. Any thread; it blocks while it
+/// reads. Throws an error whose one line names the file, the place in it and the cause.
+service load(std::string_view path);
+
+}  // namespace xf::conf

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xf::conf::detail {
+
+/// A JSON value. Only parse.cpp pays for compiling the JSON library.
+struct node {
+  enum class type { object, list, string, number, literal };
+
+  type kind = type::literal;
+  std::string text = {};  ///< a string's content, or how a number, true, false or null was written
+  double number = 0;
+  std::string key = {};             ///< in an object, where no two are the same
+  std::vector<node> children = {};  ///< in the file's order
+};
+
+/// Reads UTF-8 JSON, which may have a byte-order mark and comments. `file` is the name that errors give.
+node parse(std::string_view file, std::string_view text);
+
+}  // namespace xf::conf::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <xfuture/http/router.hpp>
+#include <xfuture/http/server.hpp>
+
+#include "conf/src/setting.hpp"
+
+// Each of these reads one part of the file, and refuses whatever is wrong in it.
+namespace xf::conf::detail {
+
+std::vector<http::endpoint> read_listeners(const setting& list);
+void read_limits(const setting& limits, http::server_options& into);
+void read_timeouts(const setting& timeouts, http::server_options& into);
+
+http::router read_routes(const setting& list);
+http::handler read_respond(const setting& respond);
+
+}  // namespace xf::conf::detail

@@ -1,0 +1,132 @@
+#include "conf/src/setting.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <span>
+
+#include "conf/src/wording.hpp"
+
+namespace xf::conf::detail {
+namespace {
+
+struct unit {
+  std::string_view name;
+  double factor;
+};
+
+constexpr std::array<unit, 4> byte_units = {{{"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}}};
+constexpr std::array<unit, 4> nanosecond_units = {{{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}}};
+constexpr double longest_duration = 8760 * 3600e9;
+
+// Reads "1.5s" or "8 MiB", as a multiple of the smallest unit.
+std::optional<double> quantity(const node& value, std::span<const unit> units) {
+  if (value.kind != node::type::string) return std::nullopt;
+  const char* const end = value.text.data() + value.text.size();
+  double count = 0;
+  const auto [after, fault] = std::from_chars(value.text.data(), end, count, std::chars_format::fixed);
+  std::string_view name(after, end);
+  if (name.starts_with(' ')) name.remove_prefix(1);
+  const auto found = std::ranges::find(units, name, &unit::name);
+  if (fault != std::errc() || found == units.end()) return std::nullopt;
+  return std::round(count * found->factor);
+}
+
+bool is_whole_between(double number, double least, double most) {
+  return number >= least && number <= most && number == std::floor(number);
+}
+
+std::string describe(const node& value) {
+  switch (value.kind) {
+    case node::type::object: return "an object";
+    case node::type::list: return "a list";
+    case node::type::string: return "the string " + in_quotes(value.text);
+    default: return shortened(value.text);
+  }
+}
+
+}  // namespace
+
+void setting::refuse(std::string_view reason, error_kind kind) const { detail::refuse(file_, place_, reason, kind); }
+
+void setting::expected(std::string_view wanted) const {
+  refuse("expected " + std::string(wanted) + ", but found " + describe(*value_));
+}
+
+const std::vector<node>& setting::children_of_object() const {
+  if (!is(node::type::object)) expected("an object");
+  return value_->children;
+}
+
+setting setting::member(const node& child) const { return {file_, child, place_of(place_, child.key)}; }
+
+void setting::allow_only(const std::vector<std::string_view>& keys) const {
+  for (const node& child : children_of_object()) {
+    if (std::ranges::count(keys, child.key) == 0) member(child).refuse("unknown key; expected " + listed(keys, " or "));
+  }
+}
+
+std::optional<setting> setting::find(std::string_view key) const {
+  for (const node& child : children_of_object()) {
+    if (child.key == key) return member(child);
+  }
+  return std::nullopt;
+}
+
+setting setting::require(std::string_view key) const {
+  std::optional<setting> found = find(key);
+  if (!found) refuse("the key " + in_quotes(key) + " is missing");
+  return std::move(*found);
+}
+
+std::vector<setting> setting::members() const {
+  std::vector<setting> all;
+  for (const node& child : children_of_object()) all.push_back(member(child));
+  return all;
+}
+
+std::vector<setting> setting::items() const {
+  if (!is(node::type::list)) expected("a list");
+  std::vector<setting> all;
+  all.reserve(value_->children.size());
+  for (const node& child : value_->children) all.emplace_back(file_, child, place_of(place_, all.size()));
+  return all;
+}
+
+const std::string& setting::text() const {
+  if (!is(node::type::string)) expected("a string");
+  return value_->text;
+}
+
+std::string setting::resolve(std::string_view path) const {
+  if (path.empty() || path.find('\0') != std::string_view::npos) expected("a path");
+  const std::string_view folder = path.starts_with('/') ? "" : file_.substr(0, file_.rfind('/') + 1);
+  return std::string(folder).append(path);
+}
+
+std::uint64_t setting::whole_number(std::uint64_t least, std::uint64_t most) const {
+  if (!is(node::type::number) ||
+      !is_whole_between(value_->number, static_cast<double>(least), static_cast<double>(most))) {
+    expected("a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+  }
+  return static_cast<std::uint64_t>(value_->number);
+}
+
+std::uint64_t setting::size(std::uint64_t most) const {
+  const std::optional<double> count = is(node::type::number) ? value_->number : quantity(*value_, byte_units);
+  if (!count) expected(R"(a number of bytes, or a size in B, KiB, MiB or GiB such as "8MiB")");
+  if (!is_whole_between(*count, 1, static_cast<double>(most))) {
+    expected("a whole number of bytes from 1 to " + std::to_string(most));
+  }
+  return static_cast<std::uint64_t>(*count);
+}
+
+clock::duration setting::duration() const {
+  const std::optional<double> nanoseconds = quantity(*value_, nanosecond_units);
+  if (!nanoseconds) expected(R"(a time in ms, s, m or h such as "30s")");
+  if (!is_whole_between(*nanoseconds, 0, longest_duration)) expected("a time that is not negative, of 8760h at most");
+  return clock::duration(static_cast<clock::rep>(*nanoseconds));
+}
+
+}  // namespace xf::conf::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <xfuture/core/error.hpp>
+
+namespace xf::conf::detail {
+
+/// Throws "`file`: `place`: `reason`", on one line whatever the parts hold. `place` may be empty.
+[[noreturn]] void refuse(std::string_view file, std::string_view place, std::string_view reason,
+                         error_kind kind = error_kind::argument);
+
+/// The place of a member, such as "routes[2].respond", and of an item, such as "routes[2]".
+std::string place_of(std::string_view parent, std::string_view key);
+std::string place_of(std::string_view parent, std::size_t index);
+
+/// The start of `text`, with "..." if there is more.
+std::string shortened(std::string_view text);
+std::string in_quotes(std::string_view text);
+
+/// "a, b and c", with `last_joint` before the last.
+std::string listed(const std::vector<std::string_view>& words, std::string_view last_joint);
+
+}  // namespace xf::conf::detail

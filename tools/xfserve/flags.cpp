@@ -1,0 +1,31 @@
+#include "flags.hpp"
+
+#include <stdexcept>
+
+#include <CLI/CLI.hpp>
+
+namespace xfserve {
+
+std::optional<flags> read_flags(int argc, char** argv) {
+  flags given;
+  CLI::App parser("Serves HTTP and HTTPS as a JSON file describes, until SIGINT or SIGTERM.", "xfserve");
+  // Not required(): CLI11 would report a missing file ahead of the unknown flag that was typed in its place.
+  const CLI::Option* const file = parser.add_option("FILE", given.file, "The configuration")->type_name("");
+  parser.add_flag("--check", given.check_only, "Check FILE and the files that it names, and exit");
+  parser.set_version_flag("--version", "xfserve " XFUTURE_VERSION);
+  parser.footer(R"(A small FILE:
+  {
+    "listeners": [{ "address": "127.0.0.1:8080" }],
+    "routes": [{ "path": "/", "respond": { "body": "hello" } }]
+  })");
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& answer) {
+    parser.exit(answer);
+    return std::nullopt;
+  }
+  if (file->count() == 0) throw std::invalid_argument("name a configuration file; see xfserve --help");
+  return given;
+}
+
+}  // namespace xfserve

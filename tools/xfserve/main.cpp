@@ -1,0 +1,21 @@
+#include <cstdio>
+
+#include <xfuture/conf.hpp>
+
+#include "flags.hpp"
+
+int main(int argc, char** argv) try {
+  xf::set_log_sink([](xf::log_level /*level*/, std::string_view line) {
+    std::fprintf(stderr, "xfserve: %.*s\n", static_cast<int>(line.size()), line.data());
+  });
+  const std::optional<xfserve::flags> flags = xfserve::read_flags(argc, argv);
+  if (!flags) return 0;
+
+  const xf::conf::service service = xf::conf::load(flags->file);
+  if (!flags->check_only) return xf::http::serve(service.app, service.options);
+  std::printf("%s is valid\n", flags->file.c_str());
+  return 0;
+} catch (const std::exception& failure) {
+  xf::log(xf::log_level::error, failure.what());
+  return 1;
+}
