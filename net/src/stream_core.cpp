@@ -223,7 +223,7 @@ void stream_core::on_last_handle() noexcept {
 void stream_core::on_loop_stop() noexcept {
   if (!closes_at_stop_ && observer_ != nullptr) return;
   close();
-  if (!released()) loop().arm(*this, close_timeout_at_stop);
+  if (!released()) loop().arm(*this, std::min<clock::duration>(limits_.close_timeout, close_timeout_at_stop));
 }
 
 }  // namespace xf::net::detail

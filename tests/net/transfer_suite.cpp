@@ -218,6 +218,17 @@ TEST_CASE("a send that still waits is cancelled cleanly") {
   });
 }
 
+TEST_CASE("a send that is cancelled just as its turn comes does not begin") {
+  on_each_connection(small_buffers, [](connection& c) {
+    const std::array sends = {c.near.send(pattern(kibibyte)), c.near.send("x"), c.near.send(pattern(4 * kibibyte))};
+    const xf::test::listener on_second(sends[1], [&] { sends[2].cancel(); });
+    const auto finished = c.near.shutdown_write();
+    check_receives(c.far, pattern(kibibyte).text() + "x");
+    CHECK(outcome(sends[2]) == cancelled);
+    value(finished);
+  });
+}
+
 TEST_CASE("cancelling a send that has begun aborts the stream") {
   on_each_connection(sends_behind_a_flood, [](connection& c) {
     const auto torn = c.near.send(flood().slice(1));
