@@ -51,6 +51,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
 
   /// The observer needs a handle of its own. Null removes it.
   void set_observer(stream_observer* observer) noexcept { observer_ = observer; }
+  /// Whether it has an observer, or a send or a receive that is pending.
+  bool in_use() const noexcept;
   /// Has the observer called at the end of this turn.
   void notify_soon() noexcept {
     has_news_ = true;
@@ -154,6 +156,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   /// Both steps in one, which fails the stream if there is no memory.
   void receive(std::string_view data) noexcept;
   void peer_finished() noexcept;
+  /// The same for an end that the peer has marked in the bytes, which is clean whatever fault came after it.
+  void peer_said_goodbye() noexcept;
   void sent(std::size_t count) noexcept;
   void writing_finished() noexcept;
   /// Sending is over, but what the peer sent before may still be read. No write may be under way.

@@ -64,6 +64,10 @@ bool stream_core::drained() const noexcept {
   return output_.empty() && (waiters_ == nullptr || !waiters_->has_sends()) && !holds_output();
 }
 
+bool stream_core::in_use() const noexcept {
+  return observer_ != nullptr || (waiters_ != nullptr && (waiters_->has_sends() || !waiters_->receives.empty()));
+}
+
 void stream_core::service() noexcept {
   if (std::exchange(has_news_, false)) notify();
   if (releasing()) return;
@@ -120,6 +124,10 @@ void stream_core::receive(std::string_view data) noexcept {
 void stream_core::peer_finished() noexcept {
   // A reset is reported only once, so after a send has seen it, reading meets what looks like a clean end.
   if (failure_ && failure_->code() != std::errc::broken_pipe) return fail(*failure_);
+  peer_said_goodbye();
+}
+
+void stream_core::peer_said_goodbye() noexcept {
   input_state_ = input_state::finished;
   notify_soon();
 }

@@ -58,7 +58,16 @@ std::string describe_refusal(X509_STORE_CTX* store) {
 
 }  // namespace
 
-endpoint::endpoint(SSL_CTX* context) : ssl_(checked(SSL_new(context))) { check(SSL_set_app_data(ssl(), this) == 1); }
+endpoint::endpoint(SSL_CTX* context) : ssl_(checked(SSL_new(context))) {
+  check(SSL_set_app_data(ssl(), this) == 1);
+  SSL_set_info_callback(ssl(), note_event);
+}
+
+void endpoint::note_event(const SSL* ssl, int event, int detail) noexcept {
+  if (event == SSL_CB_READ_ALERT && detail == ((SSL3_AL_WARNING << 8) | SSL_AD_CLOSE_NOTIFY)) {
+    of(ssl).heard_goodbye_ = true;
+  }
+}
 
 int endpoint::note_verdict(int accepted, X509_STORE_CTX* store) noexcept {
   if (accepted != 0) return accepted;

@@ -25,13 +25,18 @@ class endpoint {
   SSL* ssl() const noexcept { return ssl_.get(); }
   /// Why the peer's certificate was refused, if it was.
   const std::optional<error>& refusal() const noexcept { return refusal_; }
+  /// Whether the peer has sent close_notify. OpenSSL's shutdown flags do not tell it from a fatal alert.
+  bool heard_goodbye() const noexcept { return heard_goodbye_; }
 
  protected:
   explicit endpoint(SSL_CTX* context);
 
  private:
+  static void note_event(const SSL* ssl, int event, int detail) noexcept;
+
   owned_ssl ssl_;
   std::optional<error> refusal_;
+  bool heard_goodbye_ = false;
 };
 
 // Any thread. Each throws an `argument` error for a bad name or list.

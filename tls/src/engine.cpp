@@ -78,16 +78,16 @@ engine::outcome engine::judge(int result) noexcept {
   if (!failure_ && result > 0) return outcome::done;
   if (!failure_ && starved && SSL_want_read(ssl_)) return outcome::starved;
   const error reason = take_error(error_kind::protocol, "");
-  if (failure_) return outcome::failed;
-  if (SSL_get_error(ssl_, result) == SSL_ERROR_ZERO_RETURN) return outcome::finished;
-  failure_ = side_->refusal().value_or(reason);
+  if (!failure_) failure_ = side_->refusal().value_or(reason);
   return outcome::failed;
 }
 
 engine::outcome engine::shake_hands() noexcept {
-  const outcome result = judge(SSL_do_handshake(ssl_));
+  const int result = SSL_do_handshake(ssl_);
   holds_input_ = SSL_has_pending(ssl_) != 0;
-  return result;
+  if (!side_->heard_goodbye()) return judge(result);
+  ERR_clear_error();
+  return outcome::finished;
 }
 
 engine::outcome engine::read(std::span<char> into, std::size_t& count) noexcept {
@@ -97,7 +97,7 @@ engine::outcome engine::read(std::span<char> into, std::size_t& count) noexcept 
   holds_input_ = pending && result > 0;
   // What is pending fits in OpenSSL's buffer, which has one record.
   read_ahead_ = pending ? std::min<std::size_t>(read_ahead_, SSL3_RT_MAX_PACKET_SIZE) : 0;
-  return judge(result);
+  return side_->heard_goodbye() ? outcome::finished : judge(result);
 }
 
 engine::outcome engine::write(std::string_view data) noexcept {

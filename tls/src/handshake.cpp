@@ -118,13 +118,16 @@ void handshake::fail_with_end_of_stream() noexcept {
   fail(cause->kind(), reason, cause->code());
 }
 
-void handshake::fail(error_kind kind, std::string_view reason, std::error_code code) noexcept {
+error handshake::named(error_kind kind, std::string_view reason, std::error_code code) const noexcept {
   try {
-    failure_ =
-        error(kind, operation_.empty() ? "TLS handshake with " + below_.peer().text() : operation_, reason, code);
+    return {kind, operation_.empty() ? "TLS handshake with " + below_.peer().text() : operation_, reason, code};
   } catch (const std::bad_alloc&) {
-    failure_ = error::out_of_memory();
+    return error::out_of_memory();
   }
+}
+
+void handshake::fail(error_kind kind, std::string_view reason, std::error_code code) noexcept {
+  failure_ = named(kind, reason, code);
   deadline_.disarm();
   engine_.reset();
   below_.close(time_for_an_alert);

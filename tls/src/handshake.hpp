@@ -21,6 +21,9 @@ class handshake : private net::detail::stream_observer {
   void begin(std::unique_ptr<endpoint> side, clock::duration timeout) noexcept;
   /// Ends it without a handshake, in place of `begin` or after it. The report follows once the stream is released.
   void give_up(error_kind kind, std::string_view reason) noexcept;
+  /// Until the report.
+  const stream_core& plain() const noexcept { return below_; }
+  error named(error_kind kind, std::string_view reason, std::error_code code = {}) const noexcept;
   /// Whether the stream was closed by someone else, or by its loop's stop.
   bool was_closed() const noexcept { return was_closed_; }
 

@@ -99,7 +99,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   }
 
   void after_reading(outcome result) noexcept {
-    if (result == outcome::finished) return peer_finished();
+    if (result == outcome::finished) return peer_said_goodbye();
     if (result == outcome::failed) return fail_with_engine("receive from");
     if (engine_->most_plaintext() != 0) {
       // If the input is taken before reading has paused, nothing else would bring the rest.
@@ -118,7 +118,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   }
 
   void fail_with_engine(std::string_view action) noexcept {
-    const error cause = engine_->failure().value_or(error(error_kind::protocol, "", "the peer has ended TLS"));
+    const error cause = *engine_->failure();
     fail(error_at(action, peer(), cause.kind(), cause.message()));
   }
 
@@ -130,7 +130,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
       result = write_records(limit - below_->output().size());
     }
     note_use();
-    if (result == outcome::failed || result == outcome::finished) return fail_with_engine("send to");
+    if (result == outcome::failed) return fail_with_engine("send to");
     if (result == outcome::starved && below_->input_over()) return fail(reason_for_end_below());
     if (!output().empty()) below_->notify_when_sent();
     if (engine_->most_plaintext() != 0 && reading()) below_->notify_soon();

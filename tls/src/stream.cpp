@@ -25,6 +25,9 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
 
  private:
   void start() noexcept override {
+    if (plain().in_use()) {
+      return loop_operation::fail(named(error_kind::state, "the stream has a pending send, receive or handshake"));
+    }
     if (refusal_) return give_up(refusal_->kind(), refusal_->message());
     begin(std::move(side_), timeout_);
   }

@@ -10,7 +10,7 @@
 
 // Each of these starts TLS on `plain`, from any thread, and gives a stream with the same loop, peer and options.
 // It takes `plain` over: use no other copy of that handle afterwards. It fails with `state` if `plain` has unread
-// plaintext. Failing or cancelling closes `plain` before the future ends.
+// plaintext, or a pending send or receive. Failing or cancelling closes `plain` before the future ends.
 namespace xf::tls {
 
 struct accept_options {
