@@ -94,6 +94,7 @@ class loop_core final : private blocker {
   bool has_idle_waiters() const noexcept { return !idle_waiters_.empty() || !older_idle_waiters_.empty(); }
   void serve_idle_waiters() noexcept;
   void cancel_and_join_tasks();
+  void cancel_tasks(supervision up_to) noexcept;
   void close_resources();
   bool close_inbox() noexcept;
 

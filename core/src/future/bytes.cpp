@@ -54,7 +54,7 @@ void detail::byte_buffer::make_room(std::size_t count) {
   if (block_ != nullptr && held <= begin_ && block_->capacity - held >= count) {
     std::memcpy(block_->data(), block_->data() + begin_, held);
   } else {
-    byte_block* larger = byte_block::make(held + std::max(count, held / 2));
+    byte_block* larger = byte_block::make(held + std::min(std::max(count, held / 2), largest_block));
     if (block_ != nullptr) {
       std::memcpy(larger->data(), block_->data() + begin_, held);
       block_->destroy();

@@ -120,6 +120,8 @@ bool cancel_node::try_pin() noexcept {
 
 void cancel_node::destroy() noexcept {
   for (cancel_node* node = this; node != nullptr;) {
+    // Whoever saw an ending or a request may have dropped the very handle that its writer is still using.
+    node->lock_.wait_until_free();
     cancel_node* parent = nullptr;
     if (parent_link* link = node->parent_) {
       parent = &link->parent;

@@ -183,23 +183,26 @@ void loop_core::stop() {
   poller_.reset();
 }
 
-// A task that another one here awaits gets the request through that one, so that a shield still holds.
 void loop_core::cancel_and_join_tasks() {
-  const auto cancel_where = [this](auto chosen) {
-    list<task_base> unvisited;
-    unvisited.splice(tasks_);
-    while (task_base* task = unvisited.pop_front()) {
-      tasks_.push_back(*task);
-      if (!chosen(*task)) continue;
-      if (!std::exchange(task->holds_up_stop_, true)) ++tasks_holding_up_stop_;
-      task->own_state().request();
-    }
-  };
   while (!tasks_.empty()) {
-    cancel_where([this](const task_base& task) { return task.own_state().supervisor() != this; });
-    if (tasks_holding_up_stop_ == 0) cancel_where([](const task_base& /*task*/) { return true; });
+    supervision topmost = supervision::direct;
+    for (const task_base& task : tasks_) topmost = std::min(topmost, task.own_state().supervision_on(*this));
+    cancel_tasks(topmost);
     while (tasks_holding_up_stop_ != 0) turn(clock::never);
   }
+}
+
+void loop_core::cancel_tasks(supervision up_to) noexcept {
+  running_ = true;
+  list<task_base> unvisited;
+  unvisited.splice(tasks_);
+  while (task_base* task = unvisited.pop_front()) {
+    tasks_.push_back(*task);
+    if (task->own_state().supervision_on(*this) > up_to) continue;
+    if (!std::exchange(task->holds_up_stop_, true)) ++tasks_holding_up_stop_;
+    task->own_state().request();
+  }
+  running_ = false;
 }
 
 void loop_core::close_resources() {

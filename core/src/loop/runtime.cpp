@@ -1,6 +1,7 @@
 #include <xfuture/core/runtime.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -15,11 +16,13 @@ namespace {
 
 constexpr std::size_t most_threads = 1024;
 
-void run_worker(const loop_options& options, const xpromise<loop_handle>& started, const any_future& stop) noexcept {
+void run_worker(const loop_options& options, const xpromise<loop_handle>& started,
+                const promise_and_future<void>& stop) noexcept {
   try {
     const loop own(options);
     started.resolve(loop_handle(own));
-    stop.wait();
+    // By the token too: inside a listener, which may destroy a runtime, the future's own wake-up is put off.
+    stop.future.wait(clock::never, stop.promise.token());
   } catch (...) {
     const error failure = detail::current_error();
     if (!started.fail(failure)) log(log_level::error, "a runtime's loop failed", failure.message());
@@ -60,7 +63,7 @@ struct runtime::workers {
   ~workers() { join(); }
 
   void join() noexcept {
-    stop.promise.resolve();
+    stop.promise.close();
     const std::lock_guard guard(joining);
     threads.clear();
   }
@@ -83,7 +86,7 @@ runtime::runtime(std::size_t threads, const loop_options& options) : workers_(st
   }
   while (workers_->loops.size() < threads) {
     auto started = make_promise<loop_handle>();
-    workers_->threads.emplace_back(run_worker, options, std::move(started.promise), workers_->stop.future);
+    workers_->threads.emplace_back(run_worker, options, std::move(started.promise), std::cref(workers_->stop));
     // Not `wait()`, which a running loop would refuse; a thread takes only moments to start.
     for (detail::backoff wait; !started.future.done();) wait.pause();
     workers_->loops.push_back(started.future.get());

@@ -12,7 +12,7 @@ group_member::group_member(group_core& owner, any_future tracked) noexcept
     : watch([](watch& self) noexcept { static_cast<group_member&>(self).on_end(); }),
       group(&owner),
       future(std::move(tracked)) {
-  access::state_of(future)->set_supervisor(this_thread.loop);
+  access::state_of(future)->set_supervisor(this_thread.loop, supervision::relayed);
 }
 
 void group_member::listen() noexcept {

@@ -79,7 +79,7 @@ void group_scope_base::supervise(const any_future& body, bridge_base& out) noexc
     body_->cancel();
     group_.cancel();
   });
-  if (body.valid()) access::state_of(body)->set_supervisor(this_thread.loop);
+  if (body.valid()) access::state_of(body)->set_supervisor(this_thread.loop, supervision::relayed);
   group_.set_body(body);
   if (body.add_watch(*this) != watch_status::pending) on_body_ended();
   out.end_setup(nullptr);

@@ -51,10 +51,9 @@ class unique_function<R(Args...)> {
 
   unique_function(unique_function&& other) noexcept { take(other); }
   unique_function& operator=(unique_function&& other) noexcept {
-    if (this != &other) {
-      reset();
-      take(other);
-    }
+    unique_function incoming(std::move(other));  // first, since the old callable may own `other`
+    reset();
+    take(incoming);
     return *this;
   }
   ~unique_function() { reset(); }

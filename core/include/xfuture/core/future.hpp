@@ -118,7 +118,11 @@ class [[nodiscard]] xfuture : public any_future {
     if constexpr (std::is_void_v<T>) {
       return xf::result<T>(std::in_place);
     } else {
-      return xf::result<T>(std::in_place, std::forward<Self>(self).get());
+      try {
+        return xf::result<T>(std::in_place, std::forward<Self>(self).get());
+      } catch (const exception& failure) {
+        return {future_state::failed, failure.error()};  // another thread has just moved the value out
+      }
     }
   }
 };

@@ -64,7 +64,8 @@ class follower : public pooled, private watch {
   xfuture<T> follow(const any_future& source, requests policy) noexcept {
     xfuture<T> future = out_.future();
     if (policy == requests::pass_on) out_.on_cancel([&source] { source.cancel(); });
-    if (source.valid()) access::state_of(source)->set_supervisor(this_thread.loop);
+    const supervision kind = policy == requests::pass_on ? supervision::relayed : supervision::direct;
+    if (source.valid()) access::state_of(source)->set_supervisor(this_thread.loop, kind);
     return listen(source, std::move(future));
   }
 

@@ -13,6 +13,14 @@ namespace xf::detail {
 
 class loop_core;
 
+/// What stands above a future. A stopping loop cancels tasks in this order, each kind only when the earlier have ended,
+/// so that a request comes down from the top and a shield on its way still holds.
+enum class supervision : std::uint8_t {
+  none,
+  relayed,  ///< something that is no task and only passes requests on, such as a group, and that nobody may be awaiting
+  direct,   ///< a task that awaits it, or a shield
+};
+
 /// What a future and its promises share. A writer claims it, stores a value or an error, and then publishes.
 class state_base : public cancel_node {
  public:
@@ -72,15 +80,23 @@ class state_base : public cancel_node {
   error read_error() noexcept;
   [[noreturn]] void raise();
 
-  /// The loop of a task that waits for this future and decides whether to cancel it.
-  void set_supervisor(const loop_core* loop) noexcept { supervisor_.store(loop, std::memory_order_relaxed); }
-  const loop_core* supervisor() const noexcept { return supervisor_.load(std::memory_order_relaxed); }
+  /// Notes that something on `loop` waits for this future and decides whether to cancel it.
+  void set_supervisor(const loop_core* loop, supervision kind = supervision::direct) noexcept {
+    supervisor_.store(reinterpret_cast<std::uintptr_t>(loop) | static_cast<std::uintptr_t>(kind),
+                      std::memory_order_relaxed);
+  }
+  supervision supervision_on(const loop_core& loop) const noexcept {
+    const std::uintptr_t kind = supervisor_.load(std::memory_order_relaxed) ^ reinterpret_cast<std::uintptr_t>(&loop);
+    return kind <= static_cast<std::uintptr_t>(supervision::direct) ? static_cast<supervision>(kind)
+                                                                    : supervision::none;
+  }
 
  protected:
   bool has_one_future() const noexcept { return owners_.load(std::memory_order_acquire) % one_keeper == one_future; }
   /// Wins the right to move the value out.
   bool mark_taken() noexcept {
     if (!has_one_future()) return !taken_.exchange(true, std::memory_order_acq_rel);
+    if (taken_.load(std::memory_order_relaxed)) return false;  // by a future that has gone since `readable()`
     taken_.store(true, std::memory_order_relaxed);
     return true;
   }
@@ -100,7 +116,7 @@ class state_base : public cancel_node {
   list<watch> watches_;
   const watch* notifying_ = nullptr;
   state_base* next_postponed_ = nullptr;
-  std::atomic<const loop_core*> supervisor_{nullptr};
+  std::atomic<std::uintptr_t> supervisor_{0};  // a loop's address, with a `supervision` in its low bits
   std::optional<error> error_;
 };
 
