@@ -1,3 +1,10 @@
+# Linking no more than xfuture::future also shows that futures stand without the loop.
+xfuture_test(future_test
+  SOURCES bridge_test.cpp future_test.cpp plumbing_test.cpp waiting_test.cpp
+  LINK xfuture::future xfuture_test_allocations THREADED)
+# These use one thread, and would take ThreadSanitizer half a minute.
+xfuture_command_test(future_test.long COMMAND $<TARGET_FILE:future_test> [long])
+
 xfuture_test(loop_test
-  SOURCES group_test.cpp time_and_signal_test.cpp
-  LINK xfuture::core THREADED EACH_DRIVER)
+  SOURCES coroutine_test.cpp group_test.cpp loop_test.cpp time_and_signal_test.cpp
+  LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)

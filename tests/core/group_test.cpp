@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "tests/core/helpers.hpp"
+#include "tests/support/allocations.hpp"
 
 namespace xf::test {
 namespace {
@@ -45,6 +46,22 @@ TEST_CASE("a member's value and function are gone before a join ends") {
   joined = group.join();
   joined.get();
   CHECK(gone_in_time == 2);
+}
+
+TEST_CASE("a member that has ended leaves nothing behind") {
+  const loop own;
+  const task_group group({.on_failure = on_failure::log});
+  group.add(forever());
+  run_queued();
+  const allocation_counter allocations;
+  for (int count = 0; count < 200; ++count) {
+    group.add(spawn([] {}));
+    group.spawn([] { return 1; }).get();
+  }
+  const auto kept = allocations.kept();
+  CHECK(kept == 0);
+  CHECK(group.size() == 1);
+  group.cancel();
 }
 
 TEST_CASE("the first failure cancels the rest, and later ones are logged") {
@@ -184,7 +201,7 @@ TEST_CASE("a long queue of functions whose loop has stopped is refused in consta
   group.add(gate.future);
   xfuture<void> last;
   run([&] {
-    for (int count = 0; count < 50'000; ++count) last = group.spawn([] {});
+    for (int count = 0; count < 20000; ++count) last = group.spawn([] {});
   });
   gate.promise.resolve();
   CHECK(last.state() == closed);

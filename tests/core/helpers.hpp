@@ -73,13 +73,16 @@ class captured_log {
   log_sink earlier_;
 };
 
+struct last_call {
+  ~last_call() { function(); }
+  unique_function<void()> function;
+};
+
 /// Calls a function when it is destroyed. It can only be moved.
-inline auto on_destruction(unique_function<void()> function) {
-  const auto call = [](unique_function<void()>* held) {
-    (*held)();
-    delete held;
-  };
-  return std::unique_ptr<unique_function<void()>, decltype(call)>(new unique_function<void()>(std::move(function)));
+inline std::unique_ptr<last_call> on_destruction(unique_function<void()> function) {
+  auto made = std::make_unique<last_call>();
+  made->function = std::move(function);
+  return made;
 }
 
 /// Calls a function when a future ends.

@@ -20,3 +20,19 @@ target_precompile_headers(xfuture_test_headers PRIVATE catch.hpp <array> <atomic
 add_executable(xfuture_if_uring if_uring.cpp)
 xfuture_configure(xfuture_if_uring)
 xfuture_use_drivers(xfuture_if_uring)
+
+# Replaces operator new: see allocations.hpp. Name it directly in a test's LINK, as an object library is not passed on.
+add_library(xfuture_test_allocations OBJECT allocations.cpp)
+xfuture_configure(xfuture_test_allocations)
+target_link_libraries(xfuture_test_allocations PUBLIC xfuture::future PRIVATE xfuture_test_settings)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # Clang always links this sanitizer's own operators, which are not weak. So the linker points their names at ours.
+  target_compile_definitions(xfuture_test_allocations PRIVATE XFUTURE_OPERATORS_BY_LINKER)
+  foreach(operator _Znwm _Znam)
+    target_link_options(xfuture_test_allocations INTERFACE LINKER:--defsym=${operator}=xfuture_test_allocate
+                        LINKER:--defsym=${operator}RKSt9nothrow_t=xfuture_test_try_allocate)
+  endforeach()
+  foreach(operator _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvRKSt9nothrow_t _ZdaPvRKSt9nothrow_t)
+    target_link_options(xfuture_test_allocations INTERFACE LINKER:--defsym=${operator}=xfuture_test_deallocate)
+  endforeach()
+endif()
