@@ -35,7 +35,9 @@ body h1_exchange::open_body(h1::framing framing, bool expects_continue) {
   body opened = access::adopt(body_);
   reading_ = reading::held;
   owes_continue_ = expects_continue;
+  incoming_body* const source = body_;
   decode();
+  if (body_ == nullptr && source->excess()) whole_but_too_large_ = xf::detail::counted<body_source>(source);
   return opened;
 }
 
@@ -66,7 +68,8 @@ h1_exchange::sequel h1_exchange::what_follows() const noexcept {
 }
 
 std::optional<xf::error> h1_exchange::objection() const noexcept {
-  return body_ != nullptr ? body_->excess() : std::nullopt;
+  if (whole_but_too_large_) return static_cast<const incoming_body&>(*whole_but_too_large_).excess();
+  return body_ != nullptr ? body_->excess() : excess_when_dropped_;
 }
 
 net::detail::send_queue& h1_exchange::output() {
@@ -126,7 +129,7 @@ void h1_exchange::on_body_wanted() noexcept {
 }
 
 void h1_exchange::on_body_dropped() noexcept {
-  body_ = nullptr;
+  excess_when_dropped_ = std::exchange(body_, nullptr)->excess();
   // A client that waits for 100 Continue may or may not send the body now, so nothing after it can be trusted.
   const bool worth_discarding = !owes_continue_ && decoder_.known_remaining() <= most_discarded;
   reading_ = worth_discarding ? reading::discarding : reading::given_up;

@@ -67,7 +67,9 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
   bool head_written_ = false;
 
   h1::body_decoder decoder_;
-  incoming_body* body_ = nullptr;  // while it is held and unfinished
+  incoming_body* body_ = nullptr;                         // while it is held and unfinished
+  xf::detail::counted<body_source> whole_but_too_large_;  // kept, since its route may yet raise the limit
+  std::optional<xf::error> excess_when_dropped_;
   std::optional<xf::error> body_fault_;
   std::uint64_t discarded_ = 0;
   reading reading_ = reading::finished;
