@@ -1,0 +1,92 @@
+// What only a program sees of conf. The scripts beside this file test the format through xfserve.
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include <xfuture/conf.hpp>
+
+#include "tests/support/catch.hpp"
+
+namespace {
+
+namespace http = xf::http;
+using namespace std::chrono_literals;
+
+xf::conf::service load_with(const std::string& members) {
+  struct scratch_file {
+    ~scratch_file() { ::unlink(path.c_str()); }
+    std::string path = std::filesystem::temp_directory_path() / "xfuture-conf-XXXXXX";
+  } file;
+  REQUIRE(::close(::mkstemp(file.path.data())) == 0);
+  std::ofstream(file.path) << R"({"listeners": [{"address": "localhost:0"}])" << members << '}';
+  return xf::conf::load(file.path);
+}
+
+template <class Action>
+xf::error error_of(Action action) {
+  try {
+    action();
+  } catch (const xf::exception& failure) {
+    return failure.error();
+  }
+  throw std::logic_error("nothing was thrown");
+}
+
+}  // namespace
+
+TEST_CASE("each limit and timeout sets its own option") {
+  const http::server_options options = load_with(R"(, "threads": 3,
+    "limits": {"max_head_size": "2KiB", "max_target_size": 300, "max_body": "5GiB", "max_buffered_body": "1.5 MiB",
+               "max_json_depth": 7.0, "max_connections": 1e3},
+    "timeouts": {"handshake": "250ms", "head": "1.5s", "body": "2m", "write": "1h", "idle": "9 s", "shutdown": "0s",
+                 "shutdown_delay": "0.3s"})")
+                                           .options;
+  CHECK(options.threads == 3);
+  CHECK(options.max_head_size == 2048);
+  CHECK(options.max_target_size == 300);
+  CHECK(options.max_body == 5'368'709'120);
+  CHECK(options.max_buffered_body == 1'572'864);
+  CHECK(options.max_json_depth == 7);
+  CHECK(options.max_connections == 1000);
+  CHECK(options.handshake_timeout == 250ms);
+  CHECK(options.head_timeout == 1500ms);
+  CHECK(options.body_timeout == 2min);
+  CHECK(options.write_timeout == 1h);
+  CHECK(options.idle_timeout == 9s);
+  CHECK(options.shutdown_timeout == 0s);
+  CHECK(options.shutdown_delay == 300ms);
+}
+
+TEST_CASE("what the file leaves out keeps the library's default") {
+  const http::server_options defaults;
+  const http::server_options options = load_with(R"(, "limits": {"max_body": 1}, "timeouts": {"head": "1s"})").options;
+  CHECK(options.threads == defaults.threads);
+  CHECK(options.max_head_size == defaults.max_head_size);
+  CHECK(options.idle_timeout == defaults.idle_timeout);
+  CHECK(options.listen.empty());
+  REQUIRE(options.listeners.size() == 1);
+  CHECK(options.listeners[0].address == "127.0.0.1:0");
+  CHECK_FALSE(options.listeners[0].tls.has_value());
+}
+
+TEST_CASE("a program adds its own routes to those of the file") {
+  xf::conf::service service = load_with(R"(, "routes": [{"path": "/", "respond": {"body": "from the file"}}])");
+  service.app.get("/own", [] { return http::text("from the program"); });
+  CHECK(service.app(http::request("GET", "/own")).get().text() == "from the program");
+  CHECK(service.app(http::request("GET", "/other")).get().text() == "from the file");
+}
+
+TEST_CASE("an error has the kind of its cause") {
+  const auto kind_with = [](const std::string& members) { return error_of([&] { load_with(members); }).kind(); };
+  CHECK(kind_with(R"(, "threads": 0)") == xf::error_kind::argument);
+  CHECK(kind_with(R"(, "routes": [{"respond": {"file": "xfuture-absent/page"}}])") == xf::error_kind::not_found);
+  CHECK(kind_with(R"(, "routes": [{"proxy": {}}])") == xf::error_kind::unsupported);
+  CHECK(error_of([] { xf::conf::load("xfuture-absent/server.json"); }).kind() == xf::error_kind::not_found);
+  CHECK(error_of([] { xf::conf::load(std::string_view("a\0b", 3)); }).kind() == xf::error_kind::argument);
+}
+
+TEST_CASE("an error is one line whatever the file holds") {
+  const std::string message(error_of([] { load_with(R"(, "a\nb\u0000c": 1)"); }).message());
+  CHECK(message.find(R"(: a\x0ab\x00c: unknown key)") != std::string::npos);
+}

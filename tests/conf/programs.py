@@ -1,0 +1,81 @@
+"""Runs the built programs, which are in the folder that XFUTURE_BIN names."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+BIN = Path(os.environ["XFUTURE_BIN"]).resolve()
+PATIENCE = 60  # seconds; only a broken program takes this long
+ANY_PORT = {"address": "127.0.0.1:0"}
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[str]
+    urls: list[str]
+
+
+class ProgramTest(unittest.TestCase):
+    """The programs run in a scratch folder, and their configuration is in site/ below it."""
+
+    def setUp(self) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        self.site = self.folder / "site"
+        self.site.mkdir()
+
+    def save(self, content: bytes) -> str:
+        (self.site / "server.json").write_bytes(content)
+        return "site/server.json"
+
+    def configure(self, **members: object) -> str:
+        return self.save(json.dumps({"listeners": [ANY_PORT], **members}).encode())
+
+    def make_certificate(self, name: str) -> dict[str, str]:
+        files = {"cert": f"{name}.pem", "key": f"{name}.key"}
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                        "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1",
+                        "-out", files["cert"], "-keyout", files["key"]], cwd=self.site, check=True, capture_output=True)
+        return files
+
+    def run_program(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([str(BIN / name), *arguments], cwd=self.folder, capture_output=True, encoding="utf-8",
+                              timeout=PATIENCE)
+
+    def output_of(self, name: str, *arguments: str) -> str:
+        outcome = self.run_program(name, *arguments)
+        self.assertEqual((outcome.returncode, outcome.stderr), (0, ""))
+        return outcome.stdout
+
+    def complaint_of(self, name: str, *arguments: str) -> str:
+        """The one line with which the program fails."""
+        outcome = self.run_program(name, *arguments)
+        self.assertEqual((outcome.returncode, outcome.stdout, outcome.stderr.count("\n")), (1, "", 1), outcome.stderr)
+        return outcome.stderr
+
+    @contextmanager
+    def serving(self, name: str, *arguments: str, listeners: int = 1) -> Iterator[Server]:
+        """Yields once the program listens. Afterwards it must end cleanly."""
+        with subprocess.Popen([str(BIN / name), *arguments], cwd=self.folder, stdout=subprocess.PIPE,
+                              stderr=subprocess.PIPE, encoding="utf-8") as process:
+            try:
+                assert process.stdout is not None
+                lines = [process.stdout.readline() for _ in range(listeners)]
+                if not all(line.startswith("listening on ") for line in lines):
+                    process.kill()
+                    self.fail(f"{name} did not start: {lines} {process.communicate()}")
+                yield Server(process, [line.split()[-1] for line in lines])
+                process.terminate()
+                _, errors = process.communicate(timeout=PATIENCE)
+                self.assertEqual((process.returncode, errors), (0, ""))
+            finally:
+                process.kill()
