@@ -1,8 +1,29 @@
 if(XFUTURE_INSTALL)
-  xfuture_command_test(package.installed
+  set(prefix "${CMAKE_CURRENT_BINARY_DIR}/moved prefix")
+  xfuture_command_test(package.install
     COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR} -DCONFIG=$<CONFIG>
-            -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/installed -DGENERATOR=${CMAKE_GENERATOR}
-            -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS} -P ${CMAKE_CURRENT_SOURCE_DIR}/installed.cmake)
+            -DPREFIX=${prefix} -DHAS_PROGRAMS=${XFUTURE_BUILD_PROGRAMS} -DBINDIR=${CMAKE_INSTALL_BINDIR}
+            -DINCLUDEDIR=${CMAKE_INSTALL_INCLUDEDIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/install.cmake)
+  set_tests_properties(package.install PROPERTIES FIXTURES_SETUP installed)
+
+  # Builds the outside project in ./<name> against the installed copy, and runs a command in its build tree.
+  function(outside_project_test name compiler)
+    xfuture_command_test(package.${name}
+      COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/${name}
+              ${CMAKE_CURRENT_BINARY_DIR}/${name} --build-generator ${CMAKE_GENERATOR}
+              --build-options --fresh -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${compiler}
+                              -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
+              --test-command ${ARGN})
+    set_tests_properties(package.${name} PROPERTIES FIXTURES_REQUIRED installed)
+  endfunction()
+
+  outside_project_test(consumer ${CMAKE_CXX_COMPILER} consumer)
+
+  # Not under a sanitizer, whose run-time library belongs to one compiler.
+  find_program(XFUTURE_OLD_GCC g++-12)
+  if(XFUTURE_OLD_GCC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|-stdlib")
+    outside_project_test(old_gcc ${XFUTURE_OLD_GCC} consumer)
+  endif()
 endif()
 
 xfuture_command_test(package.subproject
@@ -12,4 +33,4 @@ xfuture_command_test(package.subproject
 # Never built: it gives the outside program a compile command, for clang-tidy and for editors.
 add_library(xfuture_package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 xfuture_configure(xfuture_package_consumer)
-target_link_libraries(xfuture_package_consumer PRIVATE xfuture::future)
+target_link_libraries(xfuture_package_consumer PRIVATE xfuture::http)

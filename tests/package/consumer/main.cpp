@@ -1,14 +1,25 @@
-// A program outside the project, built against an installed copy.
+// A program outside the project, which serves itself one request. It defines no coroutine, so g++ 12 can build it too.
 #include <cstdio>
 #include <string>
 
-#include <xfuture/core/bytes.hpp>
-#include <xfuture/core/error.hpp>
+#include <xfuture/http.hpp>
+#include <xfuture/net.hpp>
+
+namespace http = xf::http;
 
 int main() {
-  const xf::bytes reason("no answer");
-  const xf::error failure(xf::error_kind::timeout, "dial", reason.view());
-  const std::string message(failure.message());
-  std::puts(message.c_str());
-  return message == "dial: no answer" ? 0 : 1;
+  http::router app;
+  app.get("/hello/{name}", [](http::request req) { return http::text("hello, " + req.param("name")); });
+  const xf::runtime runtime(1);
+  const http::server server(runtime, app, {.listen = "127.0.0.1:0"});
+
+  const xf::net::stream peer = runtime.spawn([&] { return xf::net::dial(server.local()); }).get();
+  peer.send("GET /hello/package HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").get();
+  std::string answer;
+  while (const auto piece = peer.receive().get()) answer += piece->view();
+  peer.close().get();
+  server.shutdown().get();
+
+  std::puts(answer.c_str());
+  return answer.starts_with("HTTP/1.1 200 OK\r\n") && answer.ends_with("\r\n\r\nhello, package") ? 0 : 1;
 }

@@ -25,6 +25,6 @@ function(refuse_programs_and_tests folder)
 endfunction()
 
 refuse_programs_and_tests(${xfuture_SOURCE_DIR})
-if(NOT TARGET xfuture::future)
-  message(FATAL_ERROR "a parent project does not get xfuture::future")
+if(NOT TARGET xfuture::conf)
+  message(FATAL_ERROR "a parent project does not get xfuture::conf")
 endif()
