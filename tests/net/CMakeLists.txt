@@ -4,5 +4,5 @@ xfuture_configure(xfuture_stream_suite)
 target_link_libraries(xfuture_stream_suite PUBLIC xfuture_test_settings xfuture::net)
 
 xfuture_test(net_test
-  SOURCES listener_test.cpp
-  LINK xfuture_stream_suite THREADED EACH_DRIVER)
+  SOURCES listener_test.cpp serve_and_driver_test.cpp
+  LINK xfuture_stream_suite xfuture_test_allocations THREADED EACH_DRIVER)
