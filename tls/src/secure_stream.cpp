@@ -113,7 +113,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   error reason_for_end_below() const noexcept {
     if (below_->failure()) return *below_->failure();
     if (below_->dismissed()) return error_at("TLS with", peer(), error_kind::closed, "the stream under it was closed");
-    return error_at("receive from", peer(), error_kind::protocol,
+    return error_at("receive from", peer(), error_kind::io,
                     "the TLS stream is truncated: the peer left without close_notify");
   }
 
