@@ -1,2 +1,5 @@
+xfuture_program(echo echo.cpp)
+target_link_libraries(echo PRIVATE xfuture::tls)
+
 xfuture_program(hello hello.cpp)
 target_link_libraries(hello PRIVATE xfuture::http)
