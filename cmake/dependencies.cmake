@@ -13,6 +13,7 @@ endmacro()
 
 # cmake/xfuture-config.cmake.in finds the same libraries for the users of an installed copy.
 xfuture_require(Threads libc6-dev)
+xfuture_require(Boost libboost-context-dev 1.74 CONFIG COMPONENTS context)
 xfuture_require(OpenSSL libssl-dev 3)
 xfuture_require(nlohmann_json nlohmann-json3-dev 3.11)
 

@@ -9,27 +9,37 @@ xfuture_library(future
   src/future/stop_token.cpp
   src/future/thread_context.cpp
   src/future/token.cpp
-  src/future/wait.cpp)
+  src/future/wait.cpp
+  src/future/wait_link.cpp)
 target_link_libraries(xfuture_future PUBLIC Threads::Threads)
 
 xfuture_library(core
+  src/job/fiber.cpp
+  src/job/fiber_core.cpp
+  src/job/job.cpp
+  src/job/stack.cpp
   src/loop/asio_poller.cpp
+  src/loop/hosted_poller.cpp
   src/loop/loop.cpp
   src/loop/loop_core.cpp
   src/loop/loop_operation.cpp
   src/loop/runtime.cpp
   src/loop/signal.cpp
   src/loop/signal_pipe.cpp
+  src/loop/stall.cpp
+  src/loop/steps.cpp
+  src/loop/stopping.cpp
   src/loop/timers.cpp
   src/task/group_core.cpp
   src/task/task.cpp
   src/task/task_base.cpp
   src/task/task_group.cpp
-  src/task/time.cpp)
+  src/task/time.cpp
+  src/testing/test_loop.cpp)
 if(XFUTURE_URING_FOUND)
   target_sources(xfuture_core PRIVATE src/loop/uring_poller.cpp)
 else()
   target_sources(xfuture_core PRIVATE src/loop/no_uring.cpp)
 endif()
-target_link_libraries(xfuture_core PUBLIC xfuture::future)
+target_link_libraries(xfuture_core PUBLIC xfuture::future PRIVATE Boost::context)
 xfuture_use_drivers(xfuture_core)

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <source_location>
 #include <string_view>
 
 #include <xfuture/core/future.hpp>
@@ -10,21 +11,35 @@ namespace xf::detail {
 
 /// One call of `wait()` or `get()` that found its future pending.
 struct blocked_call {
-  /// An owner passes a request to cancel itself on to the future, and a bystander does not.
-  enum class role : std::uint8_t { bystander, owner };
-
   bool decided() const noexcept { return outcome.load(std::memory_order_acquire) != wait_status::timeout; }
 
   state_base& awaited;
   clock::time_point deadline;
-  role caller;
+  bool has_token;
   std::atomic<wait_status> outcome{wait_status::timeout};
 };
 
-/// How the calling code waits: a plain thread sleeps, and the thread of an idle loop drives that loop.
-class blocker {
+/// An owner passes a request to cancel itself on to the future, and a bystander does not.
+enum class waiter_role : std::uint8_t { bystander, owner };
+
+/// How the calling code waits: a plain thread sleeps, the thread of an idle loop drives that loop, and a job suspends.
+class waiting_style {
  public:
   /// Throws a `state` error if waiting here would stall other work.
+  virtual wait_status wait(const any_future& pending, clock::time_point deadline, const token& stop, waiter_role caller,
+                           std::source_location where) = 0;
+
+ protected:
+  waiting_style() = default;
+  ~waiting_style() = default;
+};
+
+/// A style that keeps the thread inside the call.
+class blocker : public waiting_style {
+ public:
+  wait_status wait(const any_future& pending, clock::time_point deadline, const token& stop, waiter_role caller,
+                   std::source_location where) final;
+
   virtual void check_may_block() const = 0;
   /// Returns when the call is decided or its deadline has passed.
   virtual void block(const blocked_call& call) = 0;
@@ -37,5 +52,6 @@ class blocker {
 };
 
 [[noreturn]] void refuse_to_block(std::string_view where);
+[[noreturn]] void refuse_to_suspend();
 
 }  // namespace xf::detail

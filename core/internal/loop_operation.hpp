@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include <xfuture/core/bridge.hpp>
 
 #include "core/internal/loop_core.hpp"
@@ -15,6 +17,9 @@ class loop_operation_base : public pooled {
   loop_operation_base(const loop_operation_base&) = delete;
   loop_operation_base& operator=(const loop_operation_base&) = delete;
   virtual ~loop_operation_base() = default;
+
+  /// What dumps show it as. Any thread, so it may read only what never changes.
+  virtual std::string describe() const { return {}; }
 
   /// The reports that carry no value. Each may delete the operation.
   void fail(const error& failure) noexcept { end(future_state::failed, &failure); }

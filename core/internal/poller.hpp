@@ -64,7 +64,12 @@ class poller {
   virtual descriptor_watch::pointer watch(int descriptor, descriptor_observer& observer) = 0;
 };
 
+class loop_core;
+class loop_host;
+
 std::unique_ptr<poller> make_asio_poller();
+/// One whose events all show on a single descriptor, which it has `host` watch for as long as it lives.
+std::unique_ptr<poller> make_hosted_poller(loop_host& host, loop_core& guest);
 /// Throws an `unsupported` error that says why, if the build or the kernel cannot provide it.
 std::unique_ptr<poller> make_uring_poller();
 

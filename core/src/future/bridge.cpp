@@ -6,12 +6,12 @@
 
 namespace xf::detail {
 
-bridge_base::bridge_base(state_base* target, void* operation, disposer dispose) noexcept
-    : cancel_hook(run_hook), target_(target), operation_(operation), dispose_(dispose) {}
+bridge_base::bridge_base(state_base* target, void* operation, const operation_type& type) noexcept
+    : cancel_hook(run_hook), target_(target), operation_(operation), type_(type) {}
 
 bridge_base::~bridge_base() {
   if (target_ == nullptr) return;
-  if (hooked_) target_->remove_hook(*this);
+  leave(*target_);
   if (ending_ != future_state::pending) target_->publish(ending_);
   target_->release_promise();
 }
@@ -29,9 +29,10 @@ void bridge_base::end_setup(const error* failure) {
   if (failure != nullptr) setup_failure_ = *failure;
   if (hook_ && failure != nullptr) {
     run_hook(*this);
-  } else if (hook_ && (flags_.load(std::memory_order_acquire) & reporting) == 0) {
-    hooked_ = true;
-    target_->add_hook(*this);
+  } else if ((flags_.load(std::memory_order_acquire) & reporting) == 0) {
+    attached_ = true;
+    target_->set_operation(this);
+    if (hook_) target_->add_hook(*this);
   }
   let_go(in_setup);
 }
@@ -69,6 +70,12 @@ void bridge_base::let_go(flag hold) noexcept {
   if ((left & (in_setup | in_hook | reported)) == reported) finish();
 }
 
+void bridge_base::leave(state_base& target) noexcept {
+  if (!attached_) return;
+  target.set_operation(nullptr);
+  target.remove_hook(*this);  // whose lock also waits for onlookers
+}
+
 void bridge_base::finish() noexcept {
   state_base* target = std::exchange(target_, nullptr);
   future_state ending = ending_;
@@ -76,9 +83,9 @@ void bridge_base::finish() noexcept {
     target->store_error(*setup_failure_);
     ending = future_state::failed;
   }
-  if (hooked_) target->remove_hook(*this);
+  leave(*target);
   hook_.reset();
-  dispose_(operation_);
+  type_.dispose(operation_);
   if (ending != future_state::pending) target->publish(ending);
   target->release_promise();
 }

@@ -20,6 +20,9 @@ void detail::backoff::pause() noexcept {
   }
 }
 
-clock::time_point clock::now() noexcept { return time_point(std::chrono::steady_clock::now().time_since_epoch()); }
+clock::time_point clock::now() noexcept {
+  if (const time_point* simulated = detail::this_thread.virtual_time) return *simulated;
+  return time_point(std::chrono::steady_clock::now().time_since_epoch());
+}
 
 }  // namespace xf

@@ -74,40 +74,51 @@ class wait_listener final : private watch, private detail::cancel_hook {
   detail::blocker& blocked_;
 };
 
-wait_status wait_on(detail::state_base* awaited, clock::time_point deadline, const token& stop,
-                    blocked_call::role caller) {
-  if (awaited == nullptr) {
+wait_status wait_on(const any_future& awaited, clock::time_point deadline, const token& stop,
+                    detail::waiter_role caller, std::source_location where) {
+  if (!awaited.valid()) {
     throw exception(error_kind::state, "wait", "the future is empty: it is a default one, or was moved from");
   }
-  if (awaited->done()) return wait_status::ok;
+  if (awaited.done()) return wait_status::ok;
 
   const detail::thread_context& thread = detail::this_thread;
   if (thread.in_listener) detail::refuse_to_block("in a future's listener");
-  sleeping_thread sleeper;
-  detail::blocker& blocked = thread.waits_by != nullptr ? *thread.waits_by : sleeper;
-  blocked.check_may_block();
-
-  blocked_call call{*awaited, deadline, caller};
-  {
-    const wait_listener listener(call, detail::access::node_of(stop), blocked);
-    blocked.block(call);
-  }
-  if (call.decided()) return call.outcome.load();
-  return awaited->done() ? wait_status::ok : wait_status::timeout;
+  if (!thread.may_suspend()) detail::refuse_to_suspend();
+  if (thread.waits_by != nullptr) return thread.waits_by->wait(awaited, deadline, stop, caller, where);
+  return sleeping_thread().wait(awaited, deadline, stop, caller, where);
 }
 
 }  // namespace
 
+wait_status detail::blocker::wait(const any_future& pending, clock::time_point deadline, const token& stop,
+                                  waiter_role /*caller*/, std::source_location /*where*/) {
+  check_may_block();
+  cancel_node* const stop_node = access::node_of(stop);
+  blocked_call call{*access::state_of(pending), deadline, stop_node != nullptr};
+  {
+    const wait_listener listener(call, stop_node, *this);
+    block(call);
+  }
+  if (call.decided()) return call.outcome.load();
+  return call.awaited.done() ? wait_status::ok : wait_status::timeout;
+}
+
+void detail::refuse_to_suspend() {
+  throw exception(error_kind::state, "wait", "this is inside an xf::no_suspend scope, where no other task may run");
+}
+
 void detail::refuse_to_block(std::string_view where) {
   throw exception(error_kind::state, "wait",
                   "get() and wait() cannot block " + std::string(where) +
-                      ": use co_await in a coroutine, return the future, or wait on another thread");
+                      ": use co_await in a coroutine, return the future, or run the code as a job");
 }
 
-wait_status any_future::wait(clock::time_point deadline, const token& stop) const {
-  return wait_on(state_, deadline, stop, blocked_call::role::bystander);
+wait_status any_future::wait(clock::time_point deadline, const token& stop, std::source_location where) const {
+  return wait_on(*this, deadline, stop, detail::waiter_role::bystander, where);
 }
 
-void any_future::wait_as_owner() const { wait_on(state_, clock::never, {}, blocked_call::role::owner); }
+void any_future::wait_as_owner(std::source_location where) const {
+  wait_on(*this, clock::never, {}, detail::waiter_role::owner, where);
+}
 
 }  // namespace xf

@@ -19,6 +19,27 @@ class drain_wait final : public detail::loop_operation<void>, private detail::wo
   void withdraw() noexcept override { unlink(); }
 };
 
+class turn_wait final : private detail::work, public detail::pooled {
+ public:
+  turn_wait()
+      : work([](work& self) noexcept {
+          bridge<void>& out = static_cast<turn_wait&>(self).out_;
+          out.cancel_requested() ? out.cancel() : out.resolve();
+        }) {}
+
+  xfuture<void> launch(loop_core& core) noexcept {
+    xfuture<void> future = out_.future();
+    core.schedule(*this);
+    out_.ready();
+    return future;
+  }
+
+  static std::string describe() { return "its turn"; }
+
+ private:
+  bridge<void> out_{this};
+};
+
 }  // namespace
 
 xfuture<void> loop_handle::drain() const {
@@ -30,7 +51,26 @@ xfuture<void> loop_handle::drain() const {
 
 driver loop_handle::driver() const noexcept { return core_->driver(); }
 
-loop::loop(const loop_options& options) : loop_handle(detail::counted<loop_core>::adopt(new loop_core(options))) {}
+loop::loop(const loop_options& options) : loop(new loop_core(options)) {}
+
+loop::loop(const detail::counted<detail::loop_host>& host, const loop_options& options)
+    : loop(new loop_core(options, {.host = host})) {}
+
+bool loop::step() {
+  loop_core& core = *detail::access::core_of<loop_handle>(*this);
+  const bool expected = core.expects_work();
+  return core.step(expected ? clock::never : clock::now()) || expected;
+}
+
+bool loop::step_for(clock::duration limit) {
+  return detail::access::core_of<loop_handle>(*this)->step(clock::after(limit));
+}
+
+xfuture<void> yield() {
+  loop_core* const core = detail::this_thread.loop;
+  if (core == nullptr) return failed<void>(loop_core::missing("yield"));
+  return (new turn_wait)->launch(*core);
+}
 
 loop::~loop() {
   try {

@@ -10,6 +10,8 @@ namespace {
 // Then I/O is polled, however much work is left.
 constexpr int most_work_in_a_turn = 256;
 constexpr int busy_turns_before_idle_work = 256;
+// The same in every run, so that coarse timers fall alike.
+constexpr clock::time_point first_virtual_time{std::chrono::hours(24)};
 
 xf::driver driver_from_environment() {
   const char* const variable = std::getenv("XFUTURE_DRIVER");
@@ -36,7 +38,7 @@ std::unique_ptr<poller> make_poller(xf::driver& choice) {
 }
 
 void run(work& item) noexcept {
-  this_thread.budget = task_budget;
+  this_thread.refill_budget();
   item.run(item);
 }
 
@@ -48,14 +50,26 @@ void release(loop_core& core) noexcept {
   if (core.handles_.drop()) delete &core;
 }
 
-loop_core::loop_core(const loop_options& options) : driver_(options.driver) {
+loop_core::loop_core(const loop_options& options, const loop_traits& traits)
+    : options_(options), host_(traits.host), now_(traits.has_virtual_time ? first_virtual_time : clock::now()) {
   if (this_thread.loop != nullptr) {
     throw exception(error_kind::state, "start a loop", "this thread already has one: use xf::spawn or co_await");
   }
   if (this_thread.task != nullptr || this_thread.in_listener) {
     throw exception(error_kind::state, "start a loop", "a coroutine or a listener cannot run one");
   }
-  poller_ = make_poller(driver_);
+  if (host_) {
+    if (options.driver == driver::uring) {
+      throw exception(error_kind::unsupported, "start a loop", "one that lives on an io_context cannot use io_uring");
+    }
+    options_.driver = driver::asio;
+    poller_ = make_hosted_poller(*host_, *this);
+    host_sleeps_ = true;
+  } else {
+    poller_ = make_poller(options_.driver);
+  }
+  if (traits.has_virtual_time) this_thread.virtual_time = &now_;
+  if (traits.is_strict) this_thread.budget = this_thread.full_budget = 0;
   this_thread.loop = this;
   this_thread.waits_by = this;
 }
@@ -78,7 +92,7 @@ bool loop_core::post(work& item) noexcept {
   const std::lock_guard guard(inbox_mutex_);
   if (inbox_closed_) return false;
   inbox_.push_back(item);
-  if (!inbox_filled_.exchange(true, std::memory_order_acq_rel)) poller_->wake();
+  if (!inbox_filled_.exchange(true, std::memory_order_acq_rel)) wake();
   return true;
 }
 
@@ -99,24 +113,23 @@ bool loop_core::admit_spawn() noexcept {
 }
 
 bool loop_core::take_spawn() noexcept {
+  note_task_ran();
   queued_spawns_.fetch_sub(1, std::memory_order_acq_rel);
   return !stopping_.load(std::memory_order_relaxed);
 }
 
-void loop_core::check_may_block() const {
-  if (this_thread.task != nullptr) refuse_to_block("in a coroutine or a loop's task");
-  if (running_) refuse_to_block("in a handler or a callback of a running loop");
+std::vector<task> loop_core::queued_spawns() {
+  collect_inbox();
+  std::vector<task> queued;
+  for (const work& item : ready_) {
+    if (const spawn_ticket* ticket = spawn_ticket::among(item)) queued.push_back(ticket->handle());
+  }
+  return queued;
 }
 
-void loop_core::block(const blocked_call& call) {
-  do {
-    turn(call.decided() ? now_ : call.deadline);
-  } while (!call.decided() && now_ < call.deadline);
-  poller_->submit();
-}
-
-void loop_core::unblock() noexcept {
-  if (!is_current()) poller_->wake();
+void loop_core::wake() noexcept {
+  poller_->wake();
+  if (host_) host_->request_turn();
 }
 
 clock::duration loop_core::time_to_wait(clock::time_point deadline) const noexcept {
@@ -128,23 +141,96 @@ clock::duration loop_core::time_to_wait(clock::time_point deadline) const noexce
   return deadline > now ? deadline - now : clock::duration();
 }
 
-void loop_core::turn(clock::time_point deadline) {
-  poller_->wait(time_to_wait(deadline));
+bool loop_core::turn(clock::time_point deadline, clock::duration patience) {
+  const bool in_vain = poll(deadline, patience);
+  for (int count = 0; count < most_work_in_a_turn && !ready_.empty(); ++count) run(*ready_.pop_front());
+  finish_turn();
+  return in_vain;
+}
+
+bool loop_core::poll(clock::time_point deadline, clock::duration patience) {
+  const clock::duration limit = time_to_wait(deadline);
+  const bool is_virtual = this_thread.virtual_time != nullptr;
+  const bool is_timed = limit > clock::duration::zero() && limit != clock::duration::max();
+  const bool may_jump = is_virtual && is_timed && outside_work_.load(std::memory_order_acquire) == 0;
+  const bool is_patient = !may_jump && (is_virtual ? limit > clock::duration::zero() : patience < limit);
+  const auto began = is_patient ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
+  poller_->wait(is_patient ? patience : may_jump ? clock::duration() : limit);
+  const bool in_vain = is_patient && std::chrono::steady_clock::now() - began >= patience;
+
   now_ = clock::now();
   running_ = true;
-  this_thread.budget = task_budget;
+  this_thread.refill_budget();
   poller_->dispatch();
-
-  if (inbox_filled_.load(std::memory_order_acquire)) {
-    const std::lock_guard guard(inbox_mutex_);
-    inbox_filled_.store(false, std::memory_order_relaxed);
-    ready_.splice(inbox_);
-  }
+  collect_inbox();
+  if (may_jump && ready_.empty() && deferred_.empty() && time_to_wait(deadline) == limit) now_ += limit;
   timers_.fire_due(now_);
   wheel_.fire_due(now_);
   if (!drain_waiters_.empty() && drained()) ready_.splice(drain_waiters_);
+  return in_vain && ready_.empty() && deferred_.empty();
+}
 
-  for (int count = 0; count < most_work_in_a_turn && !ready_.empty(); ++count) run(*ready_.pop_front());
+void loop_core::collect_inbox() noexcept {
+  if (!inbox_filled_.load(std::memory_order_acquire)) return;
+  const std::lock_guard guard(inbox_mutex_);
+  inbox_filled_.store(false, std::memory_order_relaxed);
+  ready_.splice(inbox_);
+}
+
+bool loop_core::step(clock::time_point deadline) {
+  check_may_drive("step a loop");
+  if (host_) throw exception(error_kind::state, "step a loop", "it lives on an io_context: run that instead");
+  collect_inbox();
+  const bool has_work = !ready_.empty();
+  if (!has_work || ++steps_ % most_work_in_a_turn == 0) poll(deadline, clock::duration::max());
+  now_ = clock::now();
+  running_ = true;
+  task_ran_ = false;
+  // The library's own errands, such as a cancel on its way, are no tasks.
+  for (int count = 0; has_work && !task_ran_ && count < most_work_in_a_turn && !ready_.empty(); ++count) {
+    run(*ready_.pop_front());
+  }
+  finish_turn();
+  poller_->submit();
+  return task_ran_;
+}
+
+bool loop_core::expects_work() noexcept {
+  if (poller_ == nullptr) return false;
+  if (outside_work_.load(std::memory_order_acquire) != 0 || inbox_filled_.load(std::memory_order_acquire)) return true;
+  if (has_queued_work() || timers_.next_deadline() != clock::never) return true;
+  if (!resources_.empty() && wheel_.next_deadline() != clock::never) return true;
+  for (const loop_resource& resource : resources_) {
+    if (resource.reaches_outside()) return true;
+  }
+  return false;
+}
+
+host_plan take_hosted_turn(loop_core& core) {
+  if (!core.is_current()) {
+    throw exception(error_kind::state, "run a loop", "its io_context must be run by the thread that made the loop");
+  }
+  if (core.running_) return {clock::duration::max(), true};
+  core.host_sleeps_ = false;
+  core.turn(core.now_);
+  const host_plan plan{core.time_to_wait(clock::never), !core.tasks_.empty() || core.expects_work()};
+  core.host_sleeps_ = plan.wait > clock::duration::zero();
+  return plan;
+}
+
+outside_work::outside_work() noexcept : loop_(this_thread.loop) {
+  if (!loop_) return;
+  loop_->outside_work_.fetch_add(1, std::memory_order_relaxed);
+  loop_->alert_host();
+}
+
+outside_work::~outside_work() {
+  if (!loop_ || loop_->outside_work_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  const std::lock_guard guard(loop_->inbox_mutex_);
+  if (!loop_->inbox_closed_) loop_->wake();
+}
+
+void loop_core::finish_turn() noexcept {
   // Twice, so that what a layer such as TLS hands down to its socket goes out in the same turn.
   for (int round = 0; round < 2 && !deferred_.empty(); ++round) {
     list<work> due;
@@ -152,7 +238,7 @@ void loop_core::turn(clock::time_point deadline) {
     while (work* item = due.pop_front()) run(*item);
   }
   if (has_idle_waiters()) serve_idle_waiters();
-  this_thread.budget = task_budget;
+  this_thread.refill_budget();
   running_ = false;
 }
 
@@ -164,65 +250,6 @@ void loop_core::serve_idle_waiters() noexcept {
   due.splice(older_idle_waiters_);
   (idle ? due : older_idle_waiters_).splice(idle_waiters_);
   while (work* item = due.pop_front()) run(*item);
-}
-
-void loop_core::stop() {
-  if (poller_ == nullptr) return;
-  if (!is_current()) throw exception(error_kind::state, "stop a loop", "only the loop's own thread can");
-  if (running_ || this_thread.task != nullptr || this_thread.in_listener) {
-    throw exception(error_kind::state, "stop a loop", "it cannot be stopped from inside: return from the task instead");
-  }
-  stopping_.store(true, std::memory_order_release);
-  do {
-    cancel_and_join_tasks();
-    turn(now_);
-    if (tasks_.empty()) close_resources();
-  } while (!close_inbox());
-  this_thread.loop = nullptr;
-  this_thread.waits_by = nullptr;
-  poller_.reset();
-}
-
-void loop_core::cancel_and_join_tasks() {
-  while (!tasks_.empty()) {
-    supervision topmost = supervision::direct;
-    for (const task_base& task : tasks_) topmost = std::min(topmost, task.own_state().supervision_on(*this));
-    cancel_tasks(topmost);
-    while (tasks_holding_up_stop_ != 0) turn(clock::never);
-  }
-}
-
-void loop_core::cancel_tasks(supervision up_to) noexcept {
-  running_ = true;
-  list<task_base> unvisited;
-  unvisited.splice(tasks_);
-  while (task_base* task = unvisited.pop_front()) {
-    tasks_.push_back(*task);
-    if (task->own_state().supervision_on(*this) > up_to) continue;
-    if (!std::exchange(task->holds_up_stop_, true)) ++tasks_holding_up_stop_;
-    task->own_state().request();
-  }
-  running_ = false;
-}
-
-void loop_core::close_resources() {
-  list<loop_resource> closing;
-  while (!resources_.empty() || !closing.empty()) {
-    running_ = true;
-    while (loop_resource* resource = resources_.pop_front()) {
-      closing.push_back(*resource);
-      resource->on_loop_stop();
-    }
-    running_ = false;
-    if (!closing.empty()) turn(clock::never);
-  }
-}
-
-bool loop_core::close_inbox() noexcept {
-  const std::lock_guard guard(inbox_mutex_);
-  inbox_closed_ = inbox_.empty() && ready_.empty() && deferred_.empty() && tasks_.empty() && resources_.empty() &&
-                  drain_waiters_.empty();
-  return inbox_closed_;
 }
 
 }  // namespace xf::detail

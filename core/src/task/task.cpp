@@ -55,8 +55,15 @@ void release(task_record& record) noexcept {
 }
 
 spawn_ticket::spawn_ticket(std::string_view name)
-    : work([](work& self) noexcept { static_cast<spawn_ticket&>(self).start(this_thread.loop->take_spawn()); }),
-      record_(counted<task_record>::adopt(new task_record(name, task_state::queued))) {}
+    : work(take_turn), record_(counted<task_record>::adopt(new task_record(name, task_state::queued))) {}
+
+void spawn_ticket::take_turn(work& self) noexcept {
+  static_cast<spawn_ticket&>(self).start(this_thread.loop->take_spawn());
+}
+
+const spawn_ticket* spawn_ticket::among(const work& item) noexcept {
+  return item.run == take_turn ? static_cast<const spawn_ticket*>(&item) : nullptr;
+}
 
 void spawn_ticket::submit(loop_core& target) noexcept {
   if (!target.admit_spawn() || !target.post(*this)) refuse();

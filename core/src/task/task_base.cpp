@@ -7,24 +7,49 @@
 
 namespace xf::detail {
 
-void task_base::wait_for(state_base& awaited, requests policy) {
+void task_base::begin_wait(std::source_location where) {
+  if (!this_thread.may_suspend() && this_thread.task == this) refuse_to_suspend();
   if (loop_ == nullptr) {
     loop_ = &loop_core::current("await a pending future");
     loop_->add(*this);
+    starter_ = caller_;
     if (record_ != nullptr && !owns_record_) set_record(*record_);
   }
+  where_ = where;
+  waits_since_ = loop_->now();
+}
+
+void task_base::wait_for(state_base& awaited, requests policy, std::source_location where) {
+  begin_wait(where);
+  awaited_ = &awaited;
   awaited.set_supervisor(loop_);
-  if (policy == requests::pass_on) {
-    awaited_ = &awaited;
-    own_.add_hook(*this);
-  }
+  own_.set_source(awaited, true);
+  if (policy == requests::pass_on) own_.add_hook(*this);
   if (awaited.add_watch(*this) != watch_status::pending) loop_->schedule(*this);
 }
 
+void task_base::wait_for_turn(std::source_location where) {
+  begin_wait(where);
+  loop_->schedule(*this);
+}
+
 void task_base::end_wait() noexcept {
+  loop_->note_task_ran();
   if (awaited_ == nullptr) return;
-  own_.remove_hook(*this);
+  own_.forget_source();
+  own_.remove_hook(*this);  // whose lock also waits for onlookers
   awaited_ = nullptr;
+}
+
+void task_base::break_wait() noexcept {
+  if (awaited_ == nullptr || !awaited_->detach_watch(*this, false)) return;
+  wait_broken_ = true;
+  loop_->schedule(*this);
+}
+
+error broken_wait_error() noexcept {
+  return {error_kind::state, "wait",
+          "the loop is stopping, and nothing could ever end the future that this task awaits"};
 }
 
 void task_base::wake(watch& self) noexcept {
@@ -72,13 +97,13 @@ void coroutine_base::unhandled_exception() noexcept {
   ending_ = confirmed ? future_state::cancelled : future_state::failed;
 }
 
-bool coroutine_base::suspend_on(const any_future& awaited) {
+bool coroutine_base::suspend_on(const any_future& awaited, std::source_location where) {
   if (!awaited.valid()) return false;
-  if (this_thread.loop == nullptr && awaited.done()) {
-    this_thread.budget = task_budget;
+  if ((this_thread.loop == nullptr || !this_thread.may_suspend()) && awaited.done()) {
+    this_thread.refill_budget();
     return false;
   }
-  wait_for(*access::state_of(awaited), requests::pass_on);
+  wait_for(*access::state_of(awaited), requests::pass_on, where);
   has_waited_ = true;
   leave();
   return true;

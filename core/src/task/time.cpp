@@ -28,6 +28,8 @@ class sleeper final : public detail::loop_operation<void>, private detail::timer
   }
   void on_time() noexcept override { resolve(); }
   void on_loop_stop() noexcept override { close(); }
+  bool reaches_outside() const noexcept override { return false; }
+  std::string describe() const override { return "sleep"; }
 
   clock::time_point deadline_;
 };

@@ -23,7 +23,7 @@ bytes request_line(const h1::request_head& head) {
 
 // The request ends here unless the handler has taken it.
 reply call_handler(const handler& app, request incoming) {
-  xf::detail::this_thread.budget = xf::detail::task_budget;
+  xf::detail::this_thread.refill_budget();
   try {
     return core_of(app).call(std::move(incoming));
   } catch (...) {

@@ -17,6 +17,10 @@ namespace xf {
 ///
 /// `ready`, `abandon` and every report may delete the operation: touch none of it afterwards. Its destructor runs on
 /// whichever of the three threads came last. Deleting an operation that never started closes its future.
+///
+/// If the operation has a public `std::string describe() const`, dumps and stall reports show what it returns. They
+/// call it on any thread while the operation is pending, so it may read only what never changes, and may not use the
+/// future.
 template <class T>
 class bridge {
  public:
@@ -67,7 +71,7 @@ class bridge {
   template <class Operation>
   bridge(Operation* operation, promise_and_future<T>&& ends)
       : future_(std::move(ends.future)),
-        base_(adopt(ends.promise), operation, [](void* owned) noexcept { delete static_cast<Operation*>(owned); }) {}
+        base_(adopt(ends.promise), operation, detail::bridge_base::type_of<Operation>) {}
 
   static detail::state_base* adopt(xpromise<T>& promise) {
     if (!promise.valid()) throw exception(error_kind::argument, "bridge", "the promise is empty");

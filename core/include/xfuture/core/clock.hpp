@@ -4,7 +4,7 @@
 
 namespace xf {
 
-/// The monotonic clock of every deadline. Any thread.
+/// The monotonic clock of every deadline. Any thread. On the thread of a test loop it shows that loop's virtual time.
 struct clock {
   using duration = std::chrono::nanoseconds;
   using rep = duration::rep;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <coroutine>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
@@ -32,7 +33,7 @@ class coroutine_base : public task_base, public pooled {
   void unhandled_exception() noexcept;
 
   /// False if the coroutine is to go on at once.
-  bool suspend_on(const any_future& awaited);
+  bool suspend_on(const any_future& awaited, std::source_location where);
 
  protected:
   future_state ending_ = future_state::resolved;
@@ -54,10 +55,11 @@ class coroutine_base : public task_base, public pooled {
 template <class Future, bool AsResult>
 class future_awaiter {
  public:
-  future_awaiter(coroutine_base& waiter, Future future) noexcept : waiter_(waiter), future_(future) {}
+  future_awaiter(coroutine_base& waiter, Future future, std::source_location where) noexcept
+      : waiter_(waiter), future_(future), where_(where) {}
 
-  bool await_ready() const noexcept { return future_.done() && this_thread.budget-- > 0; }
-  bool await_suspend(std::coroutine_handle<> /*frame*/) const { return waiter_.suspend_on(future_); }
+  bool await_ready() const noexcept { return future_.done() && this_thread.budget > 0; }
+  bool await_suspend(std::coroutine_handle<> /*frame*/) const { return waiter_.suspend_on(future_, where_); }
   decltype(auto) await_resume() const {
     if constexpr (AsResult) {
       return static_cast<reading>(future_).result();
@@ -72,6 +74,7 @@ class future_awaiter {
 
   coroutine_base& waiter_;
   Future future_;
+  std::source_location where_;
 };
 
 template <class T>
@@ -110,16 +113,18 @@ class coroutine_promise final : public coroutine_result<T> {
   xfuture<T> get_return_object() noexcept { return access::adopt(&static_cast<state<T>&>(this->own_state())); }
 
   template <class U>
-  auto await_transform(const xfuture<U>& future) noexcept {
-    return future_awaiter<const xfuture<U>&, false>(*this, future);
+  auto await_transform(const xfuture<U>& future,
+                       std::source_location where = std::source_location::current()) noexcept {
+    return future_awaiter<const xfuture<U>&, false>(*this, future, where);
   }
   template <class U>
-  auto await_transform(xfuture<U>&& future) noexcept {
-    return future_awaiter<xfuture<U>&, false>(*this, future);
+  auto await_transform(xfuture<U>&& future, std::source_location where = std::source_location::current()) noexcept {
+    return future_awaiter<xfuture<U>&, false>(*this, future, where);
   }
   template <class Future>
-  auto await_transform(settling<Future> settled) noexcept {
-    return future_awaiter<std::remove_reference_t<Future>&, true>(*this, settled.future);
+  auto await_transform(settling<Future> settled,
+                       std::source_location where = std::source_location::current()) noexcept {
+    return future_awaiter<std::remove_reference_t<Future>&, true>(*this, settled.future, where);
   }
 };
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
 #include <xfuture/core/clock.hpp>
 #include <xfuture/core/detail/state.hpp>
+#include <xfuture/core/detail/thread_context.hpp>
 #include <xfuture/core/token.hpp>
 
 namespace xf {
@@ -47,10 +49,15 @@ class [[nodiscard]] any_future {
   xf::canceller canceller() const noexcept { return xf::canceller(detail::cancel_ref(state_)); }
 
   /// Waits until the future ends, the deadline passes or `stop` is requested. Leaving early cancels nothing.
-  /// A plain thread blocks, and the thread of a loop that is not running drives that loop. In a coroutine, a listener
-  /// or a callback of a running loop, waiting for a pending future throws a `state` error.
-  wait_status wait(clock::time_point deadline = clock::never, const token& stop = {}) const;
-  wait_status wait_for(clock::duration limit, const token& stop = {}) const { return wait(clock::after(limit), stop); }
+  /// A plain thread blocks, a job suspends, and the thread of a loop that is not running drives that loop. In a
+  /// coroutine, a listener or a callback of a running loop, waiting for a pending future throws a `state` error. So
+  /// does driving a loop on which the future can never end.
+  wait_status wait(clock::time_point deadline = clock::never, const token& stop = {},
+                   std::source_location where = std::source_location::current()) const;
+  wait_status wait_for(clock::duration limit, const token& stop = {},
+                       std::source_location where = std::source_location::current()) const {
+    return wait(clock::after(limit), stop, where);
+  }
 
   /// Has `node` notified when the future ends, after the watches that were added before it.
   [[nodiscard]] watch_status add_watch(watch& node) const noexcept {
@@ -66,15 +73,16 @@ class [[nodiscard]] any_future {
   explicit any_future(detail::state_base* adopted) noexcept : state_(adopted) {}
 
   /// The state, once it is complete.
-  detail::state_base& ended() const {
-    if (!valid() || !state_->done()) wait_as_owner();
+  detail::state_base& ended(std::source_location where) const {
+    if (!valid() || !state_->done()) wait_as_owner(where);
+    if (detail::this_thread.budget > 0) --detail::this_thread.budget;
     return *state_;
   }
 
  private:
   friend struct detail::access;
 
-  void wait_as_owner() const;
+  void wait_as_owner(std::source_location where) const;
 
   detail::state_base* state_ = nullptr;
 };
@@ -87,31 +95,38 @@ class [[nodiscard]] xfuture : public any_future {
 
   xfuture() noexcept = default;
 
-  /// Waits as `wait()` does, then gives the value or throws why there is none.
+  /// Waits as `wait()` does, then gives the value or throws why there is none. Cancelling a job that waits here
+  /// cancels this future.
   /// The reference is valid while this future is and nobody moves the value out.
-  detail::const_reference<T> get() const& { return ended().read(); }
+  detail::const_reference<T> get(std::source_location where = std::source_location::current()) const& {
+    return ended(where).read();
+  }
   /// Moves the value out if no other future shares it or it cannot be copied, and copies it otherwise.
   /// Reading a value that was moved out is a `state` error.
-  T get() && { return ended().take(); }
+  T get(std::source_location where = std::source_location::current()) && { return ended(where).take(); }
 
   /// Like `get()`, but gives a failure as a value.
-  xf::result<T> result() const&
+  xf::result<T> result(std::source_location where = std::source_location::current()) const&
     requires is_copyable<detail::stored<T>>::value
   {
-    return settle(*this);
+    return settle(*this, where);
   }
-  xf::result<T> result() && { return settle(std::move(*this)); }
+  xf::result<T> result(std::source_location where = std::source_location::current()) && {
+    return settle(std::move(*this), where);
+  }
 
  private:
   friend struct detail::access;
 
   explicit xfuture(detail::state<T>* adopted) noexcept : any_future(adopted) {}
 
-  detail::state<T>& ended() const { return static_cast<detail::state<T>&>(any_future::ended()); }
+  detail::state<T>& ended(std::source_location where) const {
+    return static_cast<detail::state<T>&>(any_future::ended(where));
+  }
 
   template <class Self>
-  static xf::result<T> settle(Self&& self) {
-    detail::state<T>& source = self.ended();
+  static xf::result<T> settle(Self&& self, std::source_location where) {
+    detail::state<T>& source = self.ended(where);
     if (!source.readable()) {
       return {self.state() == future_state::resolved ? future_state::failed : self.state(), source.read_error()};
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,13 @@ namespace xf {
 namespace detail {
 void retain(loop_core& core) noexcept;
 void release(loop_core& core) noexcept;
+
+class loop_host;
+void retain(loop_host& host) noexcept;
+void release(loop_host& host) noexcept;
+/// <xfuture/asio.hpp> specialises it.
+template <class Context>
+struct host_traits {};
 }  // namespace detail
 
 /// How a loop waits for I/O.
@@ -21,11 +29,8 @@ enum class driver : std::uint8_t {
 
 struct loop_options {
   xf::driver driver = xf::driver::automatic;
-};
-
-struct spawn_options {
-  std::string_view name = {};  ///< copied
-  task* handle = nullptr;      ///< if set, receives the task's handle before `spawn` returns
+  std::size_t stack_size = std::size_t{256} * 1024;  ///< of each job, unless it is given its own
+  std::size_t max_jobs = 1'000'000;                  ///< at once; one more fails with `memory`
 };
 
 /// A way to give work to a loop. A copyable handle for any thread, which may outlive the loop.
@@ -38,7 +43,7 @@ class loop_handle {
   ~loop_handle() = default;
 
   /// Queues `function`, behind those spawned before it, and owns it until the returned future ends. That future gives
-  /// what the function returns, or what the future that it returns gives.
+  /// what the function returns, or what the future that it returns gives. One that returns no future runs as a job.
   /// Cancelling drops a function that is still queued, and otherwise reaches the future that it returned.
   /// The future ends `closed` if the loop is stopping, and fails with `argument` if `function` is empty.
   template <class F>
@@ -46,7 +51,7 @@ class loop_handle {
     if (detail::is_empty_callable(function)) {
       return failed<detail::eventual_value<F>>(error(error_kind::argument, "spawn", "the callable is empty"));
     }
-    auto* queued = new detail::spawned<F>(std::move(function), options.name);
+    auto* queued = new detail::spawned<F>(std::move(function), options);
     auto future = queued->future();
     if (options.handle != nullptr) *options.handle = queued->handle();
     queued->submit(*core_);
@@ -74,6 +79,12 @@ class loop : public loop_handle {
  public:
   /// Throws a `state` error if the thread has a loop, and an `unsupported` one if the chosen driver is not available.
   explicit loop(const loop_options& options = {});
+  /// With <xfuture/asio.hpp>: a loop that lives on an `asio::io_context`, which must outlive it and be run by this
+  /// thread alone. Waiting never drives it. The context's `run()` goes on while the loop has tasks or open streams.
+  template <class Context>
+    requires requires(Context& context) { detail::host_traits<Context>::make(context); }
+  explicit loop(Context& context, const loop_options& options = {})
+      : loop(detail::host_traits<Context>::make(context), options) {}
   /// Stops the loop.
   ~loop();
 
@@ -83,6 +94,18 @@ class loop : public loop_handle {
   /// Refuses new tasks, cancels every task, runs until they have ended, and closes what is left. Streams get a second
   /// to send what they have queued. Throws a `state` error on another thread or inside the loop.
   void stop();
+
+  /// Runs one queued task up to its next wait. With none queued it waits for I/O, a timer or pool work, and queues what
+  /// woke. Returns false if there is nothing to run or to wait for. Throws as `stop()` does, and if the poll fails.
+  bool step();
+  /// Runs one queued task and returns true. With none it waits at most `limit`, queues what woke, and returns false.
+  bool step_for(clock::duration limit);
+
+ protected:
+  explicit loop(detail::loop_core* born) noexcept : loop_handle(detail::counted<detail::loop_core>::adopt(born)) {}
+
+ private:
+  loop(const detail::counted<detail::loop_host>& host, const loop_options& options);
 };
 
 /// The loop of this thread. Throws a `state` error if there is none.
@@ -94,12 +117,16 @@ xfuture<detail::eventual_value<F>> spawn(F function, const spawn_options& option
   return this_loop().spawn(std::move(function), options);
 }
 
+/// Resolves after the tasks that are queued on this thread's loop have had their turn, and I/O is polled even if tasks
+/// yield for ever. It ends `cancelled` if that was asked meanwhile, and fails with `state` if there is no loop.
+xfuture<void> yield();
+
 /// Makes a loop on this thread, runs `function` on it to its end, and stops the loop.
-/// Returns the value, or throws the failure.
+/// Returns the value, or throws the failure. As a job, `function` gets a stack of 8 MiB.
 template <class F>
 detail::eventual_value<F> run(F function, const loop_options& options = {}) {
   loop own(options);
-  auto outcome = own.spawn(std::move(function), {.name = "main"});
+  auto outcome = own.spawn(std::move(function), {.name = "main", .stack_size = std::size_t{8} * 1024 * 1024});
   outcome.wait();
   own.stop();
   return std::move(outcome).get();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -36,12 +37,18 @@ class task {
   detail::counted<detail::task_record> record_;
 };
 
+struct spawn_options {
+  std::string_view name = {};  ///< copied
+  task* handle = nullptr;      ///< if set, receives the task's handle before `spawn` returns
+  std::size_t stack_size = 0;  ///< for a job, from 16 KiB to 1 GiB; zero takes the loop's
+};
+
 /// The task that is running on this thread. Outside a task, each of these throws a `state` error.
 namespace this_task {
 
 task handle();
 std::string name();
-/// Requested when the running coroutine is asked to cancel.
+/// Requested when the running coroutine or job is asked to cancel.
 xf::token token();
 /// Resolves when someone calls `unpark()` on the task. Cancelling ends it at once and loses no wake-up.
 xfuture<void> park();

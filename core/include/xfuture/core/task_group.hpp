@@ -48,8 +48,7 @@ class task_group {
   xfuture<void> spawn(F function, const spawn_options& options = {}) const {
     if (const auto refusal = detail::spawn_refusal(detail::is_empty_callable(function))) return failed<void>(*refusal);
     auto started = make_promise<void>();
-    auto* queued =
-        new detail::spawned<detail::announced<F>, void>({std::move(function), started.promise}, options.name);
+    auto* queued = new detail::spawned<detail::announced<F>, void>({std::move(function), started.promise}, options);
     if (options.handle != nullptr) *options.handle = queued->handle();
     enqueue(*queued, queued->future(), std::move(started.promise));
     return std::move(started.future);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <string>
 #include <type_traits>
 #include <utility>
 
+#include <xfuture/core/job.hpp>
 #include <xfuture/http/detail/handler_core.hpp>
 
 namespace xf::http {
@@ -38,5 +40,25 @@ class handler {
 
   core_pointer core_;
 };
+
+/// A handler that runs `function` as a job for each request, so that it may `get()` any future at any depth.
+/// `function` takes an `http::request` or nothing, and returns an `http::response`. `options.handle` is ignored.
+template <class F>
+  requires(std::is_invocable_r_v<response, F&, request> || std::is_invocable_r_v<response, F&>)
+handler as_job(F function, const spawn_options& options = {}) {
+  if (xf::detail::is_empty_callable(function)) detail::refuse_empty_callable("as_job");
+  return [kept = std::move(function), name = std::string(options.name),
+          stack_size = options.stack_size](request incoming) mutable {
+    auto call = [&kept, owned = std::move(incoming)]() mutable -> response {
+      if constexpr (std::is_invocable_v<F&, request>) {
+        return kept(std::move(owned));
+      } else {
+        static_cast<void>(request(std::move(owned)));
+        return kept();
+      }
+    };
+    return start_job(std::move(call), {.name = name, .stack_size = stack_size});
+  };
+}
 
 }  // namespace xf::http

@@ -44,12 +44,14 @@ class chained_task : private bridge_holder<T>, public task_base, public pooled {
   }
 
   virtual void step() noexcept = 0;
+  /// Instead of `step()`, with the awaited future still pending.
+  virtual void on_broken_wait() noexcept { out().fail(broken_wait_error()); }
 
  private:
   static void resume(work& self) noexcept {
     auto& task = static_cast<chained_task&>(self);
     task.end_wait();
-    task.step();
+    task.take_broken_wait() ? task.on_broken_wait() : task.step();
   }
 };
 

@@ -55,7 +55,7 @@ xfuture<eventual_value<F, Args...>> call_as_future(F& callable, Args&&... args) 
 template <class T>
 class follower : public pooled, private watch {
  public:
-  follower() : watch([](watch& self) noexcept { static_cast<follower&>(self).source_ended(); }) {}
+  follower() : watch([](watch& self) noexcept { static_cast<follower&>(self).on_source(); }) {}
   follower(const follower&) = delete;
   follower& operator=(const follower&) = delete;
   virtual ~follower() = default;
@@ -66,15 +66,17 @@ class follower : public pooled, private watch {
     if (policy == requests::pass_on) out_.on_cancel([&source] { source.cancel(); });
     const supervision kind = policy == requests::pass_on ? supervision::relayed : supervision::direct;
     if (source.valid()) access::state_of(source)->set_supervisor(this_thread.loop, kind);
-    return listen(source, std::move(future));
+    return listen(source, std::move(future), true);
   }
 
   /// Like `follow`, but a request ends the operation at once as `cancelled`, and leaves `source` alone.
   xfuture<T> observe(const any_future& source) noexcept {
     out_.on_cancel([this, &source] {
-      if (source.detach_watch(*this)) out_.cancel();
+      if (!source.detach_watch(*this)) return;
+      forget_source();
+      out_.cancel();
     });
-    return listen(source, out_.future());
+    return listen(source, out_.future(), false);
   }
 
  protected:
@@ -84,10 +86,26 @@ class follower : public pooled, private watch {
   bridge<T> out_{this};
 
  private:
-  xfuture<T> listen(const any_future& source, xfuture<T> future) noexcept {
-    if (source.add_watch(*this) != watch_status::pending) source_ended();
+  xfuture<T> listen(const any_future& source, xfuture<T> future, bool bound) noexcept {
+    if (source.done()) {
+      source_ended();
+    } else {
+      bridge_access::base_of(out_).target().set_source(*access::state_of(source), bound);
+      if (source.add_watch(*this) != watch_status::pending) on_source();
+    }
     out_.ready();
     return future;
+  }
+
+  void on_source() noexcept {
+    forget_source();
+    source_ended();
+  }
+
+  void forget_source() noexcept {
+    state_base& own = bridge_access::base_of(out_).target();
+    own.forget_source();
+    own.wait_for_onlookers();
   }
 };
 

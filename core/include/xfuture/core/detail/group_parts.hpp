@@ -23,6 +23,8 @@ template <class F>
 struct announced {
   decltype(auto) operator()() {
     if (started.token().requested()) confirm_cancel();
+    // A job returns only at its end.
+    if constexpr (!returns_future<F>) started.resolve();
     const struct notice {
       const xpromise<void>& promise;
       ~notice() { promise.resolve(); }

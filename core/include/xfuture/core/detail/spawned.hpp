@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <xfuture/core/detail/chained_task.hpp>
+#include <xfuture/core/detail/job_task.hpp>
 #include <xfuture/core/task.hpp>
 
 namespace xf::detail {
@@ -17,6 +17,8 @@ class spawn_ticket : private work {
   void discard() noexcept { refuse(); }
 
   task handle() const noexcept { return task(record_); }
+  /// Null if `item` is something else.
+  static const spawn_ticket* among(const work& item) noexcept;
 
  protected:
   explicit spawn_ticket(std::string_view name);
@@ -30,6 +32,8 @@ class spawn_ticket : private work {
   void set_state(task_state state) noexcept;
 
  private:
+  static void take_turn(work& self) noexcept;
+
   counted<task_record> record_;
 };
 
@@ -37,7 +41,7 @@ class spawn_ticket : private work {
 template <class F, class Value = eventual_value<F>>
 class spawned final : public chained_task<Value>, public spawn_ticket {
  public:
-  spawned(F function, std::string_view name) : spawn_ticket(name), function_(std::move(function)) {}
+  spawned(F function, const spawn_options& options) : spawn_ticket(options.name), function_(std::move(function)) {}
 
  private:
   void start(bool may_run) noexcept override {
@@ -69,6 +73,28 @@ class spawned final : public chained_task<Value>, public spawn_ticket {
 
   F function_;
   xfuture<eventual_value<F>> source_;
+};
+
+template <class F, class Value>
+  requires(!returns_future<F>)
+class spawned<F, Value> final : public job_task<F, Value>, public spawn_ticket {
+ public:
+  spawned(F function, const spawn_options& options)
+      : job_task<F, Value>(std::move(function), options.stack_size), spawn_ticket(options.name) {}
+
+ private:
+  void start(bool may_run) noexcept override {
+    if (!may_run || this->out().cancel_requested()) return this->end(future_state::cancelled);
+    set_state(task_state::running);
+    this->set_record(identity());
+    this->start_job();
+  }
+
+  void refuse() noexcept override { this->end(future_state::closed); }
+
+  void on_ending(future_state ending) noexcept override {
+    set_state(ending == future_state::resolved ? task_state::succeeded : task_state::failed);
+  }
 };
 
 }  // namespace xf::detail

@@ -11,7 +11,9 @@
 
 namespace xf::detail {
 
+class bridge_base;
 class loop_core;
+struct wait_link;
 
 /// What stands above a future. A stopping loop cancels tasks in this order, each kind only when the earlier have ended,
 /// so that a request comes down from the top and a shield on its way still holds.
@@ -91,6 +93,22 @@ class state_base : public cancel_node {
                                                                     : supervision::none;
   }
 
+  /// Notes the future that this one's producer waits for, for stall reports and dumps. `bound` means that this one
+  /// cannot end before that one. The producer keeps `source` alive until `forget_source` and a lock of this state.
+  void set_source(state_base& source, bool bound) noexcept {
+    source_.store(reinterpret_cast<std::uintptr_t>(&source) | (bound ? 1U : 0U), std::memory_order_release);
+  }
+  void forget_source() noexcept { source_.store(0, std::memory_order_relaxed); }
+  /// Likewise for the operation that will end it, where null forgets.
+  void set_operation(const bridge_base* operation) noexcept { operation_.store(operation, std::memory_order_release); }
+  /// Waits for anyone who is looking at what has just been forgotten.
+  void wait_for_onlookers() noexcept {
+    lock_.lock();
+    lock_.unlock();
+  }
+  /// What this future waits for at this moment. Any thread.
+  wait_link look();
+
  protected:
   bool has_one_future() const noexcept { return owners_.load(std::memory_order_acquire) % one_keeper == one_future; }
   /// Wins the right to move the value out.
@@ -117,6 +135,8 @@ class state_base : public cancel_node {
   const watch* notifying_ = nullptr;
   state_base* next_postponed_ = nullptr;
   std::atomic<std::uintptr_t> supervisor_{0};  // a loop's address, with a `supervision` in its low bits
+  std::atomic<std::uintptr_t> source_{0};      // a state's address, with `bound` in its low bit
+  std::atomic<const bridge_base*> operation_{nullptr};
   std::optional<error> error_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <source_location>
 #include <utility>
 
 #include <xfuture/core/detail/counted.hpp>
@@ -39,9 +40,13 @@ class task_base : public work, public list_node<task_base>, private watch, priva
 
   /// Has the loop resume this task once `awaited` has ended, even if it already has. The caller keeps `awaited` alive.
   /// Throws a `state` error if the thread has no loop.
-  void wait_for(state_base& awaited, requests policy);
+  void wait_for(state_base& awaited, requests policy, std::source_location where = {});
+  /// Has the loop resume this task after what is already queued.
+  void wait_for_turn(std::source_location where);
   /// The first thing to call when resumed.
   void end_wait() noexcept;
+  /// Whether a stopping loop has ended the last wait because it never would have. Asking clears it.
+  bool take_broken_wait() noexcept { return std::exchange(wait_broken_, false); }
 
   /// The identity that it shares with its callers, which is made on first use. Only while it runs.
   task_record& record();
@@ -51,19 +56,29 @@ class task_base : public work, public list_node<task_base>, private watch, priva
 
  private:
   friend class loop_core;
+  friend struct task_view;
 
   static void wake(watch& self) noexcept;
   static void pass_request_on(cancel_hook& self) noexcept;
+  void begin_wait(std::source_location where);
+  void break_wait() noexcept;
   void retire() noexcept;
 
   state_base& own_;
-  state_base* awaited_ = nullptr;  // only while requests are passed on
+  state_base* awaited_ = nullptr;
   loop_core* loop_ = nullptr;
   task_base* caller_ = nullptr;
-  task_record* record_ = nullptr;  // borrowed from the caller until the first wait
+  task_record* record_ = nullptr;       // borrowed from the caller until the first wait
+  const task_base* starter_ = nullptr;  // only to compare with, since it may be gone
+  std::source_location where_;
+  clock::time_point waits_since_;
+  bool wait_broken_ = false;
   bool owns_record_ = false;
   bool holds_up_stop_ = false;
 };
+
+/// What a broken wait throws.
+error broken_wait_error() noexcept;
 
 /// Whether an error that leaves a task confirms its cancellation.
 inline bool confirms_cancel(const state_base& own, const error& escaped) noexcept {

@@ -1,22 +1,36 @@
 #pragma once
 
+#include <xfuture/core/clock.hpp>
+
 namespace xf::detail {
 
-class blocker;
 class cancel_node;
 class loop_core;
 class state_base;
 class task_base;
+class waiting_style;
 
-/// How many awaits may complete at once before a task has to go through its loop's queue.
+/// How many futures a task may read without waiting, before it has to go through its loop's queue.
 inline constexpr int task_budget = 128;
+
+/// An open `xf::no_suspend`.
+struct unbroken_scope {
+  const task_base* task;
+  const unbroken_scope* outer;
+};
 
 /// All that the library knows about the calling thread. Its address identifies the thread.
 struct thread_context {
   loop_core* loop = nullptr;
-  blocker* waits_by = nullptr;  // null on a plain thread
+  waiting_style* waits_by = nullptr;  // null on a plain thread
   task_base* task = nullptr;
+  const unbroken_scope* no_suspend = nullptr;
+  const clock::time_point* virtual_time = nullptr;
   int budget = task_budget;
+  int full_budget = task_budget;  // zero on a strict test loop, where nothing finishes at once
+
+  void refill_budget() noexcept { budget = full_budget; }
+  bool may_suspend() const noexcept { return no_suspend == nullptr || no_suspend->task != task; }
 
   // Work that is put off to the outermost call, so that long chains need no deep stack.
   bool in_listener = false;

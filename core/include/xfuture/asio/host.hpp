@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <xfuture/core/detail/loop_host.hpp>
+#include <xfuture/core/log.hpp>
+#include <xfuture/core/loop.hpp>
+
+namespace xf::detail {
+
+/// Gives a loop its turns from an `io_context`. Its handlers keep it alive, and may run after the loop has gone.
+class asio_host final : public loop_host {
+ public:
+  explicit asio_host(asio::io_context& context) noexcept : context_(context) {}
+
+ private:
+  void attach(loop_core& guest, int descriptor) override {
+    alarm_.emplace(context_);
+    events_.emplace(context_, descriptor);
+    guest_ = &guest;
+  }
+
+  void detach() noexcept override {
+    guest_ = nullptr;
+    events_->release();
+    events_.reset();
+    alarm_.reset();
+  }
+
+  void request_turn() noexcept override {
+    try {
+      asio::post(context_, [this, keeper = counted<loop_host>(this)] { take_turn(); });
+    } catch (...) {
+      log(log_level::error, "a loop's io_context could not be woken", current_error().message());
+    }
+  }
+
+  void take_turn() {
+    if (guest_ == nullptr) return;
+    const host_plan plan = take_hosted_turn(*guest_);
+    if (plan.wait <= clock::duration::zero()) {
+      request_turn();
+    } else if (plan.busy) {
+      watch_events();
+      if (plan.wait != clock::duration::max()) set_alarm(std::chrono::steady_clock::now() + plan.wait);
+    } else {
+      events_->cancel();
+      alarm_->cancel();
+      watching_ = alarm_is_set_ = false;
+    }
+  }
+
+  void watch_events() {
+    if (watching_) return;
+    events_->async_wait(asio::posix::stream_descriptor::wait_read, wake_up(watching_));
+    watching_ = true;
+  }
+
+  // An alarm that comes early costs only a turn, so one is never put off.
+  void set_alarm(std::chrono::steady_clock::time_point time) {
+    if (alarm_is_set_ && alarm_->expiry() <= time) return;
+    alarm_->expires_at(time);
+    alarm_->async_wait(wake_up(alarm_is_set_));
+    alarm_is_set_ = true;
+  }
+
+  struct waker {
+    void operator()(const std::error_code& failure) const {
+      if (failure == asio::error::operation_aborted) return;
+      *pending = false;
+      static_cast<asio_host&>(*host).take_turn();
+    }
+
+    counted<loop_host> host;
+    bool* pending;
+  };
+  waker wake_up(bool& pending) noexcept { return {counted<loop_host>(this), &pending}; }
+
+  asio::io_context& context_;
+  loop_core* guest_ = nullptr;
+  std::optional<asio::posix::stream_descriptor> events_;
+  std::optional<asio::steady_timer> alarm_;
+  bool watching_ = false;
+  bool alarm_is_set_ = false;
+};
+
+template <>
+struct host_traits<asio::io_context> {
+  static counted<loop_host> make(asio::io_context& context) {
+    return counted<loop_host>::adopt(new asio_host(context));
+  }
+};
+
+}  // namespace xf::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <xfuture/core/clock.hpp>
+#include <xfuture/core/detail/counted.hpp>
+
+namespace xf::detail {
+
+class loop_core;
+
+/// Someone else's event loop, on which a loop of ours lives.
+class loop_host {
+ public:
+  loop_host() = default;
+  loop_host(const loop_host&) = delete;
+  loop_host& operator=(const loop_host&) = delete;
+  virtual ~loop_host() = default;
+
+  /// `descriptor` is readable when `guest` has I/O to see to. Both are valid until `detach`.
+  virtual void attach(loop_core& guest, int descriptor) = 0;
+  virtual void detach() noexcept = 0;
+  /// Asks for a call of `take_hosted_turn`. Any thread.
+  virtual void request_turn() noexcept = 0;
+
+ private:
+  friend void retain(loop_host& host) noexcept;
+  friend void release(loop_host& host) noexcept;
+
+  use_count handles_;
+};
+
+struct host_plan {
+  clock::duration wait;  ///< the next turn is due after this, or when the descriptor is readable
+  bool busy;             ///< if not, the host need not wait for either
+};
+
+/// One turn that never waits. Throws a `state` error on any thread but the loop's.
+host_plan take_hosted_turn(loop_core& core);
+
+}  // namespace xf::detail
