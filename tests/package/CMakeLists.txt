@@ -6,23 +6,21 @@ if(XFUTURE_INSTALL)
             -DINCLUDEDIR=${CMAKE_INSTALL_INCLUDEDIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/install.cmake)
   set_tests_properties(package.install PROPERTIES FIXTURES_SETUP installed)
 
-  # Builds the outside project in ./<name> against the installed copy, and runs a command in its build tree.
-  function(outside_project_test name compiler)
+  # Builds the outside project in ./<name> against the installed copy, and runs its program "consumer".
+  function(outside_project_test name)
     xfuture_command_test(package.${name}
       COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/${name}
               ${CMAKE_CURRENT_BINARY_DIR}/${name} --build-generator ${CMAKE_GENERATOR}
-              --build-options --fresh -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${compiler}
-                              -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
-              --test-command ${ARGN})
+              --build-options --fresh -DCMAKE_PREFIX_PATH=${prefix} ${ARGN} --test-command consumer)
     set_tests_properties(package.${name} PROPERTIES FIXTURES_REQUIRED installed)
   endfunction()
 
-  outside_project_test(consumer ${CMAKE_CXX_COMPILER} consumer)
+  outside_project_test(consumer -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS})
 
-  # Not under a sanitizer, whose run-time library belongs to one compiler.
+  # Not if the libraries need a sanitizer's run-time or another standard library, which g++ would not link.
   find_program(XFUTURE_OLD_GCC g++-12)
   if(XFUTURE_OLD_GCC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|-stdlib")
-    outside_project_test(old_gcc ${XFUTURE_OLD_GCC} consumer)
+    outside_project_test(old_gcc -DCMAKE_CXX_COMPILER=${XFUTURE_OLD_GCC})
   endif()
 endif()
 
