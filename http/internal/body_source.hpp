@@ -3,11 +3,16 @@
 #include <cstdint>
 #include <optional>
 
+#include <xfuture/core/loop.hpp>
 #include <xfuture/http/body.hpp>
 
 namespace xf::http::detail {
 
 using piece = std::optional<bytes>;
+
+inline xf::error overlapping_read() noexcept {
+  return {error_kind::state, "read a body", "the read before this one has not ended"};
+}
 
 /// Where a streamed body comes from. Its methods are for its one reader, on any thread.
 class body_source {
@@ -22,6 +27,8 @@ class body_source {
   virtual xfuture<piece> read() = 0;
   virtual std::optional<std::uint64_t> size() const noexcept = 0;
   virtual headers trailers() const { return {}; }
+  /// The loop that feeds it, if one does.
+  virtual std::optional<loop_handle> home() const noexcept { return std::nullopt; }
 
   /// Cancels what produces the body, as dropping it would. Returns a future to wait for that by, or an empty one.
   virtual any_future stop() noexcept { return {}; }

@@ -55,6 +55,7 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   xfuture<piece> read() override;
   std::optional<std::uint64_t> size() const noexcept override;
   headers trailers() const override;
+  std::optional<loop_handle> home() const noexcept override;
   void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override;
 
   void on_last_handle() noexcept override;

@@ -13,7 +13,8 @@ xf::error status_error(int status, error_kind kind, std::string_view message) no
 /// A 413.
 xf::error body_too_large(std::uint64_t limit) noexcept;
 
-/// Nothing if the error has chosen no answer.
+/// Each gives nothing if the error has chosen no answer.
+std::optional<int> chosen_status(const xf::error& failure) noexcept;
 std::optional<response> chosen_answer(const xf::error& failure);
 
 /// `message` on a line of plain text. An empty one stands for the status's name.

@@ -1,5 +1,6 @@
 #include <xfuture/http/body.hpp>
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -31,7 +32,9 @@ class pulled_body final : public body_source, public xf::detail::pooled {
 
    private:
     void source_ended() noexcept override {
-      static_cast<pulled_body&>(*body_).note(source);
+      auto& body = static_cast<pulled_body&>(*body_);
+      body.note(source);
+      body.reading_.store(false, std::memory_order_release);
       xf::detail::forward_ending(source, out_);
     }
 
@@ -44,8 +47,10 @@ class pulled_body final : public body_source, public xf::detail::pooled {
   }
 
   xfuture<piece> read() override {
+    if (reading_.load(std::memory_order_acquire)) return failed<piece>(detail::overlapping_read());
     if (ended_) return resolved(piece());
     auto reading = std::make_unique<pending_read>(*this);
+    reading_.store(true, std::memory_order_relaxed);
     reading->source = xf::detail::call_as_future(next_);
     pending_read* const started = reading.release();
     return started->follow(started->source, xf::detail::requests::pass_on);
@@ -63,6 +68,7 @@ class pulled_body final : public body_source, public xf::detail::pooled {
   xf::detail::use_count references_;
   unique_function<xfuture<piece>()> next_;
   std::optional<std::uint64_t> left_;
+  std::atomic<bool> reading_{false};
   bool ended_ = false;
 };
 
@@ -109,8 +115,13 @@ xfuture<piece> body::read() {
 
 xfuture<bytes> body::read_all(std::size_t limit) {
   if (size().value_or(0) > limit) return failed<bytes>(too_large(limit, from_client_));
-  if (source_) return gather(source_, limit, from_client_);
-  return resolved(std::move(data_));
+  if (!source_) return resolved(std::move(data_));
+  const auto start = [source = source_, limit, from_client = from_client_] {
+    return gather(source, limit, from_client);
+  };
+  // A coroutine can wait only on a thread that has a loop.
+  const std::optional<loop_handle> elsewhere = xf::detail::this_thread.loop == nullptr ? source_->home() : std::nullopt;
+  return elsewhere ? elsewhere->spawn(start) : start();
 }
 
 headers body::trailers() const { return source_ ? source_->trailers() : headers(); }

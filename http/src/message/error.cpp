@@ -58,8 +58,13 @@ xf::error detail::body_too_large(std::uint64_t limit) noexcept {
   }
 }
 
-std::optional<response> detail::chosen_answer(const xf::error& failure) {
+std::optional<int> detail::chosen_status(const xf::error& failure) noexcept {
   if (failure.code().category() != statuses()) return std::nullopt;
+  return failure.code().value();
+}
+
+std::optional<response> detail::chosen_answer(const xf::error& failure) {
+  if (!chosen_status(failure)) return std::nullopt;
   // Wrapping keeps the code, but adds words that are not meant for the client.
   const xf::error* origin = &failure;
   while (origin->cause() != nullptr && origin->cause()->code() == failure.code()) origin = origin->cause();

@@ -15,7 +15,7 @@ class incoming_body::pending_read final : public xf::detail::loop_operation<piec
 
   void start() noexcept override {
     incoming_body& source = body();
-    if (source.wanted()) return fail(xf::error(error_kind::state, "read a body", "the read before has not ended"));
+    if (source.wanted()) return fail(overlapping_read());
     source.reader_ = this;
     source.hand_over();
     if (source.wanted() && source.feed_ != nullptr) source.feed_->on_body_wanted();
@@ -84,6 +84,10 @@ std::optional<std::uint64_t> incoming_body::size() const noexcept {
 }
 
 headers incoming_body::trailers() const { return read_to_end_.load(std::memory_order_acquire) ? trailers_ : headers(); }
+
+std::optional<loop_handle> incoming_body::home() const noexcept {
+  return loop_handle(counted<xf::detail::loop_core>(&loop()));
+}
 
 void incoming_body::set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept {
   if (size) size_limit_.store(*size, std::memory_order_relaxed);

@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include <xfuture/core/coroutine.hpp>
-
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/typed_response.hpp"
@@ -32,27 +30,23 @@ bool is_deeper_than(std::string_view text, std::size_t limit) noexcept {
   return depth > limit;
 }
 
-xfuture<nlohmann::json> parse(xfuture<bytes> whole_body, std::size_t max_depth) {
-  const bytes text = co_await std::move(whole_body);
-  if (is_deeper_than(text.view(), max_depth)) {
-    detail::status_error(400, error_kind::range, "the JSON is nested more than " + std::to_string(max_depth) + " deep")
-        .raise();
-  }
-  // The parser would take a NUL for the end of its input.
-  if (text.view().find('\0') != std::string_view::npos) {
-    detail::status_error(400, error_kind::argument, "the body is not JSON: it holds a NUL, as UTF-16 does").raise();
-  }
-  try {
-    co_return nlohmann::json::parse(text.view());
-  } catch (const nlohmann::json::exception& malformed) {
-    detail::json_refusal("the body is not JSON", malformed).raise();
-  }
-}
-
 }  // namespace
 
-xfuture<nlohmann::json> detail::read_json_value(request& incoming) {
-  return parse(incoming.body().read_all(), access::data_of(incoming).max_json_depth);
+std::size_t detail::json_depth_limit(const request& incoming) { return access::data_of(incoming).max_json_depth; }
+
+nlohmann::json detail::parse_json(std::string_view text, std::size_t max_depth) {
+  if (is_deeper_than(text, max_depth)) {
+    status_error(400, error_kind::range, "the JSON is nested more than " + std::to_string(max_depth) + " deep").raise();
+  }
+  // The parser would take a NUL for the end of its input.
+  if (text.find('\0') != std::string_view::npos) {
+    status_error(400, error_kind::argument, "the body is not JSON: it holds a NUL, as UTF-16 does").raise();
+  }
+  try {
+    return nlohmann::json::parse(text);
+  } catch (const nlohmann::json::exception& malformed) {
+    json_refusal("the body is not JSON", malformed).raise();
+  }
 }
 
 xf::error detail::json_refusal(std::string_view problem, const nlohmann::json::exception& cause) noexcept {

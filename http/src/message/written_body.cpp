@@ -92,9 +92,7 @@ class written_body final : public body_source, public xf::detail::pooled, privat
   xfuture<piece> read() override {
     if (!std::exchange(started_, true)) start_producer();
     std::unique_lock guard(mutex_);
-    if (reader_ != nullptr) {
-      return failed<piece>(xf::error(error_kind::state, "read a body", "the read before this one has not ended"));
-    }
+    if (reader_ != nullptr) return failed<piece>(overlapping_read());
     auto* reading = new waiter<piece>(*this, reader_);
     xfuture<piece> future = reading->wait(guard);
     guard.lock();

@@ -132,7 +132,7 @@ void h1_connection::serve(const h1::request_head& head) {
       try {
         exchange_ = std::make_unique<h1_exchange>(*this, terms, request_line(head));
       } catch (...) {
-        given.later.cancel();
+        if (given.later.valid()) to_future(std::move(given), core_of(owner_.app())).cancel();
         throw;
       }
       exchange_->start(std::move(given));

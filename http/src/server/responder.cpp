@@ -25,11 +25,15 @@ bool was_cancelled(const any_future& ended) noexcept {
   return ended.state() == future_state::cancelled || error_of(ended).is(error_kind::cancelled);
 }
 
+void log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept {
+  if (chosen_status(failure).value_or(500) >= 500) log(log_level::error, request_line, failure.message());
+}
+
 }  // namespace
 
 response answer_for(const xf::error& failure, std::string_view request_line) {
+  log_unless_clients_fault(failure, request_line);
   std::optional<response> chosen = chosen_answer(failure);
-  if (!chosen || chosen->status() >= 500) log(log_level::error, request_line, failure.message());
   return chosen ? std::move(*chosen) : plain_answer(500);
 }
 
@@ -118,7 +122,9 @@ void responder::send(response message) {
     promised_ = response_->body().size();
   }
 
-  wire_.write_head(*response_, promised_);
+  // The head is all of an empty response, so like any last bytes it waits until the body has ended well.
+  holds_head_ = reading_.valid() && promised_ == 0;
+  if (!holds_head_) wire_.write_head(*response_, promised_);
   if (!wire_.carries_body(response_->status())) {
     wire_.write_end({});
     stop_body();
@@ -157,7 +163,7 @@ bool responder::pump() {
     return true;
   }
   const xf::error failure = error_of(ended);
-  if (!was_cancelled(ended) && !chosen_answer(failure)) log(log_level::error, request_line_.view(), failure.message());
+  if (!was_cancelled(ended)) log_unless_clients_fault(failure, request_line_.view());
   break_off(failure);
   return true;
 }
@@ -169,6 +175,7 @@ void responder::take_piece(piece next) {
                     "its body is not the " + std::to_string(*promised_) + " bytes that were announced");
   }
   if (!next) {
+    if (holds_head_) wire_.write_head(*response_, promised_);
     if (!held_back_.empty()) wire_.write_data(std::move(held_back_));
     wire_.write_end(response_->body().trailers());
     return stop_body();

@@ -92,6 +92,7 @@ class responder final : private watch {
   std::uint64_t written_ = 0;
   send_report report_;
   phase phase_ = phase::handling;
+  bool holds_head_ = false;
   bool waiting_ = false;
   bool abandoned_ = false;
   bool may_have_left_ = false;

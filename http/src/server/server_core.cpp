@@ -162,7 +162,7 @@ xfuture<void> server_core::start_workers(std::vector<xfuture<void>>& running) {
             return factory_();
           }();
           xfuture<void> working = each.run(app, drain_signal_.future);
-          made.resolve();
+          if (working.state() != future_state::failed) made.resolve();
           return working;
         },
         {.name = "http worker"}));

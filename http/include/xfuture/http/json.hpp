@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -12,27 +13,39 @@
 namespace xf::http {
 namespace detail {
 
-xfuture<nlohmann::json> read_json_value(request& incoming);
+std::size_t json_depth_limit(const request& incoming);
+/// Throws a 400 that says what is wrong.
+nlohmann::json parse_json(std::string_view text, std::size_t max_depth);
 /// A 400 with the library's explanation.
 xf::error json_refusal(std::string_view problem, const nlohmann::json::exception& cause) noexcept;
 
 template <class T>
-class json_conversion final : public xf::detail::follower<T> {
+class json_reading final : public xf::detail::follower<T> {
  public:
-  xfuture<nlohmann::json> source;
+  explicit json_reading(request& incoming)
+      : max_depth_(json_depth_limit(incoming)), text_(incoming.body().read_all()) {}
+
+  xfuture<T> start() noexcept { return this->follow(text_, xf::detail::requests::pass_on); }
 
  private:
   void source_ended() noexcept override {
     try {
-      T converted = source.get().template get<T>();
-      this->out_.resolve(std::move(converted));
+      nlohmann::json parsed = parse_json(text_.get().view(), max_depth_);
+      if constexpr (std::is_same_v<T, nlohmann::json>) {
+        this->out_.resolve(std::move(parsed));
+      } else {
+        this->out_.resolve(parsed.template get<T>());
+      }
     } catch (const nlohmann::json::exception& mismatch) {
       this->out_.fail(json_refusal("the JSON does not have the expected form", mismatch));
     } catch (...) {
       const xf::error failure = xf::detail::current_error();
-      source.state() == future_state::cancelled ? this->out_.cancel() : this->out_.fail(failure);
+      text_.state() == future_state::cancelled ? this->out_.cancel() : this->out_.fail(failure);
     }
   }
+
+  std::size_t max_depth_;
+  xfuture<bytes> text_;
 };
 
 }  // namespace detail
@@ -44,14 +57,7 @@ response json(const nlohmann::json& value);
 /// JSON that is malformed, too deep or of another form fails it as a 400, and a body that is too large as a 413.
 template <class T = nlohmann::json>
 xfuture<T> read_json(request& incoming) {
-  xfuture<nlohmann::json> parsed = detail::read_json_value(incoming);
-  if constexpr (std::is_same_v<T, nlohmann::json>) {
-    return parsed;
-  } else {
-    auto* conversion = new detail::json_conversion<T>;
-    conversion->source = std::move(parsed);
-    return conversion->follow(conversion->source, xf::detail::requests::pass_on);
-  }
+  return (new detail::json_reading<T>(incoming))->start();
 }
 
 }  // namespace xf::http

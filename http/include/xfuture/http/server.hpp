@@ -91,7 +91,7 @@ class server {
 
   /// Runs the hook, stops accepting, closes idle connections and lets requests finish. At `deadline` it cancels the
   /// rest. Resolves when every handler has ended and every connection is closed. Cancelling brings the deadline forward
-  /// to now. Only the first call's deadline counts.
+  /// to now. Only the first call's deadline counts. A handler may call it, but would wait for itself if it awaited it.
   xfuture<void> shutdown(clock::time_point deadline) const;
   xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
   xfuture<void> shutdown() const;
