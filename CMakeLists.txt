@@ -28,6 +28,10 @@ if(XFUTURE_BUILD_PROGRAMS)
   xfuture_require(CLI11 libcli11-dev)
   add_subdirectory(tools/xfserve)
   add_subdirectory(examples)
+endif()
+
+if(XFUTURE_BUILD_PROGRAMS OR XFUTURE_BUILD_TESTS)
+  xfuture_require(CLI11 libcli11-dev)
   add_subdirectory(tests/testbed)
 endif()
 

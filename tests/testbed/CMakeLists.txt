@@ -1,2 +1,7 @@
-xfuture_program(testbed main.cpp routes.cpp)
-target_link_libraries(testbed PRIVATE xfuture::http CLI11::CLI11)
+# The server's tests embed these routes too.
+add_library(testbed_routes STATIC routes.cpp)
+xfuture_configure(testbed_routes)
+target_link_libraries(testbed_routes PUBLIC xfuture::http)
+
+xfuture_program(testbed main.cpp)
+target_link_libraries(testbed PRIVATE testbed_routes CLI11::CLI11)

@@ -1,0 +1,172 @@
+// What the server costs in memory, and how it does without.
+#include <sys/resource.h>
+
+#include <atomic>
+#include <fstream>
+
+#include "tests/http/site.hpp"
+#include "tests/support/allocations.hpp"
+#include "tests/testbed/routes.hpp"
+
+namespace xf::http::test {
+namespace {
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool sanitized = true;
+#elif defined(__has_feature)
+constexpr bool sanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#else
+constexpr bool sanitized = false;
+#endif
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+const std::string hello_request = request_text("GET /plaintext");
+const std::string hello = "200 Hello, World!";
+
+std::size_t resident_memory() {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+}
+
+// A client on a thread of its own, so that this one can drive a loop whose allocations are watched.
+template <class Visit>
+std::jthread visitor(xpromise<void> done, Visit visit) {
+  return std::jthread([done, visit] {
+    try {
+      visit();
+      done.resolve();
+    } catch (...) {
+      done.fail(xf::detail::current_error());
+    }
+  });
+}
+
+TEST_CASE("a huge echo runs in flat memory") {
+  const protocol spoken = each_protocol();
+  const std::size_t volume = (sanitized ? 16 : spoken == protocol::http1 ? 1024 : 256) * mebibyte;
+  const std::string block = pattern(mebibyte / 16);
+  const site server(spoken, testbed::routes());
+  exchange echo = server.start({.method = "POST", .size = GENERATE_COPY(std::optional(volume), std::nullopt)});
+
+  const std::size_t memory_before = resident_memory();
+  std::size_t most_memory = 0;
+  std::size_t sent = 0;
+  std::size_t received = 0;
+  bool intact = true;
+  // It reads only when it cannot write, so that every buffer on the way is full.
+  for (std::size_t reads = 0; received < volume; ++reads) {
+    while (sent < volume && echo.offer(block)) sent += block.size();
+    const std::string piece = echo.read().value();
+    for (std::string_view rest = piece; !rest.empty();) {
+      const std::string_view expected = std::string_view(block).substr(received % block.size(), rest.size());
+      intact = intact && rest.starts_with(expected);
+      rest.remove_prefix(expected.size());
+      received += expected.size();
+    }
+    if (reads % 64 == 0) most_memory = std::max(most_memory, resident_memory());
+  }
+  CHECK(intact);
+  CHECK(received == volume);
+  // A sanitizer holds on to what is freed.
+  if (!sanitized) CHECK(most_memory < memory_before + (32 * mebibyte));
+}
+
+TEST_CASE("a thousand clients that leave cancel a thousand handlers") {
+  constexpr int clients = 1000;
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &descriptors);
+  REQUIRE(descriptors.rlim_cur > 3 * clients);
+
+  const site server(protocol::http1, testbed::routes(), {}, 2);
+  const auto await_stats = [&](int cancelled_count, int running) {
+    const std::string expected =
+        "{\"cancelled\":" + std::to_string(cancelled_count) + ",\"running\":" + std::to_string(running) + '}';
+    const clock::time_point deadline = clock::after(patience);
+    std::string seen;
+    while (seen != expected && clock::now() < deadline) {
+      server.catch_up();
+      seen = server.get("/stats").body;
+    }
+    REQUIRE(seen == expected);
+  };
+
+  std::vector<exchange> visits;
+  visits.reserve(clients);
+  for (int count = 0; count < clients; ++count) visits.push_back(server.start({.target = "/delay/1000000"}));
+  await_stats(0, clients);
+  for (int count = 0; count < clients; ++count) count % 2 == 0 ? visits[count].leave() : visits[count].abort();
+  await_stats(clients, 0);
+}
+
+TEST_CASE("in the steady state a request that is answered at once allocates nothing") {
+  const std::string request = request_text(GENERATE("GET /plaintext", "GET /coro"));
+  const int depth = GENERATE(1, 16);
+  std::string batch;
+  for (int count = 0; count < depth; ++count) batch += request;
+
+  const loop own;
+  const server embedded(testbed::routes(), {.listen = "127.0.0.1:0"});
+  wire client(embedded.local());
+  int served = 0;
+  const auto ask_many = [&] {
+    for (int round = 0; round < 100; ++round) {
+      client.send(batch);
+      for (int count = 0; count < depth; ++count) served += client.read_answer().summary() == hello ? 1 : 0;
+    }
+  };
+
+  const allocation_counter counter;
+  std::size_t made = 0;
+  for (int pass = 0; pass < 2; ++pass) {
+    const auto done = make_promise<void>();
+    const std::jthread other = visitor(done.promise, ask_many);
+    const std::size_t before = counter.made();
+    done.future.get();
+    made = counter.made() - before;
+  }
+  CHECK(served == 200 * depth);
+  // AddressSanitizer switches the pool off.
+  if (!sanitized) CHECK(made == 0);
+}
+
+TEST_CASE("an allocation that fails costs one connection at most, and never gives a wrong answer") {
+  const auto kind = GENERATE(failing_allocation::shortage::once, failing_allocation::shortage::lasting);
+  const auto restore_log = on_destruction(
+      [earlier = set_log_sink([](log_level, std::string_view) {})]() mutable { set_log_sink(std::move(earlier)); });
+  const loop own;
+  const server embedded(testbed::routes(), {.listen = "127.0.0.1:0"});
+  const std::string chunked = "Transfer-Encoding: chunked\r\n";
+  const field_list cases = {{hello_request, hello},
+                            {request_text("GET /delay/1"), "200 done"},
+                            {request_text("GET /bytes/3"), "200 xxx"},
+                            {request_text("GET /%"), "400 the path has a malformed escape or a NUL\n"},
+                            {request_text("POST /echo", chunked, "1\r\na\r\n0\r\nX: y\r\n\r\n"), "200 a"}};
+
+  for (const auto& [request, expected] : cases) {
+    CAPTURE(request);
+    bool met_failure = true;
+    for (std::size_t skipped = 0; met_failure; ++skipped) {
+      answer seen;
+      const auto done = make_promise<void>();
+      const std::jthread other =
+          visitor(done.promise, [&, sent = request] { seen = wire(embedded.local()).ask(sent); });
+      {
+        // Accepting waits for memory, so a lasting shortage has to end.
+        const failing_allocation failing(skipped, kind);
+        while (!done.future.done() && !failing.happened()) done.future.wait_for(5ms);
+        done.future.wait_for(5ms);
+        met_failure = failing.happened();
+      }
+      done.future.get();
+      CAPTURE(skipped);
+      if (!met_failure || (seen.whole && seen.status != 500)) REQUIRE(seen.summary() == expected);
+    }
+  }
+  CHECK(embedded.shutdown(1h).wait_for(patience) == wait_status::ok);
+}
+
+}  // namespace
+}  // namespace xf::http::test
