@@ -30,6 +30,16 @@ xfuture_library(core
   src/loop/steps.cpp
   src/loop/stopping.cpp
   src/loop/timers.cpp
+  src/sync/blocking.cpp
+  src/sync/channel.cpp
+  src/sync/event.cpp
+  src/sync/file.cpp
+  src/sync/native_file.cpp
+  src/sync/pool_client.cpp
+  src/sync/pool_threads.cpp
+  src/sync/semaphore.cpp
+  src/sync/thread_pool.cpp
+  src/sync/waiting_room.cpp
   src/task/group_core.cpp
   src/task/task.cpp
   src/task/task_base.cpp

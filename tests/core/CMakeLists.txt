@@ -8,3 +8,7 @@ xfuture_command_test(future_test.long COMMAND $<TARGET_FILE:future_test> [long])
 xfuture_test(loop_test
   SOURCES coroutine_test.cpp group_test.cpp loop_test.cpp time_and_signal_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)
+
+xfuture_test(sync_test
+  SOURCES pool_and_file_test.cpp sync_test.cpp
+  LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)

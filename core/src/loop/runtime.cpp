@@ -10,16 +10,18 @@
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/loop_core.hpp"
+#include "core/src/sync/blocking.hpp"
 
 namespace xf {
 namespace {
 
 constexpr std::size_t most_threads = 1024;
 
-void run_worker(const loop_options& options, const xpromise<loop_handle>& started,
-                const promise_and_future<void>& stop) noexcept {
+void run_worker(const loop_options& options, const xpromise<loop_handle>& started, const promise_and_future<void>& stop,
+                std::shared_ptr<detail::pool_threads> pool) noexcept {
   try {
     const loop own(options);
+    detail::use_for_blocking(std::move(pool));
     started.resolve(loop_handle(own));
     // By the token too: inside a listener, which may destroy a runtime, the future's own wake-up is put off.
     stop.future.wait(clock::never, stop.promise.token());
@@ -73,6 +75,7 @@ struct runtime::workers {
   }
 
   promise_and_future<void> stop = make_promise<void>();
+  std::shared_ptr<detail::pool_threads> pool = detail::make_blocking_threads();  // joined by the last loop to stop
   std::vector<loop_handle> loops;
   std::atomic<std::size_t> turn{0};
   std::mutex joining;
@@ -86,7 +89,8 @@ runtime::runtime(std::size_t threads, const loop_options& options) : workers_(st
   }
   while (workers_->loops.size() < threads) {
     auto started = make_promise<loop_handle>();
-    workers_->threads.emplace_back(run_worker, options, std::move(started.promise), std::cref(workers_->stop));
+    workers_->threads.emplace_back(run_worker, options, std::move(started.promise), std::cref(workers_->stop),
+                                   workers_->pool);
     // Not `wait()`, which a running loop would refuse; a thread takes only moments to start.
     for (detail::backoff wait; !started.future.done();) wait.pause();
     workers_->loops.push_back(started.future.get());
@@ -94,7 +98,7 @@ runtime::runtime(std::size_t threads, const loop_options& options) : workers_(st
 }
 
 runtime::~runtime() {
-  if (!workers_->owns_this_thread()) return;
+  if (!workers_->owns_this_thread() && !workers_->pool->owns_this_thread()) return;
   log(log_level::error, "a runtime cannot be destroyed on one of its own threads");
   std::terminate();
 }
@@ -119,7 +123,7 @@ xfuture<void> runtime::drain() const {
 }
 
 void runtime::stop() {
-  if (workers_->owns_this_thread()) {
+  if (workers_->owns_this_thread() || workers_->pool->owns_this_thread()) {
     throw exception(error_kind::state, "stop a runtime", "one of its own threads would wait for itself");
   }
   workers_->join();

@@ -1,0 +1,77 @@
+#include "core/src/sync/pool_threads.hpp"
+
+#include <system_error>
+
+#include <xfuture/core/error.hpp>
+
+namespace xf::detail {
+namespace {
+constinit thread_local const pool_threads* employer = nullptr;
+}
+
+void pool_threads::enter() noexcept {
+  const std::lock_guard guard(mutex_);
+  ++users_;
+}
+
+void pool_threads::leave() noexcept {
+  std::vector<std::thread> ending;
+  {
+    const std::lock_guard guard(mutex_);
+    if (--users_ != 0) return;
+    ending.swap(threads_);
+  }
+  woken_.notify_all();
+  for (std::thread& thread : ending) thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
+}
+
+bool pool_threads::push(work& item) {
+  std::unique_lock guard(mutex_);
+  if (users_ == 0) return false;
+  if (sleepers_ == 0 && threads_.size() < most_threads_) add_thread();
+  queue_.push_back(item);
+  if (sleepers_ == 0) return true;
+  --sleepers_;
+  ++wake_ups_;
+  guard.unlock();
+  woken_.notify_one();
+  return true;
+}
+
+bool pool_threads::take_back(work& item) noexcept {
+  const std::lock_guard guard(mutex_);
+  const bool queued = item.linked();
+  item.unlink();
+  return queued;
+}
+
+bool pool_threads::owns_this_thread() const noexcept { return employer == this; }
+
+// With at least one thread, a shortage only makes the work wait longer.
+void pool_threads::add_thread() {
+  try {
+    threads_.emplace_back([self = shared_from_this()] { self->serve(); });
+  } catch (const std::system_error& failure) {
+    if (threads_.empty()) throw exception(error::from_errno("start a pool's thread", failure.code().value()));
+  } catch (const std::bad_alloc&) {
+    if (threads_.empty()) throw;
+  }
+}
+
+void pool_threads::serve() noexcept {
+  employer = this;
+  std::unique_lock guard(mutex_);
+  for (;;) {
+    while (work* item = queue_.pop_front()) {
+      guard.unlock();
+      item->run(*item);
+      guard.lock();
+    }
+    ++sleepers_;
+    woken_.wait(guard, [this] { return wake_ups_ != 0 || users_ == 0; });
+    if (wake_ups_ == 0) return;
+    --wake_ups_;
+  }
+}
+
+}  // namespace xf::detail
