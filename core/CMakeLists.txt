@@ -2,6 +2,8 @@ xfuture_library(future
   src/future/bridge.cpp
   src/future/bytes.cpp
   src/future/cancel_node.cpp
+  src/future/combination.cpp
+  src/future/continuation.cpp
   src/future/error.cpp
   src/future/log.cpp
   src/future/pool.cpp

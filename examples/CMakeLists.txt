@@ -3,3 +3,6 @@ target_link_libraries(echo PRIVATE xfuture::tls)
 
 xfuture_program(hello hello.cpp)
 target_link_libraries(hello PRIVATE xfuture::http)
+
+xfuture_program(combinators combinators.cpp)
+target_link_libraries(combinators PRIVATE xfuture::core)

@@ -51,6 +51,9 @@ class blocker : public waiting_style {
   ~blocker() = default;
 };
 
+/// The `notify` of the watch that a blocked call has on its future. That watch owns nothing.
+void wake_blocked_call(watch& listener) noexcept;
+
 [[noreturn]] void refuse_to_block(std::string_view where);
 [[noreturn]] void refuse_to_suspend();
 

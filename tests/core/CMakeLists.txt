@@ -12,3 +12,19 @@ xfuture_test(loop_test
 xfuture_test(sync_test
   SOURCES pool_and_file_test.cpp sync_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)
+
+xfuture_test(combining_test
+  SOURCES combinator_test.cpp continuation_test.cpp model_test.cpp
+  LINK xfuture::core xfuture_test_allocations THREADED)
+xfuture_command_test(combining_test.long COMMAND $<TARGET_FILE:combining_test> [long])
+
+# It is offered every layer of the core, and must take none.
+add_executable(only_futures only_futures.cpp)
+xfuture_configure(only_futures)
+target_link_libraries(only_futures PRIVATE xfuture::core)
+xfuture_command_test(only_futures COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:only_futures> -DNM=${CMAKE_NM}
+                                          -P ${CMAKE_CURRENT_SOURCE_DIR}/only_futures.cmake)
+
+if(TARGET combinators)
+  xfuture_command_test(example.combinators COMMAND $<TARGET_FILE:combinators>)
+endif()

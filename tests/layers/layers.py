@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 MODULES = ("core", "net", "tls", "http", "websocket", "conf")
 PROGRAMS = ("tools", "examples", "tests/testbed")
 ON_PUBLIC_API_ONLY = ("conf", *PROGRAMS)
-STANDARD_LIBRARY_ONLY = "core/src/future"
+STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/internal/wait_link.hpp")
 
 DEPENDENCY = re.compile(r"(asio|openssl|liburing|boost|nlohmann)[/.]")
 # The public headers that are named for a dependency, and so may include it.
-GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/http/json.hpp": "nlohmann"}
+GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/http/json.hpp": "nlohmann"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
@@ -37,6 +37,15 @@ class File:
     @property
     def installed_as(self) -> str | None:
         return "/".join(self.path.parts[2:]) if self.is_in("include") else None
+
+    @property
+    def gateway_to(self) -> str | None:
+        name = PurePosixPath(self.installed_as or "")
+        return next((dependency for path, dependency in GATEWAYS.items() if name.is_relative_to(path)), None)
+
+    @property
+    def is_of_the_future(self) -> bool:
+        return any(self.path.is_relative_to(path) for path in STANDARD_LIBRARY_ONLY)
 
 
 def find_violations(root: Path) -> list[str]:
@@ -71,10 +80,10 @@ def _resolve(root: Path, file: File, header: str) -> File | None:
 def _judge_inside(file: File, target: File) -> str | None:
     if file.installed_as and not target.installed_as:
         return "a public header includes one that is not installed"
-    if file.installed_as and target.installed_as in GATEWAYS:
+    if file.installed_as and target.gateway_to not in (None, file.gateway_to):
         return "a public header exposes a dependency"
-    if file.path.is_relative_to(STANDARD_LIBRARY_ONLY) and not target.path.is_relative_to(STANDARD_LIBRARY_ONLY):
-        if not target.path.is_relative_to("core/include") or target.installed_as in GATEWAYS:
+    if file.is_of_the_future and not target.is_of_the_future:
+        if not target.path.is_relative_to("core/include") or target.gateway_to:
             return "the future stands on the standard library alone"
     if target.layer == file.layer:
         return None
@@ -93,8 +102,8 @@ def _judge_outside(file: File, header: str) -> str | None:
     if header.startswith("xfuture/"):
         return "there is no such header"
     dependency = DEPENDENCY.match(header)
-    if file.installed_as and dependency and GATEWAYS.get(file.installed_as) != dependency[1]:
+    if file.installed_as and dependency and file.gateway_to != dependency[1]:
         return "a public header exposes a dependency"
-    if file.path.is_relative_to(STANDARD_LIBRARY_ONLY) and not STANDARD_HEADER.fullmatch(header):
+    if file.is_of_the_future and not STANDARD_HEADER.fullmatch(header):
         return "the future stands on the standard library alone"
     return None

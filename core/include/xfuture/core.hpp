@@ -4,11 +4,15 @@
 #include <xfuture/core/bytes.hpp>
 #include <xfuture/core/channel.hpp>
 #include <xfuture/core/cleanup.hpp>
+#include <xfuture/core/combinators.hpp>
+#include <xfuture/core/continuation.hpp>
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/event.hpp>
 #include <xfuture/core/fiber.hpp>
 #include <xfuture/core/file.hpp>
+#include <xfuture/core/from_callback.hpp>
 #include <xfuture/core/future.hpp>
+#include <xfuture/core/gather.hpp>
 #include <xfuture/core/job.hpp>
 #include <xfuture/core/log.hpp>
 #include <xfuture/core/loop.hpp>

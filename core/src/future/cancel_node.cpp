@@ -111,6 +111,8 @@ void cancel_node::follow(cancel_node& parent) {
   parent.add_hook(*parent_);
 }
 
+const cancel_hook* cancel_node::hook_in_parent() const noexcept { return parent_; }
+
 bool cancel_node::try_pin() noexcept {
   std::uint32_t pins = pins_.load(std::memory_order_relaxed);
   while (pins != 0 && !pins_.compare_exchange_weak(pins, pins + 1, std::memory_order_relaxed)) {

@@ -184,6 +184,11 @@ void error::raise() const {
   throw exception(*this);
 }
 
+bool detail::keeps_foreign_exception(const error& failure) noexcept {
+  const auto* counted = as_counted(failure.record_);
+  return counted != nullptr && counted->foreign;
+}
+
 error detail::current_error() noexcept { return error::from_exception(std::current_exception()); }
 
 }  // namespace xf

@@ -103,6 +103,7 @@ bool state_base::detach_watch(watch& node, bool wait_for_notification) noexcept 
 error state_base::read_error() noexcept {
   if (state() == future_state::cancelled) return error::cancelled();
   if (state() == future_state::closed) return error::closed();
+  if (collected()) return {error_kind::state, "future", "it has been collected as garbage"};
   if (!error_) return {error_kind::state, "future", "the value has already been moved out"};
   error_seen_.store(true, std::memory_order_relaxed);
   return *error_;
@@ -112,6 +113,7 @@ void state_base::raise() { read_error().raise(); }
 
 // A value may own further futures, so past a small depth the outermost call takes over.
 void state_base::expire() noexcept {
+  owners_.store(0, std::memory_order_relaxed);  // a sole owner leaves without counting, and a pin may still look
   thread_context& thread = this_thread;
   if (thread.expiry_depth >= deepest_expiry) {
     next_postponed_ = std::exchange(thread.expired, this);

@@ -43,7 +43,7 @@ class sleeping_thread final : public detail::blocker {
 class wait_listener final : private watch, private detail::cancel_hook {
  public:
   wait_listener(blocked_call& call, detail::cancel_node* stop, detail::blocker& blocked) noexcept
-      : watch([](watch& self) noexcept { static_cast<wait_listener&>(self).on_ending(); }),
+      : watch(detail::wake_blocked_call),
         cancel_hook([](cancel_hook& self) noexcept { static_cast<wait_listener&>(self).on_stop(); }),
         call_(call),
         stop_(stop),
@@ -59,6 +59,8 @@ class wait_listener final : private watch, private detail::cancel_hook {
   }
 
  private:
+  friend void detail::wake_blocked_call(watch& listener) noexcept;
+
   void on_ending() noexcept {
     decide(stop_ != nullptr && stop_->requested() ? wait_status::cancelled : wait_status::ok);
   }
@@ -106,6 +108,8 @@ wait_status detail::blocker::wait(const any_future& pending, clock::time_point d
 void detail::refuse_to_suspend() {
   throw exception(error_kind::state, "wait", "this is inside an xf::no_suspend scope, where no other task may run");
 }
+
+void detail::wake_blocked_call(watch& listener) noexcept { static_cast<wait_listener&>(listener).on_ending(); }
 
 void detail::refuse_to_block(std::string_view where) {
   throw exception(error_kind::state, "wait",

@@ -42,6 +42,14 @@ class turn_wait final : private detail::work, public detail::pooled {
 
 }  // namespace
 
+void loop_handle::execute(unique_function<void()> work) const {
+  if (!work) throw exception(error_kind::argument, "execute", "the callable is empty");
+  static_cast<void>(spawn([queued = std::move(work)] {
+    queued();
+    return resolved();
+  }));
+}
+
 xfuture<void> loop_handle::drain() const {
   if (core_->is_current() && detail::this_thread.task != nullptr) {
     return failed<void>(error(error_kind::state, "drain", "a task would wait for itself: use a task group instead"));

@@ -28,9 +28,13 @@ enum class error_kind : std::uint8_t {
 /// The enumerator's name, such as "timeout".
 std::string_view to_string(error_kind kind) noexcept;
 
+class error;
+
 namespace detail {
 struct error_record;
-}
+/// Whether `failure` itself, apart from its causes, keeps an exception that is not the library's.
+bool keeps_foreign_exception(const error& failure) noexcept;
+}  // namespace detail
 
 /// Why something failed. Immutable, cheap to copy, and safe to share between threads.
 /// Making one never throws: if there is no memory for it, the result is `out_of_memory()`.
@@ -70,6 +74,8 @@ class error {
   [[noreturn]] void raise() const;
 
  private:
+  friend bool detail::keeps_foreign_exception(const error& failure) noexcept;
+
   explicit error(const detail::error_record* record) noexcept : record_(record) {}
 
   const detail::error_record* record_;

@@ -8,9 +8,15 @@
 #include <xfuture/core/clock.hpp>
 #include <xfuture/core/detail/state.hpp>
 #include <xfuture/core/detail/thread_context.hpp>
+#include <xfuture/core/executor.hpp>
 #include <xfuture/core/token.hpp>
 
 namespace xf {
+namespace detail {
+enum class runs_on : std::uint8_t { value, failure, any_ending };
+template <runs_on Trigger, class Source, class F, class Executor>
+class continuation;  // if the compiler says that this is undefined, include <xfuture/core/continuation.hpp>
+}  // namespace detail
 
 /// How a wait ended for the waiter. It says nothing of how the future ended.
 enum class wait_status : std::uint8_t {
@@ -25,7 +31,8 @@ enum class wait_status : std::uint8_t {
 class [[nodiscard]] any_future {
  public:
   any_future() noexcept = default;
-  any_future(const any_future& other) noexcept : state_(other.state_) {
+  any_future(const any_future& other) noexcept
+      : state_(other.valid() && !other.state_->collected() ? other.state_ : nullptr) {
     if (state_ != nullptr) state_->retain(detail::state_base::one_future);
   }
   any_future(any_future&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
@@ -113,6 +120,42 @@ class [[nodiscard]] xfuture : public any_future {
   }
   xf::result<T> result(std::source_location where = std::source_location::current()) && {
     return settle(std::move(*this), where);
+  }
+
+  /// Calls `function` with the value, read as `get()` would, if this future resolves. Other endings pass through.
+  /// The new future gives what the function returns or throws, or what the future that it returns gives, and owns the
+  /// function until then. Cancelling it reaches this future, and then the returned one.
+  /// The function runs on `where`, and the new future is closed if that drops it. By default it runs now if this future
+  /// has ended, and otherwise as a listener, which may not block. An empty function is an `argument` error.
+  template <class F, executor Executor = detail::where_it_ends>
+  auto then(F function, const Executor& where = {}) const& {
+    return detail::continuation<detail::runs_on::value, const xfuture, F, Executor>::attach(*this, function, where);
+  }
+  template <class F, executor Executor = detail::where_it_ends>
+  auto then(F function, const Executor& where = {}) && {
+    return detail::continuation<detail::runs_on::value, xfuture, F, Executor>::attach(*this, function, where);
+  }
+
+  /// Like `then`, but calls `function` with the error if this future fails, to get a value in its place.
+  template <class F, executor Executor = detail::where_it_ends>
+  auto on_error(F function, const Executor& where = {}) const& {
+    return detail::continuation<detail::runs_on::failure, const xfuture, F, Executor>::attach(*this, function, where);
+  }
+  template <class F, executor Executor = detail::where_it_ends>
+  auto on_error(F function, const Executor& where = {}) && {
+    return detail::continuation<detail::runs_on::failure, xfuture, F, Executor>::attach(*this, function, where);
+  }
+
+  /// Like `then`, but calls `function` with nothing after any ending, and then ends as this future did. Cancelling does
+  /// not reach a future that the function returns. Its failure replaces a value, and is logged if there is none.
+  template <class F, executor Executor = detail::where_it_ends>
+  auto finally(F function, const Executor& where = {}) const& {
+    return detail::continuation<detail::runs_on::any_ending, const xfuture, F, Executor>::attach(*this, function,
+                                                                                                 where);
+  }
+  template <class F, executor Executor = detail::where_it_ends>
+  auto finally(F function, const Executor& where = {}) && {
+    return detail::continuation<detail::runs_on::any_ending, xfuture, F, Executor>::attach(*this, function, where);
   }
 
  private:

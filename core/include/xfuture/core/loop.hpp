@@ -58,6 +58,10 @@ class loop_handle {
     return future;
   }
 
+  /// Makes a loop an `xf::executor`. Queues `work` as `spawn` does, and drops it if the loop stops first.
+  /// It may not block, and what it throws is logged.
+  void execute(unique_function<void()> work) const;
+
   /// Resolves when the loop has no task left, and cancels none. Cancelling only ends the wait.
   /// Fails with `state` in a task of that same loop, which would wait for itself.
   xfuture<void> drain() const;
@@ -106,6 +110,11 @@ class loop : public loop_handle {
 
  private:
   loop(const detail::counted<detail::loop_host>& host, const loop_options& options);
+};
+
+template <>
+struct detail::executor_handle<loop> {
+  using type = loop_handle;
 };
 
 /// The loop of this thread. Throws a `state` error if there is none.

@@ -19,7 +19,8 @@ template <class T>
 class xpromise {
  public:
   xpromise() noexcept = default;
-  xpromise(const xpromise& other) noexcept : state_(other.state_) {
+  xpromise(const xpromise& other) noexcept
+      : state_(other.valid() && !other.state_->collected() ? other.state_ : nullptr) {
     if (state_ != nullptr) state_->retain_promise();
   }
   xpromise(xpromise&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}

@@ -10,6 +10,7 @@
 
 namespace xf::detail {
 
+struct graph_access;
 struct hook_run;
 struct parent_link;
 
@@ -54,8 +55,12 @@ class cancel_node : public pooled {
   bool pinned_once() const noexcept { return pins_.load(std::memory_order_acquire) == 1; }
 
   spin_lock lock_;
+  std::atomic<bool> collected_{false};  // a future's, but here it takes no room
 
  private:
+  friend struct graph_access;
+
+  const cancel_hook* hook_in_parent() const noexcept;
   bool drop_pin() noexcept {
     // A parent may pin a child at any moment without holding a pin of its own.
     return (parent_ == nullptr && pinned_once()) || pins_.fetch_sub(1, std::memory_order_acq_rel) == 1;

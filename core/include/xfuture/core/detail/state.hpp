@@ -48,6 +48,8 @@ class state_base : public cancel_node {
 
   future_state state() const noexcept { return state_.load(std::memory_order_acquire); }
   bool done() const noexcept { return state() != future_state::pending; }
+  /// Whether the ownership graph has cleared it as garbage, after which it gives no new handle and no value.
+  bool collected() const noexcept { return collected_.load(std::memory_order_relaxed); }
 
   /// Takes the sole right to write.
   bool claim() noexcept { return !claimed_.exchange(true, std::memory_order_acq_rel); }
@@ -120,6 +122,8 @@ class state_base : public cancel_node {
   }
 
  private:
+  friend struct graph_access;
+
   virtual void drop_value() noexcept = 0;
   void expire() noexcept;
   void drop_contents() noexcept;

@@ -1,0 +1,6 @@
+#pragma once
+
+// Finds and collects rings of futures that keep each other alive. Link `xfuture::graph`.
+#include <xfuture/graph/ownership_graph.hpp>
+#include <xfuture/graph/standstill.hpp>
+#include <xfuture/graph/trace.hpp>
