@@ -5,6 +5,7 @@
 
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/native_address.hpp"
+#include "net/internal/simulated_network.hpp"
 #include "net/internal/socket.hpp"
 
 namespace xf::net {
@@ -88,6 +89,7 @@ class connect_operation final : public xf::detail::loop_operation<stream>,
 
 xfuture<stream> dial(const address& target, const dial_options& options) {
   try {
+    if (auto* network = xf::detail::simulated_network::current()) return network->dial(target, options);
     return (new connect_operation(target, options))->launch();
   } catch (const exception& refusal) {
     return failed<stream>(refusal.error());
