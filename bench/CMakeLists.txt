@@ -15,3 +15,6 @@ target_link_libraries(load PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::XFUTURE_
 xfuture_program(h2o_peer h2o_peer.cpp)
 target_compile_definitions(h2o_peer PRIVATE H2O_USE_LIBUV=0)
 target_link_libraries(h2o_peer PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::XFUTURE_H2O)
+
+add_custom_target(bench_server)
+add_dependencies(bench_server testbed load h2o_peer)

@@ -11,12 +11,25 @@ function(xfuture_configure target)
                                            -Wno-missing-field-initializers)
 endfunction()
 
+# Compiles each folder of a target's sources as one file. Parsing headers is most of the time that building and linting
+# take, and this does it once for a folder. A source that sets SKIP_UNITY_BUILD_INCLUSION stays apart.
+function(xfuture_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "in_${group}")
+  endforeach()
+endfunction()
+
 # xfuture_library(<name> <sources>...) defines and installs xfuture::<name>, whose public headers are in ./include.
 function(xfuture_library name)
   add_library(xfuture_${name} STATIC ${ARGN})
   add_library(xfuture::${name} ALIAS xfuture_${name})
   add_dependencies(xfuture_products xfuture_${name})
   xfuture_configure(xfuture_${name})
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL xfuture_compile_by_folder xfuture_${name})")
   set_target_properties(xfuture_${name} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(xfuture_${name} PUBLIC cxx_std_20)
   target_include_directories(xfuture_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -14,6 +14,8 @@ xfuture_library(future
   src/future/wait.cpp
   src/future/wait_link.cpp)
 target_link_libraries(xfuture_future PUBLIC Threads::Threads)
+# So that only programs that use continuations link them.
+set_source_files_properties(src/future/continuation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 xfuture_library(core
   src/job/fiber.cpp

@@ -10,14 +10,20 @@ project_files() {
 # Holds each file's report back until it is whole, so that parallel reports do not mix.
 tidy_one() {
   local report
-  report=$(clang-tidy-19 --quiet -p build/lint "$1" 2>&1) && return
+  report=$(clang-tidy-19 --quiet --config-file .clang-tidy -p build/lint "$1" 2>&1) && return
   grep -v -E '^[0-9]+ warnings? generated' <<<"$report"
   return 1
 }
 export -f tidy_one
 
+# What the compiler is given for a source: the file that gathers its folder, or else the source itself.
+unit_of() {
+  grep --recursive --files-with-matches --fixed-strings --include 'unity_*.cxx' "\"$PWD/$1\"" build/lint || echo "$1"
+}
+
 tidy() {
-  printf '%s\0' "${@:2}" | xargs -0 -n 1 -P "$1" bash -c 'tidy_one "$@"' tidy
+  local file
+  for file in "${@:2}"; do unit_of "$file"; done | sort -u | xargs -d '\n' -n 1 -P "$1" bash -c 'tidy_one "$@"' tidy
 }
 
 # One run for each folder: scripts import their neighbours, and two folders may each have a file of the same name.

@@ -105,7 +105,7 @@ std::string written_by(Write write) {
   return size > 0 ? std::string(data, static_cast<std::size_t>(size)) : std::string();
 }
 
-std::string text_of(const ASN1_STRING* value) {
+std::string contents_of(const ASN1_STRING* value) {
   return {reinterpret_cast<const char*>(ASN1_STRING_get0_data(value)),
           static_cast<std::size_t>(ASN1_STRING_length(value))};
 }
@@ -188,13 +188,13 @@ std::vector<std::string> names_of(const X509* certificate) {
   for (int index = 0; index < sk_GENERAL_NAME_num(listed.get()); ++index) {
     const GENERAL_NAME* const name = sk_GENERAL_NAME_value(listed.get(), index);
     has_host_name = has_host_name || name->type == GEN_DNS;
-    if (name->type == GEN_DNS) names.push_back(text_of(name->d.dNSName));
+    if (name->type == GEN_DNS) names.push_back(contents_of(name->d.dNSName));
     if (name->type == GEN_IPADD) names.push_back(ip_text_of(name->d.iPAddress));
   }
   // Verification falls back on the common name in the same way.
   const X509_NAME* const subject = X509_get_subject_name(certificate);
   if (const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1); index >= 0 && !has_host_name) {
-    std::string common = text_of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+    std::string common = contents_of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
     if (!is_ip_address(common)) names.push_back(std::move(common));
   }
   return names;

@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import report
-from servers import BenchError, Running, Servers, pinned
+from processes import BenchError, Running, Servers, pinned
 
 CONNECTIONS = 64
 
@@ -84,7 +84,7 @@ def compare(servers: Servers, generator: Generator, case: Case, a: Contender, b:
 
 
 def parse_flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev bench server", description=__doc__)
     parser.add_argument("--pairs", type=int, default=20, help="pairs of runs for each row (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=0.5, help="length of one run (default: %(default)s)")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), help="default: all")
