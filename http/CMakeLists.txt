@@ -21,6 +21,7 @@ xfuture_library(http
   src/message/written_body.cpp
   src/server/h1_connection.cpp
   src/server/h1_exchange.cpp
+  src/server/open_tunnel.cpp
   src/server/responder.cpp
   src/server/server.cpp
   src/server/server_core.cpp

@@ -34,6 +34,7 @@ struct request_data : xf::detail::pooled {
   std::uint8_t minor_version = 1;
   std::size_t max_json_depth = 128;
 
+  xf::detail::byte_buffer protocol;  // of an extended CONNECT
   headers fields;
   body content;
   net::stream connection;
@@ -47,6 +48,7 @@ struct access {
   static request_data& data_of(const request& message) { return message.data(); }
 
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
+  static std::unique_ptr<tunnel>& tunnel_of(response& message) noexcept { return message.tunnel_; }
 
   static body adopt(body_source* born) noexcept {
     body made;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "http/internal/access.hpp"
+#include "http/src/message/ascii.hpp"
 #include "http/src/message/pairs.hpp"
 #include "http/src/message/percent.hpp"
 #include "http/src/message/scan.hpp"
@@ -78,6 +79,13 @@ std::string_view request::host() const {
 std::string_view request::version() const { return data().minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1"; }
 
 std::string_view request::route() const { return data().route_matched ? data_->route.view() : std::string_view(); }
+
+std::string_view request::upgrade_protocol() const {
+  if (!data().protocol.empty()) return data_->protocol.view();
+  if (data_->minor_version == 0 || !detail::lists_token(headers(), "connection", "upgrade")) return {};
+  std::string_view choices = header("upgrade").value_or("");
+  return detail::trim(detail::take_until(choices, ','));
+}
 
 // The pattern and the path have a segment for a segment, so matching need not store any parameter.
 std::string request::path_parameter(std::string_view name) const {

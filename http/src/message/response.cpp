@@ -39,6 +39,12 @@ void response::refuse(int status) {
   throw exception(error_kind::argument, "response", "the status " + std::to_string(status) + " is not from 100 to 999");
 }
 
+response response::with_tunnel(tunnel next) && {
+  if (!next) detail::refuse_empty_callable("with_tunnel");
+  tunnel_ = std::make_unique<tunnel>(std::move(next));
+  return std::move(*this);
+}
+
 std::string_view response::text() const& {
   if (detail::access::source_of(body_) != nullptr) {
     throw exception(error_kind::state, "response::text", "the body is streamed: await body().read_all() instead");

@@ -55,10 +55,13 @@ void h1_connection::advance() noexcept {
       io().abort();
     }
   }
-  if (phase_ != phase::closing || !io().released()) return;
+  if (phase_ != phase::switching && (phase_ != phase::closing || !io().released())) return;
   worker& owner = owner_;
+  net::stream stream = stream_;
+  agreed_tunnel next = phase_ == phase::switching ? exchange_->take_tunnel() : agreed_tunnel();
   connection::unlink();
   delete this;
+  if (next.run != nullptr) open_tunnel(owner, std::move(stream), std::move(next));
   owner.connection_ended();
 }
 
@@ -66,7 +69,7 @@ void h1_connection::advance() noexcept {
 bool h1_connection::step() {
   if (phase_ < phase::exchanging) return take_request();
   if (phase_ == phase::exchanging) return continue_exchange();
-  return phase_ != phase::closing && continue_winding_down();
+  return phase_ < phase::closing && continue_winding_down();
 }
 
 bool h1_connection::take_request() {
@@ -165,7 +168,8 @@ bool h1_connection::answer_at_once(reply& given, request_terms terms) {
   }
   if (!given.now || !io().accepts_output()) return false;
   response& message = *given.now;
-  if (message.status() < 200 || access::source_of(message.body()) != nullptr || !access::hooks_of(message).empty()) {
+  if (message.status() < 200 || access::source_of(message.body()) != nullptr || !access::hooks_of(message).empty() ||
+      access::tunnel_of(message) != nullptr) {
     return false;
   }
   write_whole(message, terms);
@@ -202,6 +206,10 @@ bool h1_connection::continue_exchange() noexcept {
   exchange_->advance();
   if (!exchange_->done()) return false;
   const h1_exchange::sequel sequel = exchange_->what_follows();
+  if (sequel == h1_exchange::sequel::tunnel) {
+    phase_ = phase::switching;
+    return false;
+  }
   exchange_.reset();
   if (sequel == h1_exchange::sequel::next_request) {
     become_idle();

@@ -37,6 +37,7 @@ class h1_connection final : public connection,
     flushing,    // the last response is going out
     lingering,   // it has gone, and what still comes is dropped
     closing,
+    switching,  // the exchange has agreed on a tunnel
   };
 
   void drain() noexcept override { io().notify_soon(); }

@@ -62,6 +62,7 @@ void h1_exchange::advance() noexcept {
 }
 
 h1_exchange::sequel h1_exchange::what_follows() const noexcept {
+  if (responder_.has_tunnel()) return sequel::tunnel;
   if (reading_ != reading::finished) return sequel::linger;
   if (terms_.keep_alive) return sequel::next_request;
   return client_keeps_alive_ ? sequel::linger : sequel::close;
@@ -103,6 +104,20 @@ void h1_exchange::write_data(bytes data) {
 
 void h1_exchange::write_end(const headers& trailers) {
   if (response_framing_ == h1::framing_kind::chunked) h1::write_last_chunk(output().tail(), trailers);
+}
+
+bool h1_exchange::opens_tunnel(int status) const {
+  if (terms_.is_connect ? status < 200 : status != 101 || !terms_.wants_upgrade) return false;
+  if (reading_ != reading::finished) {
+    status_error(400, error_kind::protocol, "a tunnel cannot begin before the request's body has ended").raise();
+  }
+  return true;
+}
+
+void h1_exchange::write_tunnel_head(const response& message) {
+  const h1::response_plan plan{.status = message.status(), .body = h1::framing::none(), .date = current_date()};
+  h1::write_response_head(output().tail(), plan, message.headers());
+  head_written_ = true;
 }
 
 void h1_exchange::break_off() noexcept {

@@ -16,7 +16,7 @@ class h1_connection;
 /// exchange is over when both are.
 class h1_exchange final : private response_wire, private body_feed, public xf::detail::pooled {
  public:
-  enum class sequel : std::uint8_t { next_request, close, linger };
+  enum class sequel : std::uint8_t { next_request, close, linger, tunnel };
 
   h1_exchange(h1_connection& connection, request_terms terms, bytes request_line) noexcept;
   ~h1_exchange();
@@ -31,6 +31,7 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
 
   bool done() const noexcept { return responder_.done() && !body_is_open(); }
   sequel what_follows() const noexcept;
+  agreed_tunnel take_tunnel() noexcept { return responder_.take_tunnel(); }
 
  private:
   enum class reading : std::uint8_t { held, discarding, finished, given_up };
@@ -43,6 +44,8 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
   void write_head(const response& message, std::optional<std::uint64_t> size) override;
   void write_data(bytes data) override;
   void write_end(const headers& trailers) override;
+  bool opens_tunnel(int status) const override;
+  void write_tunnel_head(const response& message) override;
   void break_off() noexcept override;
   bool has_room() const noexcept override { return io_.room() != 0; }
   std::size_t unsent() const noexcept override;

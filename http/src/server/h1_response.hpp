@@ -17,13 +17,17 @@ struct request_terms {
   explicit request_terms(const h1::request_head& head) noexcept
       : is_head(head.method == "HEAD"),
         is_http_1_0(head.minor_version == 0),
+        is_connect(head.method == "CONNECT"),
+        wants_upgrade(head.wants_upgrade),
         // After CONNECT the client's next bytes are meant for a tunnel.
-        keep_alive(head.keep_alive && head.method != "CONNECT") {}
+        keep_alive(head.keep_alive && !is_connect) {}
 
   bool carries_body(int status) const noexcept { return !is_head && !forbids_body(status); }
 
   bool is_head = false;
   bool is_http_1_0 = false;
+  bool is_connect = false;
+  bool wants_upgrade = false;
   bool keep_alive = false;
 };
 

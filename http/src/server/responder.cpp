@@ -112,6 +112,7 @@ void responder::send(response message) {
   hooks_ = std::move(access::hooks_of(message));
   response_ = std::move(message);
   if (abandoned_) return stop_body();
+  if (access::tunnel_of(*response_) != nullptr && response_->status() < 300 && begin_tunnel()) return stop_body();
 
   promised_ = response_->body().size();
   if (!promised_) promised_ = h1::declared_length(response_->headers());
@@ -136,10 +137,31 @@ void responder::send(response message) {
   }
 }
 
+// Returns false after putting an answer that says why not in the response's place.
+bool responder::begin_tunnel() {
+  try {
+    if (!wire_.opens_tunnel(response_->status())) {
+      throw exception(error_kind::argument, "send a response",
+                      "a tunnel needs a 101 to a request for an upgrade, or a 2xx to a CONNECT");
+    }
+    if (response_->status() == 101 && !response_->header("upgrade")) {
+      throw exception(error_kind::argument, "send a response", "a 101 must name its protocol in Upgrade");
+    }
+  } catch (...) {
+    report_.failure = xf::detail::current_error();
+    response_ = answer_for(*report_.failure, request_line_.view());
+    return false;
+  }
+  wire_.write_tunnel_head(*response_);
+  tunnel_ = {std::move(access::tunnel_of(*response_)), std::move(hooks_)};
+  return true;
+}
+
 // Until the head has gone, a response that cannot be sent can still become a proper answer.
 std::optional<xf::error> responder::begin_body() {
   if (response_->status() < 200) {
-    return xf::error(error_kind::argument, "send a response", "a handler cannot answer with a status below 200");
+    return xf::error(error_kind::argument, "send a response",
+                     "a handler cannot answer with a status below 200, unless it is a 101 with a tunnel");
   }
   if (std::optional<xf::error> objection = wire_.objection(); objection && response_->status() < 400) return objection;
   if (access::source_of(response_->body()) == nullptr || !wire_.carries_body(response_->status())) return std::nullopt;

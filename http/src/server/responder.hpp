@@ -5,6 +5,7 @@
 
 #include "core/internal/loop_core.hpp"
 #include "http/internal/access.hpp"
+#include "http/src/server/open_tunnel.hpp"
 
 namespace xf::http::detail {
 
@@ -28,6 +29,10 @@ class response_wire {
   virtual void write_head(const response& message, std::optional<std::uint64_t> size) = 0;
   virtual void write_data(bytes data) = 0;
   virtual void write_end(const headers& trailers) = 0;
+  /// Whether a response with this status makes a tunnel of the exchange. Throws why, if it would but cannot.
+  virtual bool opens_tunnel(int status) const = 0;
+  /// Writes the head of such a response, and nothing that frames a body.
+  virtual void write_tunnel_head(const response& message) = 0;
   /// Ends the response so that the client cannot take it for a whole one.
   virtual void break_off() noexcept = 0;
 
@@ -49,6 +54,9 @@ class responder final : private watch {
   void start(reply given) noexcept;
   void advance() noexcept;
   bool done() const noexcept { return phase_ == phase::done; }
+  /// Whether it has written the head of a tunnel. Once it is done, give that to `open_tunnel` with the stream.
+  bool has_tunnel() const noexcept { return tunnel_.run != nullptr; }
+  agreed_tunnel take_tunnel() noexcept { return std::move(tunnel_); }
 
   /// Nothing more can be sent. Cancels the handler or the producer. Call `advance` after it.
   void abandon(const xf::error& why) noexcept;
@@ -66,6 +74,7 @@ class responder final : private watch {
   bool step();
   bool take_reply();
   void send(response message);
+  bool begin_tunnel();
   std::optional<xf::error> begin_body();
   bool pump();
   void take_piece(piece next);
@@ -87,6 +96,7 @@ class responder final : private watch {
   bytes held_back_;
   any_future producer_;
   finish_hooks hooks_;
+  agreed_tunnel tunnel_;
 
   std::optional<std::uint64_t> promised_;
   std::uint64_t written_ = 0;

@@ -50,6 +50,11 @@ class alignas(64) worker {
   const h1::request_limits& head_limits() const noexcept { return head_limits_; }
   bool draining() const noexcept { return draining_; }
   token drain_notice() const noexcept { return drain_notice_.token(); }
+  /// Takes in and counts something that outlives the exchange which began it.
+  void add(connection& begun) noexcept {
+    expect_connection();
+    connections_.push_back(begun);
+  }
   /// After the connection has unlinked itself.
   void connection_ended() noexcept;
 

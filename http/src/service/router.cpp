@@ -109,7 +109,8 @@ class router_core final : public handler_core {
   reply call(request&& incoming) override {
     request_data& data = access::data_of(incoming);
     const std::string_view path = unmounted_raw_path(data);
-    const route* const found = path.starts_with('/') ? routes_.find(data.method, path) : nullptr;
+    const std::string_view method = data.protocol.empty() ? data.method : "GET";
+    const route* const found = path.starts_with('/') ? routes_.find(method, path) : nullptr;
     if (!data.route.empty()) keep_only_mounts(data);
     data.route_matched = found != nullptr;
     if (found == nullptr) return pass(std::move(incoming), 0, unmatched_);

@@ -52,6 +52,9 @@ class request {
   std::string_view version() const;
   /// The pattern that matched, such as "/api/notes/{id}". Empty if none did.
   std::string_view route() const;
+  /// The protocol that the client asks to switch to, such as "websocket": its first choice in HTTP/1.1's `Upgrade`, or
+  /// that of an extended CONNECT in HTTP/2, which a router treats as a GET. Empty if it asks for none.
+  std::string_view upgrade_protocol() const;
 
   /// The decoded part of the path that `{name}` matched, as a string, a number or a bool.
   /// Throws an `http::error` of 400 that names it if it is not a `T`, and an `argument` error if the route has none.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include <xfuture/http/body.hpp>
 #include <xfuture/http/headers.hpp>
+#include <xfuture/net/stream.hpp>
 
 namespace xf::http {
 
@@ -16,6 +18,12 @@ struct send_report {
   std::optional<xf::error> failure;  ///< empty if the whole response was handed to the system
   std::uint64_t body_bytes = 0;      ///< how much of the body went out
 };
+
+/// What runs in place of HTTP after an upgrade or a CONNECT. It is called on the connection's loop, with a stream that
+/// holds whatever came after the request's head, and is kept until its future ends. The stream is then closed, or
+/// aborted if the future did not resolve. It counts as a connection of its server, whose shutdown requests
+/// `request::draining()`, and at the deadline cancels the future and waits for it.
+using tunnel = unique_function<xfuture<void>(net::stream)>;
 
 namespace detail {
 
@@ -83,8 +91,12 @@ class response {
     return std::move(*this);
   }
 
-  /// Has `callback` called once: on the connection's loop when the sending has ended, or wherever the response is
-  /// dropped unsent. Later callbacks run first, and what they throw is logged.
+  /// Has `next` run after the head of this response, which must be a 101 to a request for an upgrade or a 2xx to a
+  /// CONNECT. With a status of 300 or more it is dropped. Throws an `argument` error if it is empty.
+  response with_tunnel(tunnel next) &&;
+
+  /// Has `callback` called once: on the connection's loop when the sending or the tunnel has ended, or wherever the
+  /// response is dropped unsent. Later callbacks run first, and what they throw is logged.
   void on_finished(unique_function<void(const send_report&)> callback) { hooks_.add(std::move(callback)); }
 
  private:
@@ -99,6 +111,7 @@ class response {
   http::headers headers_;
   http::body body_;
   detail::finish_hooks hooks_;
+  std::unique_ptr<tunnel> tunnel_;
   int status_;
 };
 
