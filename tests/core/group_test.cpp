@@ -113,7 +113,10 @@ TEST_CASE("spawn waits for a place, in order, and never calls its function insid
   auto gate = make_promise<void>();
   group.add(gate.future);
   strings ran;
-  const auto note = [&] { ran.push_back(this_task::name()); };
+  const auto note = [&] {
+    ran.push_back(this_task::name());
+    return resolved();
+  };
   const auto first = group.spawn(note, {.name = "first"});
   task handle;
   const auto second = group.spawn(note, {.name = "second", .handle = &handle});

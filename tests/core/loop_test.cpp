@@ -99,7 +99,7 @@ TEST_CASE("blocking is refused in a coroutine and in a callback of a running loo
   const auto gate = make_promise<int>();
   const auto blocking = [&]() -> xfuture<int> { co_return resolved(1).get() + gate.future.get(); };
   CHECK_THAT(message_of(blocking()),
-             Catch::Matchers::EndsWith("use co_await in a coroutine, return the future, or wait on another thread"));
+             Catch::Matchers::EndsWith("use co_await in a coroutine, return the future, or run the code as a job"));
   const loop own;
   CHECK(error_kind_of(blocking()) == "state");
   CHECK(error_kind_of(spawn(blocking)) == "state");
