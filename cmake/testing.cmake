@@ -46,3 +46,13 @@ function(xfuture_test name)
   endif()
   xfuture_command_test(${name} COMMAND $<TARGET_FILE:${name}> TIMEOUT ${arg_TIMEOUT} ${test_options})
 endfunction()
+
+# xfuture_script_test(<name> <script> [THREADED] [EACH_DRIVER] [TIMEOUT <seconds>])
+# Registers a Python test of the built programs, which may import the modules of tests/support.
+function(xfuture_script_test name script)
+  if(XFUTURE_BUILD_PROGRAMS)
+    xfuture_command_test(${name} ${ARGN}
+      COMMAND ${CMAKE_COMMAND} -E env XFUTURE_BIN=${PROJECT_BINARY_DIR}/bin PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support
+              ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  endif()
+endfunction()

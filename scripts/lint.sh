@@ -30,7 +30,7 @@ tidy() {
 check_types() {
   local folder status=0
   while read -r folder; do
-    mypy --strict --no-error-summary --cache-dir build/lint/mypy "$folder"/*.py || status=1
+    MYPYPATH=tests/support mypy --strict --no-error-summary --cache-dir build/lint/mypy "$folder"/*.py || status=1
   done < <(dirname "$@" | sort -u)
   return $status
 }

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
+import time
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +23,30 @@ ANY_PORT = {"address": "127.0.0.1:0"}
 class Server:
     process: subprocess.Popen[str]
     urls: list[str]
+
+
+NGINX_CONFIG = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{ }}
+http {{
+  access_log off;
+  client_max_body_size 0;
+  client_body_temp_path temp;
+  fastcgi_temp_path temp;
+  proxy_temp_path temp;
+  scgi_temp_path temp;
+  uwsgi_temp_path temp;
+  {content}
+}}
+"""
+
+
+def free_port() -> int:
+    """For a peer that does not take port 0."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 class ProgramTest(unittest.TestCase):
@@ -79,3 +105,26 @@ class ProgramTest(unittest.TestCase):
                 self.assertEqual((process.returncode, errors), (0, ""))
             finally:
                 process.kill()
+
+    @contextmanager
+    def nginx(self, content: str) -> Iterator[None]:
+        """Yields once nginx listens, with `content` in its http block and the scratch folder as its prefix."""
+        (self.folder / "nginx.conf").write_text(NGINX_CONFIG.format(content=content))
+        pid_file = self.folder / "nginx.pid"  # written once the ports are bound
+        pid_file.unlink(missing_ok=True)
+        with subprocess.Popen(["nginx", "-p", str(self.folder), "-c", "nginx.conf", "-e", "stderr"]) as process:
+            try:
+                deadline = time.monotonic() + PATIENCE
+                while not pid_file.exists():
+                    self.assertTrue(process.poll() is None and time.monotonic() < deadline, "nginx did not start")
+                    time.sleep(0.01)
+                yield
+            finally:
+                process.kill()
+
+    def curl(self, *arguments: str, sent: bytes = b"") -> bytes:
+        """What curl prints for a transfer that must succeed."""
+        outcome = subprocess.run(["curl", "--silent", "--show-error", "--noproxy", "*", *arguments], cwd=self.folder,
+                                 input=sent, capture_output=True, timeout=PATIENCE)
+        self.assertEqual((outcome.returncode, outcome.stderr), (0, b""))
+        return outcome.stdout

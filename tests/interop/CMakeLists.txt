@@ -1,0 +1,6 @@
+xfuture_script_test(interop.clients test_clients.py EACH_DRIVER)
+
+# LeakSanitizer cannot work under a tracer.
+if(XFUTURE_URING_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  xfuture_script_test(interop.system_calls test_system_calls.py EACH_DRIVER)
+endif()
