@@ -1,21 +1,30 @@
 xfuture_library(net
   src/acceptor.cpp
   src/address.cpp
+  src/address_range.cpp
   src/dial.cpp
+  src/dial_race.cpp
+  src/dns/answer_cache.cpp
+  src/dns/channel.cpp
+  src/dns/host_name.cpp
+  src/dns/lookup.cpp
+  src/dns/resolver_core.cpp
   src/driver/reactor_stream.cpp
   src/driver/socket_stream.cpp
   src/listener.cpp
   src/loop_object.cpp
   src/pipe.cpp
+  src/relay.cpp
   src/send_queue.cpp
   src/serve.cpp
   src/stream.cpp
   src/stream_core.cpp
   src/stream_receive.cpp
   src/stream_send.cpp
-  src/stream_waiters.cpp)
+  src/stream_waiters.cpp
+  src/udp.cpp)
 if(XFUTURE_URING_FOUND)
   target_sources(xfuture_net PRIVATE src/driver/uring_stream.cpp)
 endif()
-target_link_libraries(xfuture_net PUBLIC xfuture::core)
+target_link_libraries(xfuture_net PUBLIC xfuture::core PRIVATE PkgConfig::XFUTURE_CARES)
 xfuture_use_drivers(xfuture_net)

@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstddef>
 #include <cstring>
 #include <optional>
 
+#include "net/internal/address_text.hpp"
 #include "net/internal/native_address.hpp"
 
 namespace xf::net {
@@ -25,12 +25,8 @@ constexpr std::size_t longest_path = sizeof(sockaddr_un::sun_path) - 1;
   throw exception(error_kind::argument, "address \"" + std::string(text) + '"', reason);
 }
 
-template <class Number>
-std::optional<Number> whole_number(std::string_view digits) noexcept {
-  Number value = 0;
-  const auto [end, fault] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (fault != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
-  return value;
+void refuse_nul(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) refuse(text.substr(0, text.find('\0')), "it holds a NUL");
 }
 
 template <class Make>
@@ -45,7 +41,7 @@ error with_operation(std::string_view action, const address& where, Make make) n
 }  // namespace
 
 address address::parse(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) refuse(text.substr(0, text.find('\0')), "it holds a NUL");
+  refuse_nul(text);
   address parsed;
   if (text.starts_with(unix_prefix)) {
     parsed.family_ = address_family::unix_socket;
@@ -57,21 +53,15 @@ address address::parse(std::string_view text) {
     return parsed;
   }
 
-  const std::size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos || text.ends_with(']')) refuse(text, "it has no port, as in 127.0.0.1:8080");
-  if (text.find("://") != std::string_view::npos) refuse(text, "it is a URL: write only HOST:PORT");
-  const auto port = whole_number<std::uint16_t>(text.substr(colon + 1));
-  if (!port) refuse(text, "the port is not a number from 0 to 65535");
-  parsed.port_ = *port;
-
-  std::string host(text.substr(0, colon));
-  if (host.empty()) refuse(text, "it has no host: 127.0.0.1 is this machine alone, and 0.0.0.0 every interface");
+  const detail::host_and_port parts = detail::split_host_and_port(text);
+  parsed.port_ = parts.port;
+  std::string host(parts.host);
   if (host.starts_with('[') && host.ends_with(']')) {
     parsed.family_ = address_family::ipv6;
     host = host.substr(1, host.size() - 2);
     if (const std::size_t percent = host.find('%'); percent != std::string::npos) {
       const std::string zone = host.substr(percent + 1);
-      parsed.scope_ = whole_number<std::uint32_t>(zone).value_or(::if_nametoindex(zone.c_str()));
+      parsed.scope_ = detail::whole_number<std::uint32_t>(zone).value_or(::if_nametoindex(zone.c_str()));
       if (parsed.scope_ == 0) refuse(text, "there is no interface " + zone);
       host.resize(percent);
     }
@@ -79,7 +69,6 @@ address address::parse(std::string_view text) {
     return parsed;
   }
 
-  if (host.find(':') != std::string::npos) refuse(text, "an IPv6 address needs brackets, as in [::1]:8080");
   parsed.family_ = address_family::ipv4;
   if (::inet_pton(AF_INET, host == "localhost" ? "127.0.0.1" : host.c_str(), parsed.ip_.data()) != 1) {
     refuse(text, "the host is neither an IP address nor localhost");
@@ -94,6 +83,12 @@ std::string address::host() const {
   return scope_ == 0 ? text.data() : text.data() + ('%' + std::to_string(scope_));
 }
 
+address address::with_port(std::uint16_t port) const noexcept {
+  address changed = *this;
+  if (family_ == address_family::ipv4 || family_ == address_family::ipv6) changed.port_ = port;
+  return changed;
+}
+
 std::string address::text() const {
   switch (family_) {
     case address_family::ipv4: return host() + ':' + std::to_string(port_);
@@ -105,6 +100,33 @@ std::string address::text() const {
 }
 
 namespace detail {
+
+host_and_port split_host_and_port(std::string_view text) {
+  refuse_nul(text);
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || text.ends_with(']')) refuse(text, "it has no port, as in 127.0.0.1:8080");
+  if (text.find("://") != std::string_view::npos) refuse(text, "it is a URL: write only HOST:PORT");
+  const auto port = whole_number<std::uint16_t>(text.substr(colon + 1));
+  if (!port) refuse(text, "the port is not a number from 0 to 65535");
+
+  const std::string_view host = text.substr(0, colon);
+  if (host.empty()) refuse(text, "it has no host: 127.0.0.1 is this machine alone, and 0.0.0.0 every interface");
+  if (host.find(':') != std::string_view::npos && !(host.starts_with('[') && host.ends_with(']'))) {
+    refuse(text, "an IPv6 address needs brackets, as in [::1]:8080");
+  }
+  return {host, *port};
+}
+
+std::optional<address> parse_ip(std::string_view text) {
+  const bool is_ipv6 = text.find(':') != std::string_view::npos;
+  if (!is_ipv6 && text.find_first_not_of("0123456789.") != std::string_view::npos) return std::nullopt;
+  try {
+    return address::parse(is_ipv6 && !text.starts_with('[') ? '[' + std::string(text) + "]:0"
+                                                            : std::string(text) + ":0");
+  } catch (const exception&) {
+    return std::nullopt;
+  }
+}
 
 native_address::native_address(const address& from) noexcept {
   const auto store = [this](const auto& native, std::size_t size) {

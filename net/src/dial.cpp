@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
+
+#include <xfuture/core/log.hpp>
 
 #include "core/internal/loop_operation.hpp"
+#include "net/internal/address_text.hpp"
+#include "net/internal/dialling.hpp"
 #include "net/internal/native_address.hpp"
 #include "net/internal/simulated_network.hpp"
 #include "net/internal/socket.hpp"
@@ -25,6 +30,8 @@ class connect_operation final : public xf::detail::loop_operation<stream>,
         target_(std::move(target)),
         limits_(options.stream),
         deadline_(clock::after(options.timeout)) {}
+
+  std::string describe() const override { return "dial " + target_.text(); }
 
  private:
   void start() noexcept override {
@@ -85,10 +92,46 @@ class connect_operation final : public xf::detail::loop_operation<stream>,
   xf::detail::descriptor_watch::pointer watch_;
 };
 
+/// Hands a dial's result to a callback, through the loop's queue.
+class callback_delivery final : private watch, private xf::detail::work, public xf::detail::pooled {
+ public:
+  explicit callback_delivery(dial_callback done)
+      : watch([](watch& self) noexcept { static_cast<callback_delivery&>(self).post(); }),
+        work([](work& self) noexcept { static_cast<callback_delivery&>(self).deliver(); }),
+        loop_(&detail::loop_core::current("dial")),
+        done_(std::move(done)) {}
+
+  /// From now on it owns itself.
+  void follow(xfuture<stream> dialling) noexcept {
+    dialling_ = std::move(dialling);
+    if (dialling_.add_watch(*this) != watch_status::pending) post();
+  }
+
+ private:
+  void post() noexcept {
+    const detail::counted<detail::loop_core> owner = loop_;
+    if (!owner->post(*this)) deliver();
+  }
+
+  void deliver() noexcept {
+    try {
+      done_(std::move(dialling_).result());
+    } catch (...) {
+      log(log_level::error, "a dial's callback threw", xf::detail::current_error().message());
+    }
+    delete this;
+  }
+
+  detail::counted<detail::loop_core> loop_;
+  dial_callback done_;
+  xfuture<stream> dialling_;
+};
+
 }  // namespace
 
 xfuture<stream> dial(const address& target, const dial_options& options) {
   try {
+    detail::announce(options, dial_phase::connect);
     if (auto* network = xf::detail::simulated_network::current()) return network->dial(target, options);
     return (new connect_operation(target, options))->launch();
   } catch (const exception& refusal) {
@@ -98,10 +141,34 @@ xfuture<stream> dial(const address& target, const dial_options& options) {
 
 xfuture<stream> dial(std::string_view target, const dial_options& options) {
   try {
-    return dial(address::parse(target), options);
+    if (target.starts_with("unix:") || target.starts_with('[')) return dial(address::parse(target), options);
+    const detail::host_and_port parts = detail::split_host_and_port(target);
+    if (const std::optional<address> ip = detail::parse_ip(parts.host)) return dial(ip->with_port(parts.port), options);
+    return detail::dial_by_name(detail::checked_host_name(parts.host), parts.port, options);
   } catch (const exception& refusal) {
     return failed<stream>(refusal.error());
   }
+}
+
+canceller dial(std::string_view target, const dial_options& options, dial_callback done) {
+  return detail::dial_with_callback([&] { return dial(target, options); }, std::move(done));
+}
+
+void detail::announce(const dial_options& options, dial_phase phase) noexcept {
+  try {
+    if (options.on_phase) options.on_phase(phase);
+  } catch (...) {
+    log(log_level::error, "a dial's on_phase threw", xf::detail::current_error().message());
+  }
+}
+
+canceller detail::dial_with_callback(const unique_function<xfuture<stream>()>& begin, dial_callback done) {
+  if (!done) throw exception(error_kind::argument, "dial", "the callback is empty");
+  auto delivery = std::make_unique<callback_delivery>(std::move(done));
+  xfuture<stream> dialling = begin();
+  canceller stop = dialling.canceller();
+  delivery.release()->follow(std::move(dialling));
+  return stop;
 }
 
 }  // namespace xf::net

@@ -1,8 +1,7 @@
-#include <xfuture/core/cleanup.hpp>
-
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/acceptor.hpp"
 #include "net/internal/listener_core.hpp"
+#include "net/src/close_operation.hpp"
 
 namespace xf::net {
 namespace detail {
@@ -98,20 +97,6 @@ class accept_operation final : public xf::detail::loop_operation<T>, public deta
   detail::counted<listener_core> core_;
 };
 
-class close_operation final : public xf::detail::loop_operation<void> {
- public:
-  explicit close_operation(listener_core& core) : loop_operation(core.loop()), core_(&core) {}
-
- private:
-  void start() noexcept override {
-    core_->close();
-    resolve();
-  }
-  void withdraw() noexcept override {}
-
-  detail::counted<listener_core> core_;
-};
-
 listener_core& core_of(const listener& handle) {
   if (!handle.valid()) throw exception(error_kind::state, "listener", "it is a default one, or was moved from");
   return *xf::detail::access::core_of(handle);
@@ -136,9 +121,7 @@ std::optional<stream> listener::try_accept() const {
   return next;
 }
 
-xfuture<void> listener::close() const {
-  return shield((new close_operation(core_of(*this)))->launch(xf::detail::budget_rule::ignore));
-}
+xfuture<void> listener::close() const { return detail::close_on_its_loop(core_of(*this)); }
 
 listener listen(const address& where, const listen_options& options) {
   return socket_listener::open(detail::listening_socket(where, options), options.stream);

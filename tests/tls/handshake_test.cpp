@@ -288,7 +288,7 @@ TEST_CASE("a dial verifies the target's host, and sends it only if it is a name"
       listen("127.0.0.1:0", server_of(issue("other", {.names = "DNS:other.test", .issuer = &authority()})));
   const auto refused = dial(by_name(other), trusting);
   CHECK(fault(refused) == "protocol");
-  CHECK(message_of(refused) == "dial " + by_name(other) + ": certificate is for other.test");
+  CHECK(message_of(refused) == "dial " + by_name(other) + ": TLS: certificate is for other.test");
   CHECK(fault(dial(other.local(), trusting)) == "protocol");
   CHECK(name_sent(other, dial(other.local(), {.context = trusting.context, .server_name = "other.test"})) ==
         "other.test");

@@ -14,7 +14,9 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
   /// If the options are bad, the operation still runs, to close the stream.
   template <class MakeEndpoint>
   handshake_operation(std::string operation, const net::stream& plain, clock::duration timeout, MakeEndpoint make)
-      : loop_operation(net::detail::core_of(plain).loop()), handshake(plain, std::move(operation)) {
+      : loop_operation(net::detail::core_of(plain).loop()),
+        handshake(plain, std::move(operation)),
+        peer_(plain.peer()) {
     try {
       timeout_ = detail::checked_timeout(timeout);
       side_ = make();
@@ -22,6 +24,8 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
       refusal_ = xf::detail::current_error();
     }
   }
+
+  std::string describe() const override { return "TLS handshake with " + peer_.text(); }
 
  private:
   void start() noexcept override {
@@ -41,6 +45,7 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
     loop_operation::fail(why);
   }
 
+  const net::address peer_;
   std::unique_ptr<endpoint> side_;
   std::optional<error> refusal_;
   clock::duration timeout_{};

@@ -33,12 +33,15 @@ class address {
   std::string host() const;
   /// Zero for a Unix socket.
   std::uint16_t port() const noexcept { return port_; }
+  /// The same IP address with another port.
+  address with_port(std::uint16_t port) const noexcept;
   /// The form that `parse` reads, or "memory" for the family `none`.
   std::string text() const;
 
   friend bool operator==(const address&, const address&) = default;
 
  private:
+  friend class address_range;
   friend class detail::native_address;
 
   bytes path_;

@@ -1,0 +1,238 @@
+#include <xfuture/net/udp.hpp>
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+
+#include "core/internal/descriptor.hpp"
+#include "core/internal/loop_operation.hpp"
+#include "net/internal/loop_object.hpp"
+#include "net/internal/native_address.hpp"
+#include "net/src/close_operation.hpp"
+
+namespace xf::net {
+namespace detail {
+
+/// A pending send or receive.
+class udp_waiter : public xf::detail::list_node<udp_waiter> {
+ public:
+  /// Reports and returns true, unless the socket is not ready. `socket` is negative once it has been closed.
+  virtual bool try_on(int socket) noexcept = 0;
+
+ protected:
+  udp_waiter() = default;
+  ~udp_waiter() = default;
+};
+
+/// A packet stays with the system until a receive asks for it, so the socket has no buffer of its own.
+class udp_core final : public loop_object, private xf::detail::descriptor_observer {
+ public:
+  udp_core(loop_core& owner, xf::detail::descriptor socket, address local, std::size_t most_waiting) noexcept
+      : loop_object(owner), send_limit(most_waiting), local_(std::move(local)), socket_(std::move(socket)) {}
+
+  void start_watching() { watch_ = loop().poller().watch(socket_.get(), *this); }
+  const address& local() const noexcept { return local_; }
+
+  /// The waiter may be gone when this returns.
+  void add(udp_waiter& waiter, xf::detail::readiness needs) noexcept {
+    line& joined = line_for(needs);
+    const bool is_first = joined.waiters.empty();
+    joined.waiters.push_back(waiter);
+    if (is_first) serve(needs);
+  }
+
+  void close() noexcept {
+    if (!socket_) return;
+    watch_.reset();
+    socket_ = {};
+    serve(xf::detail::readiness::readable);
+    serve(xf::detail::readiness::writable);
+    retire();
+  }
+
+  const std::size_t send_limit;
+  std::size_t waiting_send_size = 0;
+
+ private:
+  struct line {
+    xf::detail::list<udp_waiter> waiters;
+    bool serving = false;
+  };
+
+  line& line_for(xf::detail::readiness needs) noexcept {
+    return needs == xf::detail::readiness::readable ? receives_ : sends_;
+  }
+
+  void serve(xf::detail::readiness needs) noexcept {
+    line& served = line_for(needs);
+    if (std::exchange(served.serving, true)) return;
+    while (!served.waiters.empty() && served.waiters.front()->try_on(socket_.get())) {
+    }
+    served.serving = false;
+    if (!served.waiters.empty()) watch_->await(needs);
+  }
+
+  void on_ready(xf::detail::readiness condition) noexcept override { serve(condition); }
+  void on_last_handle() noexcept override { close(); }
+  void on_loop_stop() noexcept override { close(); }
+
+  const address local_;
+  xf::detail::descriptor socket_;
+  xf::detail::descriptor_watch::pointer watch_;
+  line receives_;
+  line sends_;
+};
+
+void retain(udp_core& core) noexcept { core.add_handle(); }
+void release(udp_core& core) noexcept { core.drop_handle(); }
+
+}  // namespace detail
+
+namespace {
+
+using detail::udp_core;
+
+constexpr std::size_t cost_of_a_waiting_packet = 256;
+
+template <class T>
+class udp_operation : public xf::detail::loop_operation<T>, public detail::udp_waiter {
+ protected:
+  explicit udp_operation(udp_core& core) : xf::detail::loop_operation<T>(core.loop()), core_(&core) {}
+
+  udp_core& core() const noexcept { return *core_; }
+  void withdraw() noexcept override { unlink(); }
+  /// Returns the call's `errno` value, or else zero after it has reported.
+  virtual int transfer(int socket) = 0;
+  virtual error failure(int errno_value) const noexcept = 0;
+
+ private:
+  bool try_on(int socket) noexcept override {
+    if (socket < 0 || this->cancel_requested()) {
+      socket < 0 ? this->close() : this->cancel();
+      return true;
+    }
+    try {
+      const int number = transfer(socket);
+      if (number == EAGAIN || number == EINTR) return false;
+      if (number != 0) this->fail(failure(number));
+    } catch (...) {
+      this->fail(xf::detail::current_error());
+    }
+    return true;
+  }
+
+  detail::counted<udp_core> core_;
+};
+
+class packet_receive final : public udp_operation<packet> {
+ public:
+  explicit packet_receive(udp_core& core) : udp_operation(core) {}
+
+  std::string describe() const override { return "receive on UDP " + core().local().text(); }
+
+ private:
+  void start() noexcept override { core().add(*this, xf::detail::readiness::readable); }
+
+  int transfer(int socket) override {
+    std::array<char, std::size_t{64} * 1024> arrived;
+    detail::native_address peer;
+    const ssize_t count = ::recvfrom(socket, arrived.data(), arrived.size(), 0, peer.data(), &peer.size());
+    if (count < 0) return errno;
+    resolve(packet{std::string_view(arrived.data(), static_cast<std::size_t>(count)), peer.to_address()});
+    return 0;
+  }
+  error failure(int errno_value) const noexcept override {
+    return detail::error_at("receive on UDP", core().local(), errno_value);
+  }
+};
+
+class packet_send final : public udp_operation<void> {
+ public:
+  packet_send(udp_core& core, packet outgoing) : udp_operation(core), outgoing_(std::move(outgoing)) {}
+
+  std::string describe() const override { return "send to UDP " + outgoing_.peer.text(); }
+
+ private:
+  std::size_t cost() const noexcept { return outgoing_.data.size() + cost_of_a_waiting_packet; }
+  error refusal(error_kind kind, std::string_view reason) const noexcept {
+    return detail::error_at("send to UDP", outgoing_.peer, kind, reason);
+  }
+
+  void start() noexcept override {
+    const std::size_t ahead = std::exchange(core().waiting_send_size, core().waiting_send_size + cost());
+    if (outgoing_.peer.port() == 0) return fail(refusal(error_kind::argument, "it is not an IP address with a port"));
+    if (ahead != 0 && ahead + cost() > core().send_limit) {
+      return fail(refusal(error_kind::again, "too many packets are waiting"));
+    }
+    core().add(*this, xf::detail::readiness::writable);
+  }
+  void withdraw() noexcept override {
+    core().waiting_send_size -= cost();
+    unlink();
+  }
+
+  int transfer(int socket) override {
+    detail::native_address peer(outgoing_.peer);
+    if (::sendto(socket, outgoing_.data.data(), outgoing_.data.size(), 0, peer.data(), peer.size()) < 0) return errno;
+    resolve();
+    return 0;
+  }
+  error failure(int errno_value) const noexcept override {
+    if (errno_value == EMSGSIZE) return refusal(error_kind::range, "the packet is too large for a datagram");
+    return detail::error_at("send to UDP", outgoing_.peer, errno_value);
+  }
+
+  const packet outgoing_;
+};
+
+udp_core& core_of(const udp_socket& handle) {
+  if (!handle.valid()) throw exception(error_kind::state, "UDP socket", "it is a default one, or was moved from");
+  return *xf::detail::access::core_of(handle);
+}
+
+}  // namespace
+
+address udp_socket::local() const { return core_of(*this).local(); }
+
+xfuture<void> udp_socket::send(packet outgoing) const {
+  return (new packet_send(core_of(*this), std::move(outgoing)))->launch();
+}
+
+xfuture<packet> udp_socket::receive() const { return (new packet_receive(core_of(*this)))->launch(); }
+
+xfuture<void> udp_socket::close() const { return detail::close_on_its_loop(core_of(*this)); }
+
+udp_socket bind_udp(const address& where, const udp_options& options) {
+  constexpr std::string_view action = "bind UDP";
+  detail::loop_core& owner = detail::loop_core::current(action);
+  if (where.family() != address_family::ipv4 && where.family() != address_family::ipv6) {
+    detail::error_at(action, where, error_kind::argument, "it is not an IP address").raise();
+  }
+  if (owner.network != nullptr) {
+    detail::error_at(action, where, error_kind::unsupported, "a network in memory carries only streams").raise();
+  }
+  detail::native_address native(where);
+  xf::detail::descriptor socket(::socket(native.family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const auto set = [&](int option, std::size_t wanted) {
+    const int value = static_cast<int>(std::min<std::size_t>(wanted, INT_MAX));
+    return value == 0 || ::setsockopt(socket.get(), SOL_SOCKET, option, &value, sizeof(value)) == 0;
+  };
+  if (!socket || !set(SO_REUSEPORT, options.reuse_port ? 1 : 0) || !set(SO_BROADCAST, options.broadcast ? 1 : 0) ||
+      !set(SO_RCVBUF, options.receive_buffer) || ::bind(socket.get(), native.data(), native.size()) != 0) {
+    detail::error_at(action, where, errno).raise();
+  }
+  address local = detail::native_address::local_end_of(socket.get());
+  auto* core = new udp_core(owner, std::move(socket), std::move(local), options.send_limit);
+  udp_socket bound(detail::counted<udp_core>::adopt(core));
+  core->start_watching();
+  return bound;
+}
+
+udp_socket bind_udp(std::string_view where, const udp_options& options) {
+  return bind_udp(address::parse(where), options);
+}
+
+}  // namespace xf::net
