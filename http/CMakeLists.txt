@@ -1,4 +1,6 @@
 xfuture_library(http
+  src/files/file_body.cpp
+  src/files/open_file.cpp
   src/h1/body_decoder.cpp
   src/h1/chunk_line.cpp
   src/h1/field_facts.cpp

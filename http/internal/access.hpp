@@ -20,6 +20,12 @@ struct request_data : xf::detail::pooled {
 
   /// Copies both. Returns false if the path has a malformed escape or a NUL.
   bool set_line(std::string_view new_method, std::string_view new_target);
+  template <class ServerOptions>
+  void take_limits(const ServerOptions& options) noexcept {
+    max_json_depth = options.max_json_depth;
+    max_form_parts = options.max_form_parts;
+    max_decoded_body = options.max_decoded_body;
+  }
 
   xf::detail::byte_buffer line;  // what the views below point into
   std::string_view method;
@@ -33,6 +39,8 @@ struct request_data : xf::detail::pooled {
   bool route_matched = false;  // false while `route` holds only the prefixes of the mounts above a router that missed
   std::uint8_t minor_version = 1;
   std::size_t max_json_depth = 128;
+  std::size_t max_form_parts = 1000;
+  std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;
 
   xf::detail::byte_buffer protocol;  // of an extended CONNECT
   headers fields;
@@ -59,6 +67,7 @@ struct access {
   static body_source* source_of(const body& content) noexcept { return content.source_.get(); }
   static bytes& bytes_of(body& content) noexcept { return content.data_; }
   static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
+  static std::size_t buffer_limit_of(const body& content) noexcept { return content.buffer_limit_; }
   static void set_client_limit(body& content, std::size_t buffered) noexcept {
     content.buffer_limit_ = buffered;
     content.from_client_ = true;

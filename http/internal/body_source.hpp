@@ -6,6 +6,8 @@
 #include <xfuture/core/loop.hpp>
 #include <xfuture/http/body.hpp>
 
+#include "net/internal/send_queue.hpp"
+
 namespace xf::http::detail {
 
 using piece = std::optional<bytes>;
@@ -34,10 +36,30 @@ class body_source {
   virtual any_future stop() noexcept { return {}; }
   /// Replaces the limits of a body that comes from a peer.
   virtual void set_limits(std::optional<std::uint64_t> /*size*/, std::optional<clock::duration> /*stall*/) noexcept {}
+  /// A server is about to send it, and requests `notice` when it begins to shut down.
+  virtual void note_draining(const token& /*notice*/) {}
+
+  virtual bool is_file() const noexcept { return false; }
+  /// In place of a read, the next piece of a file, if it can be sent without waiting for a disk.
+  virtual std::optional<net::detail::file_range> take_cached_range() noexcept { return std::nullopt; }
 
  protected:
   body_source() = default;
   ~body_source() = default;
+};
+
+/// A source that is deleted with its last reference.
+class counted_source : public body_source, public xf::detail::pooled {
+ public:
+  virtual ~counted_source() = default;
+
+  void add_reference() noexcept final { references_.add(); }
+  void drop_reference() noexcept final {
+    if (references_.drop()) delete this;
+  }
+
+ private:
+  xf::detail::use_count references_;
 };
 
 }  // namespace xf::http::detail

@@ -3,13 +3,24 @@
 #include <sys/uio.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 
 #include <xfuture/core/detail/byte_buffer.hpp>
 #include <xfuture/core/detail/pool.hpp>
 
+#include "core/internal/descriptor.hpp"
+
 namespace xf::net::detail {
+
+/// A part of a file, which is not empty. It should be in the system's cache, since the loop waits while it is read.
+struct file_range {
+  std::shared_ptr<const xf::detail::descriptor> file;
+  std::uint64_t offset = 0;
+  std::size_t size = 0;
+};
 
 /// The bytes that a stream has yet to send. Small pieces are gathered in one buffer, and large ones are kept as they
 /// are. What `front` and `gather` give stays in place until it is consumed, whatever is added meanwhile.
@@ -26,7 +37,13 @@ class send_queue {
   /// The end of the queue, to write into directly.
   xf::detail::byte_buffer& tail() noexcept { return tail_; }
   void push(bytes data);
+  /// Only for a stream that `carries_files()`.
+  void push_file(file_range range);
 
+  /// The first piece if that is a file, and otherwise null. `front` and `gather` are only for when it is null.
+  const file_range* front_file() const noexcept {
+    return second_ != nullptr && first_.empty() ? &second_->range : nullptr;
+  }
   /// The first piece.
   std::string_view front() noexcept {
     if (first_.empty()) {
@@ -35,20 +52,22 @@ class send_queue {
     }
     return first_.view();
   }
-  /// Fills `pieces` with the first ones, and returns how many.
+  /// Fills `pieces` with the first ones, up to any file, and returns how many.
   std::size_t gather(std::span<iovec> pieces) noexcept;
-  /// Drops the first `count` of the bytes that `front` or `gather` gave.
+  /// Drops the first `count` of the bytes that one of these three gave.
   void consume(std::size_t count) noexcept;
   void clear() noexcept;
 
  private:
   struct piece : xf::detail::pooled {
     bytes data;
+    file_range range;  // instead of `data`
     piece* next = nullptr;
   };
 
   void seal_tail();
   bytes& new_place();
+  piece& new_piece();
 
   bytes first_;
   piece* second_ = nullptr;

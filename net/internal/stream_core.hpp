@@ -85,6 +85,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   bool accepts_output() const noexcept { return output_state_ == output_state::open; }
   /// Queue bytes here, and then call `flush_soon()`. Only while `accepts_output()`.
   send_queue& output() noexcept { return output_; }
+  /// Whether `output()` takes parts of files.
+  virtual bool carries_files() const noexcept { return false; }
   void flush_soon() noexcept { service_soon(); }
   /// How much may be queued before the high-water mark.
   std::size_t room() const noexcept {

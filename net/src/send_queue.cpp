@@ -16,6 +16,13 @@ void send_queue::push(bytes data) {
   place = std::move(data);
 }
 
+void send_queue::push_file(file_range range) {
+  seal_tail();
+  piece& added = new_piece();
+  sealed_size_ += range.size;
+  added.range = std::move(range);
+}
+
 void send_queue::seal_tail() {
   if (tail_.empty()) return;
   bytes& place = new_place();
@@ -23,12 +30,13 @@ void send_queue::seal_tail() {
   sealed_size_ += place.size();
 }
 
-bytes& send_queue::new_place() {
-  if (first_.empty()) return first_;
+bytes& send_queue::new_place() { return sealed_size_ == 0 ? first_ : new_piece().data; }
+
+send_queue::piece& send_queue::new_piece() {
   auto* added = new piece;
   (second_ == nullptr ? second_ : last_->next) = added;
   last_ = added;
-  return added->data;
+  return *added;
 }
 
 std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
@@ -39,7 +47,7 @@ std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
   const auto describe = [](const bytes& data) { return iovec{const_cast<char*>(data.data()), data.size()}; };
   pieces[0] = describe(first_);
   std::size_t count = 1;
-  for (const piece* each = second_; each != nullptr && count < pieces.size(); each = each->next) {
+  for (const piece* each = second_; each != nullptr && !each->range.file && count < pieces.size(); each = each->next) {
     pieces[count++] = describe(each->data);
   }
   return count;
@@ -48,10 +56,16 @@ std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
 void send_queue::consume(std::size_t count) noexcept {
   sealed_size_ -= count;
   while (count != 0) {
-    const std::size_t part = std::min(count, first_.size());
-    first_.remove_prefix(part);
+    const std::size_t part = std::min(count, first_.empty() ? second_->range.size : first_.size());
     count -= part;
-    if (first_.empty() && second_ != nullptr) {
+    if (!first_.empty()) {
+      first_.remove_prefix(part);
+    } else {
+      second_->range.offset += part;
+      second_->range.size -= part;
+      if (second_->range.size == 0) delete std::exchange(second_, second_->next);
+    }
+    if (first_.empty() && second_ != nullptr && !second_->range.file) {
       first_ = std::move(second_->data);
       delete std::exchange(second_, second_->next);
     }

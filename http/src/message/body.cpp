@@ -17,7 +17,7 @@ using detail::body_source;
 using detail::counted;
 using detail::piece;
 
-class pulled_body final : public body_source, public xf::detail::pooled {
+class pulled_body final : public detail::counted_source {
  public:
   pulled_body(unique_function<xfuture<piece>()> next, std::optional<std::uint64_t> size) noexcept
       : next_(std::move(next)), left_(size) {}
@@ -41,11 +41,6 @@ class pulled_body final : public body_source, public xf::detail::pooled {
     counted<body_source> body_;
   };
 
-  void add_reference() noexcept override { references_.add(); }
-  void drop_reference() noexcept override {
-    if (references_.drop()) delete this;
-  }
-
   xfuture<piece> read() override {
     if (reading_.load(std::memory_order_acquire)) return failed<piece>(detail::overlapping_read());
     if (ended_) return resolved(piece());
@@ -65,7 +60,6 @@ class pulled_body final : public body_source, public xf::detail::pooled {
     if (given && left_) *left_ -= std::min<std::uint64_t>(*left_, given->size());
   }
 
-  xf::detail::use_count references_;
   unique_function<xfuture<piece>()> next_;
   std::optional<std::uint64_t> left_;
   std::atomic<bool> reading_{false};

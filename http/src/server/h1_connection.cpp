@@ -118,7 +118,7 @@ void h1_connection::serve(const h1::request_head& head) {
   if (!data.set_line(head.method, head.target)) return refuse(400, "the path has a malformed escape or a NUL");
   headers_access::append(data.fields, head.fields);
   data.minor_version = head.minor_version;
-  data.max_json_depth = options.max_json_depth;
+  data.take_limits(options);
   data.connection = stream_;
   data.draining = owner_.drain_notice();
 

@@ -73,6 +73,8 @@ std::optional<xf::error> h1_exchange::objection() const noexcept {
   return body_ != nullptr ? body_->excess() : excess_when_dropped_;
 }
 
+token h1_exchange::drain_notice() const noexcept { return connection_.owner().drain_notice(); }
+
 net::detail::send_queue& h1_exchange::output() {
   if (!io_.accepts_output()) client_left(io_).raise();
   io_.flush_soon();

@@ -40,9 +40,12 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
   void wake_soon() noexcept override { io_.notify_soon(); }
   void wake_when_sent() noexcept override { io_.notify_when_sent(); }
   std::optional<xf::error> objection() const noexcept override;
+  token drain_notice() const noexcept override;
   bool carries_body(int status) const noexcept override { return terms_.carries_body(status); }
   void write_head(const response& message, std::optional<std::uint64_t> size) override;
   void write_data(bytes data) override;
+  bool carries_files() const noexcept override { return io_.carries_files(); }
+  void write_file(const net::detail::file_range& range) override { output().push_file(range); }
   void write_end(const headers& trailers) override;
   bool opens_tunnel(int status) const override;
   void write_tunnel_head(const response& message) override;

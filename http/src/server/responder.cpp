@@ -164,7 +164,11 @@ std::optional<xf::error> responder::begin_body() {
                      "a handler cannot answer with a status below 200, unless it is a 101 with a tunnel");
   }
   if (std::optional<xf::error> objection = wire_.objection(); objection && response_->status() < 400) return objection;
-  if (access::source_of(response_->body()) == nullptr || !wire_.carries_body(response_->status())) return std::nullopt;
+  body_source* const source = access::source_of(response_->body());
+  if (source == nullptr || !wire_.carries_body(response_->status())) return std::nullopt;
+  sends_file_ = source->is_file() && wire_.carries_files();
+  if (sends_file_) return std::nullopt;
+  source->note_draining(wire_.drain_notice());
   reading_ = response_->body().read();
   if (!reading_.done() || has_value(reading_)) return std::nullopt;
   return error_of(std::exchange(reading_, {}));
@@ -176,6 +180,7 @@ bool responder::pump() {
       wire_.wake_when_sent();
       return false;
     }
+    if (sends_file_ && pass_file_on()) return true;
     reading_ = response_->body().read();
   }
   if (wait_for(reading_)) return false;
@@ -187,6 +192,15 @@ bool responder::pump() {
   const xf::error failure = error_of(ended);
   if (!was_cancelled(ended)) log_unless_clients_fault(failure, request_line_.view());
   break_off(failure);
+  return true;
+}
+
+// Its last bytes need not be held back, since a file that has them all cannot end badly.
+bool responder::pass_file_on() {
+  const std::optional<net::detail::file_range> range = access::source_of(response_->body())->take_cached_range();
+  if (!range) return false;
+  wire_.write_file(*range);
+  written_ += range->size;
   return true;
 }
 

@@ -24,10 +24,15 @@ class response_wire {
 
   /// Why the request must be refused whatever the handler says, if it must.
   virtual std::optional<xf::error> objection() const noexcept = 0;
+  /// Requested when the server begins to shut down.
+  virtual token drain_notice() const noexcept = 0;
   /// Whether a response with this status sends its body.
   virtual bool carries_body(int status) const noexcept = 0;
   virtual void write_head(const response& message, std::optional<std::uint64_t> size) = 0;
   virtual void write_data(bytes data) = 0;
+  /// Whether `write_file` may take the place of `write_data` in a body of known size.
+  virtual bool carries_files() const noexcept { return false; }
+  virtual void write_file(const net::detail::file_range& /*range*/) {}
   virtual void write_end(const headers& trailers) = 0;
   /// Whether a response with this status makes a tunnel of the exchange. Throws why, if it would but cannot.
   virtual bool opens_tunnel(int status) const = 0;
@@ -77,6 +82,7 @@ class responder final : private watch {
   bool begin_tunnel();
   std::optional<xf::error> begin_body();
   bool pump();
+  bool pass_file_on();
   void take_piece(piece next);
   void break_off(const xf::error& why) noexcept;
   void stop_body() noexcept;
@@ -103,6 +109,7 @@ class responder final : private watch {
   send_report report_;
   phase phase_ = phase::handling;
   bool holds_head_ = false;
+  bool sends_file_ = false;
   bool waiting_ = false;
   bool abandoned_ = false;
   bool may_have_left_ = false;

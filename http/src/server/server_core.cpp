@@ -29,6 +29,8 @@ void check(const server_options& options) {
   require_positive(options.max_buffered_body, "max_buffered_body");
   require_positive(options.max_body, "max_body");
   require_positive(options.max_json_depth, "max_json_depth");
+  require_positive(options.max_form_parts, "max_form_parts");
+  require_positive(options.max_decoded_body, "max_decoded_body");
   require_positive(options.max_connections, "max_connections");
   require_positive(options.handshake_timeout, "handshake_timeout");
   require_positive(options.head_timeout, "head_timeout");

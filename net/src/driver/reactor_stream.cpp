@@ -25,12 +25,20 @@ class reactor_stream final : public socket_stream, private xf::detail::descripto
 
   void write_some() noexcept override {
     if (waits_for_room_) return;
+    if (const file_range* range = output().front_file()) {
+      if (send_file_now(*range)) await_room();
+      return;
+    }
     std::array<iovec, most_pieces_in_a_write> pieces;
     const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = output().gather(pieces)};
     const ssize_t count = message.msg_iovlen == 1
                               ? ::send(socket(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL | MSG_DONTWAIT)
                               : ::sendmsg(socket(), &message, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count >= 0 || (errno != EAGAIN && errno != EINTR)) return wrote(count >= 0 ? count : -errno);
+    await_room();
+  }
+
+  void await_room() noexcept {
     waits_for_room_ = true;
     watch_->await(readiness::writable);
   }

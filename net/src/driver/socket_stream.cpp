@@ -3,14 +3,35 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 
 #include "net/internal/native_address.hpp"
 
 namespace xf::net::detail {
+namespace {
+
+// It has no MSG_NOSIGNAL, and may raise SIGPIPE even when it has sent something. Gives a count or a negated `errno`.
+ssize_t sendfile_without_signal(int socket, const file_range& range) noexcept {
+  sigset_t broken_pipe;
+  sigset_t earlier;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &earlier);
+  auto offset = static_cast<off_t>(range.offset);
+  const ssize_t count = ::sendfile(socket, range.file->get(), &offset, range.size);
+  const ssize_t result = count >= 0 ? count : -errno;
+  const timespec no_wait{};
+  if (result != static_cast<ssize_t>(range.size) && result != -EAGAIN) sigtimedwait(&broken_pipe, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
+  return result;
+}
+
+}  // namespace
 
 stream open_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) {
 #ifdef XFUTURE_HAS_URING
@@ -74,6 +95,18 @@ void socket_stream::wrote(std::ptrdiff_t result) noexcept {
   } else {
     writing_failed(error_at("send to", peer(), static_cast<int>(-result)));
   }
+}
+
+bool socket_stream::send_file_now(const file_range& range) noexcept {
+  const ssize_t result = sendfile_without_signal(socket(), range);
+  if (result == -EAGAIN || result == -EINTR) return true;
+  const bool filled_the_socket = result > 0 && static_cast<std::size_t>(result) < range.size;
+  if (result == 0) {
+    fail(error_at("send to", peer(), error_kind::io, "a file became shorter while it was being sent"));
+  } else {
+    wrote(result);
+  }
+  return filled_the_socket;
 }
 
 void socket_stream::check_broken() noexcept {

@@ -9,6 +9,7 @@ class socket_stream : public stream_core {
  public:
   address local() const override;
   std::uint32_t backlog_below() const noexcept override;
+  bool carries_files() const noexcept override { return true; }
 
  protected:
   static constexpr std::size_t most_pieces_in_a_write = 16;
@@ -24,6 +25,8 @@ class socket_stream : public stream_core {
   void reading_stopped(int result) noexcept;
   /// Reports how many bytes went out, or a negated `errno` value.
   void wrote(std::ptrdiff_t result) noexcept;
+  /// Sends some of the first piece of the output, and reports what came of it. Returns whether to wait for room.
+  bool send_file_now(const file_range& range) noexcept;
   /// Looks at why a socket that is not being read has signalled an error or a hang-up.
   void check_broken() noexcept;
   /// Makes the coming close a reset.

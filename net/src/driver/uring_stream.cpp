@@ -63,6 +63,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   void write_some() noexcept override {
     if (under_way_[sending] || waits_for_room_) return;
+    if (const file_range* range = output().front_file()) return send_file(*range);
     const std::string_view first = output().front();
     if (first.size() != output().size() && prepare_gathered_write()) {
       start(sending,
@@ -71,6 +72,13 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
       start(sending,
             [&](io_uring_sqe* entry) { io_uring_prep_send(entry, socket(), first.data(), first.size(), send_flags); });
     }
+  }
+
+  // The ring has no sendfile, and its splice takes a pipe and a kernel thread.
+  void send_file(const file_range& range) noexcept {
+    if (!send_file_now(range)) return;
+    waits_for_room_ = true;
+    start_polling(awaiting_room, POLLOUT);
   }
 
   bool prepare_gathered_write() noexcept {

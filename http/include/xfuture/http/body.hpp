@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include <xfuture/core/bytes.hpp>
@@ -48,8 +49,8 @@ class body_writer {
   xf::detail::counted<detail::written_body> core_;
 };
 
-/// The content of a request or a response: bytes in memory, or a stream that is pulled, so that a slow reader slows the
-/// writer. It has one owner, on any thread, and is read once. Dropping it cancels whatever produces it.
+/// The content of a request or a response: bytes in memory, a file, or a stream that is pulled, so that a slow reader
+/// slows the writer. It has one owner, on any thread, and is read once. Dropping it cancels whatever produces it.
 class body {
  public:
   body() noexcept = default;
@@ -68,6 +69,11 @@ class body {
   /// resolves, and broken otherwise. `size`, if given, is announced. Throws an `argument` error if `producer` is empty.
   static body from_writer(unique_function<xfuture<void>(body_writer)> producer,
                           std::optional<std::uint64_t> size = std::nullopt);
+  /// Opens a regular file on the blocking pool, and gives `size` of its bytes from `offset`, or all the rest. Fails
+  /// with `range` if it does not have them. Reading never blocks a loop, ignores cancelling, and fails if the file
+  /// shrinks.
+  static xfuture<body> from_file(std::string path, std::uint64_t offset = 0,
+                                 std::optional<std::uint64_t> size = std::nullopt);
 
   /// How many bytes are left to read, if that is known.
   std::optional<std::uint64_t> size() const noexcept;

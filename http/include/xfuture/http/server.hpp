@@ -47,6 +47,8 @@ struct server_options {
   std::size_t max_buffered_body = detail::default_buffered_body;
   std::uint64_t max_body = std::numeric_limits<std::uint64_t>::max();  ///< also when it is streamed
   std::size_t max_json_depth = 128;
+  std::size_t max_form_parts = 1000;
+  std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;  ///< of a compressed body, also when it is streamed
   std::size_t max_connections = 100'000;
 
   clock::duration handshake_timeout = std::chrono::seconds(10);
