@@ -57,3 +57,14 @@ else()
 endif()
 target_link_libraries(xfuture_core PUBLIC xfuture::future PRIVATE Boost::context)
 xfuture_use_drivers(xfuture_core)
+
+xfuture_library(graph
+  src/graph/claim.cpp
+  src/graph/dump.cpp
+  src/graph/graph_access.cpp
+  src/graph/outline.cpp
+  src/graph/ownership_graph.cpp
+  src/graph/snapshot.cpp
+  src/graph/standstill.cpp
+  src/graph/survey.cpp)
+target_link_libraries(xfuture_graph PUBLIC xfuture::core PRIVATE nlohmann_json::nlohmann_json)

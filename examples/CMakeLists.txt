@@ -6,3 +6,6 @@ target_link_libraries(hello PRIVATE xfuture::http)
 
 xfuture_program(combinators combinators.cpp)
 target_link_libraries(combinators PRIVATE xfuture::core)
+
+xfuture_program(graph graph.cpp)
+target_link_libraries(graph PRIVATE xfuture::graph)

@@ -1,10 +1,11 @@
-// Waits for futures from a thread and from a coroutine, combines them, and adapts a callback-style library.
+// Waits for futures from a thread, a coroutine and a job, combines them, and adapts a callback-style library.
 #include <chrono>
 #include <functional>
 #include <iostream>
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <xfuture/core.hpp>
 
@@ -45,8 +46,29 @@ void combine() {
   });
   show("sum", sum, 3);
 
+  int seven = xf::run([] { return slow(3).get() + slow(4).get(); });  // a job: the same waits, no co_await
+  show("seven", seven, 7);
+
   xfuture<int> doubled = xf::resolved(21).then([](int n) { return 2 * n; });
   show("doubled", doubled.get(), 42);
+}
+
+struct branch {
+  int leaf = 0;
+  std::vector<branch> children = {};
+};
+
+void walk(const branch& tree, const std::function<void(int)>& visit) {
+  if (tree.children.empty()) visit(tree.leaf);
+  for (const branch& child : tree.children) walk(child, visit);
+}
+
+void generate() {
+  const branch tree{.children = {{1}, {.children = {{2}, {3}}}}};
+  std::string seen;
+  xf::generator<int> leaves([&](auto& yield) { walk(tree, [&](int leaf) { yield(leaf); }); });  // yields from any depth
+  for (int leaf : leaves) seen += std::to_string(leaf);
+  show("leaves", seen, std::string("123"));
 }
 
 // Stands for a library that answers through a callback, with null if the lookup was aborted.
@@ -90,6 +112,7 @@ void adapt() {
 int main() {
   wait_on_a_thread();
   combine();
+  generate();
   adapt();
   return wrong_results;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include <xfuture/core/detail/task_base.hpp>
 
@@ -10,9 +11,10 @@ namespace xf::detail {
 struct wait_link {
   state_base* source() const noexcept { return static_cast<state_base*>(pinned_source.get()); }
 
-  cancel_ref pinned_source;
-  bool bound = false;          // it cannot end before its source has
-  bool has_operation = false;  // a bridge will end it, and not a bare promise
+  cancel_ref pinned_source;         // of a combinator's, the likeliest to lead to a task
+  std::vector<cancel_ref> sources;  // all that are pending, if it is a combinator
+  bool bound = false;               // it cannot end before its source has
+  bool has_operation = false;       // a bridge or a combinator will end it, and not a bare promise
   std::string description;
 };
 

@@ -80,6 +80,7 @@ class accept_operation final : public xf::detail::loop_operation<T>, public deta
   explicit accept_operation(listener_core& core) : xf::detail::loop_operation<T>(core.loop()), core_(&core) {}
 
  private:
+  std::string describe() const override { return "accept on " + core_->local().text(); }
   void start() noexcept override { core_->add(*this); }
   void withdraw() noexcept override { unlink(); }
   void give_up(const error& why) noexcept override { this->fail(why); }

@@ -15,6 +15,12 @@ class condition_wait final : public detail::stream_operation<void> {
       : stream_operation(core, &stream_waiters::conditions), condition_(condition) {}
 
  private:
+  std::string describe() const override {
+    if (condition_ == stream_condition::readable) return with_peer("bytes from");
+    if (condition_ == stream_condition::writable) return with_peer("room to send to");
+    return with_peer(condition_ == stream_condition::drained ? "drain the stream to" : "the end of the stream from");
+  }
+
   bool advance() noexcept override {
     if (holds()) {
       resolve();
@@ -49,6 +55,8 @@ class shutdown_wait final : public detail::stream_operation<void> {
   explicit shutdown_wait(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
 
  private:
+  std::string describe() const override { return with_peer("finish sending to"); }
+
   void start() noexcept override {
     if (core().dismissed()) return close();
     stream_operation::start();
@@ -66,6 +74,8 @@ class close_wait final : public detail::stream_operation<void> {
   explicit close_wait(stream_core& core) : stream_operation(core, &stream_waiters::conditions) {}
 
  private:
+  std::string describe() const override { return with_peer("close the stream to"); }
+
   bool advance() noexcept override {
     if (!core().released()) return false;
     if (core().lost_output()) return give_up();

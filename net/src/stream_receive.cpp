@@ -21,6 +21,8 @@ class receive_operation : public detail::stream_operation<received> {
   }
 
  private:
+  std::string describe() const override { return with_peer("receive from"); }
+
   void on_cancel() noexcept override {
     if (core().waiters().receives.front() == this) core().want_input(0);
     stream_operation::on_cancel();

@@ -24,6 +24,8 @@ class send_operation final : public detail::stream_operation<void> {
       : stream_operation(core, &stream_waiters::sends), rest_(std::move(data)), size_(rest_.size()) {}
 
  private:
+  std::string describe() const override { return with_peer("send to"); }
+
   // It takes its place in line at once even when the task's budget is spent, so that nothing overtakes it.
   void start() noexcept override {
     if (!core().accepts_output()) {

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/stream_core.hpp"
@@ -53,6 +55,7 @@ class stream_operation : public xf::detail::loop_operation<T>, public stream_wai
       : xf::detail::loop_operation<T>(core.loop()), core_(&core), queue_(queue) {}
 
   stream_core& core() const noexcept { return *core_; }
+  std::string with_peer(std::string_view action) const { return std::string(action) + ' ' + core_->peer().text(); }
 
   /// Returns whether it did. If not, the operation has failed and is gone.
   bool join_queue() noexcept {

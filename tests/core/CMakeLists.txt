@@ -18,6 +18,10 @@ xfuture_test(combining_test
   LINK xfuture::core xfuture_test_allocations THREADED)
 xfuture_command_test(combining_test.long COMMAND $<TARGET_FILE:combining_test> [long])
 
+xfuture_test(graph_test
+  SOURCES dump_test.cpp graph_test.cpp
+  LINK xfuture::graph nlohmann_json::nlohmann_json xfuture_test_allocations THREADED)
+
 # It is offered every layer of the core, and must take none.
 add_executable(only_futures only_futures.cpp)
 xfuture_configure(only_futures)
@@ -27,4 +31,5 @@ xfuture_command_test(only_futures COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FI
 
 if(TARGET combinators)
   xfuture_command_test(example.combinators COMMAND $<TARGET_FILE:combinators>)
+  xfuture_command_test(example.graph COMMAND $<TARGET_FILE:graph>)
 endif()

@@ -321,14 +321,19 @@ TEST_CASE("move-only coroutine lambdas live until the combinator ends, and no lo
   CHECK(destroyed_at_the_end == 4);
 }
 
-TEST_CASE("a stopping loop cancels the sources of gather through it, so a shield around it holds") {
-  xfuture<void> guarded;
+TEST_CASE("a stopping loop cancels the sources of a combinator through it, so a shield around it holds") {
   loop own;
-  const auto nap = []() -> xfuture<void> { co_await sleep(2ms); };
-  const auto outer = [&]() -> xfuture<void> { co_await shield(guarded = gather(nap(), first(nap()))); };
+  int naps_finished = 0;
+  const auto nap = [&]() -> xfuture<void> {
+    co_await sleep(2ms);
+    ++naps_finished;
+  };
+  const auto outer = [&]() -> xfuture<void> {
+    co_await shield(gather(nap(), first(nap()), all(nap()), any(nap()), xf::race(nap()), nap().then([] {})));
+  };
   const xfuture<void> task = outer();
   own.stop();
-  CHECK(guarded.state() == future_state::resolved);
+  CHECK(naps_finished == 6);
 }
 
 TEST_CASE("a chain of a million combinators completes, cancels and is destroyed on a small stack", "[.long]") {

@@ -248,11 +248,14 @@ TEST_CASE("each failed allocation of a continuation leaves its source untouched"
 
 TEST_CASE("a chain of a million continuations completes, cancels and is destroyed on a small stack", "[.long]") {
   const auto ending = GENERATE(future_state::resolved, cancelled, closed);
+  const auto add_one = [](int count) { return count + 1; };
   xfuture<int> last;
   on_small_stack([&] {
     auto root = make_promise<int>();
     last = root.future;
-    for (int link = 0; link < million; ++link) last = std::move(last).then([](int count) { return count + 1; });
+    for (int link = 0; link < million; ++link) last = std::move(last).then(add_one);
+    // These wait for the future that their function returned.
+    for (int link = 0; link < million / 10; ++link) last = resolved().then([&] { return std::move(last); });
     const token_callback obey(root.promise.token(), [&] { root.promise.cancel(); });
     if (ending == future_state::resolved) root.promise.resolve(0);
     if (ending == cancelled) last.cancel();

@@ -13,3 +13,5 @@ xfuture_test(http_server_test
 xfuture_test(http_resource_test
   SOURCES resource_test.cpp
   LINK http_test_site xfuture_test_allocations THREADED EACH_DRIVER)
+
+xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::http)

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "core/internal/wait_link.hpp"
 #include "core/src/future/ending.hpp"
 
 namespace xf::detail {
@@ -54,15 +55,27 @@ void combination::refuse_empty_callable() noexcept {
   refuse(error(error_kind::argument, name_of(rule_), "a callable is empty"));
 }
 
+void combination::show(wait_link& link) const {
+  link.has_operation = true;
+  link.bound = waits_for_losers();
+  link.description = name_of(rule_);
+  for (const slot& each : slots()) {
+    if (each.source.done()) continue;
+    state_base* const pending = access::state_of(each.source);
+    link.sources.emplace_back(pending);
+    if (link.source() == nullptr || (pending->has_source() && !link.source()->has_source())) {
+      link.pinned_source = link.sources.back();
+    }
+  }
+}
+
 void combination::listen() noexcept {
   if (refusal_ && !waits_for_losers()) return let_go();
   if (refusal_) decide(by_request);
+  out_->set_sources(*this);
   for (slot& each : slots()) {
-    if (waits_for_losers()) {
-      access::state_of(each.source)->set_supervisor(this_thread.loop, supervision::relayed);
-    } else if (winner() != undecided) {
-      break;
-    }
+    if (!waits_for_losers() && winner() != undecided) break;
+    access::state_of(each.source)->set_supervisor(this_thread.loop, supervision::relayed);
     holds_.fetch_add(1, std::memory_order_relaxed);
     if (each.source.add_watch(each) == watch_status::pending) continue;
     holds_.fetch_sub(1, std::memory_order_relaxed);
@@ -117,7 +130,8 @@ void combination::cancel_sources() const noexcept {
 void combination::let_go() noexcept {
   if (holds_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   state_base& out = *out_;
-  out.remove_hook(*this);
+  out.forget_source();
+  out.remove_hook(*this);  // whose lock also waits for onlookers
   // Only the collector of the ownership graph can have claimed it first.
   const future_state ending = out.claim() ? conclude() : future_state::pending;
   out_ = nullptr;

@@ -33,6 +33,14 @@ continuation_base::continuation_base(runs_on trigger, bool has_executor) noexcep
       trigger_(trigger),
       has_executor_(has_executor) {}
 
+std::string continuation_base::describe() const { return std::string(name_of(trigger_)); }
+
+// False if it has already ended.
+bool continuation_base::listen_to(const any_future& awaited) noexcept {
+  out_->target().set_source(*access::state_of(awaited), true);
+  return awaited.add_watch(*this) == watch_status::pending;
+}
+
 void continuation_base::start(any_future source, bridge_base& out) noexcept {
   source_ = std::move(source);
   out_ = &out;
@@ -42,7 +50,7 @@ void continuation_base::start(any_future source, bridge_base& out) noexcept {
       pass_request_on_once_returned();
     });
     access::state_of(source_)->set_supervisor(this_thread.loop, supervision::relayed);
-    if (source_.add_watch(*this) != watch_status::pending) on_source_ended();
+    if (!listen_to(source_)) on_source_ended();
   } else {
     const error empty(error_kind::state, name_of(trigger_), "the future is empty: a default one, or moved from");
     out.report(future_state::failed, &empty);
@@ -51,6 +59,7 @@ void continuation_base::start(any_future source, bridge_base& out) noexcept {
 }
 
 void continuation_base::on_source_ended() noexcept {
+  out_->target().forget_source();  // the bridge waits for onlookers before it deletes this
   const future_state wanted = trigger_ == runs_on::value ? future_state::resolved : future_state::failed;
   if (trigger_ != runs_on::any_ending && source_.state() != wanted) return pass_source_on();
   has_executor_ ? hand_to_executor() : run();
@@ -90,7 +99,7 @@ void continuation_base::await(any_future returned) noexcept {
   access::state_of(returned_)->set_supervisor(this_thread.loop, shielded ? supervision::direct : supervision::relayed);
   if (!shielded) pass_request_on_once_returned();
   notify = [](watch& self) noexcept { static_cast<continuation_base&>(self).on_returned_ended(); };
-  if (returned_.add_watch(*this) != watch_status::pending) on_returned_ended();
+  if (!listen_to(returned_)) on_returned_ended();
 }
 
 // The request and the returned future may arrive on two threads. Whichever comes second passes the request on.
@@ -99,6 +108,7 @@ void continuation_base::pass_request_on_once_returned() noexcept {
 }
 
 void continuation_base::on_returned_ended() noexcept {
+  out_->target().forget_source();
   if (trigger_ != runs_on::any_ending) return pass_on(returned_, &continuation_base::resolve_from_returned);
   if (returned_.state() == future_state::resolved || source_.state() != future_state::resolved) return pass_source_on();
   fail(access::state_of(returned_)->read_error());

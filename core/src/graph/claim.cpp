@@ -6,27 +6,31 @@ namespace xf {
 namespace detail {
 namespace {
 
-[[noreturn]] void refuse(std::string_view why) { throw exception(error_kind::state, "collect garbage", why); }
+[[noreturn]] void refuse_collection(std::string_view why) {
+  throw exception(error_kind::state, "collect garbage", why);
+}
 
 void admit_value(const any_policy& policy, const allowed_policies& allowed) {
-  if (!graph_access::certifies(policy)) refuse("a value has a trace but no drop, so it is not certified");
-  if (std::ranges::find(allowed, &policy) == allowed.end()) refuse("the policy of a value is not an allowed one");
+  if (!graph_access::certifies(policy)) refuse_collection("a value has a trace but no drop, so it is not certified");
+  if (std::ranges::find(allowed, &policy) == allowed.end())
+    refuse_collection("the policy of a value is not an allowed one");
 }
 
 // Each node is admitted by itself: none vouches for what it owns, or for its token's parent or children.
 void admit(const std::deque<vertex>& vertices, bool graph_node::* chosen, const allowed_policies& allowed) {
   std::unordered_set<const cancel_hook*> links_to_chosen;
   for (const vertex& each : vertices) {
-    if (each.attached.completing) refuse("a future is in the middle of ending");
-    if (each.shown.*chosen && each.future != nullptr) links_to_chosen.insert(graph_access::hook_in_parent(*each.future));
+    if (each.attached.completing) refuse_collection("a future is in the middle of ending");
+    if (each.shown.*chosen && each.future != nullptr)
+      links_to_chosen.insert(graph_access::hook_in_parent(*each.future));
   }
   for (const vertex& each : vertices) {
     if (!(each.shown.*chosen)) continue;
     if (each.policy != nullptr) admit_value(*each.policy, allowed);
-    if (each.attached.has_waiter) refuse("a thread or a job waits for one of the futures");
+    if (each.attached.has_waiter) refuse_collection("a thread waits for one of the futures");
     for (cancel_hook* hook : each.attached.hooks) {
       if (graph_access::combination_of(*hook) != nullptr || links_to_chosen.contains(hook)) continue;
-      refuse("the token of one of the futures has a callback, or a child that is not garbage");
+      refuse_collection("the token of one of the futures has a callback, or a child that is not garbage");
     }
   }
 }
@@ -62,7 +66,7 @@ void release_cut(const std::vector<claim_record::cut_node>& cut) noexcept {
 claim_record::claim_record(std::shared_ptr<graph_registry> graph, allowed_policies policies)
     : registry(std::move(graph)), allowed(std::move(policies)) {
   const std::lock_guard guard(registry->mutex);
-  if (!registry->claimed.empty()) refuse("an earlier claim is still open");
+  if (!registry->claimed.empty()) refuse_collection("an earlier claim is still open");
   const std::deque<vertex> vertices = survey(*registry);
   admit(vertices, &graph_node::garbage, allowed);
   std::unordered_set<const void*> marks;
@@ -88,7 +92,7 @@ void claim_record::clear() {
   if (size != 0) {
     const std::lock_guard guard(registry->mutex);
     const std::deque<vertex> vertices = survey(*registry);
-    if (!claim_still_holds(vertices, size)) refuse("what was claimed has changed, or is in use again");
+    if (!claim_still_holds(vertices, size)) refuse_collection("what was claimed has changed, or is in use again");
     admit(vertices, &graph_node::claimed, allowed);
     cut.reserve(size);
     for (const vertex& each : vertices) {
@@ -112,17 +116,17 @@ garbage_claim::~garbage_claim() = default;
 std::size_t garbage_claim::size() const noexcept { return record_ ? record_->size : 0; }
 
 void garbage_claim::undo() {
-  if (record_ && record_->cleared) detail::refuse("a claim that has been cleared cannot be undone");
+  if (record_ && record_->cleared) detail::refuse_collection("a claim that has been cleared cannot be undone");
   record_.reset();
 }
 
 void garbage_claim::clear() {
-  if (!record_ || record_->cleared) detail::refuse("the claim has already been cleared or undone");
+  if (!record_ || record_->cleared) detail::refuse_collection("the claim has already been cleared or undone");
   record_->clear();
 }
 
 void garbage_claim::finish() {
-  if (record_ && !record_->cleared) detail::refuse("the claim has not been cleared");
+  if (record_ && !record_->cleared) detail::refuse_collection("the claim has not been cleared");
   record_.reset();
 }
 

@@ -7,7 +7,9 @@
 namespace xf::detail {
 namespace {
 
-[[noreturn]] void refuse(std::string_view why) { throw exception(error_kind::state, "inspect the ownership graph", why); }
+[[noreturn]] void refuse_inspection(std::string_view why) {
+  throw exception(error_kind::state, "inspect the ownership graph", why);
+}
 
 template <class... Values>
 bool holds_one_of(const state_base& future) noexcept {
@@ -64,7 +66,7 @@ class surveyor final : private tracer {
 
   void add_object(const void* handle, std::weak_ptr<void> owner, void* object, const any_policy& policy) override {
     if (object == nullptr) return;
-    if (!graph_access::traces(policy)) refuse("the policy of a shared object has no trace");
+    if (!graph_access::traces(policy)) refuse_inspection("the policy of a shared object has no trace");
     const auto [position, is_new] = find_or_add(object);
     vertex& target = vertices_[position];
     if (is_new) {
@@ -73,13 +75,13 @@ class surveyor final : private tracer {
       target.policy = &policy;
       target.value = object;
     } else if (target.policy != &policy || target.owner.owner_before(owner) || owner.owner_before(target.owner)) {
-      refuse("one shared object was reported with two policies or two owners");
+      refuse_inspection("one shared object was reported with two policies or two owners");
     }
     add_edge(handle, position);
   }
 
   void add_edge(const void* handle, std::size_t target) {
-    if (!handles_.insert(handle).second) refuse("one handle was reported twice");
+    if (!handles_.insert(handle).second) refuse_inspection("one handle was reported twice");
     current_->shown.edges.push_back(target);
     ++vertices_[target].incoming;
   }
@@ -92,14 +94,14 @@ class surveyor final : private tracer {
       if (combination* pending = graph_access::combination_of(*node)) {
         add_edge(node, join_to_output(*pending));
       } else if (!graph_access::trace(*node, *this)) {
-        refuse("a future has a watch with no trace, such as that of a coroutine or a continuation");
+        refuse_inspection("a future has a watch with no trace, such as that of a coroutine or a continuation");
       }
     }
     for (cancel_hook* hook : current_->attached.hooks) {
       if (combination* pending = graph_access::combination_of(*hook)) join_to_output(*pending);
     }
     for (const error* link = graph_access::failure(future); link != nullptr; link = link->cause()) {
-      if (keeps_foreign_exception(*link)) refuse("an error keeps a foreign exception, which has no trace");
+      if (keeps_foreign_exception(*link)) refuse_inspection("an error keeps a foreign exception, which has no trace");
     }
     if (future.readable()) scan_value(future);
   }
@@ -111,7 +113,8 @@ class surveyor final : private tracer {
     if (std::exchange(output.combinator, &pending) != nullptr) return position;
     output.shown.references += graph_access::holds(pending) - 1;
     vertex* const scanned = std::exchange(current_, &output);
-    if (!graph_access::trace(pending, *this)) refuse("a combinator owns a callable or an error, which has no trace");
+    if (!graph_access::trace(pending, *this))
+      refuse_inspection("a combinator owns a callable or an error, which has no trace");
     current_ = scanned;
     return position;
   }
@@ -127,7 +130,7 @@ class surveyor final : private tracer {
     } else if (auto* listed = dynamic_cast<state<std::vector<any_future>>*>(&future)) {
       for (const any_future& source : listed->read()) edge(source);
     } else if (!owns_nothing(future)) {
-      refuse("a future has a value with no trace: publish it with ownership_graph::resolve");
+      refuse_inspection("a future has a value with no trace: publish it with ownership_graph::resolve");
     }
   }
 
@@ -135,7 +138,7 @@ class surveyor final : private tracer {
     std::vector<const graph_node*> reached;
     for (vertex& each : vertices_) {
       graph_node& node = each.shown;
-      if (each.incoming > node.references) refuse("traces reported more references to a node than it has");
+      if (each.incoming > node.references) refuse_inspection("traces reported more references to a node than it has");
       node.root = node.references > each.incoming || (each.future != nullptr && each.future->collected());
       node.garbage = !node.root;
       if (node.root) reached.push_back(&node);

@@ -100,9 +100,11 @@ class wait_chain {
     std::vector<std::string> names;
     for (std::size_t at = first; at < steps_.size() && names.size() <= most_named_tasks; ++at) {
       const task_base* const task = steps_[at].task;
+      const wait_link& link = steps_[at].link;
       // The library's own tasks have no place in the user's code.
-      if (task == nullptr || task_view::place_of(*task).line() == 0) continue;
-      names.push_back(names.size() == most_named_tasks ? "..." : name_of(*task));
+      const bool has_place = task != nullptr && task_view::place_of(*task).line() != 0;
+      if (!has_place && (link.source() == nullptr || link.description.empty())) continue;
+      names.push_back(names.size() == most_named_tasks ? "..." : has_place ? name_of(*task) : link.description);
     }
     if (back_to_first && !names.empty()) names.push_back(names.front());
     std::string joined;

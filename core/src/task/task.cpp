@@ -20,6 +20,8 @@ class parking final : public list_node<parking>, public pooled {
     return future;
   }
 
+  static std::string describe() { return "unpark"; }
+
   // One at a time, so that a wake-up is used exactly once.
   static void wake_one(task_record& record) noexcept {
     std::unique_lock guard(record.park_mutex);

@@ -22,6 +22,8 @@ class joining final : public detail::pooled, private detail::group_waiter {
     return future;
   }
 
+  static std::string describe() { return "task group"; }
+
  private:
   void on_empty() noexcept override {
     if (const std::optional<error> failure = group_->summary()) {
@@ -79,13 +81,17 @@ void group_scope_base::supervise(const any_future& body, bridge_base& out) noexc
     body_->cancel();
     group_.cancel();
   });
-  if (body.valid()) access::state_of(body)->set_supervisor(this_thread.loop, supervision::relayed);
+  if (body.valid()) {
+    access::state_of(body)->set_supervisor(this_thread.loop, supervision::relayed);
+    out.target().set_source(*access::state_of(body), true);
+  }
   group_.set_body(body);
   if (body.add_watch(*this) != watch_status::pending) on_body_ended();
   out.end_setup(nullptr);
 }
 
 void group_scope_base::on_body_ended() noexcept {
+  out_->target().forget_source();  // the bridge waits for onlookers before it deletes this
   body_saw_request_ = out_->target().requested();
   if (body_->state() == future_state::failed) {
     const error failure = access::state_of(*body_)->read_error();

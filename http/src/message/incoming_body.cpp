@@ -12,6 +12,7 @@ class incoming_body::pending_read final : public xf::detail::loop_operation<piec
 
  private:
   incoming_body& body() const noexcept { return static_cast<incoming_body&>(*body_); }
+  std::string describe() const override { return "read a body"; }
 
   void start() noexcept override {
     incoming_body& source = body();

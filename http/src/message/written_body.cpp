@@ -77,6 +77,8 @@ class written_body final : public body_source, public xf::detail::pooled, privat
       return future;
     }
 
+    static std::string describe() { return std::is_void_v<T> ? "write a body" : "read a body"; }
+
     bridge<T> out{this};
     counted<owner> body;
     waiter*& place;

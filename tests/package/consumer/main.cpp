@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <string>
 
+#include <xfuture/graph.hpp>
 #include <xfuture/http.hpp>
 #include <xfuture/net.hpp>
 
@@ -17,6 +18,7 @@ int main() {
   peer.send("GET /hello/package HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").get();
   std::string answer;
   while (const auto piece = peer.receive().get()) answer += piece->view();
+  std::puts(xf::dump_tasks(runtime).get().c_str());
   peer.close().get();
   server.shutdown().get();
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -18,6 +19,7 @@ class continuation_base : public pooled, private watch {
   virtual ~continuation_base() = default;
 
   static error empty_function(runs_on trigger) noexcept;
+  std::string describe() const;
 
  protected:
   continuation_base(runs_on trigger, bool has_executor) noexcept;
@@ -40,6 +42,7 @@ class continuation_base : public pooled, private watch {
   any_future returned_;
 
  private:
+  bool listen_to(const any_future& awaited) noexcept;
   void on_source_ended() noexcept;
   void on_returned_ended() noexcept;
   void hand_to_executor() noexcept;

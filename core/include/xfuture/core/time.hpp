@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include <xfuture/core/detail/chained_task.hpp>
@@ -28,6 +29,8 @@ class deadline_guard final : public chained_task<T>, private timer {
   }
 
  private:
+  std::string describe() const override { return "timeout"; }
+
   void on_time() noexcept override {
     if (source_.cancel()) failure_ = deadline_passed();
   }

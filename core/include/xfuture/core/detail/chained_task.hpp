@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include <xfuture/core/detail/follower.hpp>
 #include <xfuture/core/detail/task_base.hpp>
 
@@ -21,6 +23,9 @@ class chained_task : private bridge_holder<T>, public task_base, public pooled {
  public:
   chained_task() : bridge_holder<T>(this), task_base(bridge_access::base_of(out()).target(), resume) {}
   virtual ~chained_task() = default;
+
+  /// What dumps show it as. With nothing, they show only what it waits for.
+  virtual std::string describe() const { return {}; }
 
   /// Ends set-up. Call it before the first step.
   xfuture<T> future() noexcept {

@@ -30,6 +30,8 @@ class combination : public pooled, private cancel_hook {
   /// Makes it fail with `why`, whatever the sources do.
   void refuse(const error& why) noexcept;
   void refuse_empty_callable() noexcept;
+  /// Lists the sources that are pending. Any thread, under the lock of its future.
+  void show(wait_link& link) const;
 
  protected:
   combination(combining rule, std::size_t capacity);

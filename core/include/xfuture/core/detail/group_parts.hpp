@@ -2,6 +2,7 @@
 
 #include <iterator>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -51,6 +52,8 @@ class group_waiter : public list_node<group_waiter> {
 class group_scope_base : public pooled, private watch, private group_waiter {
  public:
   virtual ~group_scope_base() = default;
+
+  static std::string describe() { return "task group"; }
 
  protected:
   explicit group_scope_base(group_core& group) noexcept

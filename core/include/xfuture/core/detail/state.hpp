@@ -12,6 +12,7 @@
 namespace xf::detail {
 
 class bridge_base;
+class combination;
 class loop_core;
 struct wait_link;
 
@@ -98,8 +99,13 @@ class state_base : public cancel_node {
   /// Notes the future that this one's producer waits for, for stall reports and dumps. `bound` means that this one
   /// cannot end before that one. The producer keeps `source` alive until `forget_source` and a lock of this state.
   void set_source(state_base& source, bool bound) noexcept {
-    source_.store(reinterpret_cast<std::uintptr_t>(&source) | (bound ? 1U : 0U), std::memory_order_release);
+    source_.store(reinterpret_cast<std::uintptr_t>(&source) | (bound ? is_bound : 0), std::memory_order_release);
   }
+  /// The same for the several sources of a combinator.
+  void set_sources(const combination& sources) noexcept {
+    source_.store(reinterpret_cast<std::uintptr_t>(&sources) | is_combination, std::memory_order_release);
+  }
+  bool has_source() const noexcept { return source_.load(std::memory_order_relaxed) != 0; }
   void forget_source() noexcept { source_.store(0, std::memory_order_relaxed); }
   /// Likewise for the operation that will end it, where null forgets.
   void set_operation(const bridge_base* operation) noexcept { operation_.store(operation, std::memory_order_release); }
@@ -124,6 +130,9 @@ class state_base : public cancel_node {
  private:
   friend struct graph_access;
 
+  static constexpr std::uintptr_t is_bound = 1;
+  static constexpr std::uintptr_t is_combination = 2;
+
   virtual void drop_value() noexcept = 0;
   void expire() noexcept;
   void drop_contents() noexcept;
@@ -139,7 +148,7 @@ class state_base : public cancel_node {
   const watch* notifying_ = nullptr;
   state_base* next_postponed_ = nullptr;
   std::atomic<std::uintptr_t> supervisor_{0};  // a loop's address, with a `supervision` in its low bits
-  std::atomic<std::uintptr_t> source_{0};      // a state's address, with `bound` in its low bit
+  std::atomic<std::uintptr_t> source_{0};      // an address, with those two flags in its low bits
   std::atomic<const bridge_base*> operation_{nullptr};
   std::optional<error> error_;
 };
