@@ -21,6 +21,7 @@ void show_tasks() {
   const auto alarm = xf::make_promise<void>();
   const auto task = runtime.spawn([future = alarm.future] { return monitor(future); }, {.name = "monitor"});
   std::cout << xf::dump_tasks(runtime).get();
+  alarm.promise.resolve();
 }
 
 struct session {

@@ -1,22 +1,31 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include <xfuture/core/detail/task_base.hpp>
+#include <xfuture/core/function.hpp>
 
 namespace xf::detail {
 
+inline state_base& pinned_state(const cancel_ref& pin) noexcept { return static_cast<state_base&>(*pin.get()); }
+
 /// What a pending future waits for, as seen at one moment.
 struct wait_link {
-  state_base* source() const noexcept { return static_cast<state_base*>(pinned_source.get()); }
+  state_base* source() const noexcept { return sources.empty() ? nullptr : &pinned_state(sources.front()); }
 
-  cancel_ref pinned_source;         // of a combinator's, the likeliest to lead to a task
-  std::vector<cancel_ref> sources;  // all that are pending, if it is a combinator
-  bool bound = false;               // it cannot end before its source has
+  std::vector<cancel_ref> sources;  // only a combinator has several, and lists those that are pending
+  bool bound = false;               // it cannot end before its sources have
   bool has_operation = false;       // a bridge or a combinator will end it, and not a bare promise
   std::string description;
 };
+
+/// For each future on a way down, the next.
+using wait_route = std::unordered_map<const state_base*, cancel_ref>;
+
+/// The shortest way from `first` to a future below it that `is_goal` accepts, or nothing. Any thread.
+wait_route find_route(state_base& first, const unique_function<bool(const state_base&)>& is_goal);
 
 /// What a loop's own thread may see of one of its tasks.
 struct task_view {

@@ -22,6 +22,9 @@ xfuture_test(graph_test
   SOURCES dump_test.cpp graph_test.cpp
   LINK xfuture::graph nlohmann_json::nlohmann_json xfuture_test_allocations THREADED)
 
+# A loop knows that a wait is hopeless only if the process has no other thread, and ThreadSanitizer has one.
+xfuture_command_test(graph_test.alone COMMAND $<TARGET_FILE:graph_test> [alone])
+
 # It is offered every layer of the core, and must take none.
 add_executable(only_futures only_futures.cpp)
 xfuture_configure(only_futures)

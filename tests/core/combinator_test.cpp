@@ -13,6 +13,8 @@ struct source : promise_and_future<int> {
   bool requested() const { return promise.token().requested(); }
 };
 
+xfuture<int> abandoned() { return source().future; }
+
 bool same(const any_future& one, const any_future& other) {
   return detail::access::state_of(one) == detail::access::state_of(other);
 }
@@ -231,7 +233,7 @@ TEST_CASE("gather stops at the first failure, and waits for the rest") {
 }
 
 TEST_CASE("gather ends as a source did that was cancelled or closed") {
-  CHECK(gather(resolved(1), source().future).state() == closed);
+  CHECK(gather(resolved(1), abandoned()).state() == closed);
   const source stopped;
   stopped.promise.cancel();
   CHECK(gather(resolved(1), stopped.future).state() == cancelled);
@@ -279,12 +281,12 @@ TEST_CASE("first skips failures, waits for the losers and discards their values"
 
 TEST_CASE("first fails only when every source has") {
   const source last;
-  const auto fastest = first(source().future, failed<int>(broken("one")), last.future);
+  const auto fastest = first(abandoned(), failed<int>(broken("one")), last.future);
   CHECK_FALSE(fastest.done());
   last.promise.fail(error(error_kind::timeout, "", "two"));
   CHECK(message_of(fastest) == "first: no source gave a value: one");
   CHECK(error_kind_of(fastest) == "io");
-  CHECK(first(source().future, source().future).state() == closed);
+  CHECK(first(abandoned(), abandoned()).state() == closed);
 }
 
 TEST_CASE("callables are called in order, and only until the outcome is known") {

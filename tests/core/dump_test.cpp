@@ -109,6 +109,7 @@ TEST_CASE_METHOD(dumped_loop, "a cancelled gather shows the source that holds it
   top.cancel();
   run_queued();
   CHECK(text() == "task @await, waiting, 0 ms\n  gather\n    a promise\n");
+  gate.promise.resolve();
 }
 
 TEST_CASE_METHOD(dumped_loop, "a shared future is written out once, and so is a ring") {
@@ -145,6 +146,7 @@ TEST_CASE("long chains are dumped on a small stack") {
     for (int link = 0; link < 2000; ++link) last = shield(std::move(last));
     last = await(last);
     text = dumped.text(3);
+    dumped.gate.promise.resolve();
   });
   CHECK(text == "task @await, waiting, 0 ms\n  then\n    then (truncated)\ntask @await, waiting, 0 ms\n  a promise\n");
 }
@@ -219,6 +221,20 @@ TEST_CASE_METHOD(dumped_loop, "a dump that runs out of memory fails, and disturb
   const std::string expected = text();
   const auto dump = [&] { static_cast<void>(dump_tasks(own).get()); };
   CHECK(fail_each_allocation(dump, [&](bool /*met_failure*/) { CHECK(text() == expected); }) > 0);
+}
+
+TEST_CASE("a stopping loop ends the hopeless waits under a combinator before that of the task above it", "[.alone]") {
+  const captured_log broken_waits;
+  const auto idle = make_promise<void>();
+  strings unwound;
+  const auto noting = [&](const char* name, xfuture<void> awaited) -> xfuture<void> {
+    const auto local = on_destruction([&] { unwound.emplace_back(name); });
+    co_await awaited;
+  };
+  loop own;
+  const auto caller = noting("caller", gather(idle.future.then([] {}), noting("callee", await(idle.future))));
+  own.stop();
+  CHECK(unwound == strings{"callee", "caller"});
 }
 
 TEST_CASE("a stall report names the combinators and continuations on its way") {

@@ -60,12 +60,7 @@ void combination::show(wait_link& link) const {
   link.bound = waits_for_losers();
   link.description = name_of(rule_);
   for (const slot& each : slots()) {
-    if (each.source.done()) continue;
-    state_base* const pending = access::state_of(each.source);
-    link.sources.emplace_back(pending);
-    if (link.source() == nullptr || (pending->has_source() && !link.source()->has_source())) {
-      link.pinned_source = link.sources.back();
-    }
+    if (!each.source.done()) link.sources.emplace_back(access::state_of(each.source));
   }
 }
 

@@ -23,13 +23,9 @@ std::optional<seen_task> see_task(const task_base& task, std::size_t loop, clock
   return seen;
 }
 
-state_base& future_of(const cancel_ref& pin) noexcept { return static_cast<state_base&>(*pin.get()); }
-
 void see_sources(seen_future& future) {
-  wait_link link = future_of(future.pin).look();
-  if (link.sources.empty() && link.source() != nullptr && !link.source()->done()) {
-    link.sources.push_back(link.pinned_source);
-  }
+  wait_link link = pinned_state(future.pin).look();
+  std::erase_if(link.sources, [](const cancel_ref& source) { return pinned_state(source).done(); });
   future.description = std::move(link.description);
   future.has_operation = link.has_operation;
   future.sources = std::move(link.sources);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -37,6 +38,7 @@ class wait_chain {
 
   wait_chain(state_base& first, const task_index& tasks) {
     std::unordered_map<const state_base*, std::size_t> positions;
+    std::optional<wait_route> to_next_task;
     for (state_base* at = &first; at != nullptr; at = steps_.back().link.source()) {
       if (const auto [known, is_new] = positions.emplace(at, steps_.size()); !is_new) {
         ring_start_ = known->second;
@@ -44,6 +46,13 @@ class wait_chain {
       }
       const auto task = tasks.find(at);
       steps_.push_back({at, task != tasks.end() ? task->second : nullptr, at->look()});
+      if (task != tasks.end()) to_next_task.reset();
+      // Of a combinator's sources it follows one that leads to a task, which may be borrowing from those above.
+      std::vector<cancel_ref>& sources = steps_.back().link.sources;
+      if (sources.size() < 2) continue;
+      if (!to_next_task)
+        to_next_task = find_route(*at, [&](const state_base& below) { return tasks.contains(&below); });
+      if (const auto next = to_next_task->find(at); next != to_next_task->end()) sources.front() = next->second;
     }
   }
 

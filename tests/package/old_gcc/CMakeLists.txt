@@ -6,7 +6,7 @@ find_package(xfuture REQUIRED)
 
 add_executable(consumer ../consumer/main.cpp)
 add_executable(hello ../../../examples/hello.cpp)
-target_link_libraries(consumer PRIVATE xfuture::http)
+target_link_libraries(consumer PRIVATE xfuture::http xfuture::graph)
 target_link_libraries(hello PRIVATE xfuture::http)
 
 get_target_property(folder xfuture::http INTERFACE_INCLUDE_DIRECTORIES)

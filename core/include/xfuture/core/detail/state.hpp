@@ -105,7 +105,6 @@ class state_base : public cancel_node {
   void set_sources(const combination& sources) noexcept {
     source_.store(reinterpret_cast<std::uintptr_t>(&sources) | is_combination, std::memory_order_release);
   }
-  bool has_source() const noexcept { return source_.load(std::memory_order_relaxed) != 0; }
   void forget_source() noexcept { source_.store(0, std::memory_order_relaxed); }
   /// Likewise for the operation that will end it, where null forgets.
   void set_operation(const bridge_base* operation) noexcept { operation_.store(operation, std::memory_order_release); }
