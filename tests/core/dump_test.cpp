@@ -221,6 +221,7 @@ TEST_CASE_METHOD(dumped_loop, "a dump that runs out of memory fails, and disturb
   const std::string expected = text();
   const auto dump = [&] { static_cast<void>(dump_tasks(own).get()); };
   CHECK(fail_each_allocation(dump, [&](bool /*met_failure*/) { CHECK(text() == expected); }) > 0);
+  gate.promise.resolve();
 }
 
 TEST_CASE("a stopping loop ends the hopeless waits under a combinator before that of the task above it", "[.alone]") {
@@ -237,7 +238,7 @@ TEST_CASE("a stopping loop ends the hopeless waits under a combinator before tha
   CHECK(unwound == strings{"callee", "caller"});
 }
 
-TEST_CASE("a stall report names the combinators and continuations on its way") {
+TEST_CASE("a stall report names the combinators and continuations on its way", "[.alone]") {
   const captured_log broken_wait;
   const loop own;
   const auto idle = make_promise<void>();
