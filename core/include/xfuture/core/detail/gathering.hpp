@@ -47,12 +47,14 @@ class tuple_gathering : public combination_of<gathered_tuple<Values...>> {
   using combination_of<gathered_tuple<Values...>>::combination_of;
 
  private:
-  future_state store_result() override {
+  future_state store_result() override { return store_values(std::index_sequence_for<Values...>()); }
+
+  template <std::size_t... Index>
+  future_state store_values(std::index_sequence<Index...> /*indices*/) {
     if constexpr ((std::is_void_v<Values> && ...)) {
       return this->out().store_value();
     } else {
-      std::size_t next = 0;
-      return this->out().store_value(gathered_tuple<Values...>{this->template take<Values>(next++)...});
+      return this->out().store_value(gathered_tuple<Values...>{this->template take<Values>(Index)...});
     }
   }
 };
