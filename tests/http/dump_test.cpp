@@ -33,7 +33,7 @@ TEST_CASE("a dump names the operations of streams, listeners and TLS, with their
   near.abort();
 
   const auto handshake = tls::connect(net::dial(address).get());
-  CHECK(shown_as(handshake) == "tls handshake with " + address);
+  CHECK(shown_as(handshake) == "TLS handshake with " + address);
   handshake.cancel();
   handshake.wait();
 }

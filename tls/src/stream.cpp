@@ -28,8 +28,6 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
   std::string describe() const override { return "TLS handshake with " + peer_.text(); }
 
  private:
-  std::string describe() const override { return "tls handshake with " + peer_.text(); }
-
   void start() noexcept override {
     if (plain().in_use()) {
       return loop_operation::fail(named(error_kind::state, "the stream has a pending send, receive or handshake"));
