@@ -118,7 +118,8 @@ TEST_CASE("a range of erased futures is moved from only if it is an rvalue conta
   typed.push_back(resolved(strings{"moved"}));
   const std::string* address = typed[0].get().data();
   CHECK(gather(typed).get()[0].data() != address);
-  CHECK(gather(std::move(typed)).get()[0].data() == address);
+  const auto moved = gather(std::move(typed));
+  CHECK(moved.get()[0].data() == address);
 }
 
 TEST_CASE("too many sources fail with range before any is read") {

@@ -157,7 +157,7 @@ TEST_CASE_METHOD(dumped_loop, "names and descriptions stay text") {
     bridge<void> out{this};
   };
   auto* operation = new described;
-  const xfuture<void> awaited = operation->out.future();
+  xfuture<void> awaited = operation->out.future();
   operation->out.ready();
   const auto named = start("\"}\n\x1b[2J\x7f\xc2\x9b\xff", [&] { return awaited; });
   CHECK(text() == R"(task "\"}\n\u001b[2J\u007f\u009b\ufffd", waiting, 0 ms)"

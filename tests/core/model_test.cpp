@@ -300,8 +300,9 @@ TEST_CASE("random programs on several threads do only what the model allows") {
     program random(seed);
     for (int round = 0; round <= 8; ++round) {
       threads.run(round < 8 ? random.next_round() : random.last_round());
-      CAPTURE(seed, round);
-      REQUIRE(random.compare_with_model() == std::string());
+      const std::string difference = random.compare_with_model();
+      CAPTURE(seed, round, difference);
+      REQUIRE(difference.empty());
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "core/src/graph/outline.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <unordered_map>
 #include <utility>
@@ -97,9 +98,8 @@ class outliner {
         entry.truncated = !sources.empty();
         put_off_sources(*next);
       } else {
-        for (auto source = sources.rbegin(); source != sources.rend(); ++source) {
-          stack.emplace_back(&shown_as(node_of(*source)), depth + 1);
-        }
+        for (const cancel_ref& source : sources) stack.emplace_back(&shown_as(node_of(source)), depth + 1);
+        std::reverse(stack.end() - std::ssize(sources), stack.end());
       }
     }
   }

@@ -30,8 +30,8 @@ class surveyor final : private tracer {
     for (const auto& [future, entry] : registry_.tracked) {
       if (!graph_access::expired(*future) && !future->collected()) position_of(*future);
     }
-    for (std::size_t next = 0; next < vertices_.size(); ++next) {
-      current_ = &vertices_[next];
+    for (std::size_t next = 0; next < vertices_.size();) {  // scanning adds more
+      current_ = &vertices_[next++];
       current_->future != nullptr ? scan_future() : graph_access::trace(*current_->policy, current_->value, *this);
     }
     find_garbage();
