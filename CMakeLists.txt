@@ -10,6 +10,8 @@ option(XFUTURE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(XFUTURE_BUILD_BENCH "Build the load generator and the servers that the benchmark compares with" OFF)
 option(XFUTURE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(XFUTURE_USE_URING "Build the io_uring driver if liburing is found" ON)
+option(XFUTURE_USE_BROTLI "Support the content coding br if libbrotli is found" ON)
+option(XFUTURE_USE_ZSTD "Support the content coding zstd if libzstd is found" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

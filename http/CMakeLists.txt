@@ -1,4 +1,28 @@
 xfuture_library(http
+  src/client/call_settings.cpp
+  src/client/client.cpp
+  src/client/client_connection.cpp
+  src/client/client_core.cpp
+  src/client/connection_pool.cpp
+  src/client/connector.cpp
+  src/client/cookie_jar.cpp
+  src/client/download.cpp
+  src/client/event_reader.cpp
+  src/client/failure.cpp
+  src/client/form_writer.cpp
+  src/client/h1_client_connection.cpp
+  src/client/loose_date.cpp
+  src/client/outgoing.cpp
+  src/client/proxy_choice.cpp
+  src/client/retry.cpp
+  src/client/stored_cookie.cpp
+  src/client/test_client.cpp
+  src/client/transfer.cpp
+  src/client/transfer_answer.cpp
+  src/client/tunnel.cpp
+  src/client/upload.cpp
+  src/client/url.cpp
+  src/coding/decoder.cpp
   src/files/file_body.cpp
   src/files/open_file.cpp
   src/h1/body_decoder.cpp
@@ -32,3 +56,8 @@ xfuture_library(http
   src/service/route_tree.cpp
   src/service/router.cpp)
 target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)
+target_link_libraries(xfuture_http PRIVATE OpenSSL::Crypto)
+foreach(library IN LISTS XFUTURE_HTTP_LIBRARIES)
+  target_link_libraries(xfuture_http PRIVATE PkgConfig::XFUTURE_${library})
+  target_compile_definitions(xfuture_http PRIVATE XFUTURE_HAS_${library})
+endforeach()

@@ -24,6 +24,8 @@ class loop_operation_base : public pooled {
   /// The reports that carry no value. Each may delete the operation.
   void fail(const error& failure) noexcept { end(future_state::failed, &failure); }
   void cancel() noexcept { end(future_state::cancelled, nullptr); }
+  /// `story` is of the kind `cancelled`, and is what readers get.
+  void cancel(const error& story) noexcept { end(future_state::cancelled, &story); }
   void close() noexcept { end(future_state::closed, nullptr); }
 
  protected:

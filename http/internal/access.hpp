@@ -57,6 +57,10 @@ struct access {
 
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
   static std::unique_ptr<tunnel>& tunnel_of(response& message) noexcept { return message.tunnel_; }
+  static void set_source(response& message, const bytes& url, version_code version) noexcept {
+    message.url_ = url;
+    message.version_ = version;
+  }
 
   static body adopt(body_source* born) noexcept {
     body made;
@@ -68,6 +72,7 @@ struct access {
   static bytes& bytes_of(body& content) noexcept { return content.data_; }
   static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
   static std::size_t buffer_limit_of(const body& content) noexcept { return content.buffer_limit_; }
+  static void set_buffer_limit(body& content, std::size_t buffered) noexcept { content.buffer_limit_ = buffered; }
   static void set_client_limit(body& content, std::size_t buffered) noexcept {
     content.buffer_limit_ = buffered;
     content.from_client_ = true;

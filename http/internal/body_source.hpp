@@ -62,4 +62,13 @@ class counted_source : public body_source, public xf::detail::pooled {
   xf::detail::use_count references_;
 };
 
+/// Calls a coroutine that reads from `source`, which may be null. One can wait only on a thread that has a loop, so
+/// from any other it is sent to the loop that feeds the body.
+template <class F>
+auto start_near(const body_source* source, F start) {
+  const bool stays = xf::detail::this_thread.loop != nullptr || source == nullptr;
+  const std::optional<loop_handle> elsewhere = stays ? std::nullopt : source->home();
+  return elsewhere ? elsewhere->spawn(std::move(start)) : start();
+}
+
 }  // namespace xf::http::detail

@@ -101,7 +101,7 @@ bool state_base::detach_watch(watch& node, bool wait_for_notification) noexcept 
 }
 
 error state_base::read_error() noexcept {
-  if (state() == future_state::cancelled) return error::cancelled();
+  if (state() == future_state::cancelled) return error_ ? *error_ : error::cancelled();
   if (state() == future_state::closed) return error::closed();
   if (collected()) return {error_kind::state, "future", "it has been collected as garbage"};
   if (!error_) return {error_kind::state, "future", "the value has already been moved out"};
@@ -129,7 +129,7 @@ void state_base::expire() noexcept {
 
 void state_base::drop_contents() noexcept {
   if (error_) {
-    if (!error_seen_.load(std::memory_order_relaxed)) {
+    if (!error_seen_.load(std::memory_order_relaxed) && state() != future_state::cancelled) {
       log(log_level::error, "a future failed and nobody read it", error_->message());
     }
     error_.reset();

@@ -113,9 +113,7 @@ xfuture<bytes> body::read_all(std::size_t limit) {
   const auto start = [source = source_, limit, from_client = from_client_] {
     return gather(source, limit, from_client);
   };
-  // A coroutine can wait only on a thread that has a loop.
-  const std::optional<loop_handle> elsewhere = xf::detail::this_thread.loop == nullptr ? source_->home() : std::nullopt;
-  return elsewhere ? elsewhere->spawn(start) : start();
+  return detail::start_near(source_.get(), start);
 }
 
 headers body::trailers() const { return source_ ? source_->trailers() : headers(); }

@@ -47,7 +47,8 @@ request::request(std::string_view method, std::string_view target, http::headers
     if (!condition) throw exception(error_kind::argument, "make a request", fault);
   };
   require(detail::is_token(method), "the method is not a token");
-  require(target.starts_with('/') || target == "*" || detail::is_absolute_target(target),
+  require(target.starts_with('/') || target == "*" || detail::is_absolute_target(target) ||
+              (method == "CONNECT" && detail::is_authority(target, detail::port_rule::required)),
           "the target is neither a path nor an HTTP URL");
   require(detail::span_of<detail::char_class::target>(target) == target.size(),
           "the target holds white space, a control character or a fragment");

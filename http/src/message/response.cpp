@@ -1,5 +1,6 @@
 #include <xfuture/http/response.hpp>
 
+#include <array>
 #include <memory>
 
 #include <xfuture/core/log.hpp>
@@ -33,6 +34,11 @@ void detail::finish_hooks::run(const send_report& report) noexcept {
 
 void detail::finish_hooks::run_unsent() noexcept {
   run({.failure = xf::error(error_kind::closed, "send a response", "it was dropped unsent")});
+}
+
+std::string_view detail::to_string(version_code version) noexcept {
+  constexpr std::array<std::string_view, 4> names = {"", "HTTP/1.0", "HTTP/1.1", "HTTP/2"};
+  return names[static_cast<std::size_t>(version)];
 }
 
 void response::refuse(int status) {

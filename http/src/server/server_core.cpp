@@ -57,6 +57,11 @@ listening_socket open(const endpoint& where) {
 
 }  // namespace
 
+const server_options& checked(const server_options& options) {
+  check(options);
+  return options;
+}
+
 class server_core::entrance final : private net::detail::accept_observer {
  public:
   entrance(server_core& server, listening_socket socket, const site& where)

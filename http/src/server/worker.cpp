@@ -46,7 +46,16 @@ void worker::adopt(net::detail::connected_socket accepted,
                    const std::optional<tls::server_context>& security) noexcept {
   if (draining_ || !app_) return forget_connection();
   try {
-    net::stream opened = net::detail::open_stream(loop(), std::move(accepted), stream_limits_);
+    adopt(net::detail::open_stream(loop(), std::move(accepted), stream_limits_), security);
+  } catch (...) {
+    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    forget_connection();
+  }
+}
+
+void worker::adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept {
+  if (draining_ || !app_) return forget_connection();
+  try {
     if (security) {
       static_cast<void>(secure(std::move(opened), *security));
     } else {

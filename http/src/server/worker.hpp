@@ -44,6 +44,7 @@ class alignas(64) worker {
   /// Cancelling aborts them, and waits for their handlers.
   xfuture<void> run(handler app, any_future drain_signal);
   void adopt(net::detail::connected_socket accepted, const std::optional<tls::server_context>& security) noexcept;
+  void adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept;
 
   // For its connections.
   const handler& app() const noexcept { return *app_; }

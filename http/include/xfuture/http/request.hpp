@@ -25,7 +25,7 @@ void destroy(request_data* data) noexcept;
 /// are valid until it is changed or destroyed, however it is moved. On a moved-from one, each call throws `state`.
 class request {
  public:
-  /// `target` is a path with an optional query, or an absolute URL.
+  /// `target` is a path with an optional query, an absolute URL, or for CONNECT a host and a port.
   /// Throws an `argument` error if the method or the target is malformed.
   request(std::string_view method, std::string_view target, http::headers fields = {}, http::body content = {});
 

@@ -27,6 +27,9 @@ using tunnel = unique_function<xfuture<void>(net::stream)>;
 
 namespace detail {
 
+enum class version_code : std::uint8_t { none, http_1_0, http_1_1, http_2 };
+std::string_view to_string(version_code version) noexcept;
+
 /// Callbacks that each run exactly once: when they are told to, or else when they are dropped.
 class finish_hooks {
  public:
@@ -81,6 +84,11 @@ class response {
   std::string_view text() const&;
   std::string text() && { return std::string(std::as_const(*this).text()); }
 
+  /// Where a client got it from, after any redirects, and in which version, such as "HTTP/1.1". Otherwise empty.
+  std::string_view url() const& noexcept { return url_.view(); }
+  std::string url() && { return url_.text(); }
+  std::string_view version() const noexcept { return to_string(version_); }
+
   response with_status(int status) && {
     set_status(status);
     return std::move(*this);
@@ -112,7 +120,9 @@ class response {
   http::body body_;
   detail::finish_hooks hooks_;
   std::unique_ptr<tunnel> tunnel_;
+  bytes url_;
   int status_;
+  detail::version_code version_ = detail::version_code::none;
 };
 
 /// A 200 with UTF-8 content of that type.

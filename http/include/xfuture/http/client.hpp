@@ -1,0 +1,172 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <xfuture/core/runtime.hpp>
+#include <xfuture/http/cookie_jar.hpp>
+#include <xfuture/http/form_writer.hpp>
+#include <xfuture/http/router.hpp>
+#include <xfuture/net/dial.hpp>
+#include <xfuture/tls/context.hpp>
+
+namespace xf::http {
+namespace detail {
+class client_core;
+void retain(client_core& core) noexcept;
+void release(client_core& core) noexcept;
+}  // namespace detail
+
+/// Sizes and times must be positive, apart from `max_waiting`, `max_idle` and `max_redirects`.
+struct client_options {
+  std::string base_url = {};   ///< a target that is only a path is appended to this
+  http::headers headers = {};  ///< for each request that has no field of the same name
+  std::optional<xf::tls::client_context> tls = {};
+  std::optional<cookie_jar> cookies = {};
+  std::optional<net::resolver> resolver = {};  ///< without one, each thread's own
+
+  /// The URL of an HTTP proxy, or empty for none. If it is not set, `http_proxy` and `https_proxy` decide.
+  std::optional<std::string> proxy = {};
+  /// The hosts that are reached directly, with commas between them. If it is not set, `no_proxy` decides.
+  std::optional<std::string> no_proxy = {};
+  /// Stands in for `net::dial`. It gets "host:port", on the loop that the stream must belong to.
+  std::function<xfuture<net::stream>(std::string_view, const net::dial_options&)> dial = {};
+
+  /// For a whole request, with its redirects and its body. If it is not set, `get` and its kin have five minutes, and a
+  /// streamed response has only the limits below.
+  std::optional<clock::duration> timeout = {};
+  clock::duration connect_timeout = std::chrono::seconds(30);  ///< for the name, the connection, a tunnel and TLS
+  clock::duration write_timeout = std::chrono::seconds(60);    ///< while the server takes nothing
+  clock::duration head_timeout = std::chrono::seconds(60);     ///< from the request's end to that of the answer's head
+  clock::duration body_timeout = std::chrono::seconds(60);     ///< while a reader waits for a piece of the body
+  clock::duration idle_timeout = std::chrono::seconds(60);     ///< of a connection in the pool
+
+  // Each loop has a pool of its own, with these limits.
+  std::size_t max_connections = 64;   ///< to one origin
+  std::size_t max_waiting = 100'000;  ///< requests in one origin's queue; one more fails with `again`
+  std::size_t max_idle = 256;         ///< to all origins together
+
+  std::size_t max_head_size = std::size_t{128} * 1024;
+  std::size_t max_buffered_body = std::size_t{64} * 1024 * 1024;  ///< for `get` and its kin, and for `read_all()`
+  std::uint64_t max_decoded_body = std::uint64_t{1} << 30;        ///< of a compressed body, also if it is streamed
+  std::size_t max_redirects = 20;                                 ///< with zero, a redirect is an answer like any other
+  bool allow_downgrade = false;                                   ///< whether HTTPS may redirect to HTTP
+  bool decompress = true;
+
+  /// For relaying: no redirects, decoding, cookies or fields of the client's own, and the target's bytes go out as they
+  /// are. With a `base_url` every request goes there, and the authority of an absolute target becomes `Host`.
+  bool raw = false;
+};
+
+/// Each optional that is set replaces the client's setting.
+struct request_options {
+  std::optional<clock::duration> timeout = {};
+  http::headers headers = {};  ///< added to the request's own
+  std::optional<clock::duration> head_timeout = {};
+  std::optional<clock::duration> body_timeout = {};
+  std::optional<std::size_t> max_buffered_body = {};
+  std::optional<std::size_t> max_redirects = {};
+  /// Sees each head as it came, interim ones and redirects too, after a status line such as "HTTP/1.1 200 OK".
+  /// It runs on the connection's loop and may not block. What it throws fails the request.
+  std::function<void(std::string_view status_line, const http::headers&)> on_head = {};
+};
+
+/// A counted handle to a pool of connections, for any thread. It can stand wherever an `http::handler` can.
+/// Requests keep the pool alive, and its connections close when neither a handle nor a request is left.
+///
+/// A request borrows nothing. Any status is a value, and whatever else goes wrong, a bad URL too, fails the future.
+/// Cancelling works in every phase. A request that is cancelled or fails has let go of its connection, and has waited
+/// for the producer of its body, before its future ends. It ends `closed` if its loop stops.
+class client {
+ public:
+  /// Runs each request on the caller's loop or, if the caller has none, on the loop of the thread that made the client.
+  /// The constructors throw an `argument` error that names a bad option.
+  client() : client(client_options()) {}
+  explicit client(const client_options& options);
+  /// Runs each request on a loop of `workers`: the caller's, if that is one of them.
+  explicit client(const runtime& workers, const client_options& options = {});
+
+  // Never moved from, so that no handle is ever empty.
+  client(const client&) noexcept = default;
+  client& operator=(const client&) noexcept = default;
+  ~client() = default;
+
+  /// Resolves at the head, and streams the body. Dropping the body before its end gives the request up.
+  xfuture<response> operator()(request outgoing, const request_options& options = {}) const {
+    return send(outgoing, options, false);
+  }
+
+  /// These read the whole body into memory. One that is past the limit fails them with `range`.
+  xfuture<response> fetch(request outgoing, const request_options& options = {}) const {
+    return send(outgoing, options, true);
+  }
+  xfuture<response> fetch(std::string_view method, std::string_view url, body content = {},
+                          const request_options& options = {}) const;
+  xfuture<response> get(std::string_view url, const request_options& options = {}) const {
+    return fetch("GET", url, {}, options);
+  }
+  xfuture<response> head(std::string_view url, const request_options& options = {}) const {
+    return fetch("HEAD", url, {}, options);
+  }
+  xfuture<response> del(std::string_view url, const request_options& options = {}) const {
+    return fetch("DELETE", url, {}, options);
+  }
+  xfuture<response> post(std::string_view url, body content, const request_options& options = {}) const {
+    return fetch("POST", url, std::move(content), options);
+  }
+  xfuture<response> post(std::string_view url, typed_body content, const request_options& options = {}) const;
+  xfuture<response> put(std::string_view url, body content, const request_options& options = {}) const {
+    return fetch("PUT", url, std::move(content), options);
+  }
+  xfuture<response> patch(std::string_view url, body content, const request_options& options = {}) const {
+    return fetch("PATCH", url, std::move(content), options);
+  }
+
+  /// A client with the same pool, whose requests pass through `middleware` and then through any that this one has.
+  /// It has the shape of a router's, runs on the request's loop, and sees a request once however it is redirected.
+  template <detail::replies_to<request, next> F>
+  [[nodiscard]] client with(F middleware) const {
+    return behind(router().use(std::move(middleware)));
+  }
+
+ private:
+  struct call;
+
+  client behind(router middleware) const;
+  xfuture<response> send(call&& made, const request_options& options) const;
+  xfuture<response> send(request& outgoing, const request_options& options, bool buffered) const;
+
+  xf::detail::counted<detail::client_core> core_;
+  std::optional<handler> chain_;
+};
+
+/// Takes the connection from a client's response that is a 101, or a 2xx to a CONNECT. Whatever came after the head is
+/// still in the stream. Throws a `state` error for any other response, and the second time.
+net::stream take_connection(response& switched);
+
+/// How far a request has come.
+enum class request_phase : std::uint8_t {
+  preparing,  ///< its URL and its fields are being checked
+  queued,     ///< it waits for a place in the pool
+  resolving,  ///< the name is being looked up
+  connecting,
+  tunnelling,  ///< a proxy is being asked for a tunnel
+  securing,    ///< the TLS handshake
+  sending,
+  waiting,  ///< for the head of the answer
+  redirecting,
+  receiving,  ///< the body of the answer
+};
+
+/// Where a request was when it failed or was cancelled. Nothing for an error that is not a client's.
+std::optional<request_phase> phase_of(const xf::error& failure) noexcept;
+/// Whether `failure` is that of a request which no server can have acted on, so that it is safe to send again.
+bool never_sent(const xf::error& failure) noexcept;
+
+}  // namespace xf::http

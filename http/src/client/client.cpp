@@ -1,0 +1,142 @@
+#include <xfuture/http/client.hpp>
+
+#include <xfuture/core.hpp>
+
+#include "http/internal/access.hpp"
+#include "http/src/client/failure.hpp"
+#include "http/src/client/transfer.hpp"
+#include "http/src/message/scan.hpp"
+#include "http/src/message/target.hpp"
+
+namespace xf::http {
+namespace {
+
+using detail::call_settings;
+using detail::client_core;
+using detail::counted;
+
+// A transfer's own timeout names its phase, so it gets this long to come first.
+constexpr clock::duration middleware_grace = std::chrono::milliseconds(10);
+
+std::vector<loop_handle> every_loop_of(const runtime& workers) {
+  std::vector<loop_handle> loops;
+  loops.reserve(workers.size());
+  for (std::size_t index = 0; index < workers.size(); ++index) loops.push_back(workers.at(index));
+  return loops;
+}
+
+xfuture<response> start_transfer(client_core& core, detail::outgoing& message, std::string_view target,
+                                 call_settings&& settings) {
+  message.where = core.locate(target);
+  if (core.options().raw && !core.options().base_url.empty() && detail::is_absolute_target(target)) {
+    message.fields.set("Host", detail::split_target(target).authority);
+  }
+  return detail::transfer::launch(core, std::move(message), std::move(settings));
+}
+
+xfuture<response> refusal_of(const detail::outgoing& message) {
+  return failed<response>(detail::request_failure(message.method, message.where, request_phase::preparing, false,
+                                                  xf::detail::current_error()));
+}
+
+xfuture<response> after_middleware(client_core& core, request outgoing) {
+  detail::outgoing message;
+  try {
+    message.method = outgoing.method();
+    message.fields = std::move(outgoing.headers());
+    message.content = std::move(outgoing.body());
+    auto* const given = outgoing.find<call_settings>();
+    return start_transfer(core, message, outgoing.target(),
+                          given != nullptr ? std::move(*given) : call_settings(core.options(), {}, false));
+  } catch (...) {
+    return refusal_of(message);
+  }
+}
+
+// Middleware may wait, or answer with a body of its own, so the deadline and the buffering are kept up here too.
+xfuture<response> through_middleware(handler chain, request outgoing, call_settings settings) {
+  const clock::time_point deadline = settings.deadline + std::min(middleware_grace, clock::never - settings.deadline);
+  outgoing.set(settings);
+  response answer = co_await xf::timeout(chain(std::move(outgoing)), deadline);
+  if (settings.buffered && answer.body().size() != 0 && detail::access::source_of(answer.body()) != nullptr) {
+    answer.body() = co_await xf::timeout(answer.body().read_all(settings.max_buffered_body), deadline);
+  }
+  co_return answer;
+}
+
+}  // namespace
+
+struct client::call {
+  std::string_view method;
+  std::string_view target;
+  headers fields;
+  body content;
+  bool buffered;
+  request* original = nullptr;  // what the views point into, if there is one
+};
+
+client::client(const client_options& options) : core_(decltype(core_)::adopt(new client_core(options, {}))) {}
+
+client::client(const runtime& workers, const client_options& options)
+    : core_(decltype(core_)::adopt(new client_core(options, every_loop_of(workers)))) {}
+
+client client::behind(router middleware) const {
+  // As middleware, and not as a route, the end of the chain also gets the targets that are not paths.
+  if (chain_) {
+    middleware.use([inner = *chain_](request outgoing, const next& /*unused*/) { return inner(std::move(outgoing)); });
+  } else {
+    middleware.use([core = core_](request outgoing, const next& /*unused*/) {
+      return after_middleware(*core, std::move(outgoing));
+    });
+  }
+  client wrapped = *this;
+  wrapped.chain_ = middleware;
+  return wrapped;
+}
+
+xfuture<response> client::send(call&& made, const request_options& options) const {
+  detail::outgoing message;
+  try {
+    if (!detail::is_token(made.method)) throw exception(error_kind::argument, "", "the method is not a token");
+    message.method = made.method;
+    for (const field each : options.headers) made.fields.add(each.name, each.value);
+    call_settings settings(core_->options(), options, made.buffered);
+    if (!chain_) {
+      message.fields = std::move(made.fields);
+      message.content = std::move(made.content);
+      return start_transfer(*core_, message, made.target, std::move(settings));
+    }
+
+    message.where = core_->locate(made.target);
+    request outgoing = made.original != nullptr ? std::move(*made.original) : detail::access::new_request();
+    if (made.original == nullptr) detail::access::data_of(outgoing).set_line(made.method, made.target);
+    outgoing.headers() = std::move(made.fields);
+    outgoing.body() = std::move(made.content);
+    auto start = [chain = *chain_, owned = std::move(outgoing), kept = std::move(settings)]() mutable {
+      return through_middleware(chain, std::move(owned), std::move(kept));
+    };
+    xf::detail::loop_core& loop = core_->loop_for(message.where);
+    return loop.is_current() ? start() : loop_handle(counted<xf::detail::loop_core>(&loop)).spawn(std::move(start));
+  } catch (...) {
+    return refusal_of(message);
+  }
+}
+
+xfuture<response> client::send(request& outgoing, const request_options& options, bool buffered) const {
+  return send({outgoing.method(), outgoing.target(), std::move(outgoing.headers()), std::move(outgoing.body()),
+               buffered, &outgoing},
+              options);
+}
+
+xfuture<response> client::fetch(std::string_view method, std::string_view url, body content,
+                                const request_options& options) const {
+  return send({method, url, {}, std::move(content), true}, options);
+}
+
+xfuture<response> client::post(std::string_view url, typed_body content, const request_options& options) const {
+  headers fields;
+  if (!options.headers.contains("content-type")) fields.add("Content-Type", content.type);
+  return send({"POST", url, std::move(fields), std::move(content.content), true}, options);
+}
+
+}  // namespace xf::http

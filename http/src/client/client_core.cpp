@@ -1,0 +1,124 @@
+#include "http/src/client/client_core.hpp"
+
+#include <algorithm>
+
+#include "http/src/coding/decoder.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+using xf::detail::loop_core;
+using xf::detail::this_thread;
+
+client_options completed(client_options options) {
+  const auto require_positive = [](auto value, std::string_view name) {
+    if (value > decltype(value){}) return;
+    throw exception(error_kind::argument, "client options", std::string(name) + " is not positive");
+  };
+  require_positive(options.timeout.value_or(clock::duration::max()), "timeout");
+  require_positive(options.connect_timeout, "connect_timeout");
+  require_positive(options.write_timeout, "write_timeout");
+  require_positive(options.head_timeout, "head_timeout");
+  require_positive(options.body_timeout, "body_timeout");
+  require_positive(options.idle_timeout, "idle_timeout");
+  require_positive(options.max_connections, "max_connections");
+  require_positive(options.max_head_size, "max_head_size");
+  require_positive(options.max_buffered_body, "max_buffered_body");
+  require_positive(options.max_decoded_body, "max_decoded_body");
+
+  if (!options.tls) options.tls.emplace();
+  if (options.raw) {
+    options.cookies.reset();
+    options.max_redirects = 0;
+    options.decompress = false;
+    return options;
+  }
+  const auto offer = [&](std::string_view name, std::string_view value) {
+    if (!options.headers.contains(name)) options.headers.add(name, value);
+  };
+  offer("User-Agent", "xfuture");
+  offer("Accept", "*/*");
+  if (options.decompress) offer("Accept-Encoding", coding::decodable());
+  return options;
+}
+
+url base_of(std::string_view text) {
+  if (text.empty()) return {};
+  try {
+    url base = url::parse(text);
+    if (base.path() != base.target()) throw exception(error_kind::argument, "bad URL", "a base cannot have a query");
+    return base;
+  } catch (const exception& refusal) {
+    throw exception(xf::error(error_kind::argument, "base_url", "", refusal.error()));
+  }
+}
+
+}  // namespace
+
+void retain(client_core& core) noexcept { core.handles_.add(); }
+
+void release(client_core& core) noexcept {
+  if (core.handles_.drop()) delete &core;
+}
+
+client_core::client_core(const client_options& options, std::vector<loop_handle> loops)
+    : options_(completed(options)),
+      base_(base_of(options.base_url)),
+      proxies_(options),
+      loops_(std::move(loops)),
+      birthplace_(this_thread.loop) {}
+
+client_core::~client_core() {
+  for (pool_slot* slot = slots_.get(); slot != nullptr; slot = slot->next.get()) {
+    if (connection_pool* pool = slot->pool.exchange(nullptr)) pool->drop_handle();
+  }
+}
+
+url client_core::locate(std::string_view target) const {
+  const url::spelling how = options_.raw ? url::spelling::exact : url::spelling::tidy;
+  if (base_.empty()) return url::parse(target, how);
+  const bool is_absolute = !target.starts_with('/') && target.find("://") != std::string_view::npos;
+  if (!is_absolute) return base_.below(target, how);
+  const url absolute = url::parse(target, how);
+  return options_.raw ? base_.below(absolute.target(), how) : absolute;
+}
+
+// Callers from outside meet on one loop for each origin, so that they share its connections and its limits.
+loop_core& client_core::loop_for(const url& where) const {
+  if (loops_.empty()) {
+    if (this_thread.loop == nullptr && birthplace_) return *birthplace_;
+    return loop_core::current("http::client");
+  }
+  for (const loop_handle& each : loops_) {
+    if (xf::detail::access::core_of(each)->is_current()) return *this_thread.loop;
+  }
+  return *xf::detail::access::core_of(loops_[std::hash<std::string_view>()(where.origin()) % loops_.size()]);
+}
+
+origin& client_core::origin_of(const url& where) {
+  connection_pool& pool = local_pool();
+  if (origin* known = pool.find(where.origin())) return *known;
+  const std::vector<std::string> offer = offered_protocols(options_);
+  const bool may_multiplex = where.secure() && std::ranges::find(offer, "h2") != offer.end();
+  return pool.add(where.origin(), proxies_.proxy_for(where), may_multiplex);
+}
+
+connection_pool& client_core::local_pool() {
+  for (pool_slot* slot = first_slot_.load(std::memory_order_acquire); slot != nullptr; slot = slot->next.get()) {
+    if (slot->loop.load(std::memory_order_relaxed) == this_thread.loop) return *slot->pool.load();
+  }
+  const std::lock_guard guard(slots_mutex_);
+  std::shared_ptr<pool_slot> slot = slots_;
+  while (slot != nullptr && slot->loop.load() != nullptr) slot = slot->next;
+  if (slot == nullptr) {
+    slot = std::make_shared<pool_slot>();
+    slot->next = std::exchange(slots_, slot);
+    first_slot_.store(slot.get(), std::memory_order_release);
+  }
+  auto* const made = new connection_pool(*this_thread.loop, options_, slot);
+  slot->pool.store(made);
+  slot->loop.store(this_thread.loop);
+  return *made;
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "http/src/client/client_connection.hpp"
+#include "net/internal/loop_object.hpp"
+
+namespace xf::http::detail {
+
+class connection_pool;
+
+/// A request in an origin's queue, which it has left by the time of either call.
+class pool_waiter : public xf::detail::list_node<pool_waiter> {
+ public:
+  /// It has room. Open it now or never.
+  virtual void on_connection(client_connection& granted) noexcept = 0;
+  /// Dial, and end that with `origin::adopt` or `origin::dial_ended`.
+  virtual void on_turn_to_dial() noexcept = 0;
+
+  bool needs_new_connection = false;
+
+ protected:
+  pool_waiter() = default;
+  ~pool_waiter() = default;
+};
+
+/// The connections to one scheme, host and port, and the requests that wait for them. It deletes itself when it has
+/// neither, so any of its methods may be the last. They may also call waiters.
+class origin {
+ public:
+  origin(connection_pool& pool, const url* proxy, bool may_multiplex) noexcept
+      : pool_(pool), proxy_(proxy), may_multiplex_(may_multiplex) {}
+
+  /// Null if it is reached directly.
+  const url* proxy() const noexcept { return proxy_; }
+
+  /// Throws an `again` error if the waiter would have to wait in a full queue.
+  void enqueue(pool_waiter& waiter);
+  void withdraw(pool_waiter& waiter) noexcept;
+  /// `dialler`, if there is one, gets the connection first.
+  void adopt(client_connection& made, pool_waiter* dialler) noexcept;
+  void dial_ended() noexcept;
+
+  // For its connections.
+  void place(client_connection& connection, bool has_room, bool idle) noexcept;
+  void remove(client_connection& connection) noexcept;
+
+ private:
+  friend class connection_pool;
+
+  void settle() noexcept;
+  bool serve_first_waiter() noexcept;
+  bool may_dial() const noexcept;
+  client_connection* newest_with_room() noexcept;
+
+  connection_pool& pool_;
+  const url* proxy_;
+  std::string_view name_;
+  xf::detail::list<pool_waiter> waiters_;
+  xf::detail::list<has_room_node> with_room_;
+  std::size_t waiting_ = 0;
+  std::size_t connections_ = 0;
+  std::size_t dials_ = 0;
+  bool may_multiplex_;  // then one dial at a time is enough
+  bool settling_ = false;
+};
+
+/// Where a client finds its pool for one loop. Whoever takes the pool out drops the handle to it.
+struct pool_slot {
+  std::atomic<xf::detail::loop_core*> loop{nullptr};  // null if the slot is free
+  std::atomic<connection_pool*> pool{nullptr};
+  std::shared_ptr<pool_slot> next;
+};
+
+/// The part of a client that lives on one loop.
+class connection_pool final : public net::detail::loop_object {
+ public:
+  connection_pool(xf::detail::loop_core& owner, const client_options& options,
+                  std::shared_ptr<pool_slot> slot) noexcept;
+
+  origin* find(std::string_view name) noexcept;
+  /// A waiter must follow at once.
+  origin& add(std::string_view name, const url* proxy, bool may_multiplex);
+
+ private:
+  friend class origin;
+
+  struct name_hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  void set_idle(client_connection& connection, bool idle) noexcept;
+  void trim() noexcept;
+  void erase(origin& unused) noexcept;
+
+  void on_last_handle() noexcept override;
+  void on_loop_stop() noexcept override;
+  bool reaches_outside() const noexcept override { return false; }
+
+  const std::size_t max_connections_;
+  const std::size_t max_waiting_;
+  const std::size_t max_idle_;
+  const clock::duration idle_timeout_;
+  const std::shared_ptr<pool_slot> slot_;
+  std::unordered_map<std::string, origin, name_hash, std::equal_to<>> origins_;
+  xf::detail::list<is_idle_node> idle_;  // the oldest first
+  std::size_t idle_count_ = 0;
+  bool closing_ = false;
+  bool trimming_ = false;
+};
+
+}  // namespace xf::http::detail

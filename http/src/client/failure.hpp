@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include <xfuture/http/client.hpp>
+
+#include "http/internal/url.hpp"
+
+namespace xf::http::detail {
+
+/// `cause`, with the request and its phase in front of it, where `phase_of` and `never_sent` find them.
+xf::error request_failure(std::string_view method, const url& where, request_phase phase, bool was_sent,
+                          const xf::error& cause) noexcept;
+
+}  // namespace xf::http::detail

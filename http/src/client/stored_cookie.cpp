@@ -1,0 +1,119 @@
+#include "http/src/client/stored_cookie.hpp"
+
+#include <libpsl.h>
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+
+#include "http/src/client/loose_date.hpp"
+#include "http/src/message/ascii.hpp"
+#include "http/src/message/scan.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr std::size_t largest_cookie = 4096;
+constexpr std::size_t largest_attribute = 1024;
+constexpr seconds longest_life = std::chrono::days(400);
+
+const psl_ctx_t* public_suffixes() {
+  // Some builds of the library have no list of their own, and read the system's.
+  static const std::unique_ptr<psl_ctx_t, decltype(&psl_free)> loaded(
+      psl_builtin() != nullptr ? nullptr : psl_latest(nullptr), psl_free);
+  return loaded != nullptr ? loaded.get() : psl_builtin();
+}
+
+bool is_within(std::string_view host, std::string_view domain) noexcept {
+  return host.ends_with(domain) && (host.size() == domain.size() || host[host.size() - domain.size() - 1] == '.');
+}
+
+bool is_below(std::string_view path, std::string_view top) noexcept {
+  return path.starts_with(top) && (path.size() == top.size() || top.ends_with('/') || path[top.size()] == '/');
+}
+
+std::optional<seconds> max_age_in(std::string_view text) noexcept {
+  const bool negative = text.starts_with('-');
+  if (negative) text.remove_prefix(1);
+  if (text.empty() || !std::ranges::all_of(text, is_digit)) return std::nullopt;
+  return seconds(negative ? 0 : parse_decimal(text).value_or(largest_length));
+}
+
+void read_attributes(std::string_view attributes, stored_cookie& cookie) {
+  std::optional<seconds> max_age;
+  std::optional<seconds> expires;
+  while (!attributes.empty()) {
+    std::string_view value = take_until(attributes, ';');
+    const std::string_view name = trim(take_until(value, '='));
+    value = trim(value);
+    if (value.size() > largest_attribute) continue;
+    if (equals_ignoring_case(name, "secure")) cookie.secure = true;
+    if (equals_ignoring_case(name, "path")) cookie.path = value.starts_with('/') ? value : "";
+    if (equals_ignoring_case(name, "max-age") && max_age_in(value)) max_age = max_age_in(value);
+    if (equals_ignoring_case(name, "expires") && time_until(value)) expires = time_until(value);
+    if (equals_ignoring_case(name, "domain") && !value.empty()) {
+      cookie.domain = value.substr(value.starts_with('.') ? 1 : 0);
+      std::ranges::transform(cookie.domain, cookie.domain.begin(), to_lower);
+    }
+  }
+  if (const std::optional<seconds> life = max_age ? max_age : expires) {
+    cookie.expiry = clock::after(std::clamp(*life, seconds(0), longest_life));
+  }
+}
+
+bool keeps_its_prefix(const stored_cookie& cookie) noexcept {
+  const auto starts = [&](std::string_view prefix) {
+    return equals_ignoring_case(std::string_view(cookie.name).substr(0, prefix.size()), prefix);
+  };
+  if (starts("__Host-")) return cookie.secure && cookie.domain.empty() && cookie.path == "/";
+  return cookie.secure || !starts("__Secure-");
+}
+
+}  // namespace
+
+std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, const url& source) {
+  if (span_of<char_class::text>(set_cookie) != set_cookie.size()) return std::nullopt;
+  std::string_view pair = take_until(set_cookie, ';');
+  if (pair.find('=') == std::string_view::npos) return std::nullopt;
+  stored_cookie cookie;
+  cookie.name = trim(take_until(pair, '='));
+  cookie.value = trim(pair);
+  if (cookie.name.empty() || cookie.name.size() + cookie.value.size() > largest_cookie) return std::nullopt;
+  read_attributes(set_cookie, cookie);
+  if (!keeps_its_prefix(cookie) || (cookie.secure && !source.secure())) return std::nullopt;
+
+  if (cookie.path.empty()) {
+    const std::size_t last_slash = source.path().rfind('/');
+    cookie.path = last_slash == 0 || last_slash == std::string_view::npos ? "/" : source.path().substr(0, last_slash);
+    if (cookie.path.size() > largest_attribute) return std::nullopt;
+  }
+  // A domain that is wider than the site would be a public suffix, such as "co.uk".
+  const bool is_wide = !cookie.domain.empty() && !source.host_is_address() && is_within(source.host(), cookie.domain) &&
+                       is_within(cookie.domain, site_of(source)) &&
+                       psl_is_public_suffix(public_suffixes(), cookie.domain.c_str()) == 0;
+  if (!is_wide && !cookie.domain.empty() && cookie.domain != source.host()) return std::nullopt;
+  cookie.host_only = !is_wide;
+  if (cookie.host_only) cookie.domain = source.host();
+  return cookie;
+}
+
+bool stored_cookie::belongs_to(const url& where) const noexcept {
+  return (host_only ? where.host() == domain : is_within(where.host(), domain)) && is_below(where.path(), path) &&
+         (where.secure() || !secure);
+}
+
+bool stored_cookie::shadows(const stored_cookie& other) const noexcept {
+  return name == other.name && (is_within(domain, other.domain) || is_within(other.domain, domain)) &&
+         is_below(path, other.path);
+}
+
+std::string site_of(const url& where) {
+  std::string host(where.host());
+  const char* const registered =
+      where.host_is_address() ? nullptr : psl_registrable_domain(public_suffixes(), host.c_str());
+  return registered != nullptr ? std::string(registered) : host;
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <xfuture/core/clock.hpp>
+
+#include "http/internal/url.hpp"
+
+namespace xf::http::detail {
+
+/// A cookie as a client keeps it, by RFC 6265.
+struct stored_cookie {
+  /// Nothing if `source` may not set it.
+  static std::optional<stored_cookie> parse(std::string_view set_cookie, const url& source);
+
+  bool belongs_to(const url& where) const noexcept;
+  /// Whether it is sent to some of the places that `other` is sent to, under the same name.
+  bool shadows(const stored_cookie& other) const noexcept;
+
+  std::string name;
+  std::string value;
+  std::string domain;
+  std::string path;
+  clock::time_point expiry = clock::never;
+  bool host_only = true;
+  bool secure = false;
+};
+
+/// The part of the host that one owner has registered, or else all of it.
+std::string site_of(const url& where);
+
+}  // namespace xf::http::detail

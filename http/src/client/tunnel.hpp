@@ -1,0 +1,11 @@
+#pragma once
+
+#include <xfuture/http/body.hpp>
+#include <xfuture/net/stream.hpp>
+
+namespace xf::http::detail {
+
+/// An empty body that holds `connection` for `take_connection`.
+body tunnel_body(net::stream connection);
+
+}  // namespace xf::http::detail

@@ -1,0 +1,195 @@
+#include "http/internal/url.hpp"
+
+#include <openssl/evp.h>
+#include <uriparser/Uri.h>
+
+#include <algorithm>
+#include <charconv>
+#include <new>
+
+#include <xfuture/core/detail/byte_buffer.hpp>
+#include <xfuture/core/error.hpp>
+
+#include "http/src/client/escape.hpp"
+#include "http/src/message/ascii.hpp"
+#include "http/src/message/percent.hpp"
+#include "http/src/message/scan.hpp"
+#include "http/src/message/target.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+using xf::detail::byte_buffer;
+
+constexpr std::size_t longest_host = 253;
+constexpr std::size_t longest_url = std::size_t{1} << 20;
+
+[[noreturn]] void refuse_url(std::string_view fault) { throw exception(error_kind::argument, "bad URL", fault); }
+
+// Empty if `text` is a relative reference.
+std::string_view scheme_of(std::string_view text) noexcept {
+  const auto* const end = std::find_if_not(
+      text.begin(), text.end(), [](char c) { return is_letter(c) || is_digit(c) || c == '+' || c == '-' || c == '.'; });
+  const bool found = end != text.end() && *end == ':' && is_letter(text.front());
+  return found ? std::string_view(text.begin(), end) : std::string_view();
+}
+
+bool is_secure_scheme(std::string_view scheme) {
+  if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) return false;
+  if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) return true;
+  refuse_url("the scheme \"" + std::string(scheme.substr(0, 32)) + "\" is neither http nor https");
+}
+
+bytes basic_credentials(std::string_view userinfo) {
+  const std::optional<std::string> user = decode_path(take_until(userinfo, ':'));
+  const std::optional<std::string> password = decode_path(userinfo);
+  if (!user || !password) refuse_url("the user or the password has a malformed escape");
+  const std::string pair = *user + ':' + *password;
+  std::string field = "Basic " + std::string(((pair.size() + 2) / 3 * 4) + 1, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(field.data() + 6),
+                  reinterpret_cast<const unsigned char*>(pair.data()), static_cast<int>(pair.size()));
+  field.pop_back();
+  return field;
+}
+
+void check_authority(std::string_view authority) {
+  if (authority.empty() || authority.front() == ':') refuse_url("it has no host");
+  if (is_authority(authority) && (authority.front() == '[' || authority.find('%') == std::string_view::npos)) return;
+  if (std::ranges::any_of(authority, [](char c) { return static_cast<unsigned char>(c) > 0x7f; })) {
+    refuse_url("the host has letters outside ASCII: write it in Punycode");
+  }
+  refuse_url("the host is malformed, or the port is not a number from 1 to 65535");
+}
+
+// Browsers leave more unescaped than RFC 3986 allows, so only a path that needs resolving is given to uriparser.
+std::string without_dot_segments(std::string_view path) {
+  const std::string strict =
+      "x://x" + escape(path, [](char c) {
+        return is_letter(c) || is_digit(c) || std::string_view("-._~!$&'()*+,;=:@/%").find(c) != std::string_view::npos;
+      });
+  struct parsed : UriUriA {
+    ~parsed() { uriFreeUriMembersA(this); }
+  } uri{};
+  const int outcome = uriParseSingleUriExA(&uri, strict.data(), strict.data() + strict.size(), nullptr);
+  if (outcome == URI_ERROR_SYNTAX) refuse_url("the path has a malformed escape");
+  std::string resolved(strict.size() + 2, '\0');
+  int written = 0;
+  if (outcome != URI_SUCCESS || uriNormalizeSyntaxExA(&uri, URI_NORMALIZE_PATH) != URI_SUCCESS ||
+      uriToStringA(resolved.data(), &uri, static_cast<int>(resolved.size()), &written) != URI_SUCCESS) {
+    throw std::bad_alloc();
+  }
+  return written > 6 ? resolved.substr(5, written - 6) : "/";
+}
+
+bool has_dot_segment(std::string_view path) noexcept {
+  for (std::size_t at = path.find("/."); at != std::string_view::npos; at = path.find("/.", at + 1)) {
+    const std::string_view start = path.substr(at + 1, 3);
+    if (start == "." || start == ".." || start.starts_with("./") || start == "../") return true;
+  }
+  return false;
+}
+
+bool stands_unescaped(char c) noexcept { return c > ' ' && c < 0x7f && c != '"' && c != '<' && c != '>'; }
+
+void append_target(byte_buffer& text, std::string_view target, url::spelling how) {
+  if (target.size() > longest_url) refuse_url("it is longer than 1 MiB");
+  if (span_of<char_class::text>(target) != target.size()) refuse_url("it holds a control character");
+  if (how == url::spelling::exact) return text.append(target);
+  target = target.substr(0, target.find('#'));
+  const std::string_view path = target.substr(0, target.find('?'));
+  if (has_dot_segment(path)) {
+    text.append(without_dot_segments(path));
+    target.remove_prefix(path.size());
+  }
+  if (std::ranges::all_of(target, stands_unescaped)) return text.append(target);
+  text.append(escape(target, stands_unescaped));
+}
+
+}  // namespace
+
+url url::parse(std::string_view text, spelling how) {
+  if (text.size() > longest_url) refuse_url("it is longer than 1 MiB");
+  const std::string_view scheme = scheme_of(text);
+  if (scheme.empty() || text.substr(scheme.size(), 3) != "://")
+    refuse_url("it does not start with http:// or https://");
+  url made;
+  made.secure_ = is_secure_scheme(scheme);
+  text.remove_prefix(scheme.size() + 3);
+  std::string_view authority(text.begin(),
+                             std::ranges::find_if(text, [](char c) { return c == '/' || c == '?' || c == '#'; }));
+  text.remove_prefix(authority.size());
+  if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
+    // A browser would end the host at the backslash, so the two would disagree on where the URL leads.
+    if (authority.find('\\') != std::string_view::npos) refuse_url("the user or the password holds a backslash");
+    made.credentials_ = basic_credentials(authority.substr(0, at));
+    authority.remove_prefix(at + 1);
+  }
+  check_authority(authority);
+
+  const std::string_view host =
+      authority.substr(0, authority.front() == '[' ? authority.find(']') + 1 : authority.find(':'));
+  const std::uint16_t usual_port = made.secure_ ? 443 : 80;
+  const std::string_view port = authority.substr(std::min(host.size() + 1, authority.size()));
+  made.port_ = static_cast<std::uint16_t>(parse_decimal(port).value_or(usual_port));
+  if (made.port_ == 0) refuse_url("the port is not a number from 1 to 65535");
+  if (host.size() > longest_host + 1) refuse_url("the host is longer than 253 bytes");
+  made.host_size_ = static_cast<std::uint16_t>(host.size());
+
+  byte_buffer whole;
+  char* const start = whole.prepare(host.size() + text.size() + 16);
+  char* end = std::ranges::copy(std::string_view(made.secure_ ? "https://" : "http://"), start).out;
+  end = std::ranges::transform(host, end, to_lower).out;
+  if (made.port_ != usual_port) {
+    *end++ = ':';
+    end = std::to_chars(end, end + 5, made.port_).ptr;
+  }
+  made.origin_size_ = static_cast<std::uint16_t>(end - start);
+  if (!text.starts_with('/')) *end++ = '/';
+  whole.commit(static_cast<std::size_t>(end - start));
+  append_target(whole, text, how);
+  made.text_ = whole.take();
+  return made;
+}
+
+url url::follow(std::string_view reference) const {
+  if (!scheme_of(reference).empty()) return parse(reference);
+  if (reference.starts_with("//")) return parse((secure_ ? "https:" : "http:") + std::string(reference));
+  if (reference.empty() || reference.front() == '#') return *this;
+  if (reference.front() == '/') return with_target({}, reference, spelling::tidy);
+  const std::string_view kept = reference.front() == '?' ? path() : path().substr(0, path().rfind('/') + 1);
+  return with_target({}, std::string(kept).append(reference), spelling::tidy);
+}
+
+url url::below(std::string_view target, spelling how) const {
+  if (!target.starts_with('/')) return with_target({}, target, spelling::exact);
+  return with_target(path().substr(0, path().size() - (path().ends_with('/') ? 1 : 0)), target, how);
+}
+
+url url::with_target(std::string_view prefix, std::string_view rest, spelling how) const {
+  byte_buffer whole;
+  whole.prepare(origin_size_ + prefix.size() + rest.size());
+  whole.append(origin());
+  whole.append(prefix);
+  append_target(whole, rest, how);
+  url made = *this;
+  made.text_ = whole.take();
+  return made;
+}
+
+std::string_view url::host() const noexcept {
+  const std::string_view written = bracketed_host();
+  return written.starts_with('[') ? written.substr(1, written.find_first_of("%]") - 1) : written;
+}
+
+bool url::host_is_address() const noexcept {
+  return bracketed_host().starts_with('[') || host().find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+std::string url::host_and_port() const {
+  std::string written(bracketed_host());
+  if (const std::size_t zone = written.find("%25"); zone != std::string::npos) written.erase(zone + 1, 2);
+  if (written == "unix") written += '.';  // or a link could name a Unix socket
+  return written + ':' + std::to_string(port_);
+}
+
+}  // namespace xf::http::detail

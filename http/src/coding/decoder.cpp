@@ -1,0 +1,212 @@
+#include "http/src/coding/decoder.hpp"
+
+#define ZLIB_CONST
+#include <zlib.h>
+#ifdef XFUTURE_HAS_BROTLI
+#include <brotli/decode.h>
+#endif
+#ifdef XFUTURE_HAS_ZSTD
+#include <zstd.h>
+#endif
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <string>
+
+#include <xfuture/core/error.hpp>
+
+#include "http/src/message/ascii.hpp"
+
+namespace xf::http::coding {
+namespace {
+
+constexpr std::size_t most_codings = 4;
+
+[[noreturn]] void refuse_data(std::string_view coding, const char* fault) {
+  throw exception(error_kind::protocol, "the " + std::string(coding) + " data is malformed",
+                  fault != nullptr ? fault : "");
+}
+
+// Like browsers, it ignores what follows the end, unless that is another member of a gzip file.
+class zlib_decoder final : public decoder {
+ public:
+  explicit zlib_decoder(bool gzip) : gzip_(gzip) {
+    if (inflateInit2(&state_, gzip ? MAX_WBITS + 16 : MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  }
+  ~zlib_decoder() override { inflateEnd(&state_); }
+
+  step decode(std::string_view input, std::span<char> output) override {
+    if (!input.empty()) choose_format(static_cast<unsigned char>(input.front()));
+    if (place_ != place::inside) return {input.size(), 0};
+    input = input.substr(0, std::size_t{1} << 30);
+    state_.next_in = reinterpret_cast<const Bytef*>(input.data());
+    state_.avail_in = static_cast<uInt>(input.size());
+    state_.next_out = reinterpret_cast<Bytef*>(output.data());
+    state_.avail_out = static_cast<uInt>(output.size());
+    const int outcome = inflate(&state_, Z_NO_FLUSH);
+    if (outcome == Z_MEM_ERROR) throw std::bad_alloc();
+    if (outcome == Z_STREAM_END) {
+      place_ = place::at_end;
+    } else if (outcome != Z_OK && outcome != Z_BUF_ERROR) {
+      refuse_data(gzip_ ? "gzip" : "deflate", state_.msg);
+    }
+    return {input.size() - state_.avail_in, output.size() - state_.avail_out};
+  }
+
+  bool finished() const noexcept override { return place_ >= place::at_end; }
+
+ private:
+  enum class place : std::uint8_t { at_start, inside, at_end, past_end };
+
+  void choose_format(unsigned first_byte) noexcept {
+    if (place_ == place::at_start) {
+      // Some servers send "deflate" without zlib's wrapper, whose first byte no compressor begins a bare stream with.
+      const bool wrapped = (first_byte & 0x0fU) == Z_DEFLATED && first_byte < 0x80;
+      if (!gzip_ && !wrapped) inflateReset2(&state_, -MAX_WBITS);
+      place_ = place::inside;
+    } else if (place_ == place::at_end) {
+      place_ = gzip_ && first_byte == 0x1f && inflateReset(&state_) == Z_OK ? place::inside : place::past_end;
+    }
+  }
+
+  z_stream state_{};
+  const bool gzip_;
+  place place_ = place::at_start;
+};
+
+#ifdef XFUTURE_HAS_BROTLI
+class brotli_decoder final : public decoder {
+ public:
+  brotli_decoder() {
+    if (state_ == nullptr) throw std::bad_alloc();
+  }
+  ~brotli_decoder() override { BrotliDecoderDestroyInstance(state_); }
+
+  step decode(std::string_view input, std::span<char> output) override {
+    if (finished()) return {input.size(), 0};
+    std::size_t input_left = input.size();
+    std::size_t output_left = output.size();
+    const auto* next_in = reinterpret_cast<const std::uint8_t*>(input.data());
+    auto* next_out = reinterpret_cast<std::uint8_t*>(output.data());
+    if (BrotliDecoderDecompressStream(state_, &input_left, &next_in, &output_left, &next_out, nullptr) ==
+        BROTLI_DECODER_RESULT_ERROR) {
+      refuse_data("brotli", BrotliDecoderErrorString(BrotliDecoderGetErrorCode(state_)));
+    }
+    return {input.size() - input_left, output.size() - output_left};
+  }
+
+  bool finished() const noexcept override { return BrotliDecoderIsFinished(state_) != 0; }
+
+ private:
+  BrotliDecoderState* const state_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+};
+#endif
+
+#ifdef XFUTURE_HAS_ZSTD
+class zstd_decoder final : public decoder {
+ public:
+  zstd_decoder() {
+    if (state_ == nullptr) throw std::bad_alloc();
+    ZSTD_DCtx_setParameter(state_, ZSTD_d_windowLogMax, 23);  // 8 MiB, the most that HTTP allows
+  }
+  ~zstd_decoder() override { ZSTD_freeDCtx(state_); }
+
+  step decode(std::string_view input, std::span<char> output) override {
+    if (input.empty() && !has_more_) return {};
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t outcome = ZSTD_decompressStream(state_, &out, &in);
+    if (ZSTD_isError(outcome) != 0) refuse_data("zstd", ZSTD_getErrorName(outcome));
+    between_frames_ = outcome == 0;
+    has_more_ = !between_frames_ && out.pos == out.size;
+    return {in.pos, out.pos};
+  }
+
+  bool finished() const noexcept override { return between_frames_; }
+
+ private:
+  ZSTD_DCtx* const state_ = ZSTD_createDCtx();
+  bool between_frames_ = false;
+  bool has_more_ = false;
+};
+#endif
+
+class decoder_chain final : public decoder {
+ public:
+  decoder_chain(std::unique_ptr<decoder> outer, std::unique_ptr<decoder> inner) noexcept
+      : outer_(std::move(outer)), inner_(std::move(inner)) {}
+
+  step decode(std::string_view input, std::span<char> output) override {
+    step total;
+    while (total.produced == 0) {
+      const step second = inner_->decode(between_, output);
+      between_.remove_prefix(second.consumed);
+      total.produced = second.produced;
+      // The caller limits only what goes in and what comes out, so a middle layer must not grow for nothing.
+      fruitless_ = second.produced != 0 ? fruitless_ - std::min(fruitless_, 2 * second.produced) : fruitless_;
+      fruitless_ += second.consumed;
+      if (fruitless_ > most_fruitless) refuse_data("layered", "it expands to data that decodes to nothing");
+      if (!between_.empty() || total.produced != 0) continue;
+      const step first = outer_->decode(input.substr(total.consumed), room_);
+      if (first.consumed + first.produced == 0) break;
+      total.consumed += first.consumed;
+      between_ = {room_.data(), first.produced};
+    }
+    return total;
+  }
+
+  bool finished() const noexcept override { return outer_->finished() && inner_->finished(); }
+
+ private:
+  static constexpr std::size_t most_fruitless = std::size_t{32} * 1024 * 1024;
+
+  std::unique_ptr<decoder> outer_;
+  std::unique_ptr<decoder> inner_;
+  std::array<char, std::size_t{16} * 1024> room_{};
+  std::string_view between_;
+  std::size_t fruitless_ = 0;
+};
+
+std::unique_ptr<decoder> decoder_named(std::string_view name) {
+  using detail::equals_ignoring_case;
+  if (equals_ignoring_case(name, "gzip") || equals_ignoring_case(name, "x-gzip")) {
+    return std::make_unique<zlib_decoder>(true);
+  }
+  if (equals_ignoring_case(name, "deflate")) return std::make_unique<zlib_decoder>(false);
+#ifdef XFUTURE_HAS_BROTLI
+  if (equals_ignoring_case(name, "br")) return std::make_unique<brotli_decoder>();
+#endif
+#ifdef XFUTURE_HAS_ZSTD
+  if (equals_ignoring_case(name, "zstd")) return std::make_unique<zstd_decoder>();
+#endif
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<decoder> make_decoder(std::string_view codings) {
+  std::unique_ptr<decoder> all;
+  for (std::size_t count = 0; !codings.empty();) {
+    const std::string_view name = detail::trim(detail::take_until(codings, ','));
+    if (name.empty() || detail::equals_ignoring_case(name, "identity")) continue;
+    if (++count > most_codings) throw exception(error_kind::protocol, "", "the body has more than four codings");
+    std::unique_ptr<decoder> outer = decoder_named(name);
+    if (outer == nullptr) return nullptr;
+    all = all == nullptr ? std::move(outer) : std::make_unique<decoder_chain>(std::move(outer), std::move(all));
+  }
+  return all;
+}
+
+std::string_view decodable() noexcept {
+  return "gzip, deflate"
+#ifdef XFUTURE_HAS_BROTLI
+         ", br"
+#endif
+#ifdef XFUTURE_HAS_ZSTD
+         ", zstd"
+#endif
+      ;
+}
+
+}  // namespace xf::http::coding
