@@ -1,6 +1,12 @@
 xfuture_program(echo echo.cpp)
 target_link_libraries(echo PRIVATE xfuture::tls)
 
+xfuture_program(tcp_proxy tcp_proxy.cpp)
+target_link_libraries(tcp_proxy PRIVATE xfuture::tls)
+
+xfuture_program(udp_echo udp_echo.cpp)
+target_link_libraries(udp_echo PRIVATE xfuture::net)
+
 xfuture_program(hello hello.cpp)
 target_link_libraries(hello PRIVATE xfuture::http)
 

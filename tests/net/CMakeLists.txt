@@ -1,8 +1,12 @@
 # The conformance suite. A program that links it defines transports(), which transports.hpp declares.
-add_library(xfuture_stream_suite OBJECT ending_suite.cpp helpers.cpp transfer_suite.cpp)
+add_library(xfuture_stream_suite OBJECT dns_server.cpp ending_suite.cpp helpers.cpp relay_suite.cpp transfer_suite.cpp)
 xfuture_configure(xfuture_stream_suite)
 target_link_libraries(xfuture_stream_suite PUBLIC xfuture_test_settings xfuture::net)
 
 xfuture_test(net_test
-  SOURCES listener_test.cpp serve_and_driver_test.cpp
+  SOURCES dial_test.cpp listener_test.cpp resolver_test.cpp serve_and_driver_test.cpp udp_test.cpp
   LINK xfuture_stream_suite xfuture_test_allocations THREADED EACH_DRIVER)
+# udp_test.cpp makes this call find no room.
+target_link_options(net_test PRIVATE LINKER:--wrap=sendto)
+
+xfuture_script_test(net_examples test_examples.py EACH_DRIVER)

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <random>
 
+#include "core/internal/wait_link.hpp"
+
 namespace xf::net::test {
 
 future_state outcome(const any_future& future) {
@@ -21,6 +23,12 @@ std::string text(xfuture<std::optional<bytes>> receive) {
 bool stays_pending(const any_future& future) {
   run_queued();
   return !future.done();
+}
+
+std::string waits_for(const any_future& future) {
+  xf::detail::wait_link link = xf::detail::access::state_of(future)->look();
+  while (link.source() != nullptr) link = link.source()->look();
+  return link.description;
 }
 
 const bytes& flood() {

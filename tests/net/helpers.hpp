@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include <xfuture/core/test_loop.hpp>
 #include <xfuture/net.hpp>
 
 #include "tests/core/helpers.hpp"
@@ -38,6 +39,9 @@ std::string fault(const xfuture<T>& future) {
 std::string text(xfuture<std::optional<bytes>> receive);
 /// Whether the future is still pending after the loop has done what it can at once.
 bool stays_pending(const any_future& future);
+
+/// How the operation that the future is waiting for describes itself.
+std::string waits_for(const any_future& future);
 
 /// Bytes in which a lost, repeated or misplaced run shows. At most as many as `flood()` has.
 bytes pattern(std::size_t size);

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "core/internal/loop_core.hpp"
+#include "tests/net/dns_server.hpp"
 #include "tests/tls/helpers.hpp"
 
 namespace xf::tls::test {
@@ -317,6 +319,48 @@ TEST_CASE("a dial has one deadline, and can be cancelled at every stage") {
     CHECK(outcome(dialling) == cancelled);
     CHECK(open_descriptors() == before);
   }
+}
+
+TEST_CASE("a dial looks up its name, tells its phases, and has a callback form") {
+  const loop own;
+  dns_server dns;
+  dns.zone["a.test"] = {{"127.0.0.1"}};
+  const net::listener listener =
+      listen("127.0.0.1:0", server_of(issue("a", {.names = "DNS:a.test", .issuer = &authority()})));
+  std::vector<net::dial_phase> seen;
+  const auto ended = make_promise<stream>();
+  dial("A.test.:" + std::to_string(listener.local().port()),
+       {.context = trusting_client(),
+        .resolver = dns.resolver(),
+        .on_phase = [&](auto phase) { seen.push_back(phase); }},
+       [&](const result<stream>& outcome) {
+         outcome ? ended.promise.resolve(*outcome) : ended.promise.fail(outcome.error());
+       });
+  exchange(value(ended.future), value(listener.accept()));
+  CHECK(seen == std::vector{net::dial_phase::dns, net::dial_phase::connect, net::dial_phase::tls});
+}
+
+TEST_CASE("the time that a lookup takes is not given to the handshake again") {
+  test_loop own;
+  dns_server dns;
+  dns.zone["a.test"] = {{"127.0.0.1"}};
+  dns.held_types = {"A", "AAAA"};
+  const net::listener mute = net::listen("127.0.0.1:0");
+  const std::string target = "a.test:" + std::to_string(mute.local().port());
+  const auto dialling =
+      dial(target, {.timeout = 10s, .context = trusting_client(), .resolver = dns.resolver({.timeout = 1h})});
+  own.advance(7s);
+  stream accepted;
+  {
+    const xf::detail::outside_work frozen;
+    dns.await_questions(2);
+    dns.release();
+    accepted = value(mute.accept());
+    value(accepted.receive());
+  }
+  CHECK(waits_for(dialling) == "TLS handshake with " + mute.local().text());
+  CHECK(message_of(dialling) == "dial " + target + ": TLS: the handshake took too long");
+  CHECK((own.elapsed() >= 10s && own.elapsed() < 17s));
 }
 
 TEST_CASE("a client talks to openssl s_server, and resumes") {
