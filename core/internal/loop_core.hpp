@@ -117,6 +117,8 @@ class loop_core final : private blocker {
 
   /// Runs one queued task and returns true, or else waits until `deadline` at most.
   bool step(clock::time_point deadline);
+  /// Throws a `state` error that names `operation` unless the calling code may run the loop.
+  void check_may_drive(std::string_view operation) const;
   /// Whether work is queued, or a timer, a descriptor or a pool could bring some.
   bool expects_work() noexcept;
   bool has_queued_work() const noexcept { return time_to_wait(clock::never) == clock::duration::zero(); }
@@ -139,7 +141,6 @@ class loop_core final : private blocker {
     if (std::exchange(host_sleeps_, false)) host_->request_turn();
   }
   void wake() noexcept;
-  void check_may_drive(std::string_view operation) const;
 
   /// Returns whether it waited out all of `patience`, which is real time, with nothing to do.
   bool turn(clock::time_point deadline, clock::duration patience = clock::duration::max());
@@ -148,6 +149,7 @@ class loop_core final : private blocker {
   void finish_turn() noexcept;
   /// Whether nothing in this process or outside it can give the loop any work.
   bool is_cut_off() noexcept;
+  void refuse_if_stalled(state_base& awaited);
   void break_a_stalled_wait();
   clock::duration time_to_wait(clock::time_point deadline) const noexcept;
   bool drained() const noexcept { return tasks_.empty() && queued_spawns_.load(std::memory_order_acquire) == 0; }
@@ -155,6 +157,7 @@ class loop_core final : private blocker {
   void serve_idle_waiters() noexcept;
   void cancel_and_join_tasks();
   void cancel_tasks(supervision up_to) noexcept;
+  void end_host_operations() noexcept;
   void close_resources();
   bool close_inbox() noexcept;
 
@@ -166,6 +169,7 @@ class loop_core final : private blocker {
   bool host_sleeps_ = false;
   bool task_ran_ = false;
   unsigned steps_ = 0;
+  const blocked_call* driving_call_ = nullptr;
   clock::time_point now_;  // on a test loop, the virtual time itself
 
   list<work> ready_;

@@ -9,6 +9,15 @@ xfuture_test(loop_test
   SOURCES coroutine_test.cpp group_test.cpp loop_test.cpp time_and_signal_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)
 
+xfuture_test(job_test
+  SOURCES fiber_test.cpp job_test.cpp scheduler_test.cpp stall_test.cpp
+  LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)
+# These need a process with one thread, and ThreadSanitizer has one of its own.
+xfuture_command_test(job_test.alone COMMAND $<TARGET_FILE:job_test> [alone] EACH_DRIVER)
+
+xfuture_test(asio_test SOURCES asio_test.cpp LINK xfuture::net THREADED)
+xfuture_use_drivers(asio_test)
+
 xfuture_test(sync_test
   SOURCES pool_and_file_test.cpp sync_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)

@@ -77,6 +77,8 @@ class fiber_state : public pooled {
       left_parcel = parcel;
       core_.suspend();
       running_fiber = innermost;
+      // The fibers in between have come along, perhaps to another task.
+      for (fiber_state* carried = innermost; carried != this; carried = carried->resumer_) carried->marks_ = marks_;
     }
     if (unwinding_) throw fiber_unwinding{this};
   }

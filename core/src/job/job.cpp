@@ -1,6 +1,8 @@
 #include <xfuture/core/job.hpp>
 
+#include <optional>
 #include <string>
+#include <utility>
 
 #include <xfuture/core/time.hpp>
 
@@ -58,10 +60,12 @@ class job final : public waiting_style, public pooled {
     const postponed_work_aside aside;
     waiting_style* const outer_style = std::exchange(this_thread.waits_by, this);
     job* const outer_job = std::exchange(running_job, this);
+    const unbroken_scope* const outer_scope = std::exchange(this_thread.no_suspend, nullptr);
     std::swap(running_fiber, own_fiber_);
     owner_.begin();
     fiber_.resume();
     owner_.leave();
+    this_thread.no_suspend = outer_scope;
     std::swap(running_fiber, own_fiber_);
     running_job = outer_job;
     this_thread.waits_by = outer_style;

@@ -24,7 +24,10 @@ struct mapping {
   std::size_t size;
 };
 
-void unmap(mapping gone) noexcept { ::munmap(gone.bottom - guard_size, guard_size + gone.size); }
+// Neighbouring stacks are one mapping, which the kernel refuses to split past its limit. The memory can still go back.
+void unmap(mapping gone) noexcept {
+  if (::munmap(gone.bottom - guard_size, guard_size + gone.size) != 0) ::madvise(gone.bottom, gone.size, MADV_DONTNEED);
+}
 
 // Plain data, so that it can still be asked while the thread's other objects are being destroyed.
 struct stack_pool {

@@ -66,6 +66,7 @@ loop::loop(const detail::counted<detail::loop_host>& host, const loop_options& o
 
 bool loop::step() {
   loop_core& core = *detail::access::core_of<loop_handle>(*this);
+  core.check_may_drive("step a loop");
   const bool expected = core.expects_work();
   return core.step(expected ? clock::never : clock::now()) || expected;
 }

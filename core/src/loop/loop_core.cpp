@@ -163,7 +163,9 @@ bool loop_core::poll(clock::time_point deadline, clock::duration patience) {
   this_thread.refill_budget();
   poller_->dispatch();
   collect_inbox();
-  if (may_jump && ready_.empty() && deferred_.empty() && time_to_wait(deadline) == limit) now_ += limit;
+  if (may_jump && time_to_wait(deadline) == limit && (driving_call_ == nullptr || !driving_call_->decided())) {
+    now_ += limit;
+  }
   timers_.fire_due(now_);
   wheel_.fire_due(now_);
   if (!drain_waiters_.empty() && drained()) ready_.splice(drain_waiters_);

@@ -2,9 +2,14 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <bit>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include <xfuture/core/log.hpp>
@@ -25,18 +30,45 @@ bool is_only_thread() noexcept {
   return ::stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 3;
 }
 
-/// The futures that one future waits for, each through the one before it.
-class wait_chain {
- public:
-  using task_index = std::unordered_map<const state_base*, task_base*>;
+// Whether the future waits for a ring that not even a request to cancel can open. An idle loop asks this, so it looks
+// at no other task: it finds the ring by Brent's method.
+bool leads_into_locked_ring(state_base& first) {
+  wait_link link = first.look();
+  cancel_ref mark(&first);
+  for (std::size_t count = 1; link.bound && link.source() != nullptr && !link.source()->done(); ++count) {
+    if (link.source() == mark.get()) return true;
+    if (std::has_single_bit(count)) mark = link.sources.front();
+    link = link.source()->look();
+  }
+  return false;
+}
 
-  static task_index index(list<task_base>& tasks) {
-    task_index by_state;
-    for (task_base& task : tasks) by_state.emplace(&task.own_state(), &task);
-    return by_state;
+/// A loop's tasks by their futures.
+class task_index {
+ public:
+  struct entry {
+    task_base* task;
+    bool visited = false;
+  };
+
+  explicit task_index(list<task_base>& tasks) {
+    for (task_base& task : tasks) by_state_.emplace(&task.own_state(), entry{&task});
   }
 
-  wait_chain(state_base& first, const task_index& tasks) {
+  entry* find(const state_base& state) noexcept {
+    const auto found = by_state_.find(&state);
+    return found != by_state_.end() ? &found->second : nullptr;
+  }
+
+ private:
+  std::unordered_map<const state_base*, entry> by_state_;
+};
+
+/// The futures that one future waits for, each through the one before it. It stops short of a task that an earlier
+/// chain has visited, so that following every task takes linear time.
+class wait_chain {
+ public:
+  wait_chain(state_base& first, task_index& tasks) {
     std::unordered_map<const state_base*, std::size_t> positions;
     std::optional<wait_route> to_next_task;
     for (state_base* at = &first; at != nullptr; at = steps_.back().link.source()) {
@@ -44,24 +76,29 @@ class wait_chain {
         ring_start_ = known->second;
         break;
       }
-      const auto task = tasks.find(at);
-      steps_.push_back({at, task != tasks.end() ? task->second : nullptr, at->look()});
-      if (task != tasks.end()) to_next_task.reset();
+      task_index::entry* const own = tasks.find(*at);
+      joins_earlier_ = own != nullptr && std::exchange(own->visited, true);
+      if (joins_earlier_) break;
+      steps_.push_back({at, own != nullptr ? own->task : nullptr, at->look()});
+      if (own != nullptr) to_next_task.reset();
       // Of a combinator's sources it follows one that leads to a task, which may be borrowing from those above.
       std::vector<cancel_ref>& sources = steps_.back().link.sources;
       if (sources.size() < 2) continue;
-      if (!to_next_task)
-        to_next_task = find_route(*at, [&](const state_base& below) { return tasks.contains(&below); });
+      if (!to_next_task) {
+        to_next_task = find_route(*at, [&](const state_base& below) { return tasks.find(below) != nullptr; });
+      }
       if (const auto next = to_next_task->find(at); next != to_next_task->end()) sources.front() = next->second;
     }
   }
 
-  /// Whether it ends in a ring that not even a request to cancel can open.
-  bool is_locked() const noexcept {
-    return has_ring() &&
-           std::ranges::all_of(steps_, [](const step& each) { return each.link.bound && !each.state->done(); });
+  bool has_ring() const noexcept { return ring_start_ < steps_.size(); }
+  bool has_locked_ring() const noexcept {
+    return has_ring() && std::ranges::all_of(std::span(steps_).subspan(ring_start_),
+                                             [](const step& each) { return each.link.bound && !each.state->done(); });
   }
-  bool ends_in_bare_promise() const noexcept { return !has_ring() && !steps_.back().link.has_operation; }
+  bool ends_in_bare_promise() const noexcept {
+    return !has_ring() && !joins_earlier_ && !steps_.back().link.has_operation;
+  }
 
   std::string explain() const {
     if (has_ring()) return "these tasks wait for each other in a ring: " + name_tasks(ring_start_, true);
@@ -96,8 +133,6 @@ class wait_chain {
     wait_link link;
   };
 
-  bool has_ring() const noexcept { return ring_start_ < steps_.size(); }
-
   static std::string name_of(const task_base& task) {
     const task_record* const record = task_view::record_of(task);
     std::string name = record != nullptr && !record->name.empty() ? '"' + record->name + '"' : "a task";
@@ -123,7 +158,30 @@ class wait_chain {
 
   std::vector<step> steps_;
   std::size_t ring_start_ = SIZE_MAX;
+  bool joins_earlier_ = false;
 };
+
+// A ring may also lie behind an operation that does not show its sources, such as a group or `drain`.
+std::string explain_stall(state_base& awaited, list<task_base>& tasks) {
+  task_index index(tasks);
+  const wait_chain own(awaited, index);
+  if (own.has_ring() || own.ends_in_bare_promise()) return own.explain();
+  for (const task_base& task : tasks) {
+    if (const wait_chain other(task.own_state(), index); other.has_ring()) return other.explain();
+  }
+  return own.explain();
+}
+
+// The youngest, from which no other task can be borrowing. A callee joins the list before the task that called it.
+task_base* youngest_waiter(list<task_base>& tasks) {
+  std::unordered_set<const task_base*> starters;
+  task_base* youngest = nullptr;
+  for (task_base& task : tasks) {
+    if (task_view::awaited_by(task) != nullptr && (youngest == nullptr || !starters.contains(&task))) youngest = &task;
+    starters.insert(task_view::starter_of(task));
+  }
+  return youngest;
+}
 
 }  // namespace
 
@@ -137,45 +195,52 @@ void loop_core::check_may_block() const {
 }
 
 void loop_core::block(const blocked_call& call) {
+  const struct driving {
+    const blocked_call*& noted;
+    ~driving() { noted = nullptr; }
+  } scope{driving_call_ = &call};
   const bool could_hang = call.deadline == clock::never && !call.has_token;
   stall_patience patience;
   do {
     const bool in_vain =
         turn(call.decided() ? now_ : call.deadline, could_hang ? patience.time() : clock::duration::max());
-    if (!patience.note(in_vain)) continue;
-    const bool cut_off = is_cut_off();
-    const wait_chain chain(call.awaited, wait_chain::index(tasks_));
-    if ((cut_off || chain.is_locked()) && !call.awaited.done()) {
-      throw exception(error_kind::state, "wait", "it can never end, because " + chain.explain());
-    }
+    if (patience.note(in_vain)) refuse_if_stalled(call.awaited);
   } while (!call.decided() && now_ < call.deadline);
   poller_->submit();
+}
+
+void loop_core::refuse_if_stalled(state_base& awaited) {
+  if ((is_cut_off() || leads_into_locked_ring(awaited)) && !awaited.done()) {
+    throw exception(error_kind::state, "wait", "it can never end, because " + explain_stall(awaited, tasks_));
+  }
 }
 
 void loop_core::unblock() noexcept {
   if (!is_current()) poller_->wake();
 }
 
-// The threads first: one that ends later has posted by then.
-bool loop_core::is_cut_off() noexcept { return is_only_thread() && !expects_work(); }
+// Again after the threads, since one that has just ended may have posted.
+bool loop_core::is_cut_off() noexcept { return !expects_work() && is_only_thread() && !expects_work(); }
 
 // A stopping loop has to see every task to its end, so it makes hopeless waits throw, from the innermost outward.
 void loop_core::break_a_stalled_wait() {
   const bool cut_off = is_cut_off();
-  const wait_chain::task_index index = wait_chain::index(tasks_);
-  task_base* last_resort = nullptr;
+  task_index index(tasks_);
   bool broke_one = false;
-  for (task_base& task : tasks_) {
+  for (const task_base& task : tasks_) {
     if (!cut_off && !task.holds_up_stop_) continue;
     const wait_chain chain(task.own_state(), index);
-    task_base* const waiter = cut_off || chain.is_locked() ? chain.loosest_waiter() : nullptr;
+    if (!chain.has_locked_ring() && !(cut_off && chain.ends_in_bare_promise())) continue;
+    task_base* const waiter = chain.loosest_waiter();
     if (waiter == nullptr) continue;
-    last_resort = waiter;
-    if (!chain.is_locked() && !chain.ends_in_bare_promise()) continue;
     if (!std::exchange(broke_one, true)) log(log_level::error, "a stopping loop ends a wait", chain.explain());
     waiter->break_wait();
   }
-  if (!broke_one && last_resort != nullptr) last_resort->break_wait();
+  if (task_base* const waiter = cut_off && !broke_one ? youngest_waiter(tasks_) : nullptr) {
+    task_index unvisited(tasks_);
+    log(log_level::error, "a stopping loop ends a wait", wait_chain(waiter->own_state(), unvisited).explain());
+    waiter->break_wait();
+  }
 }
 
 }  // namespace xf::detail

@@ -22,6 +22,7 @@ void loop_core::stop() {
   stopping_.store(true, std::memory_order_release);
   do {
     cancel_and_join_tasks();
+    end_host_operations();
     turn(now_);
     if (tasks_.empty()) close_resources();
   } while (!close_inbox());
@@ -38,6 +39,7 @@ void loop_core::cancel_and_join_tasks() {
     for (const task_base& task : tasks_) topmost = std::min(topmost, task.own_state().supervision_on(*this));
     cancel_tasks(topmost);
     for (stall_patience patience; tasks_holding_up_stop_ != 0;) {
+      end_host_operations();
       if (patience.note(turn(clock::never, patience.time()))) break_a_stalled_wait();
     }
   }
@@ -53,6 +55,13 @@ void loop_core::cancel_tasks(supervision up_to) noexcept {
     if (!std::exchange(task->holds_up_stop_, true)) ++tasks_holding_up_stop_;
     task->own_state().request();
   }
+  running_ = false;
+}
+
+void loop_core::end_host_operations() noexcept {
+  if (!host_) return;
+  running_ = true;
+  host_->end_operations();
   running_ = false;
 }
 

@@ -28,6 +28,9 @@ class loop_client final : public pool_client, private loop_resource, private wor
     release(*this);
   }
 
+  // Each piece of work tells the loop of itself.
+  bool reaches_outside() const noexcept override { return false; }
+
   void on_last_release() noexcept override { loop_.post(*this); }
 
   static void retire(work& item) noexcept {

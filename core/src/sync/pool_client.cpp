@@ -65,6 +65,7 @@ class pool_client::ticket final : public work, public pooled {
     delete this;
   }
 
+  outside_work for_the_submitting_loop_;
   counted<pool_client> client_;
   pool_work work_;
   permit place_;

@@ -6,25 +6,52 @@
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <xfuture/core/detail/list.hpp>
 #include <xfuture/core/detail/loop_host.hpp>
 #include <xfuture/core/log.hpp>
 #include <xfuture/core/loop.hpp>
 
 namespace xf::detail {
 
+/// An Asio operation that ends a future, and so needs its context to run.
+class host_operation : public list_node<host_operation> {
+ public:
+  /// Ends the future without the operation, since `stopping` cannot run it.
+  virtual void abandon(const loop_core& stopping) noexcept = 0;
+
+ protected:
+  host_operation() = default;
+  ~host_operation() = default;
+};
+
 /// Gives a loop its turns from an `io_context`. Its handlers keep it alive, and may run after the loop has gone.
 class asio_host final : public loop_host {
  public:
   explicit asio_host(asio::io_context& context) noexcept : context_(context) {}
 
+  /// Takes note of `operation`, until it unlinks itself, if this thread's loop lives on `context`.
+  /// Null stands for whichever context that is.
+  static void track(host_operation& operation, const asio::execution_context* context) noexcept {
+    asio_host* const host = of_this_thread();
+    if (host != nullptr && (context == nullptr || context == &host->context_)) host->operations_.push_back(operation);
+  }
+
  private:
+  static asio_host*& of_this_thread() noexcept {
+    static constinit thread_local asio_host* host = nullptr;
+    return host;
+  }
+
   void attach(loop_core& guest, int descriptor) override {
     alarm_.emplace(context_);
     events_.emplace(context_, descriptor);
     guest_ = &guest;
+    of_this_thread() = this;
   }
 
   void detach() noexcept override {
+    end_operations();
+    of_this_thread() = nullptr;
     guest_ = nullptr;
     events_->release();
     events_.reset();
@@ -37,6 +64,10 @@ class asio_host final : public loop_host {
     } catch (...) {
       log(log_level::error, "a loop's io_context could not be woken", current_error().message());
     }
+  }
+
+  void end_operations() noexcept override {
+    while (host_operation* operation = operations_.pop_front()) operation->abandon(*guest_);
   }
 
   void take_turn() {
@@ -84,6 +115,7 @@ class asio_host final : public loop_host {
   loop_core* guest_ = nullptr;
   std::optional<asio::posix::stream_descriptor> events_;
   std::optional<asio::steady_timer> alarm_;
+  list<host_operation> operations_;
   bool watching_ = false;
   bool alarm_is_set_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -10,7 +11,10 @@
 #include <asio/async_result.hpp>
 #include <asio/cancellation_signal.hpp>
 #include <asio/error.hpp>
+#include <asio/execution/context.hpp>
 #include <asio/post.hpp>
+#include <asio/query.hpp>
+#include <xfuture/asio/host.hpp>
 #include <xfuture/core/bridge.hpp>
 #include <xfuture/core/loop.hpp>
 
@@ -22,7 +26,9 @@ struct use_xfuture_t {};
 /// A completion token that makes an Asio operation return an `xfuture`. A leading `error_code` or `exception_ptr` fails
 /// it, and the other arguments are its value, as a tuple if there are several. The operation still borrows what Asio
 /// says it does. Cancelling, from any thread, sends it a terminal cancellation on its own executor, or on the starting
-/// thread's loop if it names none. The future ends `closed` if the context is destroyed first.
+/// thread's loop if it names none, and its I/O object must then last until the future has ended.
+/// The future ends `closed` if the context is destroyed first. A loop that lives on the same context cannot run it
+/// while it stops, and so ends the future without waiting for the operation.
 inline constexpr use_xfuture_t use_xfuture;
 
 namespace detail {
@@ -60,14 +66,33 @@ inline bool means_aborted(const error& failure) noexcept {
   return failure.kind() == error_kind::cancelled || failure.code() == asio::error::operation_aborted;
 }
 
-/// Outlives the operation while a cancellation is on its way, which then finds it finished.
-struct asio_signal {
+/// What the handler, the future's operation and a cancellation on its way share. Only for the operation's executor.
+struct asio_link final : host_operation {
   void emit() {
-    if (!finished) signal.emit(asio::cancellation_type::terminal);
+    if (out != nullptr) signal.emit(asio::cancellation_type::terminal);
+  }
+
+  /// Gives the right to report, once.
+  bridge_base* take() noexcept {
+    unlink();
+    return std::exchange(out, nullptr);
+  }
+
+  // A task's operation may be borrowing its locals. Any other may have lost its I/O object, which a signal would touch.
+  void abandon(const loop_core& stopping) noexcept override {
+    bridge_base& ended = *take();
+    const bool requested = ended.target().requested();
+    const bool awaited = ended.target().supervision_on(stopping) != supervision::none;
+    try {
+      if (requested || awaited) signal.emit(asio::cancellation_type::terminal);
+    } catch (...) {
+      log(log_level::error, "an Asio operation could not be cancelled", current_error().message());
+    }
+    ended.report(requested ? future_state::cancelled : future_state::closed);
   }
 
   asio::cancellation_signal signal;
-  bool finished = false;
+  bridge_base* out = nullptr;
 };
 
 template <class T>
@@ -75,7 +100,6 @@ struct asio_operation : pooled {
   static std::string describe() { return "an Asio operation"; }
 
   bridge<T> out{this};
-  std::shared_ptr<asio_signal> cancellation = std::make_shared<asio_signal>();
 };
 
 template <class T>
@@ -83,53 +107,59 @@ class asio_handler {
  public:
   using cancellation_slot_type = asio::cancellation_slot;
 
-  explicit asio_handler(asio_operation<T>& operation) noexcept
-      : operation_(&operation), slot_(operation.cancellation->signal.slot()) {}
-  asio_handler(asio_handler&& other) noexcept
-      : operation_(std::exchange(other.operation_, nullptr)), slot_(other.slot_) {}
+  asio_handler(bridge<T>& out, std::shared_ptr<asio_link> link) noexcept
+      : out_(&out), link_(std::move(link)), slot_(link_->signal.slot()) {}
+  asio_handler(asio_handler&&) noexcept = default;
   asio_handler& operator=(asio_handler&&) = delete;
   ~asio_handler() {
-    if (operation_ != nullptr) finish().close();
+    if (link_ != nullptr && link_->take() != nullptr) out_->close();
   }
 
   cancellation_slot_type get_cancellation_slot() const noexcept { return slot_; }
 
   template <class... Values>
   void operator()(Values&&... values) {
-    finish().resolve(std::forward<Values>(values)...);
+    if (link_->take() != nullptr) out_->resolve(std::forward<Values>(values)...);
   }
 
   template <class Outcome, class... Values>
     requires asio_outcome<std::decay_t<Outcome>>
   void operator()(Outcome&& outcome, Values&&... values) {
-    if (!outcome) return static_cast<void>(finish().resolve(std::forward<Values>(values)...));
-    const error failure = error_from_asio(outcome);
-    bridge<T>& out = finish();
-    out.cancel_requested() && means_aborted(failure) ? out.cancel() : out.fail(failure);
+    const std::optional<error> failure = outcome ? std::optional(error_from_asio(outcome)) : std::nullopt;
+    if (link_->take() == nullptr) return;
+    if (!failure) {
+      out_->resolve(std::forward<Values>(values)...);
+    } else {
+      out_->cancel_requested() && means_aborted(*failure) ? out_->cancel() : out_->fail(*failure);
+    }
   }
 
  private:
-  bridge<T>& finish() noexcept {
-    operation_->cancellation->finished = true;
-    return std::exchange(operation_, nullptr)->out;
-  }
-
-  asio_operation<T>* operation_;
+  bridge<T>* out_;
+  std::shared_ptr<asio_link> link_;
   cancellation_slot_type slot_;
 };
 
 /// A cancellation signal is not thread-safe, so it is sent where the operation runs.
 template <class Initiation>
-unique_function<void()> asio_cancel_hook(const Initiation& initiation, std::shared_ptr<asio_signal> target) {
+unique_function<void()> asio_cancel_hook(const Initiation& initiation, std::shared_ptr<asio_link> target) {
   if constexpr (requires { initiation.get_executor(); }) {
     return [executor = initiation.get_executor(), target] { asio::post(executor, [target] { target->emit(); }); };
   } else {
     return [home = this_loop(), target] {
-      static_cast<void>(home.spawn([target] {
-        target->emit();
-        return resolved();
-      }));
+      // A stopping loop would drop the errand, but cancels on its own thread.
+      if (access::core_of(home) == this_thread.loop) return target->emit();
+      home.execute([target] { target->emit(); });
     };
+  }
+}
+
+template <class Initiation>
+void track_if_hosted(const Initiation& initiation, host_operation& operation) {
+  if constexpr (!requires { initiation.get_executor(); }) {
+    asio_host::track(operation, nullptr);
+  } else if constexpr (asio::can_query_v<decltype(initiation.get_executor()), asio::execution::context_t>) {
+    asio_host::track(operation, &asio::query(initiation.get_executor(), asio::execution::context));
   }
 }
 
@@ -145,11 +175,14 @@ class asio::async_result<xf::use_xfuture_t, R(Arguments...)> {
   template <class Initiation, class... Parameters>
   static return_type initiate(Initiation&& initiation, xf::use_xfuture_t /*token*/, Parameters&&... parameters) {
     auto owned = std::make_unique<xf::detail::asio_operation<value_type>>();
-    owned->out.on_cancel(xf::detail::asio_cancel_hook(initiation, owned->cancellation));
+    const auto link = std::make_shared<xf::detail::asio_link>();
+    owned->out.on_cancel(xf::detail::asio_cancel_hook(initiation, link));
+    xf::detail::track_if_hosted(initiation, *link);
     auto& operation = *owned.release();
+    link->out = &xf::detail::bridge_access::base_of(operation.out);
     return_type future = operation.out.future();
     try {
-      std::forward<Initiation>(initiation)(xf::detail::asio_handler<value_type>(operation),
+      std::forward<Initiation>(initiation)(xf::detail::asio_handler<value_type>(operation.out, link),
                                            std::forward<Parameters>(parameters)...);
     } catch (...) {
       operation.out.abandon(xf::detail::current_error());

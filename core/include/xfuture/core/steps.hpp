@@ -15,7 +15,7 @@ class step_task;
 
 enum class io_events : std::uint8_t { readable, writable, either };
 
-/// "Call me again when this descriptor is ready." An error or a hang-up counts as ready.
+/// "Call me again when this non-blocking descriptor is ready." An error or a hang-up counts as ready.
 struct step_wait {
   int descriptor;
   io_events events;
@@ -76,8 +76,8 @@ class step_task final : public chained_task<step_value<F>> {
 
  private:
   void step() noexcept override {
+    if (this->out().cancel_requested()) return static_cast<void>(this->out().cancel());
     if (ready_.state() == future_state::resolved) return call();
-    if (ready_.state() == future_state::cancelled) return static_cast<void>(this->out().cancel());
     this->out().fail(access::state_of(ready_)->read_error());
   }
 

@@ -20,6 +20,8 @@ class loop_host {
   virtual void detach() noexcept = 0;
   /// Asks for a call of `take_hosted_turn`. Any thread.
   virtual void request_turn() noexcept = 0;
+  /// Ends the futures that only the host could, since it does not run while the guest stops.
+  virtual void end_operations() noexcept = 0;
 
  private:
   friend void retain(loop_host& host) noexcept;

@@ -66,6 +66,8 @@ class spawned final : public chained_task<Value>, public spawn_ticket {
     forward_ending(source_, this->out());
   }
 
+  void on_broken_wait() noexcept override { end_unrun(future_state::failed, broken_wait_error()); }
+
   void end_unrun(future_state ending, const error& failure = error::closed()) noexcept {
     set_state(task_state::failed);
     bridge_access::base_of(this->out()).report(ending, ending == future_state::failed ? &failure : nullptr);
