@@ -15,3 +15,16 @@ target_link_libraries(combinators PRIVATE xfuture::core)
 
 xfuture_program(graph graph.cpp)
 target_link_libraries(graph PRIVATE xfuture::graph)
+
+xfuture_program(jobs jobs.cpp)
+target_link_libraries(jobs PRIVATE xfuture::core)
+
+xfuture_program(inside_asio inside_asio.cpp)
+target_link_libraries(inside_asio PRIVATE xfuture::core)
+xfuture_use_asio_coroutines(inside_asio)
+
+find_package(PostgreSQL QUIET)
+if(PostgreSQL_FOUND)
+  xfuture_program(postgres postgres.cpp)
+  target_link_libraries(postgres PRIVATE xfuture::core PostgreSQL::PostgreSQL)
+endif()

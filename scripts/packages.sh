@@ -5,8 +5,8 @@ build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
 build_packages+=(liburiparser-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
-test_build_packages=(catch2 python3:python3)
-test_packages=(curl:curl g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl strace:strace)
+test_build_packages=(catch2 libpq-dev python3:python3)
+test_packages=(curl:curl g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)
 sanitizer_packages=(libclang-rt-19-dev llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck flake8:flake8
@@ -24,20 +24,23 @@ install_packages() {
   if ((EUID != 0)) && ! command -v sudo >/dev/null; then
     fail "there is no sudo; as root, run: apt-get install $*"
   fi
-  local had_nginx=false
-  if is_installed nginx-common; then had_nginx=true; fi
+  local service absent=()
+  for service in nginx postgresql; do
+    is_installed "$service-common" || absent+=("$service")
+  done
 
   echo "dev: installing $*"
   as_root apt-get update -qq || echo "dev: apt-get update failed; trying the package lists that are here"
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null ||
     fail "could not install $*"
 
-  # Debian starts nginx on port 80 as it installs it. The tests and the benchmark start their own.
-  if ! $had_nginx && is_installed nginx-common; then
-    echo "dev: switching off the nginx system service that came with the package"
-    as_root invoke-rc.d --quiet nginx stop
-    as_root update-rc.d nginx disable
-  fi
+  # Debian starts these servers as it installs them. The tests and the benchmark start their own.
+  for service in "${absent[@]}"; do
+    is_installed "$service-common" || continue
+    echo "dev: switching off the $service system service that came with the package"
+    as_root invoke-rc.d --quiet "$service" stop
+    as_root update-rc.d "$service" disable
+  done
 }
 
 need_packages() {

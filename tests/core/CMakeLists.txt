@@ -16,7 +16,7 @@ xfuture_test(job_test
 xfuture_command_test(job_test.alone COMMAND $<TARGET_FILE:job_test> [alone] EACH_DRIVER)
 
 xfuture_test(asio_test SOURCES asio_test.cpp LINK xfuture::net THREADED)
-xfuture_use_drivers(asio_test)
+xfuture_use_asio_coroutines(asio_test)
 
 xfuture_test(sync_test
   SOURCES pool_and_file_test.cpp sync_test.cpp
@@ -44,4 +44,12 @@ xfuture_command_test(only_futures COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FI
 if(TARGET combinators)
   xfuture_command_test(example.combinators COMMAND $<TARGET_FILE:combinators>)
   xfuture_command_test(example.graph COMMAND $<TARGET_FILE:graph>)
+endif()
+
+if(XFUTURE_BUILD_PROGRAMS)
+  set(run_examples ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_examples.py $<TARGET_FILE_DIR:jobs>)
+  xfuture_command_test(example.jobs_and_asio COMMAND ${run_examples} ExampleTest)
+  if(TARGET postgres)
+    xfuture_command_test(example.postgres COMMAND ${run_examples} PostgresTest EACH_DRIVER)
+  endif()
 endif()

@@ -105,11 +105,11 @@ TEST_CASE("misusing a fiber gives an error") {
   CHECK(thrown_kind([] { generator<int>(std::function<void(generator<int>::yielder&)>()); }) == "argument");
   CHECK(thrown_kind([] { fiber([] {}, {.stack_size = kibibyte}); }) == "argument");
   CHECK(thrown_kind([] { fiber([] {}, {.stack_size = SIZE_MAX}); }) == "argument");
-  CHECK(thrown_kind(fiber::suspend) == "state");
+  CHECK(thrown_kind([] { fiber::suspend(); }) == "state");
 
   const loop own;
   strings refusals;
-  const auto try_suspend = [&] { refusals.push_back(thrown_kind(fiber::suspend)); };
+  const auto try_suspend = [&] { refusals.push_back(thrown_kind([] { fiber::suspend(); })); };
   const auto in_coroutine = [&]() -> xfuture<void> { co_return try_suspend(); };
   std::optional<fiber> self;
   self.emplace([&] {

@@ -7,6 +7,7 @@
 #include "tests/core/helpers.hpp"
 #include "tests/core/system.hpp"
 #include "tests/support/allocations.hpp"
+#include "tests/support/sanitized.hpp"
 
 namespace xf::test {
 namespace {
@@ -367,7 +368,7 @@ bool guards_need_no_mapping() {
 }
 
 TEST_CASE("100,000 jobs wait at once in under 8 KiB each", "[.alone]") {
-  const bool measures = !is_sanitized && guards_need_no_mapping() && ::sysconf(_SC_PAGESIZE) == 4096;
+  const bool measures = !sanitized && guards_need_no_mapping() && ::sysconf(_SC_PAGESIZE) == 4096;
   const std::size_t count = measures ? 100'000 : 1000;
   const auto resident = [] { return 1024 * (process_status_kib("VmRSS") + process_status_kib("VmPTE")); };
   const loop own;

@@ -12,14 +12,6 @@
 
 namespace xf::test {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool is_sanitized = true;
-#elif defined(__has_feature)
-inline constexpr bool is_sanitized = __has_feature(address_sanitizer) != 0 || __has_feature(thread_sanitizer) != 0;
-#else
-inline constexpr bool is_sanitized = false;
-#endif
-
 /// Two connected sockets that never block.
 struct socket_pair {
   socket_pair() {

@@ -6,18 +6,11 @@
 
 #include "tests/http/site.hpp"
 #include "tests/support/allocations.hpp"
+#include "tests/support/sanitized.hpp"
 #include "tests/testbed/routes.hpp"
 
 namespace xf::http::test {
 namespace {
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool sanitized = true;
-#elif defined(__has_feature)
-constexpr bool sanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
-#else
-constexpr bool sanitized = false;
-#endif
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 const std::string hello_request = request_text("GET /plaintext");

@@ -7,18 +7,10 @@
 #include "net/internal/stream_core.hpp"
 #include "tests/net/raw_socket.hpp"
 #include "tests/support/allocations.hpp"
+#include "tests/support/sanitized.hpp"
 
 namespace xf::net::test {
 namespace {
-
-// A sanitizer is slow, keeps freed memory, and may switch the pools off.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool sanitized = true;
-#elif defined(__has_feature)
-constexpr bool sanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
-#else
-constexpr bool sanitized = false;
-#endif
 
 xfuture<void> echo(stream peer) {
   while (auto data = co_await peer.receive()) co_await peer.send(std::move(*data));

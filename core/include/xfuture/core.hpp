@@ -23,5 +23,6 @@
 #include <xfuture/core/steps.hpp>
 #include <xfuture/core/task.hpp>
 #include <xfuture/core/task_group.hpp>
+#include <xfuture/core/test_loop.hpp>
 #include <xfuture/core/thread_pool.hpp>
 #include <xfuture/core/time.hpp>
