@@ -55,7 +55,7 @@ endfunction()
 # Gives a program Asio with its coroutines, which older versions do not detect under clang.
 function(xfuture_use_asio_coroutines target)
   target_include_directories(${target} SYSTEM PRIVATE ${XFUTURE_ASIO_INCLUDE_DIR})
-  target_compile_definitions(${target} PRIVATE ASIO_NO_DEPRECATED ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
+  target_compile_definitions(${target} PRIVATE ASIO_NO_DEPRECATED ASIO_HAS_CO_AWAIT)
 endfunction()
 
 # Gives a library's own sources Asio and, where it was found, liburing.
