@@ -48,6 +48,10 @@ class uring_poller final : public poller, private uring_client {
     return {buffer(flags >> IORING_CQE_BUFFER_SHIFT), static_cast<std::size_t>(result)};
   }
 
+  /// From a completion: has this dispatch also take those that the kernel has held back, so that descriptors which
+  /// became ready together are served in one turn.
+  void include_the_rest() noexcept;
+
   void wait(clock::duration limit) override;
   void dispatch() noexcept override;
   void submit() noexcept override;
@@ -75,6 +79,7 @@ class uring_poller final : public poller, private uring_client {
   }
   char* buffer(unsigned index) const noexcept { return mapping_.get() + buffer_ring_size + (index * buffer_size); }
   io_uring_sqe& next_entry() noexcept;
+  void finish_deferred() noexcept;
   void provide_buffers();
   void give_back(unsigned index) noexcept;
   void listen_for_wakes() noexcept;
@@ -84,6 +89,8 @@ class uring_poller final : public poller, private uring_client {
   descriptor wakes_;
   ring ring_;
   std::size_t unfinished_ = 0;
+  unsigned left_to_dispatch_ = 0;
+  bool includes_the_rest_ = false;
   bool closing_ = false;
 };
 

@@ -7,7 +7,7 @@ xfuture_configure(http_test_site)
 target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings PRIVATE OpenSSL::SSL)
 
 xfuture_test(http_server_test
-  SOURCES behaviour_test.cpp h1_server_test.cpp lifecycle_test.cpp service_test.cpp tunnel_test.cpp
+  SOURCES behaviour_test.cpp h1_server_test.cpp job_handler_test.cpp lifecycle_test.cpp service_test.cpp tunnel_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test

@@ -40,6 +40,7 @@ class uring_watch final : public descriptor_watch, private uring_client, public 
  private:
   void on_completion(unsigned tag, int /*result*/, unsigned /*flags*/) noexcept override {
     polling_[tag] = false;
+    ring_.include_the_rest();
     if (observer_ != nullptr) observer_->on_ready(static_cast<readiness>(tag));
     let_go();
   }
@@ -151,7 +152,9 @@ void uring_poller::wait(clock::duration limit) {
 }
 
 void uring_poller::dispatch() noexcept {
-  for (unsigned left = io_uring_cq_ready(&ring_); left != 0; --left) {
+  includes_the_rest_ = false;
+  for (left_to_dispatch_ = io_uring_cq_ready(&ring_); left_to_dispatch_ != 0;) {
+    --left_to_dispatch_;
     const io_uring_cqe& entry = ring_.cq.cqes[*ring_.cq.khead & ring_.cq.ring_mask];
     const std::uint64_t key = entry.user_data;
     const int result = entry.res;
@@ -164,10 +167,21 @@ void uring_poller::dispatch() noexcept {
   }
 }
 
-// One call may finish only a few of the deferred completions, and a cancelled request holds its file until its own.
+void uring_poller::include_the_rest() noexcept {
+  if (std::exchange(includes_the_rest_, true)) return;
+  finish_deferred();
+  left_to_dispatch_ = io_uring_cq_ready(&ring_);
+}
+
+// A cancelled request holds its file until its own completion.
 void uring_poller::submit() noexcept {
   if (io_uring_sq_ready(&ring_) == 0) return;
   io_uring_submit_and_get_events(&ring_);
+  finish_deferred();
+}
+
+// One call may finish only a few of the deferred completions.
+void uring_poller::finish_deferred() noexcept {
   while ((IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0) {
     const unsigned ready = io_uring_cq_ready(&ring_);
     io_uring_get_events(&ring_);
