@@ -1,5 +1,6 @@
 // Yielding, stepping a loop by hand, step functions and the test loop.
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <latch>
 #include <numeric>
@@ -121,6 +122,20 @@ TEST_CASE("only its own thread can step a loop, from outside it and until it sto
   }
   own.stop();
   CHECK(thrown_kind(step) == "state");
+}
+
+TEST_CASE("a failure of the poll itself throws, and leaves the loop usable") {
+  loop own;
+  if (own.driver() != driver::uring) return;  // Asio's reactor reports none
+  int ring = -1;
+  for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (std::filesystem::read_symlink(open) == "anon_inode:[io_uring]") ring = std::stoi(open.path().filename());
+  }
+  const detail::descriptor saved(::dup(ring));
+  REQUIRE(::dup2(socket_pair().near.get(), ring) == ring);
+  CHECK_THROWS_WITH(own.step_for(1h), Catch::Matchers::StartsWith("wait for io_uring"));
+  ::dup2(saved.get(), ring);
+  sleep(1ms).get();
 }
 
 TEST_CASE("a step function is called again only when its descriptor is ready") {

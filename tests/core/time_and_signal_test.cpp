@@ -34,7 +34,7 @@ TEST_CASE("a sleep can be cancelled from any thread, and is closed by a stop") {
 }
 
 TEST_CASE("a timeout that does not pass ends as its source does") {
-  const loop own;
+  const test_loop own;
   CHECK(*timeout(spawn([] { return std::make_unique<int>(1); }), 1h).get() == 1);
   CHECK(message_of(timeout(spawn([] { throw exception(broken()); }), 1h)) == "broken");
   const auto guarded = timeout(forever(), 1h);
@@ -43,10 +43,12 @@ TEST_CASE("a timeout that does not pass ends as its source does") {
 }
 
 TEST_CASE("at its deadline a timeout cancels its source and waits for it") {
-  const loop own;
+  const test_loop own;
   auto source = make_promise<int>();
-  const auto guarded = timeout(source.future, 0s);
-  run_queued();
+  const auto guarded = timeout(source.future, 1h);
+  CHECK(guarded.wait_for(1h - 1ns) == wait_status::timeout);
+  CHECK_FALSE(source.promise.token().requested());
+  CHECK(guarded.wait_for(1ns) == wait_status::timeout);
   CHECK(source.promise.token().requested());
   CHECK_FALSE(guarded.done());
   SECTION("which gives up") {
@@ -64,14 +66,15 @@ TEST_CASE("at its deadline a timeout cancels its source and waits for it") {
 }
 
 TEST_CASE("a timeout around observe is a hard deadline") {
-  const loop own;
+  const test_loop own;
   auto shared = make_promise<int>();
-  CHECK(error_kind_of(timeout(observe(shared.future), 1ms)) == "timeout");
+  CHECK(error_kind_of(timeout(observe(shared.future), 1h)) == "timeout");
+  CHECK(own.elapsed() == 1h);
   CHECK_FALSE(shared.promise.token().requested());
 }
 
 TEST_CASE("the awaitable wait describes the waiter alone") {
-  const loop own;
+  const test_loop own;
   auto awaited = make_promise<int>();
   const token_source stop;
   const auto stopped = wait(awaited.future, clock::never, stop.token());
