@@ -25,6 +25,8 @@ xfuture_library(http
   src/coding/decoder.cpp
   src/files/file_body.cpp
   src/files/open_file.cpp
+  src/coding/encoder.cpp
+  src/debug/task_dump.cpp
   src/h1/body_decoder.cpp
   src/h1/chunk_line.cpp
   src/h1/field_facts.cpp
@@ -37,6 +39,7 @@ xfuture_library(http
   src/message/headers.cpp
   src/message/incoming_body.cpp
   src/message/json.cpp
+  src/message/negotiation.cpp
   src/message/pairs.cpp
   src/message/parameters.cpp
   src/message/percent.cpp
@@ -45,9 +48,25 @@ xfuture_library(http
   src/message/response.cpp
   src/message/target.cpp
   src/message/written_body.cpp
+  src/middleware/access_log.cpp
+  src/middleware/auth.cpp
+  src/middleware/compression.cpp
+  src/middleware/concurrency_limit.cpp
+  src/middleware/cors.cpp
+  src/middleware/deadline.cpp
+  src/middleware/origin.cpp
+  src/middleware/parts.cpp
+  src/middleware/rate_limit.cpp
+  src/middleware/security_headers.cpp
+  src/middleware/trace.cpp
+  src/operations/exposition.cpp
+  src/operations/health.cpp
+  src/operations/metrics.cpp
+  src/server/activation.cpp
   src/server/h1_connection.cpp
   src/server/h1_exchange.cpp
   src/server/open_tunnel.cpp
+  src/server/proxy_header.cpp
   src/server/responder.cpp
   src/server/server.cpp
   src/server/server_core.cpp
@@ -56,7 +75,7 @@ xfuture_library(http
   src/service/route_tree.cpp
   src/service/router.cpp)
 target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)
-target_link_libraries(xfuture_http PRIVATE OpenSSL::Crypto)
+target_link_libraries(xfuture_http PRIVATE xfuture::graph OpenSSL::Crypto)
 foreach(library IN LISTS XFUTURE_HTTP_LIBRARIES)
   target_link_libraries(xfuture_http PRIVATE PkgConfig::XFUTURE_${library})
   target_compile_definitions(xfuture_http PRIVATE XFUTURE_HAS_${library})

@@ -17,6 +17,10 @@ xf::error body_too_large(std::uint64_t limit) noexcept;
 std::optional<int> chosen_status(const xf::error& failure) noexcept;
 std::optional<response> chosen_answer(const xf::error& failure);
 
+/// The answer to a handler's failure. One that chose no answer is logged, under `request_line`, and is a 500.
+response answer_for(const xf::error& failure, std::string_view request_line);
+void log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept;
+
 /// `message` on a line of plain text. An empty one stands for the status's name.
 response plain_answer(int status, std::string_view message = {});
 

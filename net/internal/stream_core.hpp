@@ -46,6 +46,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   ~stream_core() override;
 
   const address& peer() const noexcept { return peer_; }
+  /// Only while no other thread has a handle.
+  void set_peer(address behind_a_proxy) noexcept { peer_ = std::move(behind_a_proxy); }
   virtual address local() const = 0;
   const stream_limits& limits() const noexcept { return limits_; }
 
@@ -193,7 +195,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   xf::detail::byte_buffer input_;
   send_queue output_;
   std::optional<error> failure_;
-  const address peer_;
+  address peer_;
   const stream_limits limits_;
   std::uint32_t wanted_ = 0;
   std::uint32_t backlog_at_last_check_ = 0;

@@ -15,3 +15,5 @@ xfuture_test(http_resource_test
   LINK http_test_site xfuture_test_allocations THREADED EACH_DRIVER)
 
 xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::http)
+
+xfuture_test(http_service_test SOURCES middleware_test.cpp operations_test.cpp LINK http_test_site THREADED)

@@ -134,6 +134,16 @@ class server_core {
     settings_.swap(loaded);
   }
 
+  void copy_from(server_core& other) {
+    if (&other == this) return;
+    const std::scoped_lock both(loading_, other.loading_);
+    auto source = std::tuple(other.kind_, other.first_, other.options_);
+    std::tie(kind_, first_, options_) = std::move(source);
+    std::shared_ptr<const server_settings> loaded = other.settings();
+    const std::lock_guard guard(mutex_);
+    settings_.swap(loaded);
+  }
+
   std::shared_ptr<const server_settings> settings() const {
     const std::lock_guard guard(mutex_);
     return settings_;
@@ -142,10 +152,10 @@ class server_core {
   xf::detail::use_count handles;
 
  private:
-  const pem_source::form kind_;
-  const identity first_;
-  const server_options options_;
   std::mutex loading_;
+  pem_source::form kind_;
+  identity first_;
+  server_options options_;
   mutable std::mutex mutex_;
   std::shared_ptr<const server_settings> settings_;
 };
@@ -181,5 +191,7 @@ server_context server_context::self_signed(const std::vector<std::string>& names
 std::string server_context::certificate_pem() const { return core_->settings()->first().pem(); }
 
 void server_context::reload() const { core_->load(); }
+
+void server_context::replace_with(const server_context& other) const { core_->copy_from(*other.core_); }
 
 }  // namespace xf::tls

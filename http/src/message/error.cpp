@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <xfuture/core/log.hpp>
+
 #include "http/internal/status_error.hpp"
 #include "http/src/message/reason.hpp"
 
@@ -69,6 +71,16 @@ std::optional<response> detail::chosen_answer(const xf::error& failure) {
   const xf::error* origin = &failure;
   while (origin->cause() != nullptr && origin->cause()->code() == failure.code()) origin = origin->cause();
   return plain_answer(failure.code().value(), origin->message());
+}
+
+void detail::log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept {
+  if (chosen_status(failure).value_or(500) >= 500) log(log_level::error, request_line, failure.message());
+}
+
+response detail::answer_for(const xf::error& failure, std::string_view request_line) {
+  log_unless_clients_fault(failure, request_line);
+  std::optional<response> chosen = chosen_answer(failure);
+  return chosen ? std::move(*chosen) : plain_answer(500);
 }
 
 response detail::plain_answer(int status, std::string_view message) {

@@ -25,17 +25,7 @@ bool was_cancelled(const any_future& ended) noexcept {
   return ended.state() == future_state::cancelled || error_of(ended).is(error_kind::cancelled);
 }
 
-void log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept {
-  if (chosen_status(failure).value_or(500) >= 500) log(log_level::error, request_line, failure.message());
-}
-
 }  // namespace
-
-response answer_for(const xf::error& failure, std::string_view request_line) {
-  log_unless_clients_fault(failure, request_line);
-  std::optional<response> chosen = chosen_answer(failure);
-  return chosen ? std::move(*chosen) : plain_answer(500);
-}
 
 responder::responder(xf::detail::loop_core& loop, response_wire& wire, bytes request_line) noexcept
     : watch([](watch& self) noexcept {

@@ -9,9 +9,6 @@
 
 namespace xf::http::detail {
 
-/// The answer to a handler's failure. One that chose no answer is logged, under `request_line`, and is a 500.
-response answer_for(const xf::error& failure, std::string_view request_line);
-
 /// What a version of HTTP does for a `responder`. The writing methods may throw.
 class response_wire {
  public:

@@ -6,6 +6,8 @@
 
 #include <xfuture/core.hpp>
 
+#include "http/src/server/activation.hpp"
+
 namespace xf::http::detail {
 namespace {
 
@@ -52,6 +54,9 @@ std::vector<endpoint> endpoints_of(const server_options& options) {
 
 listening_socket open(const endpoint& where) {
   if (where.descriptor >= 0) return listening_socket(xf::detail::descriptor(where.descriptor));
+  if (where.address.starts_with(activation_prefix)) {
+    return listening_socket(activated_socket(where.address.substr(activation_prefix.size())));
+  }
   return {net::address::parse(where.address), {}};
 }
 
@@ -90,7 +95,7 @@ struct server_core::handoff final : xf::detail::work, xf::detail::pooled {
 
   static void arrive(work& item) noexcept {
     const std::unique_ptr<handoff> self(static_cast<handoff*>(&item));
-    self->target.adopt(std::move(self->accepted), self->where.security);
+    self->target.adopt(std::move(self->accepted), self->where);
   }
 
   counted<server_core> server;
@@ -118,7 +123,7 @@ counted<server_core> server_core::start(const std::vector<loop_handle>& loops, h
   std::vector<listening_socket> sockets;
   for (const endpoint& each : endpoints_of(options)) {
     sockets.push_back(open(each));
-    core->sites_.push_back({sockets.back().local(), each.tls});
+    core->sites_.push_back({sockets.back().local(), each.tls, each.proxy_protocol_from});
   }
   core->ended_ = loops.front().spawn(
       [core, bound = std::move(sockets)]() mutable { return core->run(std::move(bound)); }, {.name = "http server"});
@@ -182,6 +187,12 @@ xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<listen
   for (std::size_t index = 0; index < sockets.size(); ++index) {
     entrances.emplace_back(*this, std::move(sockets[index]), sites_[index]);
   }
+  if (options_.on_start) {
+    std::vector<loop_handle> loops;
+    loops.reserve(workers_.size());
+    for (const worker& each : workers_) loops.push_back(each.handle());
+    options_.on_start(loops);
+  }
   started_.promise.resolve();
   const clock::time_point deadline = co_await xf::observe(deadline_.future);
   try {
@@ -210,7 +221,7 @@ void server_core::admit(connected_socket accepted, const site& where) noexcept {
   }
 
   chosen->expect_connection();
-  if (chosen->loop().is_current()) return chosen->adopt(std::move(accepted), where.security);
+  if (chosen->loop().is_current()) return chosen->adopt(std::move(accepted), where);
   try {
     auto parcel = std::make_unique<handoff>(*this, *chosen, std::move(accepted), where);
     if (chosen->loop().post(*parcel)) return static_cast<void>(parcel.release());

@@ -19,11 +19,6 @@ class server_core {
   static xf::detail::counted<server_core> start(const std::vector<loop_handle>& loops, handler_maker factory,
                                                 const server_options& options);
 
-  struct site {
-    net::address local;
-    std::optional<tls::server_context> security;
-  };
-
   // Any thread.
   const std::vector<site>& sites() const noexcept { return sites_; }
   std::vector<std::string> urls() const;

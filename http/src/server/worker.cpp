@@ -4,6 +4,7 @@
 #include <xfuture/tls.hpp>
 
 #include "http/src/server/h1_connection.hpp"
+#include "http/src/server/proxy_header.hpp"
 
 namespace xf::http::detail {
 
@@ -42,11 +43,15 @@ xfuture<void> worker::run(handler app, any_future drain_signal) {
   app_.reset();
 }
 
-void worker::adopt(net::detail::connected_socket accepted,
-                   const std::optional<tls::server_context>& security) noexcept {
+void worker::adopt(net::detail::connected_socket accepted, const site& where) noexcept {
   if (draining_ || !app_) return forget_connection();
   try {
-    adopt(net::detail::open_stream(loop(), std::move(accepted), stream_limits_), security);
+    net::stream opened = net::detail::open_stream(loop(), std::move(accepted), stream_limits_);
+    if (std::ranges::any_of(where.proxies, [&](const auto& range) { return range.contains(opened.peer()); })) {
+      static_cast<void>(learn_client(std::move(opened), where.security));
+    } else {
+      adopt(std::move(opened), where.security);
+    }
   } catch (...) {
     log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
     forget_connection();
@@ -80,6 +85,23 @@ xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
     if (outcome && !draining_) {
       serve(std::move(outcome).value());
       co_return;
+    }
+  } catch (...) {
+    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+  }
+  connection_ended();
+}
+
+xfuture<void> worker::learn_client(net::stream proxied, std::optional<tls::server_context> security) {
+  try {
+    const xfuture<void> taken = xf::timeout(take_proxy_header(proxied), options_.handshake_timeout);
+    handshake entry(taken.canceller());
+    connections_.push_back(entry);
+    const result<void> outcome = co_await xf::settle(taken);
+    entry.unlink();
+    if (outcome && !draining_) co_return adopt(std::move(proxied), security);
+    if (!outcome && outcome.error().is(error_kind::protocol)) {
+      log(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped", outcome.error().message());
     }
   } catch (...) {
     log(log_level::error, "a connection was dropped", xf::detail::current_error().message());

@@ -24,6 +24,13 @@ class connection : public xf::detail::list_node<connection> {
   ~connection() = default;
 };
 
+/// One place where a server listens.
+struct site {
+  net::address local;
+  std::optional<tls::server_context> security;
+  std::vector<net::address_range> proxies;
+};
+
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
 class alignas(64) worker {
  public:
@@ -43,7 +50,7 @@ class alignas(64) worker {
   /// Serves with `app` until `drain_signal` has ended and the connections have finished.
   /// Cancelling aborts them, and waits for their handlers.
   xfuture<void> run(handler app, any_future drain_signal);
-  void adopt(net::detail::connected_socket accepted, const std::optional<tls::server_context>& security) noexcept;
+  void adopt(net::detail::connected_socket accepted, const site& where) noexcept;
   void adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept;
 
   // For its connections.
@@ -62,6 +69,7 @@ class alignas(64) worker {
  private:
   class handshake;
 
+  xfuture<void> learn_client(net::stream proxied, std::optional<tls::server_context> security);
   xfuture<void> secure(net::stream plain, tls::server_context security);
   void serve(net::stream accepted);
 

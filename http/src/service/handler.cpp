@@ -1,8 +1,10 @@
 #include <xfuture/http/handler.hpp>
 
 #include <xfuture/core/detail/follower.hpp>
+#include <xfuture/http/router.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/status_error.hpp"
 
 namespace xf::http {
 namespace {
@@ -19,7 +21,43 @@ class kept_reply final : public xf::detail::follower<response> {
   detail::counted<detail::handler_core> owner_;
 };
 
+class answered_reply final : public xf::detail::follower<response> {
+ public:
+  explicit answered_reply(bytes request_line) : request_line_(std::move(request_line)) {}
+
+  xfuture<response> source;
+
+ private:
+  void source_ended() noexcept override {
+    try {
+      result<response> outcome = std::move(source).result();
+      if (outcome) {
+        out_.resolve(std::move(outcome).value());
+      } else if (out_.cancel_requested() && outcome.error().is(error_kind::cancelled)) {
+        out_.cancel();
+      } else {
+        out_.resolve(detail::answer_for(outcome.error(), request_line_.view()));
+      }
+    } catch (...) {
+      out_.fail(xf::detail::current_error());
+    }
+  }
+
+  bytes request_line_;
+};
+
 }  // namespace
+
+xfuture<response> next::answer(request incoming) const {
+  xf::detail::byte_buffer line;
+  line.append(incoming.method());
+  line.append(" ");
+  line.append(detail::access::data_of(incoming).raw_path);
+  auto answering = std::make_unique<answered_reply>(line.take());
+  answering->source = (*this)(std::move(incoming));
+  answered_reply* const started = answering.release();
+  return started->follow(started->source, xf::detail::requests::pass_on);
+}
 
 void detail::refuse_empty_callable(std::string_view what) {
   throw exception(error_kind::argument, what, "the callable is empty");

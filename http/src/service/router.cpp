@@ -77,6 +77,16 @@ struct adopted_handler : handler {
   explicit adopted_handler(handler_core* born) noexcept : handler(core_pointer::adopt(born)) {}
 };
 
+struct route_listeners {
+  std::vector<unique_function<void(std::string_view)>> all;
+};
+
+void tell_route(const request& incoming) {
+  if (const auto* listeners = incoming.find<route_listeners>()) {
+    for (const auto& each : listeners->all) each(incoming.route());
+  }
+}
+
 void apply(const route_options& options, request_data& data) noexcept {
   if (options.max_buffered_body) access::set_client_limit(data.content, *options.max_buffered_body);
   if (options.max_json_depth) data.max_json_depth = *options.max_json_depth;
@@ -115,8 +125,9 @@ class router_core final : public handler_core {
     const route* const found = path.starts_with('/') ? routes_.find(method, path) : nullptr;
     if (!data.route.empty()) keep_only_mounts(data);
     data.route_matched = found != nullptr;
+    if (found != nullptr) data.route.append(found->pattern);
+    if (data.slots != nullptr) tell_route(incoming);
     if (found == nullptr) return pass(std::move(incoming), 0, unmatched_);
-    data.route.append(found->pattern);
     apply(found->options, data);
     return pass(std::move(incoming), 0, core_of(found->target));
   }
@@ -150,6 +161,12 @@ xfuture<response> next::operator()(request incoming) const {
   } catch (...) {
     return failed<response>(xf::detail::current_error());
   }
+}
+
+void request::on_route(unique_function<void(std::string_view pattern)> callback) {
+  if (!callback) detail::refuse_empty_callable("request::on_route");
+  auto* const listeners = find<detail::route_listeners>();
+  (listeners != nullptr ? *listeners : set(detail::route_listeners())).all.push_back(std::move(callback));
 }
 
 router::router() : handler(core_pointer::adopt(new detail::router_core)) {}

@@ -75,6 +75,9 @@ class body {
   static xfuture<body> from_file(std::string path, std::uint64_t offset = 0,
                                  std::optional<std::uint64_t> size = std::nullopt);
 
+  /// Whether all of it is here, so that reading never waits.
+  bool in_memory() const noexcept { return !source_; }
+
   /// How many bytes are left to read, if that is known.
   std::optional<std::uint64_t> size() const noexcept;
 

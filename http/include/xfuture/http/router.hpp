@@ -18,6 +18,9 @@ class next {
  public:
   /// Passes the request on. What a later handler throws fails the future, and cancelling reaches that handler.
   xfuture<response> operator()(request incoming) const;
+  /// The same, but a failure becomes the response that the server would send for it, and is logged as it would be.
+  /// For middleware that must see every response.
+  xfuture<response> answer(request incoming) const;
 
   // Never moved from, so that no handle is ever empty.
   next(const next&) noexcept = default;

@@ -12,6 +12,7 @@
 
 #include <xfuture/core/runtime.hpp>
 #include <xfuture/http/handler.hpp>
+#include <xfuture/net/address_range.hpp>
 #include <xfuture/tls/context.hpp>
 
 namespace xf::http {
@@ -30,9 +31,11 @@ using handler_maker = unique_function<handler()>;
 
 /// One place where a server listens.
 struct endpoint {
-  std::string address = {};  ///< what `net::address::parse` reads
+  std::string address = {};  ///< what `net::address::parse` reads, or "systemd:" and a passed socket's name or index
   std::optional<xf::tls::server_context> tls = {};
   int descriptor = -1;  ///< instead of `address`: a socket that is already listening, which the server takes over
+  /// These peers must begin with a PROXY header, of version 1 or 2, whose client then is the `peer()`. No others may.
+  std::vector<net::address_range> proxy_protocol_from = {};
 };
 
 /// Sizes and times must be positive, apart from the two that concern shutdown.
@@ -60,6 +63,8 @@ struct server_options {
   /// Whether a bare end of stream counts as leaving. If false, only a reset or a failed write cancels a handler.
   bool cancel_on_half_close = true;
 
+  /// Runs on the server's first loop, just before it accepts, with all its loops. What it throws ends the server.
+  std::function<void(const std::vector<loop_handle>&)> on_start = {};
   /// The first step of a shutdown, on the server's first loop. Requests are still served for `shutdown_delay` after it.
   std::function<void()> on_shutdown = {};
   clock::duration shutdown_delay = {};

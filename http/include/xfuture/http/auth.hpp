@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <xfuture/http/middleware.hpp>
+
+namespace xf::http {
+
+/// Who sent a request. Authentication leaves it there, for `req.get<http::principal>()`.
+struct principal {
+  std::string name;
+};
+
+struct credential {
+  std::string name;
+  std::string secret;  ///< a password or a token
+};
+
+struct basic_auth_options {
+  std::vector<credential> users = {};
+  /// Decides on a name and password that are not among `users`. On the request's loop, and cancelled with the request.
+  std::function<xfuture<bool>(std::string name, std::string password)> check = {};
+  std::string realm = "restricted";
+};
+
+struct bearer_auth_options {
+  std::vector<credential> tokens = {};
+  /// Names the holder of a token that is not among `tokens`, or gives nothing to refuse it. It runs as that above does.
+  std::function<xfuture<std::optional<std::string>>(std::string token)> check = {};
+  std::string realm = "restricted";
+};
+
+/// Both answer 401 to a request without good credentials. The time that they take tells nothing about a listed secret.
+/// They throw an `argument` error if nobody could get in, or if a secret is empty or could never be sent.
+middleware basic_auth(basic_auth_options options);
+middleware bearer_auth(bearer_auth_options options);
+
+}  // namespace xf::http

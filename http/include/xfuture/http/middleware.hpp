@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <xfuture/http/router.hpp>
+
+// Each function here throws an `argument` error for options that make no sense.
+namespace xf::http {
+
+/// What `router::use` takes. Copies of the library's own share their state, and are safe on any number of threads.
+/// Cancelling the future of one reaches the handler.
+using middleware = std::function<xfuture<response>(request, next)>;
+
+enum class log_format : std::uint8_t {
+  text,  ///< the combined log format, and then the seconds taken and the request's id
+  json,
+};
+
+struct access_log_options {
+  log_format format = log_format::text;
+  /// Gets each line, without its line feed, on the connection's loop. By default it goes to standard output.
+  std::function<void(std::string_view line)> write = {};
+};
+
+/// Writes one line of ASCII for each request, when its response has gone out. A client that left first shows as 499.
+middleware access_log(access_log_options options = {});
+
+struct compression_options {
+  std::size_t min_size = 1024;  ///< a body that is known to be smaller is left alone
+  /// More media types to compress, beside text, JSON, XML, JavaScript and WebAssembly.
+  std::vector<std::string> types = {};
+};
+
+/// Compresses responses with zstd, brotli or gzip, as the client prefers. Each piece of a streamed body still goes out
+/// at once. It leaves alone ranges, server-sent events, and what is encoded already or says `no-transform`.
+middleware compression(compression_options options = {});
+
+struct cors_options {
+  std::vector<std::string> origins = {};  ///< such as "https://app.example", or just "*"
+  std::vector<std::string> methods = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"};
+  std::vector<std::string> headers = {};         ///< that a page may send; with none, whatever it asks for
+  std::vector<std::string> expose_headers = {};  ///< that a page may read
+  bool credentials = false;                      ///< lets a page send cookies; not with "*"
+  clock::duration max_age = std::chrono::minutes(10);
+};
+
+/// Lets pages from other origins use the routes, and answers their preflight requests. Add it before authentication.
+middleware cors(const cors_options& options);
+
+/// Cancels a handler that has not answered within `limit`, waits for it to end, and answers 503.
+/// The sending of a response is not limited.
+middleware deadline(clock::duration limit);
+
+struct rate_limit_options {
+  std::size_t requests = 0;  ///< in each `period`, on average
+  clock::duration period = std::chrono::seconds(1);
+  std::size_t burst = 0;  ///< at once; zero stands for `requests`
+  /// Says whose request it is. By default that is the address in `origin_of`, and for IPv6 its first 64 bits.
+  std::function<std::string(const request&)> key = {};
+  std::size_t max_keys = 100'000;  ///< past this, the one that was seen longest ago is forgotten
+};
+
+/// Answers 429, with `Retry-After`, to a client that asks too often.
+middleware rate_limit(rate_limit_options options);
+
+struct concurrency_limit_options {
+  std::size_t running = 0;
+  std::size_t waiting = 0;  ///< how many more may wait for their turn, in order
+};
+
+/// Limits how many handlers have yet to answer. Any further request gets a 503.
+middleware concurrency_limit(const concurrency_limit_options& options);
+
+/// An empty value leaves its field out.
+struct security_headers_options {
+  std::string content_security_policy = "frame-ancestors 'self'; object-src 'none'; base-uri 'self'";
+  std::string strict_transport_security = "max-age=31536000";  ///< only where the client used HTTPS
+  std::string referrer_policy = "strict-origin-when-cross-origin";
+  std::string content_type_options = "nosniff";
+};
+
+/// Adds those fields to each response that does not have its own.
+middleware security_headers(const security_headers_options& options = {});
+
+}  // namespace xf::http

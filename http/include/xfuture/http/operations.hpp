@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <xfuture/http/middleware.hpp>
+
+// Each class here is a copyable handle for any thread. What it hands out keeps its state alive.
+namespace xf::http {
+
+/// Counts requests for Prometheus, by method, route pattern and status.
+class metrics {
+ public:
+  metrics();
+
+  /// Measures the requests that pass it. While they come, it also measures how late each loop's timers are.
+  middleware recorder() const;
+  /// Answers with `text()`.
+  handler page() const;
+  /// The figures, in Prometheus's text format.
+  std::string text() const;
+
+ private:
+  class registry;
+
+  std::shared_ptr<registry> registry_;
+};
+
+/// Tells a supervisor whether the service is alive, and a balancer whether to send it requests.
+class health {
+ public:
+  health();
+
+  /// Answers 200 for as long as the loop runs.
+  handler live() const;
+  /// Answers 200 if it is ready and every check resolves, and otherwise 503 with the names of those that did not.
+  handler ready() const;
+
+  /// It starts ready. Call this with false from `server_options::on_shutdown`, and set a `shutdown_delay`.
+  void set_ready(bool is_ready) const noexcept;
+  /// `check` is called for each request to `ready()`, on its loop, and is cancelled after `limit`. Failures are logged.
+  void add_check(std::string name, std::function<xfuture<void>()> check,
+                 clock::duration limit = std::chrono::seconds(2)) const;
+
+ private:
+  struct state;
+
+  std::shared_ptr<state> state_;
+};
+
+/// Shows what every task waits for, as `xf::dump_tasks` does. That names source files and peers, so guard its route.
+class task_dump {
+ public:
+  task_dump();
+
+  /// Sets the loops to show, as `server_options::on_start` gives them. Until then it shows the request's own.
+  void watch(std::vector<loop_handle> loops) const;
+  /// Answers with text, or for `?format=json` with a JSON list that has an item for each loop.
+  handler page() const;
+
+ private:
+  struct state;
+
+  std::shared_ptr<state> state_;
+};
+
+}  // namespace xf::http

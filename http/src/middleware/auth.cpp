@@ -1,0 +1,106 @@
+#include <map>
+#include <memory>
+
+#include <openssl/evp.h>
+#include <xfuture/core/coroutine.hpp>
+#include <xfuture/http/auth.hpp>
+#include <xfuture/http/error.hpp>
+
+#include "http/src/message/ascii.hpp"
+#include "parts.hpp"
+
+namespace xf::http {
+namespace {
+
+// Filed under their digests, so that how far a lookup gets says nothing about a secret.
+class known_secrets {
+ public:
+  bool add(std::string_view secret, const std::string& name) {
+    return names_.emplace(detail::digest_of(secret), name).second;
+  }
+
+  std::optional<std::string> holder_of(std::string_view secret) const {
+    const auto found = names_.find(detail::digest_of(secret));
+    return found == names_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  std::map<std::string, std::string> names_;
+};
+
+std::string challenge_for(std::string_view scheme, std::string_view realm) {
+  std::string challenge = std::string(scheme) + " realm=\"";
+  for (const char letter : realm) challenge.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
+  challenge += '"';
+  headers().add("WWW-Authenticate", challenge);  // refuses a realm that cannot be sent
+  return challenge;
+}
+
+// Empty unless there is exactly one, since two parties could pick different ones.
+std::string credentials_in(const request& incoming, std::string_view scheme) {
+  const std::vector<std::string_view> sent = incoming.headers().get_all("authorization");
+  std::string_view rest = sent.size() == 1 ? sent.front() : "";
+  return std::string(detail::equals_ignoring_case(detail::take_until(rest, ' '), scheme) ? detail::trim(rest) : "");
+}
+
+std::string from_base64(std::string text) {
+  text.erase(text.find_last_not_of('=') + 1);
+  const std::size_t size = text.size() * 3 / 4;
+  text.append((4 - (text.size() % 4)) % 4, '=');
+  std::string decoded(text.size(), '\0');
+  const int count = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(decoded.data()),
+                                    reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  decoded.resize(count < 0 ? 0 : size);
+  return decoded;
+}
+
+response unauthorized(std::string_view challenge) {
+  return response(error(401)).with_header("WWW-Authenticate", challenge);
+}
+
+}  // namespace
+
+middleware basic_auth(basic_auth_options options) {
+  detail::require_option(!options.users.empty() || options.check, "basic_auth", "there are no users and no check");
+  auto known = std::make_shared<known_secrets>();
+  for (const auto& [name, password] : options.users) {
+    detail::require_option(name.find(':') == std::string::npos, "basic_auth", "the name " + name + " has a colon");
+    detail::require_option(!password.empty(), "basic_auth", "the password of " + name + " is empty");
+    known->add(std::string(name).append(":").append(password), name);
+  }
+  return [known, check = std::move(options.check),
+          challenge = challenge_for("Basic", options.realm) + R"(, charset="UTF-8")"](request incoming,
+                                                                                      next rest) -> xfuture<response> {
+    const std::string pair = from_base64(credentials_in(incoming, "basic"));
+    const std::size_t colon = pair.find(':');
+    if (colon == std::string::npos) co_return unauthorized(challenge);
+    bool admitted = known->holder_of(pair).has_value();
+    if (!admitted && check) admitted = co_await check(pair.substr(0, colon), pair.substr(colon + 1));
+    if (!admitted) co_return unauthorized(challenge);
+    incoming.set(principal{pair.substr(0, colon)});
+    co_return co_await rest(std::move(incoming));
+  };
+}
+
+middleware bearer_auth(bearer_auth_options options) {
+  detail::require_option(!options.tokens.empty() || options.check, "bearer_auth", "there are no tokens and no check");
+  auto known = std::make_shared<known_secrets>();
+  for (const auto& [name, token] : options.tokens) {
+    const bool sendable = std::ranges::none_of(token, [](unsigned char code) { return code <= ' ' || code == 0x7f; });
+    detail::require_option(!token.empty() && sendable, "bearer_auth",
+                           "the token of " + name + " is empty, or has white space or a control character");
+    detail::require_option(known->add(token, name), "bearer_auth", "the token of " + name + " is also another's");
+  }
+  return [known, check = std::move(options.check), challenge = challenge_for("Bearer", options.realm)](
+             request incoming, next rest) -> xfuture<response> {
+    const std::string token = credentials_in(incoming, "bearer");
+    if (token.empty()) co_return unauthorized(challenge);
+    std::optional<std::string> holder = known->holder_of(token);
+    if (!holder && check) holder = co_await check(token);
+    if (!holder) co_return unauthorized(challenge + R"(, error="invalid_token")");
+    incoming.set(principal{std::move(*holder)});
+    co_return co_await rest(std::move(incoming));
+  };
+}
+
+}  // namespace xf::http

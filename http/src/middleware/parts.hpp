@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <xfuture/core/error.hpp>
+#include <xfuture/http/headers.hpp>
+
+#include "http/src/message/pairs.hpp"
+
+// What several kinds of middleware need.
+namespace xf::http::detail {
+
+inline void require_option(bool condition, std::string_view middleware_name, std::string_view fault) {
+  if (!condition) throw exception(error_kind::argument, middleware_name, fault);
+}
+
+/// Says that the response depends on that field of the request.
+inline void vary_by(headers& fields, std::string_view name) {
+  if (!lists_token(fields, "vary", name) && !lists_token(fields, "vary", "*")) fields.add("Vary", name);
+}
+
+/// The 32 bytes of its SHA-256.
+std::string digest_of(std::string_view text);
+
+}  // namespace xf::http::detail
