@@ -222,6 +222,23 @@ TEST_CASE("a request to a job stays in force, except under a shield, and does no
   CHECK(unasked.state() == future_state::failed);
 }
 
+TEST_CASE("with_cleanup in a job shields a clean-up that waits on the job's own stack") {
+  const test_loop own;
+  bool cleaned = false;
+  const auto clean_up = [&] {
+    sleep(1s).get();
+    this_job::yield();
+    cleaned = sleep(1s).wait() == wait_status::ok;
+  };
+  const auto job = start_job([&] {
+    CHECK(error_kind_of(with_cleanup([] { forever().get(); }, clean_up)) == "cancelled");
+    forever().get();
+  });
+  job.cancel();
+  CHECK(ending_of(job) == cancelled);
+  CHECK(cleaned);
+}
+
 TEST_CASE("a job parks, and its other waits swallow no wake-up") {
   const loop own;
   task handle;
@@ -334,6 +351,9 @@ TEST_CASE("a job that cannot start says why") {
   CHECK(error_kind_of(one_more) == "memory");
   CHECK_THAT(message_of(one_more), EndsWith("already has 2 stacks, which is its max_jobs"));
   CHECK(handle.state() == task_state::failed);
+  const task_group group;
+  CHECK(error_kind_of(group.spawn([] {})) == "memory");
+  CHECK(error_kind_of(group.join()) == "memory");
   held[0].cancel();
   held[0].wait();
   CHECK(spawn([] { return true; }).get());
@@ -342,7 +362,12 @@ TEST_CASE("a job that cannot start says why") {
 TEST_CASE("whichever allocation fails, a job fails with a lack of memory and gives its stack back") {
   const auto shortage = GENERATE(failing_allocation::shortage::once, failing_allocation::shortage::lasting);
   const loop own({.max_jobs = 2});
-  const auto inner = [] { return sleep(0s).wait_for(1h) == wait_status::ok ? 5 : 0; };
+  const auto inner = [] {
+    const auto asleep = sleep(0s);
+    asleep.wait_for(1h);
+    asleep.get();
+    return 5;
+  };
   xfuture<int> outcome;
   const auto failures = fail_each_allocation(
       [&] {

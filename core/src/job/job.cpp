@@ -78,7 +78,7 @@ class job final : public waiting_style, public pooled {
                    std::source_location where) override {
     check_may_suspend();
     if (caller == waiter_role::bystander) return xf::wait(pending, deadline, stop).get(where);
-    owner_.wait_for(*access::state_of(pending), requests::pass_on, where);
+    owner_.wait_for(*access::state_of(pending), shields == 0 ? requests::pass_on : requests::stop_here, where);
     suspend();
     return wait_status::ok;
   }
@@ -87,8 +87,10 @@ class job final : public waiting_style, public pooled {
     check_may_suspend();
     owner_.wait_for_turn(where);
     suspend();
-    if (owner_.own_state().requested()) error::cancelled().raise();
+    if (shields == 0 && owner_.own_state().requested()) error::cancelled().raise();
   }
+
+  unsigned shields = 0;
 
  private:
   void check_may_suspend() const {
@@ -125,6 +127,14 @@ bool run_job(job& running, bool wait_was_broken) noexcept {
   if (!running.run(wait_was_broken)) return false;
   delete &running;
   return true;
+}
+
+job_shield::job_shield() noexcept : shielded_(this_job::active() ? running_job : nullptr) {
+  if (shielded_ != nullptr) ++shielded_->shields;
+}
+
+job_shield::~job_shield() {
+  if (shielded_ != nullptr) --shielded_->shields;
 }
 
 void name_job(task_base& started, const spawn_options& options) {

@@ -43,6 +43,10 @@ void spawned_member::start() noexcept {
 }
 
 bool spawned_member::conclude() noexcept {
+  if (future.state() == future_state::failed) {
+    started_.fail(access::state_of(future)->read_error());  // still pending only for a job that got no stack
+    return true;
+  }
   const bool was_cancelled = started_.token().requested() || group->cancelled();
   return was_cancelled ? !started_.cancel() : !started_.close();
 }

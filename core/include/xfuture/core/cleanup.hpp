@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <xfuture/core/detail/chained_task.hpp>
+#include <xfuture/core/detail/job_task.hpp>
 
 // Ways to keep a request to cancel from going where it normally would.
 namespace xf {
@@ -30,7 +30,10 @@ class cleaned_up final : public chained_task<eventual_value<Body>> {
 
   void step() noexcept override {
     if (!std::exchange(cleaning_, true)) {
-      call(cleanup_, cleaned_);
+      {
+        const job_shield in_case_it_waits;
+        call(cleanup_, cleaned_);
+      }
       return this->await(cleaned_, requests::stop_here);
     }
     if (failure_) {

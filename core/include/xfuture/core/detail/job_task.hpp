@@ -19,6 +19,18 @@ job* make_job(task_base& owner, void (*body)(void* argument) noexcept, void* arg
 /// Runs it up to its next wait. Returns true if it has finished instead, and then it is gone.
 bool run_job(job& running, bool wait_was_broken) noexcept;
 
+/// While it lives, the waits of the job that made it pass no request on. Outside a job it does nothing.
+class job_shield {
+ public:
+  job_shield() noexcept;
+  job_shield(const job_shield&) = delete;
+  job_shield& operator=(const job_shield&) = delete;
+  ~job_shield();
+
+ private:
+  job* shielded_;
+};
+
 /// Runs a function on a stack of its own. With `void` as `Value`, what the function gives is dropped.
 template <class F, class Value>
 class job_task : public chained_task<Value> {
