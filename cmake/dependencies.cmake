@@ -59,8 +59,15 @@ endmacro()
 
 set(XFUTURE_HTTP_LIBRARIES "")
 set(XFUTURE_FIND_HTTP_LIBRARIES "")
+xfuture_http_library(NGHTTP2 libnghttp2-dev REQUIRED libnghttp2)
 xfuture_http_library(URIPARSER liburiparser-dev REQUIRED liburiparser)
 xfuture_http_library(PSL libpsl-dev REQUIRED libpsl)
 xfuture_http_library(ZLIB zlib1g-dev REQUIRED zlib)
 xfuture_http_library(BROTLI libbrotli-dev ${XFUTURE_USE_BROTLI} libbrotlidec libbrotlienc)
 xfuture_http_library(ZSTD libzstd-dev ${XFUTURE_USE_ZSTD} libzstd)
+
+# The limit on CONTINUATION frames came with 1.61, and distributions have added it to their older versions.
+file(STRINGS ${XFUTURE_NGHTTP2_INCLUDEDIR}/nghttp2/nghttp2.h xfuture_nghttp2_limit REGEX "set_max_continuations")
+if(NOT xfuture_nghttp2_limit)
+  xfuture_missing("nghttp2 1.61, or an older one with its security fixes" libnghttp2-dev)
+endif()

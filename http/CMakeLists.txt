@@ -33,6 +33,16 @@ xfuture_library(http
   src/h1/request_parser.cpp
   src/h1/response_parser.cpp
   src/h1/writer.cpp
+  src/h2/callbacks.cpp
+  src/h2/field_block.cpp
+  src/h2/field_list.cpp
+  src/h2/flood_guard.cpp
+  src/h2/memory.cpp
+  src/h2/session.cpp
+  src/h2/stream.cpp
+  src/h2/stream_receive.cpp
+  src/h2/stream_send.cpp
+  src/h2/tunnel_end.cpp
   src/message/body.cpp
   src/message/date.cpp
   src/message/error.cpp
@@ -65,6 +75,9 @@ xfuture_library(http
   src/server/activation.cpp
   src/server/h1_connection.cpp
   src/server/h1_exchange.cpp
+  src/server/h2_connection.cpp
+  src/server/h2_exchange.cpp
+  src/server/h2_intake.cpp
   src/server/open_tunnel.cpp
   src/server/proxy_header.cpp
   src/server/responder.cpp

@@ -3,7 +3,7 @@
 
 build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
-build_packages+=(liburiparser-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev)
+build_packages+=(libnghttp2-dev liburiparser-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
 test_build_packages=(catch2 libpq-dev python3:python3)
 test_packages=(curl:curl g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)

@@ -37,7 +37,8 @@ struct request_data : xf::detail::pooled {
 
   xf::detail::byte_buffer route;
   bool route_matched = false;  // false while `route` holds only the prefixes of the mounts above a router that missed
-  std::uint8_t minor_version = 1;
+  bool is_http2 = false;
+  std::uint8_t minor_version = 1;  // of HTTP/1
   std::size_t max_json_depth = 128;
   std::size_t max_form_parts = 1000;
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;

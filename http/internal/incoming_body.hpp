@@ -9,11 +9,13 @@
 
 namespace xf::http::detail {
 
-/// The protocol's side of an `incoming_body`. Both calls may come from inside a handler.
+/// The protocol's side of an `incoming_body`. Its calls may come from inside a handler.
 class body_feed {
  public:
   /// A read has found nothing. It may be answered at once.
   virtual void on_body_wanted() noexcept = 0;
+  /// A read is about to get so many bytes.
+  virtual void on_body_taken(std::size_t /*size*/) noexcept {}
   /// The body has been dropped before its end, and must not be touched any more.
   virtual void on_body_dropped() noexcept = 0;
 

@@ -12,6 +12,12 @@ namespace xf::http::detail {
 xf::error status_error(int status, error_kind kind, std::string_view message) noexcept;
 /// A 413.
 xf::error body_too_large(std::uint64_t limit) noexcept;
+inline xf::error body_too_slow() noexcept {
+  return status_error(408, error_kind::timeout, "the body did not arrive in time");
+}
+inline xf::error body_cut_short() noexcept {
+  return status_error(400, error_kind::protocol, "the request ended in its body");
+}
 
 /// Each gives nothing if the error has chosen no answer.
 std::optional<int> chosen_status(const xf::error& failure) noexcept;

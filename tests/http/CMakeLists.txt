@@ -2,12 +2,17 @@ xfuture_test(http_machines_test
   SOURCES body_and_writer_test.cpp head_parser_test.cpp message_test.cpp
   LINK xfuture::http)
 
-add_library(http_test_site STATIC site.cpp wire.cpp)
+add_library(http_test_site STATIC exchange.cpp h2_wire.cpp site.cpp wire.cpp)
 xfuture_configure(http_test_site)
-target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings PRIVATE OpenSSL::SSL)
+target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings PkgConfig::XFUTURE_NGHTTP2
+                                     PRIVATE OpenSSL::SSL)
 
 xfuture_test(http_server_test
   SOURCES behaviour_test.cpp h1_server_test.cpp job_handler_test.cpp lifecycle_test.cpp service_test.cpp tunnel_test.cpp
+  LINK http_test_site THREADED EACH_DRIVER)
+
+xfuture_test(http2_server_test
+  SOURCES h2_abuse_test.cpp h2_server_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test

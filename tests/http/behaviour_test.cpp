@@ -95,7 +95,7 @@ TEST_CASE("a request that is kept outlives its connection and its server") {
   CHECK(req.host() == "a");
   CHECK(req.peer().host() == "127.0.0.1");
   CHECK(req.draining().requested());
-  REQUIRE(req.tls().has_value() == (spoken != protocol::http1));
+  REQUIRE(req.tls().has_value() == is_secure(spoken));
   if (const auto session = req.tls()) CHECK(session->version() == "TLSv1.3");
 }
 
@@ -193,7 +193,7 @@ TEST_CASE("an echo returns each piece before the next is sent, and the trailers 
     echo.write(word);
     CHECK(echo.read() == word);
   }
-  echo.finish({{"X-Sum", "11"}, {"Content-Length", "1"}});
+  echo.finish({{"X-Sum", "11"}, {"Content-Type", "late"}});
   const answer rest = echo.result();
   CHECK(rest.summary() == "200 ");
   CHECK(rest.trailers == field_list{{"x-sum", "11"}});

@@ -1,14 +1,11 @@
 #include "tests/http/site.hpp"
 
-#include <charconv>
-
 namespace xf::http::test {
 namespace {
 
-std::string lines_of(const field_list& fields) {
-  std::string lines;
-  for (const auto& [name, value] : fields) lines.append(name).append(": ").append(value).append("\r\n");
-  return lines;
+protocol noted(protocol chosen) {
+  UNSCOPED_INFO((is_http2(chosen) ? "HTTP/2" : "HTTP/1.1") << (is_secure(chosen) ? " over TLS" : ""));
+  return chosen;
 }
 
 }  // namespace
@@ -20,21 +17,17 @@ xfuture<void> wait_for_cancel(journal& events) {
   ending.value();
 }
 
-protocol each_protocol() { return each_http1(); }
-
-protocol each_http1() {
-  const protocol chosen = GENERATE(protocol::http1, protocol::http1_over_tls);
-  UNSCOPED_INFO((chosen == protocol::http1 ? "HTTP/1.1" : "HTTP/1.1 over TLS"));
-  return chosen;
+protocol each_protocol() {
+  return noted(GENERATE(protocol::http1, protocol::http1_over_tls, protocol::http2, protocol::http2_over_tls));
 }
+
+protocol each_http1() { return noted(GENERATE(protocol::http1, protocol::http1_over_tls)); }
+
+protocol each_http2() { return noted(GENERATE(protocol::http2, protocol::http2_over_tls)); }
 
 const tls::server_context& certificate() {
   static const tls::server_context made = tls::server_context::self_signed();
   return made;
-}
-
-std::string request_text(std::string_view method_and_target, std::string_view fields, std::string_view body) {
-  return std::string(method_and_target).append(" HTTP/1.1\r\nHost: a\r\n").append(fields).append("\r\n").append(body);
 }
 
 std::string pattern(std::size_t size) {
@@ -44,43 +37,10 @@ std::string pattern(std::size_t size) {
   return text;
 }
 
-exchange::exchange(wire connection, const question& asked)
-    : connection_(std::move(connection)), chunked_(!asked.size), is_head_(asked.method == "HEAD") {
-  std::string fields = lines_of(asked.fields);
-  if (chunked_) fields += "Transfer-Encoding: chunked\r\n";
-  if (asked.size > 0) fields += "Content-Length: " + std::to_string(*asked.size) + "\r\n";
-  connection_.send(request_text(asked.method + ' ' + asked.target, fields));
-}
-
-std::string exchange::framed(std::string_view data) const {
-  if (!chunked_ || data.empty()) return std::string(data);
-  std::array<char, 16> digits{};
-  char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), data.size(), 16).ptr;
-  return std::string(digits.data(), end).append("\r\n").append(data).append("\r\n");
-}
-
-void exchange::write(std::string_view data) { connection_.send(framed(data)); }
-
-bool exchange::offer(std::string_view data) { return connection_.offer(framed(data)); }
-
-void exchange::finish(const field_list& trailers) { connection_.send("0\r\n" + lines_of(trailers) + "\r\n"); }
-
-const answer& exchange::head() { return seen_ = connection_.read_head(is_head_); }
-
-std::optional<std::string> exchange::read() {
-  if (seen_.status < 200) head();
-  return connection_.read_piece(seen_);
-}
-
-answer exchange::result() {
-  while (const std::optional<std::string> piece = read()) seen_.body += *piece;
-  return seen_;
-}
-
 site::site(protocol spoken, const handler& app, server_options options, std::size_t threads)
     : workers(threads), spoken_(spoken) {
   options.listen = "127.0.0.1:0";
-  if (spoken == protocol::http1_over_tls) options.tls = certificate();
+  if (is_secure(spoken)) options.tls = certificate();
   address_ = server.emplace(workers, app, options).local();
   earlier_sink_ = set_log_sink([this](log_level /*level*/, std::string_view line) { log.put(std::string(line)); });
 }
@@ -92,8 +52,14 @@ site::~site() {
   while (!log.empty()) FAIL_CHECK("the log has: " + log.take());
 }
 
-wire site::connect() const {
-  return wire(address_, spoken_ == protocol::http1 ? wire::security::plain : wire::security::tls);
+wire site::connect() const { return wire(address_, is_secure(spoken_) ? wire::security::tls : wire::security::plain); }
+
+h2_wire site::connect_http2(std::uint32_t window) const {
+  return h2_wire(wire(address_, is_secure(spoken_) ? wire::security::tls_for_http2 : wire::security::plain), window);
+}
+
+exchange site::start(const question& asked) const {
+  return is_http2(spoken_) ? exchange(connect_http2(), asked) : exchange(connect(), asked);
 }
 
 answer site::call(question asked, std::string_view content) const {

@@ -24,13 +24,13 @@ void require(bool condition, const char* fault) {
   if (!condition) throw std::runtime_error(fault);
 }
 
-std::shared_ptr<SSL> new_tls_client() {
+std::shared_ptr<SSL> new_tls_client(std::string_view protocols) {
   static const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   std::shared_ptr<SSL> ssl(SSL_new(context.get()), SSL_free);
   SSL_set_bio(ssl.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   SSL_set_connect_state(ssl.get());
-  constexpr std::string_view protocols = "\x08http/1.1";
-  SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(protocols.data()), protocols.size());
+  SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(protocols.data()),
+                      static_cast<unsigned>(protocols.size()));
   return ssl;
 }
 
@@ -51,7 +51,7 @@ wire::wire(const net::address& server, security kind) {
   ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
   if (kind == security::plain) return;
 
-  ssl_ = new_tls_client();
+  ssl_ = new_tls_client(kind == security::tls ? "\x08http/1.1" : "\x02h2");
   while (SSL_is_init_finished(ssl_.get()) == 0) {
     SSL_do_handshake(ssl_.get());
     require(flush() && !ended_, "the handshake failed");

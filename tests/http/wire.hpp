@@ -38,7 +38,7 @@ struct answer {
 /// A blocking client connection, which shares no code with the server. It may be used on any one thread.
 class wire {
  public:
-  enum class security : bool { plain, tls };
+  enum class security : std::uint8_t { plain, tls, tls_for_http2 };
 
   explicit wire(const net::address& server, security kind = security::plain);
 

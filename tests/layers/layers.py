@@ -13,7 +13,7 @@ PROGRAMS = ("tools", "examples", "tests/testbed")
 ON_PUBLIC_API_ONLY = ("conf", *PROGRAMS)
 STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/internal/wait_link.hpp")
 
-DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|boost|nlohmann)[/.]")
+DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann)[/.]")
 # The public headers that are named for a dependency, and so may include it.
 GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/http/json.hpp": "nlohmann"}
 

@@ -97,13 +97,8 @@ void body_decoder::refuse(verdict why) noexcept {
 }
 
 headers body_decoder::take_trailers() {
-  headers kept;
-  if (!done()) return kept;
-  for (std::string_view lines = trailers_.view(); !lines.empty();) {
-    const std::string_view line = detail::take_line(lines);
-    const detail::known_set field = detail::classify(detail::name_of(line));
-    if ((field & detail::head_only_fields) == 0) detail::headers_access::append(kept, {line, field});
-  }
+  if (!done()) return {};
+  headers kept = detail::trailers_among(trailers_.view());
   trailers_.clear();
   return kept;
 }

@@ -56,6 +56,7 @@ void incoming_body::hand_over() noexcept {
   if (!first_.empty() || !later_.empty()) {
     bytes taken = first_.empty() ? later_.take() : std::move(first_);
     given_.fetch_add(taken.size(), std::memory_order_relaxed);
+    if (feed_ != nullptr) feed_->on_body_taken(taken.size());
     reader_->resolve(std::move(taken));
   } else if (failure_) {
     reader_->fail(xf::error(*failure_));

@@ -55,4 +55,15 @@ inline std::string_view take_line(std::string_view& lines) noexcept {
 
 inline std::string_view name_of(std::string_view line) noexcept { return line.substr(0, line.find(':')); }
 
+/// Those of some valid wire lines that mean something after a body.
+inline headers trailers_among(std::string_view lines) {
+  headers kept;
+  while (!lines.empty()) {
+    const std::string_view line = take_line(lines);
+    const known_set field = classify(name_of(line));
+    if ((field & head_only_fields) == 0) headers_access::append(kept, {line, field});
+  }
+  return kept;
+}
+
 }  // namespace xf::http::detail

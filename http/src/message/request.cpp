@@ -77,7 +77,10 @@ std::string_view request::host() const {
   return authority.empty() ? header("host").value_or("") : authority;
 }
 
-std::string_view request::version() const { return data().minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1"; }
+std::string_view request::version() const {
+  if (data().is_http2) return "HTTP/2";
+  return data_->minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1";
+}
 
 std::string_view request::route() const { return data().route_matched ? data_->route.view() : std::string_view(); }
 

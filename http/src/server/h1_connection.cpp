@@ -3,40 +3,24 @@
 #include <xfuture/core/log.hpp>
 
 #include "http/internal/status_error.hpp"
-#include "http/src/message/target.hpp"
+#include "http/src/server/dispatch.hpp"
 #include "http/src/server/h1_exchange.hpp"
+#include "http/src/server/parting.hpp"
 
 namespace xf::http::detail {
 namespace {
 
-constexpr clock::duration linger_time = std::chrono::seconds(2);
+// Enough of it to tell it from any HTTP/1 request, and no more than the parser has seen when it refuses it.
+constexpr std::string_view start_of_http2_preface = "PRI * HTTP/2";
 constexpr std::size_t largest_copied_body = 2048;
-
-// For the log. The query is left out, since it may hold secrets.
-bytes request_line(const h1::request_head& head) {
-  xf::detail::byte_buffer line;
-  line.append(head.method);
-  line.append(" ");
-  line.append(split_target(head.target).path);
-  return line.take();
-}
-
-// The request ends here unless the handler has taken it.
-reply call_handler(const handler& app, request incoming) {
-  xf::detail::this_thread.refill_budget();
-  try {
-    return core_of(app).call(std::move(incoming));
-  } catch (...) {
-    return failed<response>(xf::detail::current_error());
-  }
-}
 
 }  // namespace
 
-h1_connection::h1_connection(worker& owner, net::stream accepted) noexcept
+h1_connection::h1_connection(worker& owner, net::stream accepted, bool may_turn_to_http2) noexcept
     : coarse_timer([](coarse_timer& self) noexcept { static_cast<h1_connection&>(self).on_time(); }),
       owner_(owner),
-      stream_(std::move(accepted)) {
+      stream_(std::move(accepted)),
+      may_turn_to_http2_(may_turn_to_http2) {
   io().set_observer(this);
   if (!io().input().empty() || io().input_over() || owner.draining()) io().notify_soon();
   set_timer(owner.options().head_timeout);
@@ -58,9 +42,11 @@ void h1_connection::advance() noexcept {
   if (phase_ != phase::switching && (phase_ != phase::closing || !io().released())) return;
   worker& owner = owner_;
   net::stream stream = stream_;
-  agreed_tunnel next = phase_ == phase::switching ? exchange_->take_tunnel() : agreed_tunnel();
+  const bool turns_to_http2 = phase_ == phase::switching && exchange_ == nullptr;
+  agreed_tunnel next = exchange_ != nullptr ? exchange_->take_tunnel() : agreed_tunnel();
   connection::unlink();
   delete this;
+  if (turns_to_http2) return owner.serve_http2(std::move(stream));
   if (next.run != nullptr) open_tunnel(owner, std::move(stream), std::move(next));
   owner.connection_ended();
 }
@@ -90,6 +76,10 @@ bool h1_connection::take_request() {
   if (verdict.complete()) {
     serve(head);
   } else if (verdict.refused()) {
+    if (may_turn_to_http2_ && input.starts_with(start_of_http2_preface)) {
+      phase_ = phase::switching;
+      return false;
+    }
     refuse(verdict.status, verdict.reason);
   } else {
     // Some clients send an empty line after a body, which starts no request.
@@ -115,12 +105,8 @@ void h1_connection::serve(const h1::request_head& head) {
   const server_options& options = owner_.options();
   request incoming = access::new_request();
   request_data& data = access::data_of(incoming);
-  if (!data.set_line(head.method, head.target)) return refuse(400, "the path has a malformed escape or a NUL");
-  headers_access::append(data.fields, head.fields);
-  data.minor_version = head.minor_version;
-  data.take_limits(options);
-  data.connection = stream_;
-  data.draining = owner_.drain_notice();
+  if (!fill_request(data, head, owner_, stream_)) return refuse(malformed_path.status, malformed_path.reason);
+  may_turn_to_http2_ = false;
 
   const request_terms terms(head);
   const std::string_view after_head = io().input().substr(head.size);
@@ -128,14 +114,15 @@ void h1_connection::serve(const h1::request_head& head) {
                             head.body.length <= std::min<std::uint64_t>(after_head.size(), options.max_body);
   if (body_is_here) {
     if (head.body.has_body()) data.content = after_head.substr(0, head.body.length);
-    access::set_client_limit(data.content, options.max_buffered_body);
     // The head stays in the input meanwhile, in case the log needs it.
-    reply given = call_handler(owner_.app(), std::move(incoming));
-    if (!answer_at_once(given, terms)) {
+    reply given = call_handler(owner_, std::move(incoming));
+    if (response* simple = simple_response(given); simple != nullptr && io().accepts_output()) {
+      write_whole(*simple, terms);
+    } else {
       try {
         exchange_ = std::make_unique<h1_exchange>(*this, terms, request_line(head));
       } catch (...) {
-        if (given.later.valid()) to_future(std::move(given), core_of(owner_.app())).cancel();
+        forsake(std::move(given), owner_);
         throw;
       }
       exchange_->start(std::move(given));
@@ -151,29 +138,13 @@ void h1_connection::serve(const h1::request_head& head) {
   io().consume(head.size);
   disarm();
   data.content = exchange->open_body(head.body, head.expects_continue);
-  access::set_client_limit(data.content, options.max_buffered_body);
   if (const std::optional<xf::error>& fault = exchange->body_fault()) {
     exchange->start(answer_for(*fault, ""));
   } else {
-    exchange->start(call_handler(owner_.app(), std::move(incoming)));
+    exchange->start(call_handler(owner_, std::move(incoming)));
   }
   exchange_ = std::move(exchange);
   phase_ = phase::exchanging;
-}
-
-bool h1_connection::answer_at_once(reply& given, request_terms terms) {
-  if (given.later.valid() && xf::detail::access::state_of(given.later)->readable()) {
-    given.now = std::move(given.later).get();
-    given.later = {};
-  }
-  if (!given.now || !io().accepts_output()) return false;
-  response& message = *given.now;
-  if (message.status() < 200 || access::source_of(message.body()) != nullptr || !access::hooks_of(message).empty() ||
-      access::tunnel_of(message) != nullptr) {
-    return false;
-  }
-  write_whole(message, terms);
-  return true;
 }
 
 void h1_connection::write_whole(response& message, request_terms terms) {
@@ -224,7 +195,6 @@ void h1_connection::become_idle() noexcept {
   set_timer(owner_.options().idle_timeout);
 }
 
-// Closing with bytes unread resets the connection, which can destroy the answer before the client has read it.
 void h1_connection::wind_down(bool client_may_send_more) noexcept {
   phase_ = phase::flushing;
   lingers_ = client_may_send_more;
@@ -232,18 +202,11 @@ void h1_connection::wind_down(bool client_may_send_more) noexcept {
 }
 
 bool h1_connection::continue_winding_down() noexcept {
-  net::detail::stream_core& stream = io();
-  if (!stream.input().empty()) lingers_ = true;
-  stream.consume(stream.input().size());
-  if (lingers_) stream.end_output();
-
-  if (stream.failure() || stream.dismissed()) {
+  if (!io().input().empty()) lingers_ = true;
+  const parting_stage stage = continue_parting(io(), lingers_);
+  if (stage == parting_stage::over) {
     close();
-  } else if (!stream.drained()) {
-    stream.notify_when_sent();
-  } else if (!lingers_ || stream.input_over()) {
-    close();
-  } else if (std::exchange(phase_, phase::lingering) == phase::flushing) {
+  } else if (stage == parting_stage::lingering && std::exchange(phase_, phase::lingering) == phase::flushing) {
     set_timer(linger_time);
   }
   return false;

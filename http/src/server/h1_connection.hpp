@@ -18,7 +18,7 @@ class h1_connection final : public connection,
                             private xf::detail::coarse_timer,
                             public xf::detail::pooled {
  public:
-  h1_connection(worker& owner, net::stream accepted) noexcept;
+  h1_connection(worker& owner, net::stream accepted, bool may_turn_to_http2) noexcept;
   ~h1_connection();
 
   // For its exchange.
@@ -37,7 +37,7 @@ class h1_connection final : public connection,
     flushing,    // the last response is going out
     lingering,   // it has gone, and what still comes is dropped
     closing,
-    switching,  // the exchange has agreed on a tunnel
+    switching,  // the exchange has agreed on a tunnel, or the first bytes are HTTP/2's
   };
 
   void drain() noexcept override { io().notify_soon(); }
@@ -48,7 +48,6 @@ class h1_connection final : public connection,
   bool take_request();
   bool await_request() noexcept;
   void serve(const h1::request_head& head);
-  bool answer_at_once(reply& given, request_terms terms);
   void write_whole(response& message, request_terms terms);
   void refuse(int status, std::string_view reason);
   bool continue_exchange() noexcept;
@@ -64,6 +63,7 @@ class h1_connection final : public connection,
   h1::request_parser parser_;
   phase phase_ = phase::fresh;
   bool lingers_ = false;
+  bool may_turn_to_http2_;
 };
 
 }  // namespace xf::http::detail

@@ -6,8 +6,6 @@
 namespace xf::http::detail {
 namespace {
 
-// A new connection costs less than reading more than this for nothing.
-constexpr std::uint64_t most_discarded = std::uint64_t{64} * 1024;
 constexpr std::size_t largest_copied_chunk = 2048;
 
 xf::error client_left(const net::detail::stream_core& io) noexcept {
@@ -23,22 +21,13 @@ h1_exchange::h1_exchange(h1_connection& connection, request_terms terms, bytes r
       terms_(terms),
       client_keeps_alive_(terms.keep_alive) {}
 
-h1_exchange::~h1_exchange() {
-  if (body_ != nullptr) std::exchange(body_, nullptr)->fail(xf::error::closed());
-}
-
 body h1_exchange::open_body(h1::framing framing, bool expects_continue) {
   const server_options& options = connection_.owner().options();
   const auto announced = framing.kind == h1::framing_kind::length ? std::optional(framing.length) : std::nullopt;
   decoder_ = h1::body_decoder(framing);
-  body_ = new incoming_body(io_.loop(), *this, announced, {options.max_body, options.body_timeout});
-  body opened = access::adopt(body_);
   reading_ = reading::held;
   owes_continue_ = expects_continue;
-  incoming_body* const source = body_;
-  decode();
-  if (body_ == nullptr && source->excess()) whole_but_too_large_ = xf::detail::counted<body_source>(source);
-  return opened;
+  return body_.open(io_.loop(), *this, announced, {options.max_body, options.body_timeout}, [this] { decode(); });
 }
 
 void h1_exchange::wake() noexcept { connection_.advance(); }
@@ -68,11 +57,6 @@ h1_exchange::sequel h1_exchange::what_follows() const noexcept {
   return client_keeps_alive_ ? sequel::linger : sequel::close;
 }
 
-std::optional<xf::error> h1_exchange::objection() const noexcept {
-  if (whole_but_too_large_) return static_cast<const incoming_body&>(*whole_but_too_large_).excess();
-  return body_ != nullptr ? body_->excess() : excess_when_dropped_;
-}
-
 token h1_exchange::drain_notice() const noexcept { return connection_.owner().drain_notice(); }
 
 net::detail::send_queue& h1_exchange::output() {
@@ -86,7 +70,7 @@ void h1_exchange::send_continue() {
 }
 
 void h1_exchange::write_head(const response& message, std::optional<std::uint64_t> size) {
-  if (body_ != nullptr && body_->excess()) give_up_body(*body_->excess());
+  if (body_ && body_->excess()) give_up_body(*body_->excess());
   if (reading_ == reading::held) send_continue();
   if (reading_ == reading::given_up || connection_.owner().draining()) terms_.keep_alive = false;
   const h1::response_plan plan = plan_response(terms_, message, size);
@@ -146,7 +130,7 @@ void h1_exchange::on_body_wanted() noexcept {
 }
 
 void h1_exchange::on_body_dropped() noexcept {
-  excess_when_dropped_ = std::exchange(body_, nullptr)->excess();
+  body_.note_dropped();
   // A client that waits for 100 Continue may or may not send the body now, so nothing after it can be trusted.
   const bool worth_discarding = !owes_continue_ && decoder_.known_remaining() <= most_discarded;
   reading_ = worth_discarding ? reading::discarding : reading::given_up;
@@ -154,7 +138,7 @@ void h1_exchange::on_body_dropped() noexcept {
 }
 
 void h1_exchange::feed() noexcept {
-  if (reading_ != reading::discarding && (body_ == nullptr || !body_->wanted())) return;
+  if (reading_ != reading::discarding && (!body_ || !body_->wanted())) return;
   bool made_progress = false;
   try {
     made_progress = decode();
@@ -172,7 +156,7 @@ bool h1_exchange::decode() {
     const std::size_t available = io_.input().size();
     step = decoder_.step(io_.input());
     made_progress = made_progress || !step.data.empty();
-    if (body_ == nullptr) {
+    if (!body_) {
       discarded_ += step.consumed;
     } else if (step.data.size() == available && available != 0) {
       body_->append(io_.take(available));
@@ -188,13 +172,13 @@ bool h1_exchange::decode() {
     headers trailers = decoder_.take_trailers();
     reading_ = reading::finished;
     owes_continue_ = false;
-    if (body_ != nullptr) std::exchange(body_, nullptr)->finish(std::move(trailers));
+    body_.finish(std::move(trailers));
   } else if (step.event == h1::body_event::refused) {
     body_fault_ = status_error(step.status, error_kind::protocol, step.reason);
     give_up_body(*body_fault_);
   } else if (io_.input_over()) {
-    give_up_body(status_error(400, error_kind::protocol, "the request ended in its body"));
-  } else if (body_ != nullptr) {
+    give_up_body(body_cut_short());
+  } else if (body_) {
     body_->hand_over();
   } else if (discarded_ + decoder_.known_remaining() > most_discarded) {
     reading_ = reading::given_up;
@@ -204,25 +188,24 @@ bool h1_exchange::decode() {
 
 void h1_exchange::give_up_body(const xf::error& why) noexcept {
   reading_ = reading::given_up;
-  if (body_ != nullptr) std::exchange(body_, nullptr)->fail(why);
+  body_.fail(why);
 }
 
 // The time runs while someone waits for the client, and while a body that nobody reads holds up the next request.
 void h1_exchange::steer_timer(bool made_progress) noexcept {
-  const bool should_run =
-      reading_ == reading::discarding || (body_ != nullptr && (body_->wanted() || responder_.done()));
+  const bool should_run = reading_ == reading::discarding || (body_ && (body_->wanted() || responder_.done()));
   if (!should_run) {
     connection_.clear_timer();
   } else if (made_progress || !timing_) {
-    connection_.set_timer(body_ != nullptr ? body_->stall_limit() : connection_.owner().options().body_timeout);
+    connection_.set_timer(body_ ? body_->stall_limit() : connection_.owner().options().body_timeout);
   }
   timing_ = should_run;
 }
 
 void h1_exchange::on_time() noexcept {
   timing_ = false;
-  if (body_ != nullptr && !body_->wanted() && !responder_.done()) return;
-  if (body_is_open()) give_up_body(status_error(408, error_kind::timeout, "the body did not arrive in time"));
+  if (body_ && !body_->wanted() && !responder_.done()) return;
+  if (body_is_open()) give_up_body(body_too_slow());
 }
 
 }  // namespace xf::http::detail

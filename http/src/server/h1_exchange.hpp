@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "http/internal/incoming_body.hpp"
+#include "http/internal/body_inlet.hpp"
 #include "http/src/h1/body_decoder.hpp"
 #include "http/src/server/h1_response.hpp"
 #include "http/src/server/responder.hpp"
@@ -19,7 +19,6 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
   enum class sequel : std::uint8_t { next_request, close, linger, tunnel };
 
   h1_exchange(h1_connection& connection, request_terms terms, bytes request_line) noexcept;
-  ~h1_exchange();
 
   /// Takes in what has already arrived, so that a fault in it is known before any handler runs.
   body open_body(h1::framing framing, bool expects_continue);
@@ -39,7 +38,7 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
   void wake() noexcept override;
   void wake_soon() noexcept override { io_.notify_soon(); }
   void wake_when_sent() noexcept override { io_.notify_when_sent(); }
-  std::optional<xf::error> objection() const noexcept override;
+  std::optional<xf::error> objection(int /*status*/) const noexcept override { return body_.excess(); }
   token drain_notice() const noexcept override;
   bool carries_body(int status) const noexcept override { return terms_.carries_body(status); }
   void write_head(const response& message, std::optional<std::uint64_t> size) override;
@@ -73,9 +72,7 @@ class h1_exchange final : private response_wire, private body_feed, public xf::d
   bool head_written_ = false;
 
   h1::body_decoder decoder_;
-  incoming_body* body_ = nullptr;                         // while it is held and unfinished
-  xf::detail::counted<body_source> whole_but_too_large_;  // kept, since its route may yet raise the limit
-  std::optional<xf::error> excess_when_dropped_;
+  body_inlet body_;
   std::optional<xf::error> body_fault_;
   std::uint64_t discarded_ = 0;
   reading reading_ = reading::finished;

@@ -31,17 +31,22 @@ struct request_terms {
   bool keep_alive = false;
 };
 
-/// How to frame `message`, whose body has `size` bytes. Clears `terms.keep_alive` if the connection must then close.
+/// The length that the head of `message` announces, if any. Its body has `size` bytes.
+inline h1::framing announced_framing(const request_terms& terms, const response& message,
+                                     std::optional<std::uint64_t> size) noexcept {
+  if (terms.carries_body(message.status())) return size ? h1::framing::of_length(*size) : h1::framing::none();
+  const h1::framing declared = h1::declared_framing(message.headers());
+  const bool size_tells = size && !forbids_body(message.status()) && (*size != 0 || declared == h1::framing::none());
+  return size_tells ? h1::framing::of_length(*size) : declared;
+}
+
+/// How HTTP/1 frames `message`. Clears `terms.keep_alive` if the connection must then close.
 inline h1::response_plan plan_response(request_terms& terms, const response& message,
                                        std::optional<std::uint64_t> size) noexcept {
-  h1::response_plan plan{.status = message.status(), .date = current_date()};
-  if (terms.carries_body(plan.status)) {
-    const h1::framing unknown = terms.is_http_1_0 ? h1::framing::until_close() : h1::framing::chunked();
-    plan.body = size ? h1::framing::of_length(*size) : unknown;
-  } else {
-    plan.body = h1::declared_framing(message.headers());
-    const bool size_tells = size && !forbids_body(plan.status) && (*size != 0 || plan.body == h1::framing::none());
-    if (size_tells) plan.body = h1::framing::of_length(*size);
+  h1::response_plan plan{
+      .status = message.status(), .body = announced_framing(terms, message, size), .date = current_date()};
+  if (!size && terms.carries_body(plan.status)) {
+    plan.body = terms.is_http_1_0 ? h1::framing::until_close() : h1::framing::chunked();
   }
   if (plan.body.kind == h1::framing_kind::until_close || h1::asks_to_close(message.headers())) terms.keep_alive = false;
   if (!terms.keep_alive) {

@@ -153,7 +153,9 @@ std::optional<xf::error> responder::begin_body() {
     return xf::error(error_kind::argument, "send a response",
                      "a handler cannot answer with a status below 200, unless it is a 101 with a tunnel");
   }
-  if (std::optional<xf::error> objection = wire_.objection(); objection && response_->status() < 400) return objection;
+  if (response_->status() < 400) {
+    if (std::optional<xf::error> objection = wire_.objection(response_->status())) return objection;
+  }
   body_source* const source = access::source_of(response_->body());
   if (source == nullptr || !wire_.carries_body(response_->status())) return std::nullopt;
   sends_file_ = source->is_file() && wire_.carries_files();

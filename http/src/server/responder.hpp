@@ -19,8 +19,8 @@ class response_wire {
   /// Has `wake` called after more bytes have gone out.
   virtual void wake_when_sent() noexcept = 0;
 
-  /// Why the request must be refused whatever the handler says, if it must.
-  virtual std::optional<xf::error> objection() const noexcept = 0;
+  /// Why the request must be refused though its handler has answered with `status`, which is below 400, if it must.
+  virtual std::optional<xf::error> objection(int status) const noexcept = 0;
   /// Requested when the server begins to shut down.
   virtual token drain_notice() const noexcept = 0;
   /// Whether a response with this status sends its body.
@@ -49,7 +49,7 @@ class response_wire {
 
 /// Takes one handler's reply to the wire: waits for it, pulls its body as the client takes it, and cancels both if the
 /// client leaves. It must not be destroyed before it is `done()`, which is when they have ended.
-class responder final : private watch {
+class responder final : private watch, public xf::detail::pooled {
  public:
   responder(xf::detail::loop_core& loop, response_wire& wire, bytes request_line) noexcept;
 

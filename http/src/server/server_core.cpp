@@ -34,6 +34,7 @@ void check(const server_options& options) {
   require_positive(options.max_form_parts, "max_form_parts");
   require_positive(options.max_decoded_body, "max_decoded_body");
   require_positive(options.max_connections, "max_connections");
+  require_positive(options.max_streams, "max_streams");
   require_positive(options.handshake_timeout, "handshake_timeout");
   require_positive(options.head_timeout, "head_timeout");
   require_positive(options.body_timeout, "body_timeout");

@@ -4,6 +4,7 @@
 #include <xfuture/tls.hpp>
 
 #include "http/src/server/h1_connection.hpp"
+#include "http/src/server/h2_connection.hpp"
 #include "http/src/server/proxy_header.hpp"
 
 namespace xf::http::detail {
@@ -64,7 +65,7 @@ void worker::adopt(net::stream opened, const std::optional<tls::server_context>&
     if (security) {
       static_cast<void>(secure(std::move(opened), *security));
     } else {
-      serve(std::move(opened));
+      serve(std::move(opened), true);
     }
   } catch (...) {
     log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
@@ -72,18 +73,32 @@ void worker::adopt(net::stream opened, const std::optional<tls::server_context>&
   }
 }
 
-void worker::serve(net::stream accepted) { connections_.push_back(*new h1_connection(*this, std::move(accepted))); }
+void worker::serve(net::stream accepted, bool is_plain) {
+  const std::optional<tls::session> session = is_plain ? std::nullopt : tls::session_of(accepted);
+  if (session && session->alpn() == "h2") return serve_http2(std::move(accepted));
+  connections_.push_back(*new h1_connection(*this, std::move(accepted), is_plain && options_.http2));
+}
+
+void worker::serve_http2(net::stream accepted) noexcept {
+  try {
+    connections_.push_back(*new h2_connection(*this, std::move(accepted)));
+  } catch (...) {
+    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    connection_ended();
+  }
+}
 
 xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
   try {
-    const tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"http/1.1"}};
+    tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1"}};
+    if (!options_.http2) offer.alpn = {"http/1.1"};
     xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
     handshake entry(secured.canceller());
     connections_.push_back(entry);
     result<net::stream> outcome = co_await xf::settle(std::move(secured));
     entry.unlink();
     if (outcome && !draining_) {
-      serve(std::move(outcome).value());
+      serve(std::move(outcome).value(), false);
       co_return;
     }
   } catch (...) {

@@ -63,6 +63,8 @@ class alignas(64) worker {
     expect_connection();
     connections_.push_back(begun);
   }
+  /// Takes over a connection that has been counted.
+  void serve_http2(net::stream accepted) noexcept;
   /// After the connection has unlinked itself.
   void connection_ended() noexcept;
 
@@ -71,7 +73,7 @@ class alignas(64) worker {
 
   xfuture<void> learn_client(net::stream proxied, std::optional<tls::server_context> security);
   xfuture<void> secure(net::stream plain, tls::server_context security);
-  void serve(net::stream accepted);
+  void serve(net::stream accepted, bool is_plain);
 
   loop_handle loop_;
   const server_options& options_;

@@ -46,9 +46,9 @@ class request {
   std::string_view path() const;
   /// Those prefixes, decoded.
   std::string_view mount_path() const;
-  /// The authority of an absolute target, or else the `Host` field.
+  /// The authority of an absolute target, or else the `Host` field, which is also where HTTP/2's `:authority` goes.
   std::string_view host() const;
-  /// "HTTP/1.0" or "HTTP/1.1".
+  /// "HTTP/1.0", "HTTP/1.1" or "HTTP/2".
   std::string_view version() const;
   /// The pattern that matched, such as "/api/notes/{id}". Empty if none did.
   std::string_view route() const;

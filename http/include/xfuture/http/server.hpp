@@ -53,6 +53,7 @@ struct server_options {
   std::size_t max_form_parts = 1000;
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;  ///< of a compressed body, also when it is streamed
   std::size_t max_connections = 100'000;
+  std::size_t max_streams = 128;  ///< requests under way on one HTTP/2 connection
 
   clock::duration handshake_timeout = std::chrono::seconds(10);
   clock::duration head_timeout = std::chrono::seconds(30);   ///< for the whole head
@@ -60,6 +61,8 @@ struct server_options {
   clock::duration write_timeout = std::chrono::seconds(60);  ///< while the client takes nothing
   clock::duration idle_timeout = std::chrono::seconds(75);   ///< between two requests
 
+  /// Whether HTTP/2 is on offer: by ALPN, and on a plain listener to a client that starts with its preface.
+  bool http2 = true;
   /// Whether a bare end of stream counts as leaving. If false, only a reset or a failed write cancels a handler.
   bool cancel_on_half_close = true;
 

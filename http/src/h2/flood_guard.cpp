@@ -1,0 +1,51 @@
+#include "http/src/h2/flood_guard.hpp"
+
+#include <nghttp2/nghttp2.h>
+
+#include <algorithm>
+
+namespace xf::http::h2 {
+namespace {
+
+constexpr std::size_t least_burst = 2000;
+constexpr std::size_t burst_for_each_stream = 4;
+constexpr clock::duration time_for_a_credit = std::chrono::milliseconds(10);
+
+constexpr int size_before_stream_id = 5;
+constexpr std::size_t stream_id_size = 4;
+constexpr std::size_t most_padding = 256;
+
+}  // namespace
+
+flood_guard::flood_guard(std::size_t preface, std::size_t most_streams, clock::time_point now) noexcept
+    : burst_(static_cast<std::int64_t>(least_burst + (burst_for_each_stream * most_streams))),
+      credit_(burst_),
+      refilled_at_(now),
+      to_skip_(preface) {}
+
+void flood_guard::refill(clock::time_point now) noexcept {
+  const std::int64_t earned = (now - refilled_at_) / time_for_a_credit;
+  refilled_at_ += earned * time_for_a_credit;
+  if (credit_ < burst_) credit_ = std::min(burst_, credit_ + earned);
+}
+
+void flood_guard::count(std::string_view input, clock::time_point now) noexcept {
+  refill(now);
+  while (to_skip_ < input.size()) {
+    header_ = (header_ << 8) | static_cast<unsigned char>(input[to_skip_]);
+    input.remove_prefix(to_skip_ + 1);
+    to_skip_ = 0;
+    if (++header_size_ != size_before_stream_id) continue;
+
+    const std::size_t length = header_ >> 16;
+    const bool is_data = ((header_ >> 8) & 0xff) == NGHTTP2_DATA;
+    const std::size_t padding = (header_ & NGHTTP2_FLAG_PADDED) != 0 ? most_padding : 0;
+    if (!is_data || length <= padding) --credit_;
+    to_skip_ = stream_id_size + length;
+    header_ = 0;
+    header_size_ = 0;
+  }
+  to_skip_ -= input.size();
+}
+
+}  // namespace xf::http::h2

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <xfuture/core/clock.hpp>
+
+namespace xf::http::h2 {
+
+/// Tells a peer that sends frames for their own sake from one that works. Each frame without data costs one credit, and
+/// credits come with time and with real work. It finds the frames by itself, since nghttp2 skips some unreported.
+class flood_guard {
+ public:
+  /// `preface` is how many bytes come before the first frame.
+  flood_guard(std::size_t preface, std::size_t most_streams, clock::time_point now) noexcept;
+
+  /// Takes all that the peer sends, cut anywhere.
+  void count(std::string_view input, clock::time_point now) noexcept;
+  /// Pays for what a head brings about: the other side's heads, a priority, a reset.
+  void note_head_sent() noexcept { credit_ += 8; }
+  /// Pays for what a piece of data brings about, in either direction: two window updates, and a ping with its answer.
+  void note_data() noexcept { credit_ += 4; }
+
+  bool flooded() const noexcept { return credit_ < 0; }
+  /// How many such frames may come at once.
+  std::size_t burst() const noexcept { return static_cast<std::size_t>(burst_); }
+
+ private:
+  void refill(clock::time_point now) noexcept;
+
+  const std::int64_t burst_;
+  std::int64_t credit_;
+  clock::time_point refilled_at_;
+  std::size_t to_skip_;
+  std::uint64_t header_ = 0;  // the bytes of the length, the type and the flags that have come
+  int header_size_ = 0;
+};
+
+}  // namespace xf::http::h2

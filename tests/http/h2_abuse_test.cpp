@@ -1,0 +1,266 @@
+// What an HTTP/2 client must not get away with.
+#include <atomic>
+
+#include "tests/http/site.hpp"
+#include "tests/testbed/routes.hpp"
+
+namespace xf::http::test {
+namespace {
+
+using namespace std::string_literals;
+
+const std::string hello = "200 Hello, World!";
+const std::string calm = "ENHANCE_YOUR_CALM";
+
+std::string get_frames(std::int32_t id, const std::string& path, const field_list& more = {}) {
+  return head_frames(id, packed_fields(request_fields("GET", path, more)), true);
+}
+
+handler counting(std::atomic<int>& calls) {
+  return [&calls](request req) -> xfuture<response> {
+    co_await req.body().read_all();
+    ++calls;
+    co_return response();
+  };
+}
+
+TEST_CASE("a flood of frames that do no work ends in GOAWAY") {
+  using maker = std::string (*)(std::int32_t id);
+  const auto [name, make] = GENERATE(table<std::string, maker>({
+      {"pings", [](std::int32_t) { return frame(NGHTTP2_PING, 0, 0, "12345678"); }},
+      {"answers to pings", [](std::int32_t) { return frame(NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, "12345678"); }},
+      {"settings", [](std::int32_t) { return frame(NGHTTP2_SETTINGS, 0, 0); }},
+      {"empty data", [](std::int32_t) { return frame(NGHTTP2_DATA, 0, 1); }},
+      {"padding", [](std::int32_t) { return frame(NGHTTP2_DATA, NGHTTP2_FLAG_PADDED, 1, "\1\0"s); }},
+      {"priorities", [](std::int32_t id) { return frame(NGHTTP2_PRIORITY, 0, id, word(1) + '\1'); }},
+      {"window updates", [](std::int32_t) { return frame(NGHTTP2_WINDOW_UPDATE, 0, 1, word(1)); }},
+      {"unknown frames", [](std::int32_t) { return frame(0xee, 0, 0); }},
+      {"malformed requests", [](std::int32_t id) { return get_frames(id, "/", {{"connection", "x"}}); }},
+      {"resets",
+       [](std::int32_t id) { return get_frames(id, "/") + frame(NGHTTP2_RST_STREAM, 0, id, word(NGHTTP2_CANCEL)); }},
+      {"continuations", [](std::int32_t id) { return frame(id == 3 ? NGHTTP2_HEADERS : NGHTTP2_CONTINUATION, 0, 3); }},
+  }));
+  CAPTURE(name);
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  client.open(request_fields("POST", "/inspect/"), false);
+  // In batches that are each read, so that no queue grows and only their number can tell.
+  for (int batch = 0; batch < 100 && !client.goaway; ++batch) {
+    std::string frames;
+    for (int count = 0; count < 100; ++count) frames += make(client.next_id());
+    client.connection().send(frames);
+    client.ping();
+  }
+  REQUIRE(client.goaway);
+  // nghttp2 has its own limit on resets, with another code.
+  if (name != "resets") CHECK(client.await_goaway() == calm);
+  CHECK(client.await_goaway() != "NO_ERROR");
+  CHECK(server.get("/plaintext").summary() == hello);
+}
+
+TEST_CASE("frames that go with real work are no flood") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  const std::int32_t echo = client.open(request_fields("POST", "/echo"), false);
+  std::string batch;
+  for (int count = 0; count < 100; ++count)
+    batch += frame(NGHTTP2_DATA, 0, echo, "x") + frame(NGHTTP2_PING, 0, 0, "12345678");
+  for (int round = 0; round < 40; ++round) {
+    client.connection().send(batch);
+    REQUIRE(client.ping());
+  }
+  for (int round = 0; round < 30; ++round) {
+    std::string requests;
+    std::int32_t id = 0;
+    for (int count = 0; count < 100; ++count) requests += get_frames(id = client.next_id(), "/plaintext");
+    client.connection().send(requests);
+    REQUIRE(client.read_answer(id).summary() == hello);
+    REQUIRE(client.ping());
+  }
+}
+
+TEST_CASE("a client that never reads cannot make answers to its frames pile up") {
+  journal events;
+  const std::string block(65536, 'x');
+  const site server(protocol::http2, [&] {
+    return response(200, body::from_writer([&](body_writer out) -> xfuture<void> {
+                      const auto ending = on_destruction([&] { events.put("ended"); });
+                      for (;;) co_await out.write(block);
+                    }));
+  });
+  h2_wire client = server.connect_http2(INT32_MAX);
+  const std::int32_t id = client.open(request_fields("POST", "/"), false);
+  // Each is paid for by its byte of data.
+  std::string batch;
+  for (int count = 0; count < 100; ++count)
+    batch += frame(NGHTTP2_DATA, 0, id, "x") + frame(NGHTTP2_PING, 0, 0, "12345678");
+  for (int round = 0; round < 500 && events.empty(); ++round, server.catch_up()) client.connection().offer(batch);
+  CHECK(events.take() == "ended");
+  CHECK(client.await_goaway() == calm);
+}
+
+TEST_CASE("a stream past the limit is refused, and handlers that were reset but still run count against it") {
+  journal events;
+  const auto [release, released] = make_promise<void>();
+  router app = testbed::routes();
+  app.get("/stubborn", [&events, until = released]() -> xfuture<response> {
+    co_await settle(wait_for_cancel(events));
+    co_await shield(until);
+    co_return response();
+  });
+  app.get("/tunnel", [&events, until = released] {
+    return response(200).with_tunnel([&events, until](const net::stream& /*peer*/) {
+      events.put("waiting");
+      return shield(until);
+    });
+  });
+  const site server(protocol::http2, app, {.max_streams = 2});
+  h2_wire client = server.connect_http2();
+  const std::int32_t first = client.get("/stubborn");
+  const std::int32_t second = client.open(request_fields("CONNECT", "/tunnel", {{":protocol", "x"}}), false);
+  CHECK(events.take() + events.take() == "waitingwaiting");
+  CHECK(client.await_reset(client.get("/plaintext")) == "REFUSED_STREAM");
+  CHECK(client.settings[NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS] == 2);
+
+  client.reset(first);
+  client.reset(second);
+  CHECK(events.take() == "cancelled");
+  for (int count = 0; count < 20; ++count) {
+    const std::int32_t id = client.get("/stubborn");
+    CHECK(client.ping());
+    client.reset(id);
+  }
+  const std::int32_t patient = client.get("/plaintext");
+  CHECK(client.ping());
+  CHECK_FALSE(client.has_news(patient));
+  release.resolve();
+  CHECK(client.read_answer(patient).summary() == hello);
+  CHECK(events.empty());
+}
+
+TEST_CASE("a request that would mean something else in HTTP/1 is refused, and costs only its stream") {
+  std::atomic<int> calls{0};
+  const site server(protocol::http2, counting(calls));
+  h2_wire client = server.connect_http2();
+  const auto with = [](const std::string& name, const std::string& value) {
+    return request_fields("GET", "/", {{name, value}});
+  };
+  const auto to = [](const std::string& scheme, const std::string& authority, const std::string& path) {
+    return field_list{{":method", "GET"}, {":scheme", scheme}, {":authority", authority}, {":path", path}};
+  };
+
+  for (const field_list& malformed : {with("x", "a\r\nsmuggled: 1"),
+                                      with("x", "a\nb"),
+                                      with("x", "a\rb"),
+                                      with("x", "a\0b"s),
+                                      with("x", " a"),
+                                      with("x\r\ny", "a"),
+                                      with("x: y", "a"),
+                                      with("x y", "a"),
+                                      with("", "a"),
+                                      with("X", "a"),
+                                      with(":x", "a"),
+                                      with("cookie", "a\r\nb: c"),
+                                      with("connection", "close"),
+                                      with("keep-alive", "1"),
+                                      with("proxy-connection", "x"),
+                                      with("upgrade", "h2c"),
+                                      with("transfer-encoding", "chunked"),
+                                      with("te", "gzip"),
+                                      with("content-length", "1"),
+                                      with("content-length", "0, 0"),
+                                      with("content-length", "-0"),
+                                      with(":protocol", "websocket"),
+                                      with(":path", "/other"),
+                                      request_fields("GET / HTTP/1.1\r\nx:", "/"),
+                                      request_fields("GET /a", "/"),
+                                      request_fields("GET", "/ HTTP/1.1\r\nx: y"),
+                                      request_fields("GET", "/a b"),
+                                      request_fields("GET", ""),
+                                      request_fields("GET", "http://b/"),
+                                      to("http", "a\r\nx: y", "/"),
+                                      to("http", "a b", "/")}) {
+    CAPTURE(malformed);
+    CHECK(client.await_reset(client.open(malformed, true)) == "PROTOCOL_ERROR");
+  }
+  for (const auto& [refused, status] :
+       std::vector<std::pair<field_list, int>>{{with("host", "b"), 400},
+                                               {to("http", "user@a", "/"), 400},
+                                               {to("other", "a", "http://b/"), 400},
+                                               {to("other", "a", "b"), 400},
+                                               {request_fields("GET", "/%zz"), 400},
+                                               {request_fields("GET", "/#a"), 400},
+                                               {request_fields("GET", std::string(8193, '/')), 414},
+                                               {with("expect", "more"), 417},
+                                               {with("x", std::string(32768, 'x')), 431},
+                                               {request_fields(std::string(33, 'A'), "/"), 501}}) {
+    CAPTURE(status);
+    CHECK(client.read_answer(client.open(refused, true)).status == status);
+  }
+  CHECK(calls == 0);
+  CHECK(client.read_answer(client.open(with("x", std::string(32000, 'x')), true)).status == 200);
+}
+
+TEST_CASE("a body that disagrees with its length, or has bad trailers, never ends well") {
+  std::atomic<int> calls{0};
+  const site server(protocol::http2, counting(calls));
+  h2_wire client = server.connect_http2();
+  const bool handler_runs_first = GENERATE(false, true);
+  const auto outcome = [&](const std::string& length, const std::string& data, const field_list& trailers = {}) {
+    const std::int32_t id = client.next_id();
+    std::string frames =
+        head_frames(id, packed_fields(request_fields("POST", "/", {{"content-length", length}})), false);
+    if (handler_runs_first && client.connection().send(std::exchange(frames, ""))) client.ping();
+    frames += frame(NGHTTP2_DATA, trailers.empty() ? NGHTTP2_FLAG_END_STREAM : 0, id, data);
+    if (!trailers.empty()) frames += head_frames(id, packed_fields(trailers), true);
+    client.connection().send(frames);
+    const int status = client.read_answer(id).status;
+    return status != 0 ? std::to_string(status) : client.await_reset(id);
+  };
+  CHECK(outcome("4", "abc") == "PROTOCOL_ERROR");
+  CHECK(outcome("2", "abc") == "PROTOCOL_ERROR");
+  CHECK(outcome("0", "abc") == "PROTOCOL_ERROR");
+  CHECK(outcome("3", "abc", {{"x", "a\r\n\r\nGET / HTTP/1.1"}}) == "PROTOCOL_ERROR");
+  CHECK(outcome("3", "abc", {{"transfer-encoding", "chunked"}}) == "PROTOCOL_ERROR");
+  CHECK(outcome("3", "abc", {{"x", std::string(40'000, 'x')}}) == "431");
+  CHECK(calls == 0);
+  CHECK(outcome("3", "abc") == "200");
+}
+
+TEST_CASE("a head that unpacks to far more than the limit ends the connection") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  const auto send_repeated = [&](std::size_t times) {
+    const std::int32_t id = client.next_id();
+    const std::string block = packed_fields(request_fields("GET", "/plaintext")) +
+                              packed_field("x", std::string(4000, 'x'), '\x40') + std::string(times, '\xbe');
+    client.connection().send(head_frames(id, block, true));
+    return id;
+  };
+  CHECK(client.read_answer(send_repeated(10)).status == 431);
+  CHECK(client.read_answer(send_repeated(2)).status == 200);
+  send_repeated(100'000);
+  CHECK(client.await_goaway() == calm);
+}
+
+TEST_CASE("data past a stream's window resets the stream") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  CHECK(client.ping());
+  const std::int32_t kept = client.open(request_fields("CONNECT", "/delay/1000000", {{":protocol", "x"}}), false);
+  client[kept].window = INT32_MAX;
+  client.write(kept, std::string(100'000, 'x'));
+  client.ping();
+  CHECK((client.goaway ? client.await_goaway() : client.await_reset(kept)) == "FLOW_CONTROL_ERROR");
+}
+
+TEST_CASE("a wrong preface ends the connection") {
+  const site server(protocol::http2_over_tls, testbed::routes());
+  wire client(server.server->local(), wire::security::tls_for_http2);
+  client.send(request_text("GET /plaintext"));
+  CHECK(contains(client.receive_all(), word(0) + word(NGHTTP2_PROTOCOL_ERROR)));
+  CHECK_FALSE(client.ended_badly());
+}
+
+}  // namespace
+}  // namespace xf::http::test
