@@ -7,6 +7,7 @@ build_packages+=(libnghttp2-dev liburiparser-dev libpsl-dev zlib1g-dev libbrotli
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
 test_build_packages=(catch2 libpq-dev python3:python3)
 test_packages=(curl:curl g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)
+test_packages+=(prometheus:promtool python3-jsonschema)
 sanitizer_packages=(libclang-rt-19-dev llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck flake8:flake8
@@ -24,9 +25,9 @@ install_packages() {
   if ((EUID != 0)) && ! command -v sudo >/dev/null; then
     fail "there is no sudo; as root, run: apt-get install $*"
   fi
-  local service absent=()
-  for service in nginx postgresql; do
-    is_installed "$service-common" || absent+=("$service")
+  local package service absent=()
+  for package in nginx-common postgresql-common prometheus; do
+    is_installed "$package" || absent+=("$package")
   done
 
   echo "dev: installing $*"
@@ -35,8 +36,9 @@ install_packages() {
     fail "could not install $*"
 
   # Debian starts these servers as it installs them. The tests and the benchmark start their own.
-  for service in "${absent[@]}"; do
-    is_installed "$service-common" || continue
+  for package in "${absent[@]}"; do
+    is_installed "$package" || continue
+    service=${package%-common}
     echo "dev: switching off the $service system service that came with the package"
     as_root invoke-rc.d --quiet "$service" stop
     as_root update-rc.d "$service" disable
