@@ -121,7 +121,7 @@ fiber_state* innermost_fiber() noexcept { return running_fiber; }
 
 }  // namespace detail
 
-fiber::fiber(unique_function<void()> body, const fiber_options& options) : core_(nullptr) {
+fiber::fiber(unique_function<void()> body, const fiber_options& options) {
   if (!body) throw exception(error_kind::argument, "fiber", "the callable is empty");
   core_ = new detail::fiber_state(std::move(body), options.stack_size);
 }
