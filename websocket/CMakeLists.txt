@@ -1,0 +1,19 @@
+xfuture_library(websocket
+  src/frame/deflate.cpp
+  src/frame/reader.cpp
+  src/frame/utf8.cpp
+  src/frame/writer.cpp
+  src/handshake/accept.cpp
+  src/handshake/negotiation.cpp
+  src/handshake/session.cpp
+  src/hub/courier.cpp
+  src/hub/hub.cpp
+  src/socket/socket.cpp
+  src/socket/socket_closing.cpp
+  src/socket/socket_core.cpp)
+target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
+
+if(XFUTURE_REDIS_FOUND)
+  xfuture_library(redis src/redis/redis_backplane.cpp src/redis/redis_link.cpp)
+  target_link_libraries(xfuture_redis PUBLIC xfuture::websocket PRIVATE OpenSSL::Crypto PkgConfig::XFUTURE_REDIS)
+endif()

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <xfuture/websocket/socket.hpp>
+
+namespace xf::websocket {
+namespace detail {
+class hub_core;
+void retain(hub_core& core) noexcept;
+void release(hub_core& core) noexcept;
+
+struct subscriber;
+void destroy(subscriber* member) noexcept;
+
+inline constexpr std::size_t default_max_backlog = std::size_t{4} * 1024 * 1024;
+}  // namespace detail
+
+/// Keeps a socket in a topic, and keeps both the socket and the hub alive. It has one owner, on any thread.
+/// Nothing is delivered through it once it has been destroyed or assigned to.
+class [[nodiscard]] subscription {
+ public:
+  subscription() noexcept = default;
+  subscription(subscription&& other) noexcept : member_(std::exchange(other.member_, nullptr)) {}
+  subscription& operator=(subscription other) noexcept {
+    std::swap(member_, other.member_);
+    return *this;
+  }
+  ~subscription() {
+    if (member_ != nullptr) detail::destroy(member_);
+  }
+
+ private:
+  friend class hub;
+
+  explicit subscription(detail::subscriber* adopted) noexcept : member_(adopted) {}
+
+  detail::subscriber* member_ = nullptr;
+};
+
+struct hub_options {
+  /// A subscriber that has more than this unsent when a message comes for it is closed with 1008.
+  std::size_t max_backlog = detail::default_max_backlog;
+};
+
+/// Topics, which span every thread of the process. A copyable handle for any thread, which needs no loop.
+class hub {
+ public:
+  /// Throws an `argument` error if `max_backlog` is zero.
+  explicit hub(const hub_options& options);
+  hub() : hub(hub_options()) {}
+  explicit hub(xf::detail::counted<detail::hub_core> core) noexcept : core_(std::move(core)) {}
+  // Never moved from, so that no handle is ever empty.
+  hub(const hub&) noexcept = default;
+  hub& operator=(const hub&) noexcept = default;
+  ~hub() = default;
+
+  /// Sends `peer` whatever is published to `topic` from now on.
+  subscription subscribe(std::string_view topic, socket peer) const;
+  /// Queues `news` for every subscriber of `topic`, and never waits. All subscribers in this process get the hub's
+  /// messages in one order. Throws a `range` error for a message of more than 1 GiB.
+  void publish(std::string_view topic, message news) const;
+  /// How many subscriptions `topic` has in this process.
+  std::size_t subscribers(std::string_view topic) const;
+
+ private:
+  xf::detail::counted<detail::hub_core> core_;
+};
+
+}  // namespace xf::websocket

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <xfuture/core/loop.hpp>
+#include <xfuture/net/address.hpp>
+#include <xfuture/websocket/message.hpp>
+
+namespace xf::websocket {
+namespace detail {
+class socket_core;
+void retain(socket_core& core) noexcept;
+void release(socket_core& core) noexcept;
+
+inline constexpr std::size_t default_max_message = std::size_t{16} * 1024 * 1024;
+}  // namespace detail
+
+/// Whether to negotiate permessage-deflate.
+enum class compression : std::uint8_t {
+  off,
+  per_message,   ///< each message by itself, so an idle socket holds no compressor
+  with_context,  ///< messages may refer to earlier ones, which costs each socket about 300 KB
+};
+
+/// Why a socket closed: the first close frame that either side sent.
+struct close_status {
+  int code = 0;  ///< 1005 if the frame had no code, and 1006 if the connection ended without one
+  std::string reason;
+
+  friend bool operator==(const close_status&, const close_status&) = default;
+};
+
+/// Either end of a WebSocket. It answers pings, sends its own, and completes the closing handshake by itself.
+///
+/// A counted handle for any thread. The socket stays on the loop that made it, and dropping the last handle is
+/// `close()`. After the loop's stop, operations end `closed`. On a default or moved-from handle each call throws
+/// `state`.
+class socket {
+ public:
+  socket() noexcept = default;
+  explicit socket(xf::detail::counted<detail::socket_core> core) noexcept : core_(std::move(core)) {}
+
+  bool valid() const noexcept { return static_cast<bool>(core_); }
+  net::address peer() const;
+  /// Empty if none was agreed. Valid while this handle is.
+  std::string_view subprotocol() const;
+  /// Whether permessage-deflate was agreed.
+  bool compresses() const;
+
+  /// Waits for the next message. Resolves with nothing once the socket has closed, in whatever way, and the messages
+  /// from before have been received. Receives are served in order, and cancelling one loses nothing.
+  xfuture<std::optional<message>> receive() const;
+
+  /// Queues `outgoing` whole, after all earlier sends. Waits while the connection is above its high-water mark, and
+  /// fails with `again` if too much is waiting. Ends `closed` once the socket has closed. Cancelling withdraws it.
+  xfuture<void> send(message outgoing) const;
+  /// Fails with `argument` if `data` is not UTF-8.
+  xfuture<void> send_text(bytes data) const;
+  xfuture<void> send_binary(bytes data) const { return send(message::binary(std::move(data))); }
+
+  /// Sends a close frame after the earlier sends, and drops the messages that still arrive. Resolves when the
+  /// connection is gone, and fails if anything queued was lost. Cancelling only ends the wait.
+  /// Fails with `argument`, and leaves the socket open, for a code that may not be sent or a reason that is not UTF-8
+  /// of at most 123 bytes.
+  xfuture<void> close(int code = 1000, std::string_view reason = {}) const;
+  /// Discards what is queued and resets the connection.
+  void abort() const;
+  /// Resolves once the socket has closed, and so is complete after `receive` has given nothing.
+  /// Cancelling only ends the wait.
+  xfuture<close_status> closed() const;
+
+  friend bool operator==(const socket&, const socket&) = default;
+
+ private:
+  friend struct xf::detail::access;
+
+  xf::detail::counted<detail::socket_core> core_;
+};
+
+}  // namespace xf::websocket

@@ -1,0 +1,125 @@
+#include "websocket/src/frame/deflate.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+namespace xf::websocket::detail {
+namespace {
+
+using xf::detail::byte_buffer;
+
+// It runs on a loop, and the default of 6 takes twice as long for a few percent.
+constexpr int compression_level = 3;
+constexpr int memory_level = 8;
+constexpr std::size_t least_step = 256;
+constexpr std::size_t largest_step = std::size_t{32} * 1024;
+// Every message ends in these bytes, which are left out on the wire.
+constexpr std::string_view flush_marker("\0\0\xFF\xFF", 4);
+// Set in `data_type` between two blocks.
+constexpr int between_blocks = 128;
+
+void point_at(z_stream& stream, std::string_view input) noexcept {
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
+  stream.avail_in = static_cast<uInt>(input.size());
+}
+
+// Calls `inflate` or `deflate` once, with room for that many more bytes in `out`.
+int run_into(int (*step)(z_streamp, int), z_stream& stream, byte_buffer& out, std::size_t room) {
+  stream.next_out = reinterpret_cast<Bytef*>(out.prepare(room));
+  stream.avail_out = static_cast<uInt>(room);
+  const int status = step(&stream, Z_SYNC_FLUSH);
+  out.commit(room - stream.avail_out);
+  if (status == Z_MEM_ERROR) throw std::bad_alloc();
+  return status;
+}
+
+}  // namespace
+
+void deflater::ender::operator()(z_stream* stream) const noexcept {
+  ::deflateEnd(stream);
+  delete stream;
+}
+
+bytes deflater::compress(std::string_view data, int window_bits) {
+  if (stream_ == nullptr) {
+    auto made = std::make_unique<z_stream>();
+    if (deflateInit2(made.get(), compression_level, Z_DEFLATED, -window_bits, memory_level, Z_DEFAULT_STRATEGY) !=
+        Z_OK) {
+      throw std::bad_alloc();
+    }
+    stream_.reset(made.release());
+  }
+  byte_buffer out;
+  point_at(*stream_, data);
+  do {
+    run_into(::deflate, *stream_, out, std::clamp(data.size() / 2, least_step, largest_step));
+  } while (stream_->avail_out == 0);
+  out.truncate(out.size() - flush_marker.size());
+  return out.take();
+}
+
+bytes deflater::compress_alone(std::string_view data, int window_bits) {
+  static thread_local std::array<deflater, most_window_bits - least_window_bits + 1> by_window;
+  deflater& shared = by_window[static_cast<std::size_t>(window_bits - least_window_bits)];
+  if (shared.stream_ != nullptr) ::deflateReset(shared.stream_.get());
+  return shared.compress(data, window_bits);
+}
+
+struct inflater::state {
+  z_stream stream{};
+  bool needs_marker = false;
+  bool at_boundary = true;
+};
+
+void inflater::ender::operator()(state* ended) const noexcept {
+  ::inflateEnd(&ended->stream);
+  delete ended;
+}
+
+std::unique_ptr<inflater::state, inflater::ender>& inflater::spare() noexcept {
+  static thread_local std::unique_ptr<state, ender> kept;
+  return kept;
+}
+
+inflater::outcome inflater::feed(std::string_view piece, byte_buffer& out, std::size_t limit) {
+  if (piece.empty()) return outcome::fine;
+  if (state_ == nullptr) state_ = std::move(spare());
+  if (state_ == nullptr) {
+    auto made = std::make_unique<state>();
+    if (inflateInit2(&made->stream, -most_window_bits) != Z_OK) throw std::bad_alloc();
+    state_.reset(made.release());
+  }
+  z_stream& stream = state_->stream;
+  point_at(stream, piece);
+  do {
+    const std::size_t likely = std::clamp(std::max(piece.size() * 4, out.size()), least_step, largest_step);
+    const int status = run_into(::inflate, stream, out, std::min(likely, limit + 1 - out.size()));
+    if (out.size() > limit) return outcome::too_large;
+    if (status == Z_BUF_ERROR) break;
+    if (status != Z_OK && status != Z_STREAM_END) return outcome::corrupt;
+    state_->at_boundary = status == Z_STREAM_END || (stream.data_type & between_blocks) != 0;
+    state_->needs_marker = status == Z_OK;
+    // A peer may flush with a final block, and still go on with the same window.
+    if (status == Z_STREAM_END) ::inflateResetKeep(&stream);
+  } while (stream.avail_in != 0 || stream.avail_out == 0);
+  return outcome::fine;
+}
+
+inflater::outcome inflater::finish(byte_buffer& out, std::size_t limit) {
+  if (state_ == nullptr || !state_->needs_marker) return outcome::fine;
+  const outcome fed = feed(flush_marker, out, limit);
+  state_->needs_marker = false;
+  return fed == outcome::fine && !state_->at_boundary ? outcome::corrupt : fed;
+}
+
+void inflater::forget() noexcept {
+  if (state_ == nullptr) return;
+  ::inflateReset(&state_->stream);
+  state_->needs_marker = false;
+  spare() = std::move(state_);
+}
+
+}  // namespace xf::websocket::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include <xfuture/core/detail/byte_buffer.hpp>
+
+struct z_stream_s;
+
+// The payloads of RFC 7692. Running out of memory is thrown.
+namespace xf::websocket::detail {
+
+/// zlib cannot compress for a smaller window.
+inline constexpr int least_window_bits = 9;
+inline constexpr int most_window_bits = 15;
+
+/// Compresses messages, each of which may refer to those before it. A default one holds no memory until it is used.
+class deflater {
+ public:
+  /// `window_bits` is the same in every call.
+  bytes compress(std::string_view data, int window_bits);
+  /// Compresses a message that refers to no other, with state that this thread shares.
+  static bytes compress_alone(std::string_view data, int window_bits);
+
+ private:
+  struct ender {
+    void operator()(z_stream_s* stream) const noexcept;
+  };
+
+  std::unique_ptr<z_stream_s, ender> stream_;
+};
+
+/// Inflates messages that come in pieces. It holds memory only from a message's first piece until `forget`.
+class inflater {
+ public:
+  enum class outcome : std::uint8_t { fine, corrupt, too_large };
+
+  /// Appends to `out`, and stops as soon as that has more than `limit` bytes.
+  outcome feed(std::string_view piece, xf::detail::byte_buffer& out, std::size_t limit);
+  /// After a message's last piece.
+  outcome finish(xf::detail::byte_buffer& out, std::size_t limit);
+  /// No later message will refer to those so far.
+  void forget() noexcept;
+
+ private:
+  struct state;
+  struct ender {
+    void operator()(state* ended) const noexcept;
+  };
+
+  static std::unique_ptr<state, ender>& spare() noexcept;
+
+  std::unique_ptr<state, ender> state_;
+};
+
+}  // namespace xf::websocket::detail

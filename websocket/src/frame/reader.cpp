@@ -1,0 +1,184 @@
+#include "websocket/src/frame/reader.hpp"
+
+#include <algorithm>
+#include <string>
+
+namespace xf::websocket::detail {
+namespace {
+
+// A header alone, whatever it announces, makes a socket hold no more than this.
+constexpr std::size_t most_reserved = std::size_t{60} * 1024;
+constexpr std::string_view not_utf8 = "a text is not UTF-8";
+
+// Returns false, for its callers to pass on.
+[[gnu::cold]] bool violate(frame_event& event, std::uint16_t code, std::string_view reason) {
+  event.what = frame_event::kind::violation;
+  event.code = code;
+  event.payload = reason;
+  return false;
+}
+
+[[gnu::cold]] bool refuse_size(frame_event& event, std::size_t limit) {
+  return violate(event, close_code::too_large, "a message is larger than " + std::to_string(limit) + " bytes");
+}
+
+std::uint64_t big_endian(std::string_view digits) noexcept {
+  std::uint64_t number = 0;
+  for (const char digit : digits) number = (number << 8U) | static_cast<std::uint8_t>(digit);
+  return number;
+}
+
+// Data that does not compress grows a little.
+constexpr std::uint64_t most_deflated(std::uint64_t size) noexcept { return size + (size / 4) + 64; }
+
+}  // namespace
+
+struct frame_reader::header {
+  opcode code;
+  std::uint64_t length;
+  masking_key key;
+};
+
+frame_event frame_reader::read(std::string_view input) {
+  frame_event event;
+  const std::size_t offered = input.size();
+  while (in_frame_ || begin_frame(input, event)) {
+    const std::string_view piece = input.substr(0, left_in_frame_);
+    if (!piece.empty() && !take_payload(piece, event)) break;
+    input.remove_prefix(piece.size());
+    left_in_frame_ -= static_cast<std::uint32_t>(piece.size());
+    if (left_in_frame_ != 0) break;
+    in_frame_ = false;
+    if (frame_is_final_) {
+      end_message(event);
+      break;
+    }
+  }
+  event.consumed = offered - input.size();
+  return event;
+}
+
+const char* frame_reader::fault_in(std::uint8_t first, std::uint8_t second) const noexcept {
+  const auto code = static_cast<opcode>(first & opcode_bits);
+  const bool begins_message = code == opcode::text || code == opcode::binary;
+  if ((first & unused_bits) != 0 || ((first & compressed_bit) != 0 && !(may_inflate_ && begins_message))) {
+    return "a reserved bit is set";
+  }
+  if (((second & masked_bit) != 0) != expects_mask_) {
+    return expects_mask_ ? "a client's frame is not masked" : "a server's frame is masked";
+  }
+  if (begins_message) return type_ == opcode::continuation ? nullptr : "a message begins inside another";
+  if (code == opcode::continuation) return type_ == opcode::continuation ? "a fragment continues no message" : nullptr;
+  if (code != opcode::close && code != opcode::ping && code != opcode::pong) return "an opcode is reserved";
+  if ((first & final_bit) == 0) return "a control frame is fragmented";
+  return (second & ~masked_bit) > int{longest_control_payload} ? "a control frame is longer than 125 bytes" : nullptr;
+}
+
+// Returns whether the payload of a data frame follows.
+bool frame_reader::begin_frame(std::string_view& input, frame_event& event) {
+  if (input.size() < 2) return false;
+  const auto first = static_cast<std::uint8_t>(input[0]);
+  const auto second = static_cast<std::uint8_t>(input[1]);
+  if (const char* fault = fault_in(first, second)) return violate(event, close_code::protocol_error, fault);
+
+  header frame{static_cast<opcode>(first & opcode_bits), static_cast<std::uint8_t>(second & ~masked_bit), {}};
+  const std::size_t length_size = frame.length < length_in_2_bytes ? 0 : frame.length == length_in_2_bytes ? 2 : 8;
+  const std::size_t header_size = 2 + length_size + (expects_mask_ ? 4 : 0);
+  if (input.size() < header_size) return false;
+  if (length_size != 0) {
+    frame.length = big_endian(input.substr(2, length_size));
+    if (frame.length < (length_size == 2 ? length_in_2_bytes : 0x10000U) || frame.length > INT64_MAX) {
+      return violate(event, close_code::protocol_error, "a length is malformed, or not in its shortest form");
+    }
+  }
+  if (expects_mask_) std::memcpy(frame.key.value.data(), input.data() + header_size - 4, 4);
+
+  if ((first & control_bit) != 0) {
+    if (input.size() < header_size + frame.length) return false;
+    read_control(frame, input.substr(header_size, frame.length), event);
+    input.remove_prefix(header_size + frame.length);
+    return false;
+  }
+  if (frame.code != opcode::continuation) {
+    type_ = frame.code;
+    compressed_ = (first & compressed_bit) != 0;
+  }
+  const std::uint64_t allowed = max_message_ - assembled_.size();
+  if (frame.length > (compressed_ ? most_deflated(max_message_) : allowed)) return refuse_size(event, max_message_);
+  input.remove_prefix(header_size);
+  left_in_frame_ = static_cast<std::uint32_t>(frame.length);
+  key_ = frame.key;
+  frame_is_final_ = (first & final_bit) != 0;
+  in_frame_ = true;
+  return true;
+}
+
+void frame_reader::read_control(const header& frame, std::string_view payload, frame_event& event) const {
+  if (frame.code == opcode::pong) {
+    event.what = frame_event::kind::pong;
+    return;
+  }
+  std::array<char, longest_control_payload> unmasked{};
+  masking_key(frame.key).apply(payload, unmasked.data());
+  payload = {unmasked.data(), payload.size()};
+  if (frame.code == opcode::ping) {
+    event.what = frame_event::kind::ping;
+    event.payload = payload;
+    return;
+  }
+  event.what = frame_event::kind::close;
+  event.code = payload.empty() ? close_code::none : static_cast<std::uint16_t>(big_endian(payload.substr(0, 2)));
+  if (payload.empty()) return;
+  if (!is_wire_code(event.code)) {
+    violate(event, close_code::protocol_error, "a close frame has an invalid code");
+  } else if (!is_utf8(payload.substr(2))) {
+    violate(event, close_code::invalid_data, "a close frame's reason is not UTF-8");
+  } else {
+    event.payload = payload.substr(2);
+  }
+}
+
+bool frame_reader::take_payload(std::string_view piece, frame_event& event) {
+  if (compressed_) return inflate(piece, event);
+  char* const place = assembled_.prepare(std::max(piece.size(), std::min<std::size_t>(left_in_frame_, most_reserved)));
+  key_.apply(piece, place);
+  assembled_.commit(piece.size());
+  return type_ != opcode::text || utf8_.feed({place, piece.size()}) ||
+         violate(event, close_code::invalid_data, not_utf8);
+}
+
+bool frame_reader::inflate(std::string_view piece, frame_event& event) {
+  std::array<char, 4096> unmasked;
+  while (!piece.empty()) {
+    const std::size_t count = std::min(piece.size(), unmasked.size());
+    key_.apply(piece.substr(0, count), unmasked.data());
+    piece.remove_prefix(count);
+    const std::size_t checked = assembled_.size();
+    if (!check_inflated(inflater_.feed({unmasked.data(), count}, assembled_, max_message_), checked, event))
+      return false;
+  }
+  return true;
+}
+
+bool frame_reader::check_inflated(inflater::outcome outcome, std::size_t checked, frame_event& event) {
+  if (outcome == inflater::outcome::too_large) return refuse_size(event, max_message_);
+  if (outcome == inflater::outcome::corrupt)
+    return violate(event, close_code::invalid_data, "a message does not inflate");
+  return type_ != opcode::text || utf8_.feed(assembled_.view().substr(checked)) ||
+         violate(event, close_code::invalid_data, not_utf8);
+}
+
+void frame_reader::end_message(frame_event& event) {
+  if (compressed_) {
+    const std::size_t checked = assembled_.size();
+    if (!check_inflated(inflater_.finish(assembled_, max_message_), checked, event)) return;
+    if (!keeps_context_) inflater_.forget();
+  }
+  if (utf8_.complete()) {
+    event.what = frame_event::kind::message;
+  } else {
+    violate(event, close_code::invalid_data, not_utf8);
+  }
+}
+
+}  // namespace xf::websocket::detail

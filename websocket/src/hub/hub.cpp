@@ -1,0 +1,160 @@
+#include <xfuture/websocket/hub.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "websocket/internal/backplane.hpp"
+#include "websocket/src/hub/courier.hpp"
+
+namespace xf::websocket {
+namespace detail {
+
+/// Knows which loops have subscribers of each topic. Its lock puts all publications in one order, and is never held
+/// while they are handed to sockets.
+class hub_core {
+ public:
+  explicit hub_core(const hub_options& options) : max_backlog_(options.max_backlog) {
+    if (max_backlog_ == 0) throw exception(error_kind::argument, "hub options", "max_backlog is not positive");
+  }
+
+  void add(std::string_view topic, subscriber& member) {
+    std::unique_lock guard(mutex_);
+    auto entry = topics_.find(topic);
+    if (entry == topics_.end()) entry = topics_.try_emplace(std::string(topic)).first;
+    try {
+      if (entry->second.empty() && plane != nullptr) plane->join(topic);
+      member.place = audience_on(core_of(member.peer).loop(), *entry);
+    } catch (...) {
+      drop_if_empty(entry);
+      throw;
+    }
+    ++member.place->size;
+    member.since = published_;
+    guard.unlock();
+    member.place->carrier->add(member);
+  }
+
+  void remove(subscriber& member) noexcept {
+    member.place->carrier->remove(member);
+    const std::lock_guard guard(mutex_);
+    if (--member.place->size != 0) return;
+    const auto entry = topics_.find(*member.place->topic);
+    std::erase(entry->second, member.place);
+    drop_if_empty(entry);
+  }
+
+  enum class reach : bool { local, everywhere };
+
+  void publish(std::string_view topic, message&& news, reach scope) {
+    const auto shared = std::make_shared<publication>(std::move(news));
+    std::shared_ptr<courier> own;
+    {
+      const std::lock_guard guard(mutex_);
+      shared->number = ++published_;
+      if (scope == reach::everywhere && plane != nullptr) plane->forward(topic, shared->news());
+      const auto entry = topics_.find(topic);
+      if (entry == topics_.end()) return;
+      for (const std::shared_ptr<audience>& each : entry->second) {
+        each->carrier->post(each, shared);
+        if (each->carrier->loop().is_current()) own = each->carrier;
+      }
+    }
+    if (own != nullptr) own->deliver();
+  }
+
+  std::size_t count(std::string_view topic) {
+    const std::lock_guard guard(mutex_);
+    std::size_t total = 0;
+    if (const auto entry = topics_.find(topic); entry != topics_.end()) {
+      for (const std::shared_ptr<audience>& each : entry->second) total += each->size;
+    }
+    return total;
+  }
+
+ private:
+  // Ordered, since peers often choose the names and could make their hashes collide.
+  using topic_map = std::map<std::string, std::vector<std::shared_ptr<audience>>, std::less<>>;
+
+  std::shared_ptr<audience> audience_on(xf::detail::loop_core& loop, topic_map::value_type& topic) {
+    for (const std::shared_ptr<audience>& each : topic.second) {
+      if (&each->carrier->loop() == &loop) return each;
+    }
+    auto made = std::make_shared<audience>();
+    made->carrier = courier_on(loop);
+    made->topic = &topic.first;
+    topic.second.push_back(made);
+    return made;
+  }
+
+  std::shared_ptr<courier> courier_on(xf::detail::loop_core& loop) {
+    std::erase_if(couriers_, [](const std::weak_ptr<courier>& each) { return each.expired(); });
+    for (const std::weak_ptr<courier>& each : couriers_) {
+      if (std::shared_ptr<courier> known = each.lock(); known != nullptr && &known->loop() == &loop) return known;
+    }
+    auto made = std::make_shared<courier>(loop, max_backlog_);
+    couriers_.push_back(made);
+    return made;
+  }
+
+  void drop_if_empty(topic_map::iterator entry) noexcept {
+    if (!entry->second.empty()) return;
+    if (plane != nullptr) plane->leave(entry->first);
+    topics_.erase(entry);
+  }
+
+  const std::size_t max_backlog_;
+  std::mutex mutex_;
+  topic_map topics_;
+  std::vector<std::weak_ptr<courier>> couriers_;
+  std::uint64_t published_ = 0;
+
+ public:
+  xf::detail::use_count handles;
+  std::unique_ptr<backplane> plane;  // last, so that it stops first
+};
+
+void retain(hub_core& core) noexcept { core.handles.add(); }
+
+void release(hub_core& core) noexcept {
+  if (core.handles.drop()) delete &core;
+}
+
+void destroy(subscriber* member) noexcept {
+  member->owner->remove(*member);
+  delete member;
+}
+
+hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<backplane>(hub_core&)>& make) {
+  auto core = xf::detail::counted<hub_core>::adopt(new hub_core(options));
+  core->plane = make(*core);
+  return hub(std::move(core));
+}
+
+void publish_locally(hub_core& core, std::string_view topic, message news) {
+  core.publish(topic, std::move(news), hub_core::reach::local);
+}
+
+}  // namespace detail
+
+hub::hub(const hub_options& options)
+    : core_(xf::detail::counted<detail::hub_core>::adopt(new detail::hub_core(options))) {}
+
+subscription hub::subscribe(std::string_view topic, socket peer) const {
+  detail::core_of(peer);
+  auto member = std::make_unique<detail::subscriber>();
+  member->peer = std::move(peer);
+  member->owner = core_;
+  core_->add(topic, *member);
+  return subscription(member.release());
+}
+
+void hub::publish(std::string_view topic, message news) const {
+  if (news.data().size() > detail::largest_message) {
+    throw exception(error_kind::range, "publish a message", "it is larger than 1 GiB");
+  }
+  core_->publish(topic, std::move(news), detail::hub_core::reach::everywhere);
+}
+
+std::size_t hub::subscribers(std::string_view topic) const { return core_->count(topic); }
+
+}  // namespace xf::websocket

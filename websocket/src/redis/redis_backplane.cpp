@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include <xfuture/core.hpp>
+#include <xfuture/websocket/redis.hpp>
+
+#include "net/internal/address_text.hpp"
+#include "websocket/internal/backplane.hpp"
+#include "websocket/internal/random.hpp"
+#include "websocket/src/frame/utf8.hpp"
+#include "websocket/src/redis/redis_link.hpp"
+
+namespace xf::websocket {
+namespace detail {
+namespace {
+
+constexpr clock::duration first_retry_pause = std::chrono::milliseconds(50);
+constexpr clock::duration longest_retry_pause = std::chrono::seconds(2);
+constexpr std::size_t command_overhead = 128;
+
+// A hub's payload is this byte, which no text has, 't' or 'b', the hub's own random name, and the message.
+// Any other payload on a channel is a message as it stands, so that other programs can publish too.
+constexpr char envelope_mark = '\xFF';
+constexpr std::size_t name_size = 16;
+constexpr std::size_t envelope_size = 2 + name_size;
+
+class redis_backplane final : public backplane {
+ public:
+  redis_backplane(hub_core& hub, redis_options options) : hub_(hub), options_(std::move(options)) {
+    fill_randomly(std::as_writable_bytes(std::span(name_)));
+    static_cast<void>(thread_.spawn([this] { return run(); }, {.name = "redis backplane"}));
+  }
+
+  void join(std::string_view topic) override {
+    const std::lock_guard guard(mutex_);
+    changed_.emplace(topic);
+    wanted_.emplace(topic);
+    has_work_.set();
+  }
+
+  // A change that is undone before Redis has heard of it leaves nothing behind, however long an outage lasts.
+  void leave(std::string_view topic) noexcept override {
+    const std::lock_guard guard(mutex_);
+    const auto found = wanted_.find(topic);
+    if (found == wanted_.end()) return;
+    auto name = wanted_.extract(found);
+    if (subscribed_.contains(topic)) {
+      changed_.insert(std::move(name));
+    } else {
+      changed_.erase(name.value());
+    }
+    has_work_.set();
+  }
+
+  void forward(std::string_view topic, const message& news) override {
+    const std::size_t size = topic.size() + news.data().size() + command_overhead;
+    const std::lock_guard guard(mutex_);
+    if (queued_size_ + size > options_.max_queue) {
+      ++dropped_;
+    } else {
+      queued_.emplace_back(topic, news);
+      queued_size_ += size;
+    }
+    has_work_.set();
+  }
+
+ private:
+  using topic_set = std::set<std::string, std::less<>>;
+  using queue = std::vector<std::pair<std::string, message>>;
+
+  xfuture<void> run() {
+    co_await has_work_.wait();
+    for (;;) {
+      const result<void> ended = co_await xf::settle(serve());
+      if (this_task::token().requested()) co_return;
+      if (!std::exchange(in_outage_, true)) {
+        log(log_level::warning, "topics are local until Redis at " + options_.address + " is back",
+            ended.error().message());
+      }
+      forget_connection();
+      co_await xf::sleep(retry_pause_);
+      retry_pause_ = std::min(retry_pause_ * 2, longest_retry_pause);
+    }
+  }
+
+  // A connection that subscribes can do nothing else.
+  xfuture<void> serve() {
+    redis_link in = co_await redis_link::open(options_);
+    redis_link out = co_await redis_link::open(options_);
+    has_work_.set();
+    co_await xf::gather(in.listen([this](const std::vector<std::string_view>& words) { on_list(words); }),
+                        out.listen({}), send_work(in, out), send_pings(in, out));
+  }
+
+  xfuture<void> send_work(const redis_link& in, const redis_link& out) {
+    for (;;) {
+      co_await has_work_.wait();
+      has_work_.reset();
+      co_await in.send(subscription_commands());
+      co_await out.send(publish_commands(take_queued()));
+    }
+  }
+
+  // An outage ends only with a connection that lasts, so that one which Redis refuses at its first command is neither
+  // logged nor tried many times a second.
+  xfuture<void> send_pings(const redis_link& in, const redis_link& out) {
+    std::string ping;
+    append_command(ping, {"PING"});
+    for (;;) {
+      co_await xf::sleep(ping_pause(options_));
+      if (std::exchange(in_outage_, false)) log(log_level::info, "Redis at " + options_.address + " is back");
+      retry_pause_ = first_retry_pause;
+      co_await in.send(ping);
+      co_await out.send(ping);
+    }
+  }
+
+  std::string subscription_commands() {
+    std::string commands;
+    const std::lock_guard guard(mutex_);
+    for (const std::string& topic : std::exchange(changed_, {})) {
+      const bool is_wanted = wanted_.contains(topic);
+      const bool differs = is_wanted ? subscribed_.insert(topic).second : subscribed_.erase(topic) != 0;
+      if (differs) append_command(commands, {is_wanted ? "SUBSCRIBE" : "UNSUBSCRIBE", options_.prefix + topic});
+    }
+    return commands;
+  }
+
+  queue take_queued() {
+    std::unique_lock guard(mutex_);
+    queue taken = std::exchange(queued_, {});
+    queued_size_ = 0;
+    const std::size_t dropped = std::exchange(dropped_, 0);
+    guard.unlock();
+    if (dropped != 0 && !in_outage_) {
+      log(log_level::warning, "messages that passed max_queue did not go to Redis", std::to_string(dropped));
+    }
+    return taken;
+  }
+
+  std::string publish_commands(const queue& due) const {
+    std::string commands;
+    for (const auto& [topic, news] : due) {
+      std::string payload{envelope_mark, news.is_text() ? 't' : 'b'};
+      payload.append(name_.data(), name_.size()).append(news.view());
+      append_command(commands, {"PUBLISH", options_.prefix + topic, payload});
+    }
+    return commands;
+  }
+
+  void forget_connection() {
+    take_queued();
+    const std::lock_guard guard(mutex_);
+    subscribed_.clear();
+    changed_ = wanted_;
+  }
+
+  void on_list(const std::vector<std::string_view>& words) {
+    if (words.size() != 3 || words[0] != "message" || !words[1].starts_with(options_.prefix)) return;
+    std::string_view payload = words[2];
+    bool may_be_text = true;
+    if (payload.size() >= envelope_size && payload[0] == envelope_mark && (payload[1] == 't' || payload[1] == 'b')) {
+      if (payload.substr(2, name_size) == std::string_view(name_.data(), name_size)) return;
+      may_be_text = payload[1] == 't';
+      payload.remove_prefix(envelope_size);
+    }
+    publish_locally(hub_, words[1].substr(options_.prefix.size()),
+                    may_be_text && is_utf8(payload) ? message::text(payload) : message::binary(payload));
+  }
+
+  hub_core& hub_;
+  const redis_options options_;
+  std::array<char, name_size> name_{};
+  const event has_work_;
+
+  std::mutex mutex_;
+  topic_set wanted_;
+  topic_set subscribed_;  // as far as the present connection has been told
+  topic_set changed_;     // where those two may differ
+  queue queued_;
+  std::size_t queued_size_ = 0;
+  std::size_t dropped_ = 0;
+
+  // For its own thread.
+  clock::duration retry_pause_ = first_retry_pause;
+  bool in_outage_ = false;
+
+  runtime thread_{1};  // last, so that it stops first
+};
+
+void check(const redis_options& options) {
+  const auto require = [](bool condition, std::string_view fault) {
+    if (!condition) throw exception(error_kind::argument, "Redis options", fault);
+  };
+  if (options.address.starts_with("unix:")) {
+    net::address::parse(options.address);
+  } else {
+    net::detail::split_host_and_port(options.address);
+  }
+  require(options.max_queue != 0 && options.max_queue <= (std::size_t{512} << 20),
+          "max_queue is not from 1 to 512 MiB");
+  require(options.timeout > clock::duration::zero() && options.timeout <= std::chrono::hours(24),
+          "timeout is not positive, or is more than a day");
+}
+
+}  // namespace
+}  // namespace detail
+
+hub redis_hub(const redis_options& options) {
+  detail::check(options);
+  return detail::make_hub({.max_backlog = options.max_backlog}, [&](detail::hub_core& core) {
+    return std::make_unique<detail::redis_backplane>(core, options);
+  });
+}
+
+}  // namespace xf::websocket

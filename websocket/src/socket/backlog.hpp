@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include <xfuture/core/detail/list.hpp>
+#include <xfuture/core/detail/pool.hpp>
+#include <xfuture/websocket/message.hpp>
+
+namespace xf::websocket::detail {
+
+/// What a queued message costs beside its bytes, so that empty ones are bounded too.
+inline constexpr std::size_t queued_overhead = 256;
+
+/// The messages that have arrived and wait to be received.
+class inbox {
+ public:
+  inbox() noexcept = default;
+  ~inbox() {
+    while (!empty()) pop();
+  }
+
+  bool empty() const noexcept { return entries_.empty(); }
+  bool full() const noexcept { return size_ >= std::size_t{64} * 1024; }
+
+  void push(message&& arrived) {
+    const std::size_t size = arrived.data().size();
+    entries_.push_back(*new entry(std::move(arrived)));
+    size_ += size + queued_overhead;
+  }
+  message pop() noexcept {
+    const std::unique_ptr<entry> first(entries_.pop_front());
+    size_ -= first->content.data().size() + queued_overhead;
+    return std::move(first->content);
+  }
+
+ private:
+  struct entry : xf::detail::list_node<entry>, xf::detail::pooled {
+    explicit entry(message&& arrived) noexcept : content(std::move(arrived)) {}
+    message content;
+  };
+
+  xf::detail::list<entry> entries_;
+  std::size_t size_ = 0;
+};
+
+/// A pending operation on a socket.
+class socket_waiter : public xf::detail::list_node<socket_waiter> {
+ public:
+  /// Does what it can. Returns whether it has reported, and so is gone.
+  virtual bool advance() noexcept = 0;
+
+ protected:
+  socket_waiter() = default;
+  ~socket_waiter() = default;
+};
+
+/// Everything that waits on a socket. An idle one, or one that keeps up, has none.
+struct backlog : xf::detail::pooled {
+  using queue = xf::detail::list<socket_waiter>;
+
+  bool empty() const noexcept {
+    return messages.empty() && receives.empty() && sends.empty() && watchers.empty() && !owed_pong;
+  }
+
+  inbox messages;
+  queue receives;
+  queue sends;
+  queue watchers;
+  std::size_t waiting_send_size = 0;
+  std::optional<bytes> owed_pong;  // only the latest ping is answered while the peer takes nothing
+};
+
+}  // namespace xf::websocket::detail

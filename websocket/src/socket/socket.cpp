@@ -1,0 +1,248 @@
+#include <xfuture/websocket/socket.hpp>
+
+#include "core/internal/loop_operation.hpp"
+#include "net/internal/native_address.hpp"
+#include "websocket/src/socket/socket_core.hpp"
+
+namespace xf::websocket {
+namespace {
+
+using detail::backlog;
+using detail::received;
+using detail::socket_core;
+using xf::detail::budget_rule;
+using xf::detail::counted;
+
+bool has_budget() noexcept { return xf::detail::this_thread.budget > 0; }
+
+// Keeps its socket alive, and stands in one of its queues from its start to its report.
+template <class T>
+class socket_operation : public xf::detail::loop_operation<T>, public detail::socket_waiter {
+ protected:
+  using queue_member = backlog::queue backlog::*;
+
+  socket_operation(socket_core& core, queue_member queue)
+      : xf::detail::loop_operation<T>(core.loop()), core_(&core), queue_(queue) {}
+
+  socket_core& core() const noexcept { return *core_; }
+
+  // Returns whether it did. If not, the operation has failed and is gone.
+  bool join_queue() noexcept {
+    try {
+      (core_->waiting().*queue_).push_back(*this);
+      return true;
+    } catch (...) {
+      this->fail(xf::detail::current_error());
+      return false;
+    }
+  }
+
+  void start() noexcept override {
+    socket_core& owner = core();
+    if (join_queue()) owner.advance();
+  }
+  void withdraw() noexcept override { unlink(); }
+  void on_cancel() noexcept override {
+    socket_core& owner = core();
+    this->cancel();
+    owner.advance();  // the next in line may be able to go
+  }
+
+ private:
+  counted<socket_core> core_;
+  queue_member queue_;
+};
+
+class receive_operation final : public socket_operation<received> {
+ public:
+  explicit receive_operation(socket_core& core) : socket_operation(core, &backlog::receives) {}
+
+  std::string describe() const override { return "WebSocket receive from " + core().io().peer().text(); }
+
+ private:
+  bool advance() noexcept override {
+    // The loop has the request in its queue, and whoever made it may no longer look at the result.
+    if (cancel_requested()) return false;
+    if (core().has_message()) {
+      resolve(core().take_message());
+    } else if (core().has_closed()) {
+      resolve(std::nullopt);
+    } else {
+      core().note_receiver();
+      return false;
+    }
+    return true;
+  }
+};
+
+class send_operation final : public socket_operation<void> {
+ public:
+  send_operation(socket_core& core, message&& outgoing)
+      : socket_operation(core, &backlog::sends),
+        size_(outgoing.data().size() + detail::queued_overhead),
+        outgoing_(std::move(outgoing)) {}
+
+  std::string describe() const override { return "WebSocket send to " + core().io().peer().text(); }
+
+ private:
+  // It takes its place in line at once even when the task's budget is spent, so that nothing overtakes it.
+  void start() noexcept override {
+    socket_core& owner = core();
+    if (!owner.accepts_messages()) return close();
+    if (owner.has_waiting_sends() &&
+        owner.waiting_if_any()->waiting_send_size + size_ > owner.io().limits().send_limit) {
+      return fail(net::detail::error_at("send a message to", owner.io().peer(), error_kind::again,
+                                        "too much is waiting to be sent: await a send before the next"));
+    }
+    if (!join_queue()) return;
+    owner.waiting_if_any()->waiting_send_size += size_;
+    has_budget() ? owner.advance() : owner.advance_soon();
+  }
+
+  void withdraw() noexcept override {
+    if (!linked()) return;
+    unlink();
+    core().waiting_if_any()->waiting_send_size -= size_;
+  }
+
+  bool advance() noexcept override {
+    if (!core().writes_messages()) {
+      close();
+      return true;
+    }
+    if (cancel_requested() || core().io().room() == 0) return false;
+    core().write(std::move(outgoing_)) ? resolve() : fail(error::out_of_memory());
+    return true;
+  }
+
+  const std::size_t size_;
+  message outgoing_;
+};
+
+class status_wait final : public socket_operation<close_status> {
+ public:
+  explicit status_wait(socket_core& core) : socket_operation(core, &backlog::watchers) {}
+
+ private:
+  bool advance() noexcept override {
+    try {
+      resolve(core().status());
+    } catch (...) {
+      fail(xf::detail::current_error());
+    }
+    return true;
+  }
+};
+
+class release_wait final : public socket_operation<void> {
+ public:
+  explicit release_wait(socket_core& core) : socket_operation(core, &backlog::watchers) {}
+
+ private:
+  bool advance() noexcept override {
+    if (!core().released()) return false;
+    const net::detail::stream_core& stream = core().io();
+    if (!stream.lost_output() || core().peer_has_closed()) {
+      resolve();
+    } else if (stream.failure()) {
+      fail(error(*stream.failure()));
+    } else {
+      close();
+    }
+    return true;
+  }
+};
+
+// Apart from the wait for its outcome, so that cancelling that wait cannot take it back.
+class close_command final : public xf::detail::loop_operation<void> {
+ public:
+  close_command(socket_core& core, std::uint16_t code, std::string_view reason)
+      : loop_operation(core.loop()), core_(&core), reason_(reason), code_(code) {}
+
+ private:
+  void start() noexcept override {
+    core_->close(code_, reason_.view());
+    resolve();
+  }
+  void withdraw() noexcept override {}
+
+  counted<socket_core> core_;
+  bytes reason_;
+  std::uint16_t code_;
+};
+
+}  // namespace
+
+void socket_core::request_close(std::uint16_t code, std::string_view reason) {
+  if (loop().is_current()) return close(code, reason);
+  static_cast<void>((new close_command(*this, code, reason))->launch());
+}
+
+net::address socket::peer() const { return detail::core_of(*this).io().peer(); }
+
+std::string_view socket::subprotocol() const {
+  const auto& chosen = detail::core_of(*this).terms().subprotocol;
+  return chosen != nullptr ? *chosen : std::string_view();
+}
+
+bool socket::compresses() const { return detail::core_of(*this).terms().deflate.agreed; }
+
+xfuture<received> socket::receive() const {
+  socket_core& core = detail::core_of(*this);
+  if (core.loop().is_current() && !core.has_receiver()) {
+    if (!core.has_message()) {
+      if (!core.has_closed()) return core.await_message();
+    } else if (has_budget()) {
+      // The future first, so that no message is lost if there is no memory for it.
+      xfuture<received> ready = resolved(received());
+      const_cast<received&>(ready.get()) = core.take_message();
+      return ready;
+    }
+  }
+  return (new receive_operation(core))->launch();
+}
+
+xfuture<void> socket::send(message outgoing) const {
+  socket_core& core = detail::core_of(*this);
+  if (outgoing.data().size() > detail::largest_message) {
+    return failed<void>(error(error_kind::range, "send a message", "it is larger than 1 GiB"));
+  }
+  if (core.loop().is_current() && has_budget() && core.accepts_messages() && core.io().room() != 0 &&
+      !core.has_waiting_sends()) {
+    xfuture<void> queued = resolved();
+    return core.write(std::move(outgoing)) ? std::move(queued) : failed<void>(error::out_of_memory());
+  }
+  return (new send_operation(core, std::move(outgoing)))->launch(budget_rule::ignore);
+}
+
+xfuture<void> socket::send_text(bytes data) const {
+  received checked;
+  try {
+    checked = message::text(std::move(data));
+  } catch (const exception& refusal) {
+    return failed<void>(refusal.error());
+  }
+  return send(std::move(*checked));
+}
+
+xfuture<void> socket::close(int code, std::string_view reason) const {
+  socket_core& core = detail::core_of(*this);
+  const auto refuse = [](const std::string& fault) {
+    return failed<void>(error(error_kind::argument, "close a WebSocket", fault));
+  };
+  if (!detail::is_wire_code(code)) return refuse("the code " + std::to_string(code) + " may not be sent");
+  if (reason.size() > detail::longest_close_reason || !detail::is_utf8(reason)) {
+    return refuse("the reason is not UTF-8 of at most 123 bytes");
+  }
+  core.request_close(static_cast<std::uint16_t>(code), reason);
+  return (new release_wait(core))->launch(budget_rule::ignore);
+}
+
+void socket::abort() const { detail::core_of(*this).request_close(detail::close_code::abnormal, "it was aborted"); }
+
+xfuture<close_status> socket::closed() const {
+  socket_core& core = detail::core_of(*this);
+  return core.has_closed() ? resolved(core.status()) : (new status_wait(core))->launch();
+}
+
+}  // namespace xf::websocket

@@ -1,0 +1,177 @@
+// The open socket: its input, its waiters and its pings.
+#include "websocket/src/socket/socket_core.hpp"
+
+namespace xf::websocket::detail {
+
+void retain(socket_core& core) noexcept { core.add_handle(); }
+void release(socket_core& core) noexcept { core.drop_handle(); }
+
+socket_core& core_of(const socket& handle) {
+  if (!handle.valid()) throw exception(error_kind::state, "WebSocket", "it is a default one, or was moved from");
+  return *xf::detail::access::core_of(handle);
+}
+
+socket socket_core::open(net::stream connection, socket_terms terms) {
+  net::detail::core_on_its_loop(connection, "open a WebSocket");
+  return socket(xf::detail::counted<socket_core>::adopt(new socket_core(std::move(connection), std::move(terms))));
+}
+
+socket_core::socket_core(net::stream connection, socket_terms terms) noexcept
+    : loop_object(xf::detail::access::core_of(connection)->loop()),
+      coarse_timer([](coarse_timer& self) noexcept { static_cast<socket_core&>(self).on_time(); }),
+      stream_(std::move(connection)),
+      terms_(std::move(terms)),
+      reader_(terms_.own, terms_.max_message, terms_.deflate),
+      writer_(terms_.own, terms_.deflate) {
+  io().set_observer(this);
+  io().leave_stop_to_observer();
+  advance_soon();
+  expect_silence();
+}
+
+backlog& socket_core::waiting() {
+  if (backlog_ == nullptr) backlog_ = std::make_unique<backlog>();
+  return *backlog_;
+}
+
+// A listener may start further operations on this socket, which the outermost call then serves.
+void socket_core::advance() noexcept {
+  stale_ = true;
+  if (advancing_) return;
+  advancing_ = true;
+  while (stale_) {
+    stale_ = false;
+    try {
+      take_input();
+    } catch (...) {
+      io().fail(xf::detail::current_error());
+      close(close_code::abnormal, "out of memory");
+    }
+    if (phase_ != phase::open) steer_closing();
+    if (backlog_ != nullptr) serve_waiters();
+    if (phase_ > phase::answering) {
+      received nothing;
+      slot_.give(nothing);
+    }
+  }
+  advancing_ = false;
+  if (backlog_ != nullptr && backlog_->empty()) backlog_.reset();
+}
+
+void socket_core::take_input() {
+  net::detail::stream_core& stream = io();
+  paused_ = false;
+  while (ending_ == ending::none && !stream.input().empty()) {
+    if (phase_ == phase::open) {
+      paused_ = backlog_ != nullptr && backlog_->messages.full() && !reader_.control_is_next(stream.input());
+      if (paused_) break;
+    }
+    frame_event event = reader_.read(stream.input());
+    stream.consume(event.consumed);
+    if (event.consumed != 0 && phase_ == phase::open) expect_silence();
+    if (event.what == frame_event::kind::none) {
+      stream.want_input(stream.input().size() + 1);
+      break;
+    }
+    handle(event);
+  }
+  if (ending_ != ending::none) return stream.consume(stream.input().size());
+  if (stream.dismissed() || (paused_ ? stream.failure().has_value() : stream.input_over())) {
+    end_input(ending::cut, close_code::abnormal,
+              stream.failure() ? stream.failure()->message() : "the connection ended without a close frame");
+  }
+}
+
+void socket_core::handle(frame_event& event) {
+  switch (event.what) {
+    case frame_event::kind::message: return deliver(reader_.take_message());
+    case frame_event::kind::ping: return answer_ping(std::move(event.payload));
+    case frame_event::kind::close: return end_input(ending::close_frame, event.code, event.payload.view());
+    case frame_event::kind::violation: return end_input(ending::violation, event.code, event.payload.view());
+    default: return;
+  }
+}
+
+void socket_core::deliver(message&& arrived) {
+  if (phase_ != phase::open) return;
+  received value(std::move(arrived));
+  handler_is_busy_ = true;
+  if (!slot_.give(value)) waiting().messages.push(std::move(*value));
+}
+
+void socket_core::answer_ping(bytes payload) {
+  if (!writes_messages()) return;
+  if (io().room() == 0) {
+    waiting().owed_pong = std::move(payload);
+    return;
+  }
+  if (backlog_ != nullptr) backlog_->owed_pong.reset();
+  writer_.write_control(io().output(), opcode::pong, payload.view());
+  io().flush_soon();
+}
+
+message socket_core::take_message() noexcept {
+  message first = backlog_->messages.pop();
+  handler_is_busy_ = true;
+  if (paused_ && !backlog_->messages.full()) advance_soon();
+  if (!advancing_ && backlog_->empty()) backlog_.reset();
+  return first;
+}
+
+void socket_core::note_receiver() noexcept {
+  handler_is_busy_ = false;
+  if (phase_ == phase::answering) advance_soon();
+}
+
+bool socket_core::write(message&& outgoing) noexcept {
+  try {
+    writer_.write(io().output(), std::move(outgoing));
+  } catch (...) {
+    io().fail(xf::detail::current_error());
+    return false;
+  }
+  io().flush_soon();
+  return true;
+}
+
+void socket_core::serve_waiters() noexcept {
+  backlog& all = *backlog_;
+  if (all.owed_pong) {
+    try {
+      answer_ping(*std::exchange(all.owed_pong, std::nullopt));
+    } catch (...) {
+      io().fail(xf::detail::current_error());
+    }
+  }
+  while (!all.sends.empty() && all.sends.front()->advance()) {
+  }
+  if (phase_ == phase::flushing) steer_closing();
+  while (!all.receives.empty() && all.receives.front()->advance()) {
+  }
+  if (has_closed()) {
+    backlog::queue unasked;
+    unasked.splice(all.watchers);
+    while (socket_waiter* waiter = unasked.pop_front()) {
+      all.watchers.push_back(*waiter);
+      waiter->advance();
+    }
+  }
+  if (!all.sends.empty() || all.owed_pong) io().notify_when_sent();
+}
+
+void socket_core::expect_silence() noexcept {
+  awaits_pong_ = false;
+  if (terms_.ping_interval.count() != 0) loop().arm(*this, terms_.ping_interval);
+}
+
+// While output is queued the stream's write timeout finds a dead peer, and while input is paused no pong can be seen.
+void socket_core::keep_alive() {
+  if (!io().drained() || !io().accepts_output()) return expect_silence();
+  if (awaits_pong_ && !paused_) return close(close_code::abnormal, "the peer did not answer a ping");
+  writer_.write_control(io().output(), opcode::ping, {});
+  io().flush_soon();
+  awaits_pong_ = true;
+  loop().arm(*this, terms_.ping_timeout);
+}
+
+}  // namespace xf::websocket::detail

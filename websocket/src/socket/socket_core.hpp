@@ -1,0 +1,123 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include <xfuture/websocket/socket.hpp>
+
+#include "net/internal/stream_core.hpp"
+#include "websocket/src/frame/reader.hpp"
+#include "websocket/src/frame/writer.hpp"
+#include "websocket/src/socket/backlog.hpp"
+#include "websocket/src/socket/receive_slot.hpp"
+#include "websocket/src/socket/terms.hpp"
+
+namespace xf::websocket::detail {
+
+/// What a `socket` points to: it drives a stream with the frame machine. For the stream's loop, except where it says
+/// otherwise. Futures end, and so users' listeners run, only inside `advance`.
+class socket_core final : public net::detail::loop_object,
+                          private net::detail::stream_observer,
+                          private xf::detail::coarse_timer {
+ public:
+  /// Takes over a stream whose handshake is done.
+  static socket open(net::stream connection, socket_terms terms);
+
+  // Any thread.
+  net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
+  const socket_terms& terms() const noexcept { return terms_; }
+  bool has_closed() const noexcept { return has_closed_.load(std::memory_order_acquire); }
+  /// Once it has closed.
+  close_status status() const { return {code_, reason_ != nullptr ? *reason_ : std::string()}; }
+  /// Begins the closing handshake unless the socket has closed. `close_code::abnormal` aborts it in any case.
+  void request_close(std::uint16_t code, std::string_view reason);
+
+  void advance() noexcept;
+  void advance_soon() const noexcept { io().notify_soon(); }
+  backlog& waiting();
+  backlog* waiting_if_any() const noexcept { return backlog_.get(); }
+
+  bool has_message() const noexcept { return backlog_ != nullptr && !backlog_->messages.empty(); }
+  bool has_receiver() const noexcept { return slot_.waits() || (backlog_ != nullptr && !backlog_->receives.empty()); }
+  message take_message() noexcept;
+  /// A receive has found no message.
+  void note_receiver() noexcept;
+  /// For one that is the only receive, on an open socket with no message.
+  xfuture<received> await_message() {
+    note_receiver();
+    return slot_.begin();
+  }
+
+  bool accepts_messages() const noexcept { return phase_ <= phase::answering && io().accepts_output(); }
+  /// Whether messages that it has accepted can still go out.
+  bool writes_messages() const noexcept { return phase_ <= phase::flushing && io().accepts_output(); }
+  bool has_waiting_sends() const noexcept { return backlog_ != nullptr && !backlog_->sends.empty(); }
+  /// Only while it `writes_messages()`. Fails the connection, and returns false, if there is no memory.
+  bool write(message&& outgoing) noexcept;
+  std::optional<int> shared_form() const noexcept { return writer_.shared_form(); }
+
+  /// The same as `request_close`.
+  void close(std::uint16_t code, std::string_view reason) noexcept;
+  bool released() const noexcept { return phase_ == phase::released; }
+  /// Whether the peer has answered a close, or begun one.
+  bool peer_has_closed() const noexcept { return ending_ == ending::close_frame; }
+
+ private:
+  enum class phase : std::uint8_t {
+    open,
+    answering,  // the input has ended, but the handler may still answer the messages from before
+    flushing,   // a close frame is to follow the sends that wait
+    closing,    // it has been queued, and the peer's is awaited
+    lingering,  // what still comes is dropped until the peer ends the connection
+    releasing,
+    released,
+  };
+  enum class ending : std::uint8_t { none, close_frame, violation, cut };
+
+  socket_core(net::stream connection, socket_terms terms) noexcept;
+
+  void on_stream_event() noexcept override { advance(); }
+  void on_last_handle() noexcept override;
+  void on_loop_stop() noexcept override;
+  bool reaches_outside() const noexcept override { return false; }
+
+  void take_input();
+  void handle(frame_event& event);
+  void deliver(message&& arrived);
+  void answer_ping(bytes payload);
+  void serve_waiters() noexcept;
+  void expect_silence() noexcept;
+  void keep_alive();
+  void on_time() noexcept;
+
+  void set_status(std::uint16_t code, std::string_view reason) noexcept;
+  void enter(phase next, clock::duration limit) noexcept;
+  void end_input(ending how, std::uint16_t code, std::string_view reason) noexcept;
+  void steer_closing() noexcept;
+  void send_close() noexcept;
+  void conclude() noexcept;
+  void release_stream(clock::duration limit) noexcept;
+
+  const net::stream stream_;
+  const socket_terms terms_;
+  frame_reader reader_;
+  frame_writer writer_;
+  receive_slot slot_;
+  std::unique_ptr<backlog> backlog_;
+  std::unique_ptr<const std::string> reason_;
+  std::uint16_t code_ = 0;
+  std::atomic<bool> has_closed_{false};
+  phase phase_ = phase::open;
+  ending ending_ = ending::none;
+  bool advancing_ : 1 = false;
+  bool stale_ : 1 = false;
+  bool paused_ : 1 = false;           // input is left unread, because nobody receives
+  bool handler_is_busy_ : 1 = false;  // it has had a message, and not yet asked for the next
+  bool awaits_pong_ : 1 = false;
+};
+
+/// Throws a `state` error if the handle is empty.
+socket_core& core_of(const socket& handle);
+
+}  // namespace xf::websocket::detail
