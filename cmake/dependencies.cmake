@@ -37,6 +37,15 @@ if(XFUTURE_USE_URING AND NOT XFUTURE_URING_FOUND)
   message(STATUS "xfuture: no liburing 2.3+, so no io_uring driver. Debian packages: liburing-dev pkgconf")
 endif()
 
+if(XFUTURE_USE_REDIS)
+  pkg_check_modules(XFUTURE_REDIS QUIET IMPORTED_TARGET hiredis)
+else()
+  set(XFUTURE_REDIS_FOUND FALSE)
+endif()
+if(XFUTURE_USE_REDIS AND NOT XFUTURE_REDIS_FOUND)
+  message(STATUS "xfuture: no hiredis, so no Redis backplane. Debian package: libhiredis-dev")
+endif()
+
 # xfuture_http_library(<NAME> <Debian package> <wanted: REQUIRED or an option's value> <pkg-config modules>...)
 # The HTTP module links each one that is found, and is compiled with XFUTURE_HAS_<NAME>.
 macro(xfuture_http_library name debian_package wanted)

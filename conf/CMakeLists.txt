@@ -6,5 +6,10 @@ xfuture_library(conf
   src/routes.cpp
   src/server.cpp
   src/setting.cpp
+  src/websocket.cpp
   src/wording.cpp)
-target_link_libraries(xfuture_conf PUBLIC xfuture::http)
+target_link_libraries(xfuture_conf PUBLIC xfuture::http PRIVATE xfuture::websocket)
+if(TARGET xfuture::redis)
+  target_link_libraries(xfuture_conf PRIVATE xfuture::redis)
+  target_compile_definitions(xfuture_conf PRIVATE XFUTURE_HAS_REDIS)
+endif()

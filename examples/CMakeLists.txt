@@ -28,3 +28,6 @@ if(PostgreSQL_FOUND)
   xfuture_program(postgres postgres.cpp)
   target_link_libraries(postgres PRIVATE xfuture::core PostgreSQL::PostgreSQL)
 endif()
+
+xfuture_program(chat chat.cpp)
+target_link_libraries(chat PRIVATE xfuture::websocket)

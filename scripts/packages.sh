@@ -3,11 +3,12 @@
 
 build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
-build_packages+=(libnghttp2-dev liburiparser-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev)
+build_packages+=(libnghttp2-dev liburiparser-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev libhiredis-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
 test_build_packages=(catch2 libpq-dev python3:python3)
 test_packages=(curl:curl g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)
 test_packages+=(prometheus:promtool python3-jsonschema)
+test_packages+=(python3-websockets redis-server:redis-server chromium:chromium chromium-driver:chromedriver)
 sanitizer_packages=(libclang-rt-19-dev llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck flake8:flake8

@@ -4,6 +4,7 @@ xfuture_library(websocket
   src/frame/utf8.cpp
   src/frame/writer.cpp
   src/handshake/accept.cpp
+  src/handshake/connect.cpp
   src/handshake/negotiation.cpp
   src/handshake/session.cpp
   src/hub/courier.cpp
@@ -11,7 +12,7 @@ xfuture_library(websocket
   src/socket/socket.cpp
   src/socket/socket_closing.cpp
   src/socket/socket_core.cpp)
-target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
+target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE OpenSSL::Crypto PkgConfig::XFUTURE_ZLIB)
 
 if(XFUTURE_REDIS_FOUND)
   xfuture_library(redis src/redis/redis_backplane.cpp src/redis/redis_link.cpp)

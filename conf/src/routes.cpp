@@ -38,10 +38,15 @@ const std::string& read_path(const setting& path) {
 http::handler read_action(const setting& route) {
   for (const std::string_view kind : {"files", "proxy"}) {
     if (const auto action = route.find(kind)) {
-      action->refuse(R"(this kind of route is not supported; the only kind is "respond")", error_kind::unsupported);
+      action->refuse(R"(this kind of route is not supported; the kinds are "respond" and "websocket")",
+                     error_kind::unsupported);
     }
   }
-  route.allow_only({"path", "respond"});
+  route.allow_only({"path", "respond", "websocket"});
+  if (const auto websocket = route.find("websocket")) {
+    if (route.find("respond")) route.refuse("give respond or websocket, and not both");
+    return read_websocket(*websocket);
+  }
   return read_respond(route.require("respond"));
 }
 

@@ -14,5 +14,6 @@ void read_timeouts(const setting& timeouts, http::server_options& into);
 
 http::router read_routes(const setting& list);
 http::handler read_respond(const setting& respond);
+http::handler read_websocket(const setting& websocket);
 
 }  // namespace xf::conf::detail

@@ -83,6 +83,7 @@ http::router routes() {
   app.get("/stats", [counts] {
     return http::json({{"running", counts->running.load()}, {"cancelled", counts->cancelled.load()}});
   });
+  add_websocket_routes(app);
   return app;
 }
 
