@@ -53,7 +53,7 @@ tls::client_context read_redis_tls(const setting& security) {
 }
 
 ws::hub read_redis(const setting& redis, std::size_t max_backlog) {
-  redis.allow_only({"address", "username", "password_file", "prefix", "tls"});
+  redis.allow_only({"address", "username", "password_file", "prefix", "tls", "timeout"});
   ws::redis_options options{.address = redis.require("address").text(), .max_backlog = max_backlog};
   if (options.address.starts_with("unix:") && !options.address.starts_with("unix:@")) {
     options.address = "unix:" + redis.resolve(options.address.substr(5));
@@ -62,6 +62,7 @@ ws::hub read_redis(const setting& redis, std::size_t max_backlog) {
   if (const auto given = redis.find("password_file")) options.password = read_password(*given);
   if (const auto given = redis.find("prefix")) options.prefix = given->text();
   if (const auto given = redis.find("tls")) options.tls = read_redis_tls(*given);
+  if (const auto given = redis.find("timeout")) options.timeout = given->duration();
 #ifdef XFUTURE_HAS_REDIS
   return redis.blame([&] { return ws::redis_hub(options); });
 #else

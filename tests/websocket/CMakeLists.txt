@@ -1,0 +1,26 @@
+xfuture_test(websocket_test
+  SOURCES frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp socket_test.cpp
+  LINK xfuture::websocket PkgConfig::XFUTURE_ZLIB xfuture_test_allocations THREADED)
+
+if(XFUTURE_BUILD_PROGRAMS)
+  xfuture_program(websocket_echo_client echo_client.cpp)
+  target_link_libraries(websocket_echo_client PRIVATE xfuture::websocket CLI11::CLI11)
+endif()
+
+# Debian installs python3-websockets for its own interpreter, which need not be the first on the PATH.
+function(xfuture_has_websockets has_it path)
+  execute_process(COMMAND ${path} -c "import websockets" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  if(failed)
+    set(${has_it} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(XFUTURE_WEBSOCKETS_PYTHON NAMES ${Python3_EXECUTABLE} /usr/bin/python3 VALIDATOR xfuture_has_websockets)
+if(XFUTURE_WEBSOCKETS_PYTHON)
+  set(Python3_EXECUTABLE ${XFUTURE_WEBSOCKETS_PYTHON})
+endif()
+
+xfuture_script_test(websocket.interop test_interop.py EACH_DRIVER)
+xfuture_script_test(websocket.browser test_browser.py)
+if(TARGET xfuture::redis)
+  xfuture_script_test(websocket.redis test_redis.py)
+endif()

@@ -1,0 +1,131 @@
+"""Two xfserve processes that share topics through a real Redis."""
+
+from __future__ import annotations
+
+import asyncio
+import subprocess
+import time
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import websockets  # type: ignore[import,unused-ignore]
+
+from programs import PATIENCE, ProgramTest, Server, free_port
+
+PASSWORD = "open sesame"
+CHANNEL = "xfuture:/chat/a"
+
+
+class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.port = free_port()
+        (self.site / "password").write_text(PASSWORD + "\n")
+
+    def site_with(self, **redis: object) -> str:
+        settings = {"address": f"localhost:{self.port}", "password_file": "password", **redis}
+        return self.configure(threads=2, routes=[{"path": "/chat/", "websocket": {"mode": "topics", "redis": settings}}])
+
+    def ask(self, *command: str) -> list[str]:
+        return subprocess.run(["redis-cli", "-s", "site/redis.sock", "-a", PASSWORD, *command], cwd=self.folder,
+                              capture_output=True, text=True, timeout=PATIENCE).stdout.split()
+
+    def await_answer(self, command: list[str], answer: list[str]) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while self.ask(*command) != answer:
+            self.assertLess(time.monotonic(), deadline, f"Redis never answered {answer} to {command}")
+            time.sleep(0.01)
+
+    def await_subscribers(self, count: int) -> None:
+        self.await_answer(["PUBSUB", "NUMSUB", CHANNEL], [CHANNEL, str(count)])
+
+    @contextmanager
+    def redis(self, *flags: str) -> Iterator[None]:
+        """Yields once Redis answers, and then kills it."""
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--unixsocket", "site/redis.sock",
+                   "--requirepass", PASSWORD, "--save", "", *flags]
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL) as process:
+            try:
+                self.await_answer(["PING"], ["PONG"])
+                yield
+            finally:
+                process.kill()
+
+    async def join(self, server: Server) -> Any:
+        return await websockets.connect("ws" + server.urls[0].removeprefix("http") + "/chat/a")
+
+    async def check_shared(self, first: Any, second: Any) -> None:
+        messages: list[str | bytes] = ["", b"binary that reads as text", "é" * 100_000, *map(str, range(100))]
+        for sender in (first, second):
+            for message in messages:
+                await sender.send(message)
+            for peer in (first, second):
+                self.assertEqual([await peer.recv() for _ in messages], messages)
+
+    def next_log_line(self, server: Server) -> str:
+        assert server.process.stderr is not None
+        return server.process.stderr.readline()
+
+    async def test_two_processes_share_a_topic_and_do_so_again_after_redis_is_killed(self) -> None:
+        file = self.site_with()
+        with self.serving("xfserve", file) as one, self.serving("xfserve", file) as other:
+            with self.redis():
+                first, second = await self.join(one), await self.join(other)
+                self.await_subscribers(2)
+                await self.check_shared(first, second)
+
+            for server in (one, other):
+                self.assertIn(f"topics are local until Redis at localhost:{self.port} is back", self.next_log_line(server))
+            await first.send("alone")
+            self.assertEqual(await first.recv(), "alone")
+
+            with self.redis():
+                self.await_subscribers(2)
+                self.ask("PUBLISH", CHANNEL, "from outside")
+                self.assertEqual(await first.recv(), "from outside")
+                # What was published just before Redis came back may have waited for it.
+                while await second.recv() != "from outside":
+                    pass
+                for server in (one, other):
+                    self.assertIn("is back", self.next_log_line(server))
+                await self.check_shared(first, second)
+                await second.close()
+                self.await_subscribers(1)
+                await first.close()
+                for server in (one, other):
+                    server.process.terminate()
+                    server.process.wait(PATIENCE)
+
+    async def test_redis_is_reached_over_tls_and_over_a_unix_socket(self) -> None:
+        files = self.make_certificate("redis")
+        secure = self.site_with(address=f"127.0.0.1:{self.port}", username="default", tls={"ca": files["cert"]})
+        with (self.redis("--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no", "--tls-cert-file",
+                         f"site/{files['cert']}", "--tls-key-file", f"site/{files['key']}"),
+              self.serving("xfserve", secure) as one,
+              self.serving("xfserve", self.site_with(address="unix:redis.sock")) as other):
+            first, second = await self.join(one), await self.join(other)
+            self.await_subscribers(2)
+            await self.check_shared(first, second)
+            await asyncio.gather(first.close(), second.close())
+
+    async def test_a_wrong_password_is_logged_once_and_topics_stay_local(self) -> None:
+        (self.site / "password").write_text("wrong")
+        with self.redis(), self.serving("xfserve", self.site_with()) as server:
+            peer = await self.join(server)
+            self.assertIn("WRONGPASS", self.next_log_line(server))
+            await peer.send("still here")
+            self.assertEqual(await peer.recv(), "still here")
+            await peer.close()
+
+    async def test_a_redis_that_has_gone_silent_is_noticed(self) -> None:
+        with self.redis(), self.serving("xfserve", self.site_with(timeout="200ms")) as server:
+            self.ask("CLIENT", "PAUSE", "60000", "ALL")
+            peer = await self.join(server)
+            self.assertIn("it did not answer in time", self.next_log_line(server))
+            await peer.close()
+
+
+if __name__ == "__main__":
+    unittest.main()
