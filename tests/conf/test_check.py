@@ -100,7 +100,7 @@ class Refusals(ProgramTest):
         self.members("timeouts.read: unknown key", timeouts={"read": "1s"})
         self.listener(".port: unknown key; expected address or tls", port=80)
         self.listener(".tls.certificate: unknown key; expected cert or key", tls={"certificate": "a"})
-        self.route(".method: unknown key; expected path or respond", method="GET")
+        self.route(".method: unknown key; expected path, respond or websocket", method="GET")
         self.respond(".code: unknown key", code=200)
 
     def test_a_repeated_key_is_refused_at_any_depth(self) -> None:
@@ -171,7 +171,7 @@ class Refusals(ProgramTest):
         self.route(f'.path: "{"/" * 60}..." is longer than 1024 bytes', path="/" * 1025, respond={})
 
     def test_another_kind_of_route_is_told_the_supported_one(self) -> None:
-        unsupported = ': this kind of route is not supported; the only kind is "respond"'
+        unsupported = ': this kind of route is not supported; the kinds are "respond" and "websocket"'
         self.route(".files" + unsupported, path="/", files={"root": "www"})
         self.route(".proxy" + unsupported, path="/", proxy={"upstreams": []})
 
