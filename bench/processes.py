@@ -73,6 +73,12 @@ class Servers:
             yield Running(process.pid, _announced_port("testbed", process))
 
     @contextmanager
+    def outside_peer(self, tls: bool, program: Path) -> Iterator[Running]:
+        """A program that takes testbed's --listen, --cert and --key, and says where it listens as testbed does."""
+        with self._started([str(program), "--listen", "127.0.0.1:0"] + (self._tls_flags if tls else [])) as process:
+            yield Running(process.pid, _announced_port(program.name, process))
+
+    @contextmanager
     def h2o(self, tls: bool) -> Iterator[Running]:
         with self._started([str(self._bin_dir / "h2o_peer")] + (self._tls_flags if tls else [])) as process:
             yield Running(process.pid, _announced_port("h2o_peer", process))

@@ -88,11 +88,12 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--pairs", type=int, default=20, help="pairs of runs for each row (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=0.5, help="length of one run (default: %(default)s)")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), help="default: all")
-    parser.add_argument("--matches", nargs="+", choices=MATCHES, default=list(MATCHES),
+    parser.add_argument("--matches", nargs="*", choices=MATCHES, default=list(MATCHES),
                         help="xfuture against libh2o, against nginx, on its Asio driver against libh2o, and /coro "
                              "against /plaintext (default: all)")
     parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parents[1] / "build/release/bin",
                         help="where testbed, h2o_peer and load are (default: build/release/bin)")
+    parser.add_argument("--peer", type=Path, help="also against this program, which serves /plaintext as testbed does")
     flags = parser.parse_args()
     if flags.pairs < 2:
         parser.error("--pairs must be 2 or more")
@@ -113,7 +114,10 @@ def main() -> None:
         print(f"The server's CPU time for a request: medians of {flags.pairs} alternating pairs of {flags.seconds} s "
               f"runs, with {CONNECTIONS} connections.\nA/B under 1 means that A is ahead. {report.hardware()}.\n")
         print(report.HEADER, flush=True)
-        for a, b in (MATCHES[name] for name in flags.matches):
+        matches = [MATCHES[name] for name in flags.matches]
+        if flags.peer:
+            matches.insert(0, (XFUTURE, Contender(flags.peer.name, partial(Servers.outside_peer, program=flags.peer))))
+        for a, b in matches:
             for case in (CASES[name] for name in flags.cases):
                 print(compare(servers, generator, case, a, b, flags.pairs), flush=True)
 
