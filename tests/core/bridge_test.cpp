@@ -188,7 +188,7 @@ TEST_CASE("whichever allocation of a bridge's set-up fails, nothing stays behind
         started->held = alive;
         future = started->out.future();
         try {
-          started->out.on_cancel([alive, too_large_to_fit = std::array<char, 64>()] { *alive = too_large_to_fit[0]; });
+          started->out.on_cancel([alive, too_large_to_fit = std::array<int, 16>()] { *alive = too_large_to_fit[0]; });
           started->out.ready();
         } catch (const std::bad_alloc&) {
           started->out.abandon(error::out_of_memory());

@@ -296,9 +296,9 @@ TEST_CASE("an entry point owns a move-only callable until its future ends") {
   };
   SECTION("spawn") { outcome = spawn(std::move(body)); }
   SECTION("with_cleanup") {
-    outcome = with_cleanup(std::move(body), [] {});  // NOLINT(bugprone-use-after-move): one section runs at a time
+    outcome = with_cleanup(std::move(body), [] {});
   }
-  SECTION("with_group") { outcome = with_group(std::move(body)); }  // NOLINT(bugprone-use-after-move)
+  SECTION("with_group") { outcome = with_group(std::move(body)); }
   CHECK(outcome.get() == 6);
   CHECK(seen == strings{"pending"});
 }

@@ -127,7 +127,7 @@ TEST_CASE("a value that cannot be stored leaves the future pending, and one that
   late.promise.close();
   auto owned = std::make_unique<int>();
   CHECK_FALSE(late.promise.resolve(std::move(owned)));
-  CHECK(owned != nullptr);  // NOLINT(bugprone-use-after-move)
+  CHECK(owned != nullptr);
 }
 
 TEST_CASE("the last promise to go closes a pending future, and changes nothing of one that has ended") {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <random>
 
@@ -187,8 +188,9 @@ TEST_CASE("many threads that send, receive and cancel at random pass each item o
 
   numbers all;
   for (numbers& items : got) {
-    std::ranges::stable_sort(items, {}, [](int item) { return item / each; });
-    CHECK(std::ranges::is_sorted(items));
+    std::map<int, numbers> by_sender;
+    for (const int item : items) by_sender[item / each].push_back(item);
+    for (const auto& [sender, sent] : by_sender) CHECK(std::ranges::is_sorted(sent));
     all.insert(all.end(), items.begin(), items.end());
   }
   std::ranges::sort(all);

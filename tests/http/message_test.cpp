@@ -128,7 +128,7 @@ TEST_CASE("headers know their special fields through copies, moves and changes")
   headers moved;
   moved = std::move(fields);
   CHECK(headers_access::has_any(moved, known::date));
-  CHECK_FALSE(headers_access::has_any(fields, known::date));  // NOLINT(bugprone-use-after-move)
+  CHECK_FALSE(headers_access::has_any(fields, known::date));
   headers_access::append(moved, {"Content-Type: text/plain\r\n", known::content_type});
   CHECK(moved.get("content-type") == "text/plain");
   CHECK(headers_access::has_any(moved, known::content_type));

@@ -221,7 +221,7 @@ TEST_CASE("a request's views survive a move, and one that was moved from says so
   CHECK_FALSE(second.cookie("z"));
   CHECK(second.route().empty());
   CHECK_FALSE(second.tls());
-  CHECK(thrown_kind([&] { first.path(); }) == "state");  // NOLINT(bugprone-use-after-move)
+  CHECK(thrown_kind([&] { first.path(); }) == "state");
 }
 
 TEST_CASE("malformed messages cannot be made") {

@@ -153,12 +153,12 @@ TEST_CASE("a failed dial names the host, the phase and the cause, and leaves no 
     CHECK(message_of(dialling) == "dial " + each.target() + ": " + why);
     CHECK(seen.back() == last);
     CHECK(open_descriptors() == before);
-    return dialling.result().error().code();
+    return dialling.result().error();
   };
   check_fails({.resolver = server.resolver()}, dial_phase::dns, "not_found", "DNS: no such name");
   CHECK(check_fails(fixed_to({hosts::refusing}), dial_phase::connect, "io",
-                    "connect to " + each.at(hosts::refusing) + ": Connection refused") ==
-        std::errc::connection_refused);
+                    "connect to " + each.at(hosts::refusing) + ": Connection refused")
+            .code() == std::errc::connection_refused);
 
   dial_options hurried = fixed_to({hosts::silent, hosts::refusing}, 0s);
   hurried.timeout = 200ms;

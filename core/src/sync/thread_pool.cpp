@@ -13,7 +13,7 @@ using detail::pool_client;
 
 constexpr std::size_t most_threads = 1024;
 
-const thread_pool_options& checked(const thread_pool_options& options) {
+thread_pool_options checked(const thread_pool_options& options) {
   if (options.threads > most_threads) {
     throw exception(error_kind::argument, "start a thread pool",
                     "threads is " + std::to_string(options.threads) + ", over " + std::to_string(most_threads));

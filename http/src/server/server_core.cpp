@@ -63,7 +63,7 @@ listening_socket open(const endpoint& where) {
 
 }  // namespace
 
-const server_options& checked(const server_options& options) {
+server_options checked(const server_options& options) {
   check(options);
   return options;
 }

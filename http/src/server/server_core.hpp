@@ -10,7 +10,7 @@
 namespace xf::http::detail {
 
 /// Throws an `argument` error that names a bad option.
-const server_options& checked(const server_options& options);
+server_options checked(const server_options& options);
 
 /// What an `http::server` points to. Its first loop accepts for all, and runs the shutdown.
 class server_core {
