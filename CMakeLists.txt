@@ -30,6 +30,7 @@ add_subdirectory(conf)
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_require(CLI11 libcli11-dev)
+  add_subdirectory(tools/xfetch)
   add_subdirectory(tools/xfserve)
   add_subdirectory(examples)
 endif()

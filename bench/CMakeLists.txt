@@ -18,3 +18,9 @@ target_link_libraries(h2o_peer PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::XFUT
 
 add_custom_target(bench_server)
 add_dependencies(bench_server testbed load h2o_peer)
+
+xfuture_require(CURL libcurl4-openssl-dev)
+xfuture_program(client_load client_load/main.cpp client_load/with_libcurl.cpp client_load/with_xfuture.cpp)
+target_link_libraries(client_load PRIVATE xfuture::http CURL::libcurl)
+add_custom_target(bench_client)
+add_dependencies(bench_client testbed client_load)

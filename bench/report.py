@@ -3,6 +3,7 @@
 import platform
 import re
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,19 @@ HEADER = """\
 class Sample:
     cpu_us: float  # the server's CPU time for one request
     busy: float  # the share of the run that the server spent on its core
+
+
+def in_turns(measure_a: Callable[[], Sample], measure_b: Callable[[], Sample],
+             pair_count: int) -> list[tuple[Sample, Sample]]:
+    """Taking turns to go first cancels a steady drift in the machine's speed."""
+    pairs = []
+    for index in range(pair_count):
+        if index % 2 == 0:
+            sample_a, sample_b = measure_a(), measure_b()
+        else:
+            sample_b, sample_a = measure_b(), measure_a()
+        pairs.append((sample_a, sample_b))
+    return pairs
 
 
 def row(case: str, first_name: str, second_name: str, pairs: list[tuple[Sample, Sample]]) -> str:

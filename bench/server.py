@@ -69,17 +69,10 @@ class Generator:
 
 
 def compare(servers: Servers, generator: Generator, case: Case, a: Contender, b: Contender, pair_count: int) -> str:
-    pairs = []
     with a.start(servers, case.tls) as server_a, b.start(servers, case.tls) as server_b:
         measure_a = partial(generator.measure, server_a, a.path, case)
         measure_b = partial(generator.measure, server_b, b.path, case)
-        for index in range(pair_count):
-            # Taking turns to go first cancels a steady drift in the machine's speed.
-            if index % 2 == 0:
-                sample_a, sample_b = measure_a(), measure_b()
-            else:
-                sample_b, sample_a = measure_b(), measure_a()
-            pairs.append((sample_a, sample_b))
+        pairs = report.in_turns(measure_a, measure_b, pair_count)
     return report.row(case.name, a.name, b.name, pairs)
 
 

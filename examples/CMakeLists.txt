@@ -31,3 +31,6 @@ endif()
 
 xfuture_program(chat chat.cpp)
 target_link_libraries(chat PRIVATE xfuture::websocket)
+
+xfuture_program(crawler crawler.cpp)
+target_link_libraries(crawler PRIVATE xfuture::http)

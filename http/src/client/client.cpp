@@ -133,6 +133,11 @@ xfuture<response> client::fetch(std::string_view method, std::string_view url, b
   return send({method, url, {}, std::move(content), true}, options);
 }
 
+xfuture<response> client::stream(std::string_view method, std::string_view url, body content,
+                                 const request_options& options) const {
+  return send({method, url, {}, std::move(content), false}, options);
+}
+
 xfuture<response> client::post(std::string_view url, typed_body content, const request_options& options) const {
   headers fields;
   if (!options.headers.contains("content-type")) fields.add("Content-Type", content.type);

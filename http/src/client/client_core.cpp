@@ -10,6 +10,20 @@ namespace {
 using xf::detail::loop_core;
 using xf::detail::this_thread;
 
+headers usual_fields(const client_options& options) {
+  headers all;
+  const auto offer = [&](std::string_view name, std::string_view value) {
+    if (!options.raw && !options.headers.contains(name)) all.add(name, value);
+  };
+  offer("User-Agent", "xfuture");
+  offer("Accept", "*/*");
+  if (options.decompress) offer("Accept-Encoding", coding::decodable());
+  for (const field each : options.headers) {
+    if (!each.value.empty()) all.add(each.name, each.value);
+  }
+  return all;
+}
+
 client_options completed(client_options options) {
   const auto require_positive = [](auto value, std::string_view name) {
     if (value > decltype(value){}) return;
@@ -31,14 +45,8 @@ client_options completed(client_options options) {
     options.cookies.reset();
     options.max_redirects = 0;
     options.decompress = false;
-    return options;
   }
-  const auto offer = [&](std::string_view name, std::string_view value) {
-    if (!options.headers.contains(name)) options.headers.add(name, value);
-  };
-  offer("User-Agent", "xfuture");
-  offer("Accept", "*/*");
-  if (options.decompress) offer("Accept-Encoding", coding::decodable());
+  options.headers = usual_fields(options);
   return options;
 }
 

@@ -8,7 +8,7 @@
 #include <new>
 
 #include <xfuture/core/detail/byte_buffer.hpp>
-#include <xfuture/core/error.hpp>
+#include <xfuture/http/client.hpp>
 
 #include "http/src/client/escape.hpp"
 #include "http/src/message/ascii.hpp"
@@ -16,7 +16,24 @@
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"
 
-namespace xf::http::detail {
+namespace xf::http {
+
+std::string basic_auth(std::string_view user, std::string_view password) {
+  if (user.find(':') != std::string_view::npos)
+    throw exception(error_kind::argument, "basic_auth", "the user holds a colon");
+  const std::string pair = std::string(user).append(":").append(password);
+  std::string field = "Basic " + std::string(((pair.size() + 2) / 3 * 4) + 1, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(field.data() + 6),
+                  reinterpret_cast<const unsigned char*>(pair.data()), static_cast<int>(pair.size()));
+  field.pop_back();
+  return field;
+}
+
+std::string resolve_url(std::string_view page, std::string_view link) {
+  return detail::url::parse(page).follow(link).text().text();
+}
+
+namespace detail {
 namespace {
 
 using xf::detail::byte_buffer;
@@ -44,12 +61,7 @@ bytes basic_credentials(std::string_view userinfo) {
   const std::optional<std::string> user = decode_path(take_until(userinfo, ':'));
   const std::optional<std::string> password = decode_path(userinfo);
   if (!user || !password) refuse_url("the user or the password has a malformed escape");
-  const std::string pair = *user + ':' + *password;
-  std::string field = "Basic " + std::string(((pair.size() + 2) / 3 * 4) + 1, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(field.data() + 6),
-                  reinterpret_cast<const unsigned char*>(pair.data()), static_cast<int>(pair.size()));
-  field.pop_back();
-  return field;
+  return basic_auth(*user, *password);
 }
 
 void check_authority(std::string_view authority) {
@@ -192,4 +204,5 @@ std::string url::host_and_port() const {
   return written + ':' + std::to_string(port_);
 }
 
-}  // namespace xf::http::detail
+}  // namespace detail
+}  // namespace xf::http

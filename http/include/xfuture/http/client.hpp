@@ -25,8 +25,9 @@ void release(client_core& core) noexcept;
 
 /// Sizes and times must be positive, apart from `max_waiting`, `max_idle` and `max_redirects`.
 struct client_options {
-  std::string base_url = {};   ///< a target that is only a path is appended to this
-  http::headers headers = {};  ///< for each request that has no field of the same name
+  std::string base_url = {};  ///< a target that is only a path is appended to this
+  /// For each request that has no field of the same name. An empty value leaves out one of the client's own.
+  http::headers headers = {};
   std::optional<xf::tls::client_context> tls = {};
   std::optional<cookie_jar> cookies = {};
   std::optional<net::resolver> resolver = {};  ///< without one, each thread's own
@@ -97,10 +98,12 @@ class client {
   client& operator=(const client&) noexcept = default;
   ~client() = default;
 
-  /// Resolves at the head, and streams the body. Dropping the body before its end gives the request up.
+  /// These resolve at the head, and stream the body. Dropping the body before its end gives the request up.
   xfuture<response> operator()(request outgoing, const request_options& options = {}) const {
     return send(outgoing, options, false);
   }
+  xfuture<response> stream(std::string_view method, std::string_view url, body content = {},
+                           const request_options& options = {}) const;
 
   /// These read the whole body into memory. One that is past the limit fails them with `range`.
   xfuture<response> fetch(request outgoing, const request_options& options = {}) const {
@@ -149,6 +152,12 @@ class client {
 /// Takes the connection from a client's response that is a 101, or a 2xx to a CONNECT. Whatever came after the head is
 /// still in the stream. Throws a `state` error for any other response, and the second time.
 net::stream take_connection(response& switched);
+
+/// The value of an `Authorization` field. Throws an `argument` error if `user` holds a colon.
+std::string basic_auth(std::string_view user, std::string_view password);
+/// Where `link` leads from `page`, without a fragment, a user or a password. Throws an `argument` error if that is not
+/// an HTTP URL.
+std::string resolve_url(std::string_view page, std::string_view link);
 
 /// How far a request has come.
 enum class request_phase : std::uint8_t {
