@@ -1,7 +1,13 @@
-add_library(client_test_rig STATIC rig.cpp)
-xfuture_configure(client_test_rig)
-target_link_libraries(client_test_rig PUBLIC testbed_routes xfuture_test_settings)
-
 xfuture_test(http_client_test
-  SOURCES behaviour_test.cpp h1_test.cpp
-  LINK client_test_rig THREADED EACH_DRIVER)
+  SOURCES behaviour_test.cpp coding_test.cpp connecting_test.cpp h1_test.cpp middleware_test.cpp resource_test.cpp rig.cpp
+          styles_test.cpp text_test.cpp
+  LINK testbed_routes xfuture_test_allocations THREADED EACH_DRIVER)
+set_target_properties(http_client_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+xfuture_use_asio_coroutines(http_client_test)
+foreach(library IN LISTS XFUTURE_HTTP_LIBRARIES)
+  target_link_libraries(http_client_test PRIVATE PkgConfig::XFUTURE_${library})
+  target_compile_definitions(http_client_test PRIVATE XFUTURE_HAS_${library})
+endforeach()
+
+xfuture_script_test(xfetch.beside_curl test_beside_curl.py)
+xfuture_script_test(xfetch.programs test_programs.py)

@@ -362,9 +362,7 @@ TEST_CASE("requests end closed when their loop stops, and the client outlives it
   xfuture<std::optional<bytes>> reading;
   const version spoken = each_version();
   const runtime elsewhere(1);
-  const server site(
-      elsewhere, routes(),
-      {.listen = "127.0.0.1:0", .tls = spoken == version::http1 ? std::nullopt : std::optional(certificate())});
+  const server site(elsewhere, routes(), secured_for(spoken));
   for (int round = 0; round < 2; ++round) {
     loop own;
     if (!web) web.emplace(client_options{.base_url = site.urls().front(), .tls = trusting(), .proxy = ""});

@@ -7,12 +7,6 @@
 namespace xf::http::client_test {
 namespace {
 
-server_options secured_for(version spoken, server_options options) {
-  options.listen = "127.0.0.1:0";
-  if (spoken != version::http1) options.tls = certificate();
-  return options;
-}
-
 response first_then(bool breaks_off) {
   return {200, body::from_writer([breaks_off](body_writer out) -> xfuture<void> {
             co_await out.write("first");
@@ -53,6 +47,12 @@ const tls::server_context& certificate() {
 }
 
 tls::client_context trusting() { return tls::client_context({.ca_pem = certificate().certificate_pem()}); }
+
+server_options secured_for(version spoken, server_options options) {
+  options.listen = "127.0.0.1:0";
+  if (spoken != version::http1) options.tls = certificate();
+  return options;
+}
 
 router routes() {
   router app = testbed::routes();

@@ -26,6 +26,8 @@ std::string_view name_of(version spoken);
 
 const tls::server_context& certificate();
 tls::client_context trusting();
+/// With a free port on loopback, and the certificate if the version needs one.
+server_options secured_for(version spoken, server_options options = {});
 
 /// The routes of testbed, and a few more:
 ///   /redirect/{status}?to=URL    redirects

@@ -173,7 +173,8 @@ url url::follow(std::string_view reference) const {
 }
 
 url url::below(std::string_view target, spelling how) const {
-  if (!target.starts_with('/')) return with_target({}, target, spelling::exact);
+  if (target == "*" || is_authority(target, port_rule::required)) return with_target({}, target, spelling::exact);
+  if (!target.starts_with('/')) refuse_url("it starts with none of /, http:// and https://");
   return with_target(path().substr(0, path().size() - (path().ends_with('/') ? 1 : 0)), target, how);
 }
 

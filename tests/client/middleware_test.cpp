@@ -1,0 +1,116 @@
+// Middleware on a client, and retries.
+#include "http/src/message/date.hpp"
+#include "tests/client/rig.hpp"
+
+namespace xf::http::client_test {
+namespace {
+
+/// Answers 503 a number of times, and then echoes. It notes when each request came.
+struct flaky_site {
+  explicit flaky_site(std::size_t failures, std::string retry_after = {})
+      : client(version::http1, [this, failures, retry_after](request req) {
+          arrivals.push_back(clock::now());
+          if (arrivals.size() > failures) return response(200, std::move(req.body()));
+          return retry_after.empty() ? response(503) : response(503).with_header("Retry-After", retry_after);
+        }) {}
+
+  clock::duration wait_before(std::size_t attempt) const { return arrivals.at(attempt) - arrivals.at(attempt - 1); }
+
+  std::vector<clock::time_point> arrivals;
+  memory_site client;
+};
+
+auto adding(std::string value) {
+  return [value](request req, next rest) -> xfuture<response> {
+    req.headers().add("X-Order", value);
+    co_return (co_await rest(std::move(req))).with_header("X-Last", value);
+  };
+}
+
+}  // namespace
+
+TEST_CASE("middleware wraps a client, and keeps a request's options") {
+  const memory_site plain(each_version());
+  const client wrapped = plain.with(adding("inner")).with(adding("outer"));
+  const response got = wrapped.get("/redirect/302?to=/inspect/", {.headers = {{"X-Order", "own"}}}).get();
+  CHECK(seen_field(got, "x-order") == "own | outer | inner");
+  CHECK(got.header("x-last") == "outer");
+  CHECK(seen_field(plain.get("/inspect/").get(), "x-order").empty());
+  CHECK(summary_of(wrapped.get("/hang", {.timeout = 1s})) == "timeout, waiting, sent");
+  CHECK(summary_of(wrapped.get("/bytes/10", {.max_buffered_body = 9})) == "range, receiving, sent");
+  response streamed = wrapped(request("GET", "/stall")).get();
+  CHECK(piece_of(streamed) == "first");
+}
+
+TEST_CASE("the deadline and the buffering hold for what middleware does by itself") {
+  const memory_site plain(version::http1);
+  const client replacing = plain.with([](request, const next& rest) { return rest(request("GET", "/bytes/5")); });
+  CHECK(replacing.get("/").get().text() == "xxxxx");
+  const client waiting = plain.with([](request req, next rest) -> xfuture<response> {
+    co_await forever();
+    co_return co_await rest(std::move(req));
+  });
+  CHECK(error_kind_of(waiting.get("/", {.timeout = 1s})) == "timeout");
+}
+
+TEST_CASE("a retry backs off, sends the same body, and gives the last answer") {
+  flaky_site site(3);
+  CHECK(site.client.with(retry({.attempts = 4, .first_delay = 2s, .max_delay = 5s})).put("/", "abc").get().text() ==
+        "abc");
+  for (const auto& [attempt, longest] : {std::pair(1, 2000ms), {2, 4000ms}, {3, 5000ms}}) {
+    CHECK(site.wait_before(attempt) >= longest / 2);
+    CHECK(site.wait_before(attempt) <= longest);
+  }
+  site.arrivals.clear();
+  CHECK(site.client.with(retry()).get("/").get().status() == 503);
+  CHECK(site.arrivals.size() == 3);
+  CHECK(thrown_kind([] { retry({.attempts = 0}); }) == "argument");
+}
+
+TEST_CASE("a retry obeys Retry-After, unless that is too long or past the deadline") {
+  const auto wait_for = [](const std::string& retry_after, clock::duration timeout) {
+    const flaky_site site(1, retry_after);
+    const int status = site.client.with(retry()).get("/", {.timeout = timeout}).get().status();
+    return status == 200 ? site.wait_before(1) : clock::duration(-1);
+  };
+  CHECK(wait_for("7", 1h) == 7s);
+  const detail::date_text soon = detail::format_date(std::time(nullptr) + 30);
+  CHECK(wait_for(std::string(soon.view()), 1h) > 1s);
+  CHECK(wait_for("nonsense", 1h) > 0s);
+  CHECK(wait_for("31", 1h) < 0s);
+  CHECK(wait_for("9223372036854775807", 1h) < 0s);
+  CHECK(wait_for("7", 5s) < 0s);
+}
+
+TEST_CASE("a retry repeats only what is safe to repeat") {
+  const auto attempts = [](auto send, const retry_options& options = {}) {
+    const flaky_site site(9);
+    send(site.client.with(retry(options))).get();
+    return site.arrivals.size();
+  };
+  CHECK(attempts([](const client& web) { return web.post("/", "a"); }) == 1);
+  CHECK(attempts([](const client& web) { return web.post("/", "a"); }, {.any_method = true}) == 3);
+  CHECK(attempts([](const client& web) { return web.post("/", "a", {.headers = {{"Idempotency-Key", "1"}}}); }) == 3);
+  CHECK(attempts([](const client& web) { return web.put("/", pieces({"a"})); }) == 1);
+
+  const test_loop time;
+  int dials = 0;
+  const error_kind kind = GENERATE(error_kind::io, error_kind::protocol);
+  const client refused({.proxy = "", .dial = [&](auto, auto) {
+                          ++dials;
+                          return failed<net::stream>({kind, "", "no"});
+                        }});
+  CHECK(never_sent(failure_of(refused.with(retry()).post("http://a.test/", "a"))));
+  CHECK(dials == (kind == error_kind::io ? 3 : 1));
+}
+
+TEST_CASE("a retry can be cancelled while it waits") {
+  const flaky_site site(9, "20");
+  const xfuture<response> asked = site.client.with(retry()).get("/");
+  xf::sleep(1s).get();
+  asked.cancel();
+  CHECK(ending_of(asked) == cancelled);
+  CHECK(site.arrivals.size() == 1);
+}
+
+}  // namespace xf::http::client_test

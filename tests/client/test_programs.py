@@ -1,0 +1,137 @@
+"""xfetch where it is not compared with curl, and the crawler."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import pty
+import struct
+import subprocess
+import termios
+import unittest
+from contextlib import AbstractContextManager, suppress
+
+from programs import BIN, PATIENCE, ProgramTest, Server, free_port
+
+os.environ["no_proxy"] = "*"
+
+
+class Xfetch(ProgramTest):
+    def served(self, *flags: str) -> AbstractContextManager[Server]:
+        return self.serving("testbed", "--listen", "127.0.0.1:0", *flags)
+
+    def failure_of(self, *arguments: str) -> tuple[int, str]:
+        outcome = self.run_program("xfetch", *arguments)
+        self.assertEqual(outcome.stderr.count("\n"), 1, outcome.stderr)
+        return outcome.returncode, outcome.stderr
+
+    def on_terminal(self, columns: int, *arguments: str) -> list[str]:
+        """The frames that it draws."""
+        screen, device = pty.openpty()
+        self.addCleanup(os.close, screen)
+        fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        with subprocess.Popen([str(BIN / "xfetch"), *arguments], cwd=self.folder, stdout=device, stderr=device) as run:
+            os.close(device)
+            shown = b""
+            with suppress(OSError):  # which is how a terminal ends
+                while piece := os.read(screen, 4096):
+                    shown += piece
+            self.assertEqual(run.wait(PATIENCE), 0)
+        return [frame for frame in shown.decode().splitlines() if frame]
+
+    def test_help_names_every_flag(self) -> None:
+        shown = self.output_of("xfetch", "--help")
+        for flag in ("-X -H -d --data-binary -F -u -b -o -i -I -L -f -s -k -x --cacert --cert --key --max-time "
+                     "--resolve --compressed --http1.1 --http2").split():
+            self.assertIn(flag, shown)
+
+    def test_a_bad_argument_gets_one_line_that_names_it(self) -> None:
+        url = "http://127.0.0.1:1/"
+        for arguments, code, words in [
+            ([], 2, "name a URL"),
+            (["--nonsense", url], 2, "--nonsense"),
+            ([url, "-H"], 2, "--header"),
+            (["-H", "no colon", url], 2, "no colon"),
+            (["-H", "A: b\r\nC: d", url], 2, "control character"),
+            (["--max-time", "soon", url], 2, "--max-time"),
+            (["--max-time", "-1", url], 2, "--max-time"),
+            (["--resolve", "a.test", url], 2, "HOST:PORT:ADDRESS"),
+            (["--cacert", "missing.pem", url], 2, "missing.pem"),
+            (["-x", "socks5://127.0.0.1:1", url], 2, "socks5"),
+            (["-d", "a", "-F", "b=1", url], 2, "only one"),
+            (["-F", "a", url], 2, "NAME=CONTENT"),
+            (["-F", "a=@missing.bin", url], 26, "missing.bin: No such file"),
+            (["ftp://127.0.0.1:1/"], 3, '"ftp" is neither'),
+            (["http://127.0.0.1:1/\n"], 3, "control character"),
+        ]:
+            with self.subTest(arguments):
+                got, line = self.failure_of(*arguments)
+                self.assertEqual(got, code)
+                self.assertIn(words, line)
+
+    def test_files_take_the_urls_in_order_and_a_failure_spares_an_old_one(self) -> None:
+        (self.folder / "old").write_text("kept")
+        with self.served() as server:
+            url = server.urls[0]
+            outcome = self.run_program("xfetch", "-sSf", "-o", "old", f"{url}/missing", f"{url}/bytes/3", "-o", "new",
+                                       "-o", "empty", f"{url}/bytes/0", f"{url}/plaintext")
+        self.assertEqual((outcome.returncode, outcome.stdout), (22, "Hello, World!"))
+        self.assertEqual(outcome.stderr, f"xfetch: {url}/missing: the server answered 404\n")
+        self.assertEqual([(self.folder / name).read_text() for name in ("old", "new", "empty")], ["kept", "xxx", ""])
+
+    def test_an_endless_body_meets_its_limits(self) -> None:
+        with self.served() as server:
+            endless = f"{server.urls[0]}/bytes/999999999999999"
+            self.assertEqual(self.failure_of("-o", os.devnull, "--max-time", "0.2", endless)[0], 28)
+            self.assertEqual(self.failure_of("-o", os.devnull, "--max-filesize", "100000", endless)[0], 63)
+            self.assertEqual(self.failure_of("-o", "/dev/full", endless),
+                             (23, "xfetch: write to /dev/full: No space left on device\n"))
+
+    def test_an_expired_certificate_is_named(self) -> None:
+        files = self.make_certificate("old")
+        subprocess.run(["openssl", "x509", "-in", files["cert"], "-key", files["key"], "-days", "-1", "-out",
+                        "expired.pem"], cwd=self.site, check=True, capture_output=True)
+        with self.served("--cert", "site/expired.pem", "--key", f"site/{files['key']}") as server:
+            code, line = self.failure_of("--cacert", "site/expired.pem", server.urls[0])
+        self.assertEqual(code, 60)
+        self.assertRegex(line, r"^xfetch: GET https://127.0.0.1:\d+/: during the TLS handshake .*certificate expired")
+
+    def test_the_bar_fits_its_terminal_and_shows_only_for_a_file(self) -> None:
+        (self.folder / "sent").write_bytes(b"x" * 2048)
+        with self.served() as server:
+            known = ["-o", "file", "--data-binary", "@sent", f"{server.urls[0]}/echo"]
+            frames = self.on_terminal(80, *known)
+            self.assertRegex(frames[0], r"^\[ +\]   0% +0 B .* --:-- left$")
+            self.assertRegex(frames[-1], r"^\[#+\] 100% +2\.0 KiB .*/s +\d+:\d\d +$")
+            self.assertEqual({len(frame) for frame in frames}, {79})
+            self.assertRegex(self.on_terminal(20, *known)[-1], r"^100% +2\.0 KiB.{4}$")
+            self.assertRegex(self.on_terminal(80, "-o", "file", f"{server.urls[0]}/bytes/5")[-1], r"^ +5 B .*/s")
+            self.assertEqual(self.on_terminal(80, "-s", *known), [])
+            self.assertEqual(self.on_terminal(80, f"{server.urls[0]}/plaintext"), ["Hello, World!"])
+            self.assertEqual(self.output_of("xfetch", *known), "")
+
+
+class Crawler(ProgramTest):
+    def test_it_visits_each_page_of_the_site_once(self) -> None:
+        port = free_port()
+        url = f"http://127.0.0.1:{port}"
+        (self.site / "part").mkdir()
+        links = ["a.html", "/a.html#top", "part", "mailto:me", f"http://127.0.0.2:{port}/"]
+        (self.site / "index.html").write_text("".join(f'<a href="{link}">' for link in links))
+        (self.site / "a.html").write_text('<a href="/">')
+        (self.site / "part/index.html").write_text('<a href="../gone.html">')
+        with self.nginx(f"server {{ listen 127.0.0.1:{port}; root {self.site}; }}"):
+            outcome = self.run_program("crawler", url, "2")
+            self.assertEqual(self.output_of("crawler", url, "2", "1"), f"200 {url}/\n")
+        self.assertEqual(outcome.returncode, 1)
+        self.assertEqual(sorted(outcome.stdout.replace(url, "").splitlines()),
+                         ["200 /", "200 /a.html", "200 /part/", "301 /part", "404 /gone.html"])
+
+    def test_a_bad_argument_is_named(self) -> None:
+        self.assertIn("usage", self.output_of("crawler", "--help"))
+        self.assertIn("bad URL", self.complaint_of("crawler", "nonsense"))
+        self.assertIn("many", self.complaint_of("crawler", "http://127.0.0.1:1/", "many"))
+
+
+if __name__ == "__main__":
+    unittest.main()
