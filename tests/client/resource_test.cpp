@@ -19,6 +19,7 @@ struct obstacles {
     workers
         .spawn([this] {
           silent = net::listen("127.0.0.1:0");
+          static_cast<void>(net::serve(silent, [this](net::stream client) { return ignore(std::move(client)); }));
           full = net::listen("127.0.0.1:0", {.backlog = 0});
           filler = net::dial(full.local()).get();
           names = net::bind_udp("127.0.0.1:0");
@@ -28,8 +29,8 @@ struct obstacles {
 
   router app() {
     router made = routes();
-    made.any("/hold", [noted = reached](request held) -> xfuture<response> {
-      noted.set();
+    made.any("/hold", [this](request held) -> xfuture<response> {
+      ++arrivals;
       co_await forever();
       co_return response(200, std::move(held.body()));
     });
@@ -59,19 +60,25 @@ struct obstacles {
     return count - 1;  // the filler
   }
 
-  /// Waits until a client has sent something to the silent listener.
-  void await_first_bytes() {
-    accepted = silent.accept().get();
-    accepted.receive().get();
+  /// Waits until one more client has reached /hold or the silent listener. A future would be allocated on one thread
+  /// and freed on the other, which would upset the counts.
+  void await_arrival() {
+    while (arrivals == awaited) xf::sleep(1ms).get();
+    ++awaited;
   }
 
+  xfuture<void> ignore(net::stream client) {
+    if (co_await client.receive()) ++arrivals;
+    co_await xf::settle(client.wait(net::stream_condition::ended));
+  }
+
+  std::atomic<int> arrivals{0};
+  int awaited = 0;
   runtime workers{1};
-  event reached;
   server site;
   net::listener silent;
   net::listener full;
   net::stream filler;
-  net::stream accepted;
   net::udp_socket names;
 };
 
@@ -96,17 +103,16 @@ struct waiting_point {
 };
 
 xfuture<response> held_by_handler(obstacles& peers, const client_options& options, body content, headers fields = {}) {
-  peers.reached.reset();
   xfuture<response> asked = client(options).post("/hold", std::move(content), {.headers = std::move(fields)});
-  peers.reached.wait().get();
+  peers.await_arrival();
   return asked;
 }
 
 const std::array waiting_points = {
     waiting_point{"a name", "resolving, not sent",
-                  [](obstacles& peers, client_options& options) {
+                  [](obstacles& /*peers*/, client_options& options) {
                     xfuture<response> asked = client(options).get("http://a.test/");
-                    peers.names.receive().get();
+                    run_queued();
                     return asked;
                   }},
     waiting_point{"a connection", "connecting, not sent",
@@ -117,13 +123,13 @@ const std::array waiting_points = {
                   [](obstacles& peers, client_options& options) {
                     options.proxy = peers.silent.local().text();
                     xfuture<response> asked = client(options).get("https://a.test/");
-                    peers.await_first_bytes();
+                    peers.await_arrival();
                     return asked;
                   }},
     waiting_point{"a handshake", "securing, not sent",
                   [](obstacles& peers, client_options& options) {
                     xfuture<response> asked = client(options).get("https://" + peers.silent.local().text());
-                    peers.await_first_bytes();
+                    peers.await_arrival();
                     return asked;
                   }},
     waiting_point{"100 Continue", "sending, sent",
@@ -189,7 +195,7 @@ TEST_CASE("a request that is cancelled in the queue leaves the others their turn
   const client web(peers.aimed());
   const std::string where = "https://" + peers.silent.local().text();
   const xfuture<response> first = web.get(where);
-  peers.await_first_bytes();
+  peers.await_arrival();
   const allocation_counter memory;
   const std::string summary = [&] {
     const xfuture<response> queued = web.get(where);
@@ -202,7 +208,7 @@ TEST_CASE("a request that is cancelled in the queue leaves the others their turn
 
   const xfuture<response> second = web.get(where);
   first.cancel();
-  peers.await_first_bytes();
+  peers.await_arrival();
   second.cancel();
   CHECK(summary_of(second) == "cancelled, securing, not sent");
 }
@@ -266,7 +272,7 @@ TEST_CASE("a request that runs out of memory fails, and the client goes on") {
           CHECK(asked.get().text() == "abc");
         } else {
           CHECK(met_failure);
-          static_cast<void>(std::move(asked).result());
+          if (asked.valid()) static_cast<void>(std::move(asked).result());
         }
         CHECK(web->get("/plaintext").get().status() == 200);
         asked = {};

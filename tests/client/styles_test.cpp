@@ -117,14 +117,16 @@ TEST_CASE("many threads and loops use, cancel and drop one client at once") {
 
 TEST_CASE("a test client needs no socket and no real time, and cancels its handlers when it goes") {
   const router app = routes();
+  xfuture<response> left;
   {
     http::test_client client(app);
     http::response r = client.get("/plaintext").get();
     CHECK(r.text() == "Hello, World!");
     CHECK(client.get("/delay/50000").get().text() == "done");
-    static_cast<void>(client.get("/delay/50000"));
+    left = client.get("/delay/50000");
     xf::sleep(1s).get();
   }
+  CHECK(error_kind_of(left) == "closed");
   const loop own;
   const test_client limited(app, {.server = {.max_buffered_body = 3}});
   CHECK(limited.get("/stats").get().text() == R"({"cancelled":1,"running":0})");

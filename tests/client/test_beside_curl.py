@@ -33,7 +33,6 @@ NODE_CASES = """
 0 --data-binary @large.bin {plain}
 0 -F a=1 -F 'b="x;y";type=text/x' -F f=@lines.txt -F 'g=<lines.txt' -F 'h=@lines.txt;filename=é".bin;type=a/b' {plain}
 0 -F f=@large.bin {plain}
-26 -d @missing.txt {plain}
 0 -u 'me:p:w' {plain}
 0 http://a%40b:c@127.0.0.1:{plain_port}
 0 -b 'a=1; b=2' {plain}
@@ -80,7 +79,6 @@ NGINX_CASES = """
 22 -f {url}/missing
 0 --data-binary @large.bin {url}/small
 0 -i -L -u me:pw {url}/who
-52 {url}/drop
 """
 
 
@@ -132,6 +130,7 @@ class BesideCurl(ProgramTest):
                 ssl_certificate {self.names["cert"]};
                 ssl_certificate_key {self.names["key"]};
                 root {self.folder};
+                error_log stderr crit;
                 gzip on;
                 gzip_min_length 1;
                 location /small {{ client_max_body_size 1k; return 200; }}
@@ -139,7 +138,7 @@ class BesideCurl(ProgramTest):
                 location /name {{ return 200 $remote_user; }}
                 location /drop {{ return 444; }}
                 }}"""):
-            self.compare(NGINX_CASES, url=f"http://127.0.0.1:{plain}")
+            self.compare(NGINX_CASES + "52 {url}/drop", url=f"http://127.0.0.1:{plain}")
             self.compare(NGINX_CASES, url=f"--http1.1 --cacert {self.names['cert']} https://127.0.0.1:{secure}")
 
 

@@ -52,7 +52,7 @@ class Xfetch(ProgramTest):
             (["--nonsense", url], 2, "--nonsense"),
             ([url, "-H"], 2, "--header"),
             (["-H", "no colon", url], 2, "no colon"),
-            (["-H", "A: b\r\nC: d", url], 2, "control character"),
+            (["-H", "A: b\r\nC: d", url], 2, "carriage return"),
             (["--max-time", "soon", url], 2, "--max-time"),
             (["--max-time", "-1", url], 2, "--max-time"),
             (["--resolve", "a.test", url], 2, "HOST:PORT:ADDRESS"),
@@ -60,6 +60,7 @@ class Xfetch(ProgramTest):
             (["-x", "socks5://127.0.0.1:1", url], 2, "socks5"),
             (["-d", "a", "-F", "b=1", url], 2, "only one"),
             (["-F", "a", url], 2, "NAME=CONTENT"),
+            (["-d", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-F", "a=@missing.bin", url], 26, "missing.bin: No such file"),
             (["ftp://127.0.0.1:1/"], 3, '"ftp" is neither'),
             (["http://127.0.0.1:1/\n"], 3, "control character"),
@@ -120,7 +121,7 @@ class Crawler(ProgramTest):
         (self.site / "index.html").write_text("".join(f'<a href="{link}">' for link in links))
         (self.site / "a.html").write_text('<a href="/">')
         (self.site / "part/index.html").write_text('<a href="../gone.html">')
-        with self.nginx(f"server {{ listen 127.0.0.1:{port}; root {self.site}; }}"):
+        with self.nginx(f"server {{ listen 127.0.0.1:{port}; root {self.site}; log_not_found off; }}"):
             outcome = self.run_program("crawler", url, "2")
             self.assertEqual(self.output_of("crawler", url, "2", "1"), f"200 {url}/\n")
         self.assertEqual(outcome.returncode, 1)

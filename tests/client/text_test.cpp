@@ -89,6 +89,8 @@ TEST_CASE("a URL cannot name a Unix socket") {
   scripted rig;
   const xfuture<response> asked = rig.client.get("http://unix:80/");
   CHECK(rig.dialled == strings{"unix.:80"});
+  asked.cancel();
+  asked.wait();
 }
 
 TEST_CASE("a bad option is refused by name, and a client needs a loop") {

@@ -80,9 +80,7 @@ std::optional<flags> read_flags(int argc, char** argv) {
   CLI::App parser("Fetches the URLs in order, and writes their bodies to standard output. The flags are curl's.",
                   "xfetch");
   parser.get_formatter()->column_width(38);
-  add_text(parser, "URL", "", "One or more; without a scheme, it is http", appending_to(given.urls))
-      ->expected(0, CLI::detail::expected_max_vector_size)
-      ->allow_extra_args();
+  parser.add_option("URL", given.urls, "One or more; without a scheme, it is http")->type_name("");
   add_request_flags(parser, given);
   add_output_flags(parser, given);
   add_connection_flags(parser, given);
