@@ -85,11 +85,12 @@ void outgoing::redirect(int status, std::string_view location, const client_opti
   } else if (content_is_spent) {
     throw exception(error_kind::unsupported, "", "it asks for the body again, which was streamed");
   }
-  if (next.origin() != where.origin()) {
+  const bool leaves_origin = next.origin() != where.origin();
+  if (leaves_origin) {
     for (const char* name : {"authorization", "cookie", "proxy-authorization", "host"}) fields.erase(name);
     own_cookies_ = bytes();
   }
-  if (!next.credentials().empty() && next.credentials() != where.credentials()) {
+  if (!next.credentials().empty() && (leaves_origin || next.credentials() != where.credentials())) {
     fields.set("Authorization", next.credentials());
   }
   where = std::move(next);

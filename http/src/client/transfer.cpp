@@ -18,7 +18,7 @@ constexpr int most_transfer_steps = 64;
 xfuture<response> transfer::launch(client_core& client, outgoing&& message, call_settings&& settings) {
   xf::detail::loop_core& loop = client.loop_for(message.where);
   auto made = std::make_unique<transfer>(client, loop, std::move(message), std::move(settings));
-  return (new operation(std::move(made)))->launch();
+  return (new operation(std::move(made)))->launch(xf::detail::budget_rule::ignore);
 }
 
 transfer::transfer(client_core& client, xf::detail::loop_core& loop, outgoing&& message,
