@@ -1,10 +1,14 @@
 // Names, certificates and proxies.
+#include <netinet/in.h>
+#include <sys/socket.h>
+
 #include <cstdlib>
 #include <map>
 
 #include <xfuture/net.hpp>
 #include <xfuture/tls.hpp>
 
+#include "core/internal/descriptor.hpp"
 #include "http/src/client/proxy_choice.hpp"
 #include "tests/client/rig.hpp"
 
@@ -37,6 +41,22 @@ std::string proxy_for(const client_options& options, std::string_view where) {
   return chosen != nullptr ? chosen->host_and_port() : "direct";
 }
 
+/// Holds a port and never listens on it.
+struct refusing_site {
+  refusing_site() {
+    sockaddr_in local{};
+    local.sin_family = AF_INET;
+    local.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    socklen_t size = sizeof local;
+    REQUIRE(::bind(held.get(), reinterpret_cast<sockaddr*>(&local), size) == 0);
+    REQUIRE(::getsockname(held.get(), reinterpret_cast<sockaddr*>(&local), &size) == 0);
+    url = "http://127.0.0.1:" + std::to_string(ntohs(local.sin_port));
+  }
+
+  xf::detail::descriptor held{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  std::string url;
+};
+
 xfuture<void> deny_every_name(net::udp_socket socket) {
   for (;;) {
     const net::packet question = co_await socket.receive();
@@ -61,13 +81,13 @@ TEST_CASE("an unknown name and a refused connection name their phase and their h
   CHECK_THAT(std::string(unknown.message()),
              StartsWith("GET http://unknown.test/a: while looking up the name (not sent): "));
 
-  // Nothing listens there, and nothing else can take the port while the site has it on another address.
+  const refusing_site nobody;
   const std::string port = std::to_string(site.server.port());
-  const xf::error refused = failure_of(web.post("http://127.0.0.2:" + port, "x"));
+  const xf::error refused = failure_of(web.post(nobody.url, "x"));
   CHECK(summary_of(refused) == "io, connecting, not sent");
   CHECK(refused.code() == std::errc::connection_refused);
   CHECK(seen_field(web.get("http://known.test:" + port + "/inspect/").get(), "host") == "known.test:" + port);
-  CHECK(summary_of(web.get("/redirect/302?to=http://127.0.0.2:" + port)) == "io, connecting, sent");
+  CHECK(summary_of(web.get("/redirect/302?to=" + nobody.url)) == "io, connecting, sent");
 }
 
 TEST_CASE("a certificate must be trusted and for the host, and an address gets no SNI") {

@@ -50,7 +50,7 @@ NODE_CASES = """
 18 {plain}/raw/unfinished
 52 {plain}/raw/nothing
 28 --max-time 0.2 {plain}/hang
-7 http://127.0.0.2:{plain_port}
+7 {nobody}
 3 http://127.0.0.1:99999
 0 --http1.1 --cacert {cert} {secure}/count {secure}/count
 0 --http2 -k {secure}
@@ -87,7 +87,7 @@ class BesideCurl(ProgramTest):
         super().setUp()
         own = self.make_certificate("own")
         self.names = {"cert": f"site/{own['cert']}", "key": f"site/{own['key']}",
-                      "other": f"site/{self.make_certificate('other')['cert']}"}
+                      "other": f"site/{self.make_certificate('other')['cert']}", "nobody": self.refusing_address()}
         (self.site / "index.html").write_text("welcome")
         (self.folder / "lines.txt").write_bytes(b"one\r\ntwo\n")
         (self.folder / "large.bin").write_bytes(random.Random(1).randbytes(17_000_000))

@@ -5,10 +5,13 @@ from __future__ import annotations
 import fcntl
 import os
 import pty
+import socket
 import struct
 import subprocess
 import termios
 import unittest
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 
 from programs import BIN, PATIENCE, ProgramTest, Server, free_port
@@ -25,19 +28,20 @@ class Xfetch(ProgramTest):
         self.assertEqual(outcome.stderr.count("\n"), 1, outcome.stderr)
         return outcome.returncode, outcome.stderr
 
-    def on_terminal(self, columns: int, *arguments: str) -> list[str]:
-        """The frames that it draws."""
+    def terminal_output(self, columns: int, *arguments: str) -> Iterator[bytes]:
         screen, device = pty.openpty()
         self.addCleanup(os.close, screen)
         fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         with subprocess.Popen([str(BIN / "xfetch"), *arguments], cwd=self.folder, stdout=device, stderr=device) as run:
             os.close(device)
-            shown = b""
             with suppress(OSError):  # which is how a terminal ends
                 while piece := os.read(screen, 4096):
-                    shown += piece
+                    yield piece
             self.assertEqual(run.wait(PATIENCE), 0)
-        return [frame for frame in shown.decode().splitlines() if frame]
+
+    def on_terminal(self, columns: int, *arguments: str) -> list[str]:
+        """The frames that it draws."""
+        return [frame for frame in b"".join(self.terminal_output(columns, *arguments)).decode().splitlines() if frame]
 
     def test_help_names_every_flag(self) -> None:
         shown = self.output_of("xfetch", "--help")
@@ -46,7 +50,8 @@ class Xfetch(ProgramTest):
             self.assertIn(flag, shown)
 
     def test_a_bad_argument_gets_one_line_that_names_it(self) -> None:
-        url = "http://127.0.0.1:1/"
+        nobody = self.refusing_address()
+        url = f"http://{nobody}/"
         for arguments, code, words in [
             ([], 2, "name a URL"),
             (["--nonsense", url], 2, "--nonsense"),
@@ -57,18 +62,50 @@ class Xfetch(ProgramTest):
             (["--max-time", "-1", url], 2, "--max-time"),
             (["--resolve", "a.test", url], 2, "HOST:PORT:ADDRESS"),
             (["--cacert", "missing.pem", url], 2, "missing.pem"),
-            (["-x", "socks5://127.0.0.1:1", url], 2, "socks5"),
+            (["-x", f"socks5://{nobody}", url], 2, "socks5"),
             (["-d", "a", "-F", "b=1", url], 2, "only one"),
             (["-F", "a", url], 2, "NAME=CONTENT"),
+            (["-H", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-d", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-F", "a=@missing.bin", url], 26, "missing.bin: No such file"),
-            (["ftp://127.0.0.1:1/"], 3, '"ftp" is neither'),
-            (["http://127.0.0.1:1/\n"], 3, "control character"),
+            ([f"ftp://{nobody}/"], 3, '"ftp" is neither'),
+            ([url + "\n"], 3, "control character"),
         ]:
             with self.subTest(arguments):
                 got, line = self.failure_of(*arguments)
                 self.assertEqual(got, code)
                 self.assertIn(words, line)
+
+    def test_a_text_file_reads_the_same_however_it_was_saved(self) -> None:
+        samples = [("-H", "@saved", "X-A: é\nX-B: 2\n", '"x-a":["é"],"x-b":["2"]'),
+                   ("-b", "saved", "127.0.0.1\tFALSE\t/\tFALSE\t0\ta\t1\n# a comment\n", '"cookies":{"a":"1"}'),
+                   ("-d", "@saved", "a=1\n&b=2\n", '"body_size":7')]
+        with self.served() as server:
+            for flag, argument, text, seen in samples:
+                command = (flag, argument, f"{server.urls[0]}/inspect/")
+                forms = ["\ufeff" + text, text.replace("\n", "\r\n"), text.replace("\n", "\r"), text.strip()]
+                if flag != "-d":
+                    forms += [" \t\n" + text.replace("\n", "  \n\n  ")]
+                for form in forms:
+                    (self.folder / "saved").write_bytes(form.encode())
+                    self.assertIn(seen, self.output_of("xfetch", *command), form)
+                (self.folder / "saved").write_bytes(text.encode("utf-16"))
+                self.assertRegex(self.failure_of(*command)[1], "read saved: .*UTF-16")
+
+    def test_a_bad_line_in_a_file_is_named(self) -> None:
+        for flag, argument, line, words in [
+            ("-H", "@saved", "Title", "NAME: VALUE"),
+            ("-H", "@saved", "A b: c", "space"),
+            ("-b", "saved", "a.test FALSE / FALSE 0 a 1", "tabs"),
+            ("-b", "saved", "a.test\tyes\t/\tFALSE\t0\ta\t1", '"yes" is neither TRUE nor FALSE'),
+            ("-b", "saved", "a.test\tTRUE\t/\tFALSE\t2,1E+09\ta\t1", '"2,1E+09" is not a time'),
+            ("-b", "saved", "a b\tTRUE\t/\tFALSE\t0\ta\t1", "host is malformed"),
+        ]:
+            (self.folder / "saved").write_bytes(f"\r\n{line}\r\n".encode())
+            code, complaint = self.failure_of(flag, argument, self.refusing_address())
+            self.assertEqual(code, 2)
+            self.assertIn("saved, line 2: ", complaint)
+            self.assertIn(words, complaint)
 
     def test_files_take_the_urls_in_order_and_a_failure_spares_an_old_one(self) -> None:
         (self.folder / "old").write_text("kept")
@@ -111,13 +148,28 @@ class Xfetch(ProgramTest):
             self.assertEqual(self.on_terminal(80, f"{server.urls[0]}/plaintext"), ["Hello, World!"])
             self.assertEqual(self.output_of("xfetch", *known), "")
 
+    def test_the_bar_goes_on_while_the_server_is_silent(self) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.settimeout(PATIENCE)
+            shown = self.terminal_output(80, "-o", "file", f"127.0.0.1:{listener.getsockname()[1]}")
+            with ThreadPoolExecutor(1) as starter:
+                first = starter.submit(next, shown)
+                with listener.accept()[0] as peer:
+                    peer.recv(4096)
+                    peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na")
+                    frames = first.result()
+                    while frames.count(b" 50% ") < 2:
+                        frames += next(shown)
+                    peer.sendall(b"b")
+                    self.assertIn(b"100% ", b"".join(shown))
+
 
 class Crawler(ProgramTest):
     def test_it_visits_each_page_of_the_site_once(self) -> None:
         port = free_port()
         url = f"http://127.0.0.1:{port}"
         (self.site / "part").mkdir()
-        links = ["a.html", "/a.html#top", "part", "mailto:me", f"http://127.0.0.2:{port}/"]
+        links = ["a.html", "/a.html#top", "part", "mailto:me", f"http://{self.refusing_address()}/"]
         (self.site / "index.html").write_text("".join(f'<a href="{link}">' for link in links))
         (self.site / "a.html").write_text('<a href="/">')
         (self.site / "part/index.html").write_text('<a href="../gone.html">')
@@ -131,7 +183,7 @@ class Crawler(ProgramTest):
     def test_a_bad_argument_is_named(self) -> None:
         self.assertIn("usage", self.output_of("crawler", "--help"))
         self.assertIn("bad URL", self.complaint_of("crawler", "nonsense"))
-        self.assertIn("many", self.complaint_of("crawler", "http://127.0.0.1:1/", "many"))
+        self.assertIn("many", self.complaint_of("crawler", f"http://{self.refusing_address()}/", "many"))
 
 
 if __name__ == "__main__":

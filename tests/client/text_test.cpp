@@ -97,7 +97,8 @@ TEST_CASE("a bad option is refused by name, and a client needs a loop") {
   CHECK_THROWS_WITH(client({.max_connections = 0}), "client options: max_connections is not positive");
   CHECK_THROWS_WITH(client({.timeout = 0s}), "client options: timeout is not positive");
   CHECK_THROWS_WITH(client({.base_url = "http://a/?q"}), StartsWith("base_url: "));
-  CHECK(summary_of(client().get("http://127.0.0.1:1/")) == "state, preparing, not sent");
+  const client loopless({.proxy = "", .dial = [](auto, auto) { return failed<net::stream>(broken()); }});
+  CHECK(summary_of(loopless.get("http://a.test/")) == "state, preparing, not sent");
 }
 
 TEST_CASE("a cookie goes only where it belongs") {

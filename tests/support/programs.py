@@ -59,6 +59,13 @@ class ProgramTest(unittest.TestCase):
         self.site = self.folder / "site"
         self.site.mkdir()
 
+    def refusing_address(self) -> str:
+        """HOST:PORT of a socket that the test holds and never listens on."""
+        held = socket.socket()
+        self.addCleanup(held.close)
+        held.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{held.getsockname()[1]}"
+
     def save(self, content: bytes) -> str:
         (self.site / "server.json").write_bytes(content)
         return "site/server.json"

@@ -6,7 +6,7 @@
 
 namespace xfetch {
 
-/// Reads the format that curl writes. As there, a file that is missing and a line that is malformed are passed over.
+/// Reads the format that curl writes. As there, a file that is missing counts as empty.
 void load_cookies(const xf::http::cookie_jar& jar, const std::string& path);
 
 }  // namespace xfetch

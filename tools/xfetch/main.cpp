@@ -54,6 +54,12 @@ xf::xfuture<http::response> ask(const http::client& client, const flags& given, 
                        std::move(content), options);
 }
 
+std::optional<xf::bytes> next_piece(http::body& content, std::optional<progress_bar>& bar) {
+  auto reading = content.read();
+  while (bar && reading.wait_for(progress_bar::time_between_frames) != xf::wait_status::ok) bar->add(0);
+  return std::move(reading).get();
+}
+
 void save(http::body& content, const flags& given, output& sink) {
   const auto check_size = [&](std::uint64_t size) {
     if (!given.max_size || size <= *given.max_size) return;
@@ -63,7 +69,7 @@ void save(http::body& content, const flags& given, output& sink) {
   std::optional<progress_bar> bar;
   if (!given.silent && sink.is_file() && ::isatty(STDERR_FILENO) != 0) bar.emplace(content.size());
   std::uint64_t total = 0;
-  while (const std::optional<xf::bytes> piece = content.read().get()) {
+  while (const std::optional<xf::bytes> piece = next_piece(content, bar)) {
     check_size(total += piece->size());
     sink.write(piece->view());
     if (bar) bar->add(piece->size());
@@ -117,6 +123,9 @@ int main(int argc, char** argv) try {
   });
   const std::optional<xfetch::flags> flags = xfetch::read_flags(argc, argv);
   return flags ? static_cast<int>(xfetch::transfer_all(*flags)) : 0;
+} catch (const xfetch::failure& own) {
+  xf::log(xf::log_level::error, own.what());
+  return static_cast<int>(own.code);
 } catch (const std::exception& refusal) {
   xf::log(xf::log_level::error, refusal.what());
   return static_cast<int>(xfetch::exit_code::usage);

@@ -1,13 +1,10 @@
 #include "payload.hpp"
 
-#include <array>
-#include <cerrno>
-#include <cstdio>
 #include <filesystem>
 #include <map>
-#include <memory>
 
 #include "exit_code.hpp"
+#include "input.hpp"
 #include "text.hpp"
 
 namespace xfetch {
@@ -17,20 +14,6 @@ namespace http = xf::http;
 
 // A smaller file is held in memory, so that it can be sent again after a redirect.
 constexpr std::uintmax_t largest_held_file = std::uintmax_t{16} * 1024 * 1024;
-constexpr std::size_t largest_held_input = std::size_t{1} << 30;
-
-std::string read_to_end(std::FILE* source, const std::string& name) {
-  std::string all;
-  std::array<char, 65536> piece{};
-  while (const std::size_t count = source != nullptr ? std::fread(piece.data(), 1, piece.size(), source) : 0) {
-    all.append(piece.data(), count);
-    if (all.size() > largest_held_input)
-      throw failure(exit_code::cannot_read, "read " + name + ": it is larger than 1 GiB");
-  }
-  if (source != nullptr && std::ferror(source) == 0) return all;
-  const int number = errno;
-  throw failure(exit_code::cannot_read, std::string(xf::error::from_errno("read " + name, number).message()));
-}
 
 http::body body_of_file(const std::string& path) {
   std::error_code not_regular;
@@ -45,7 +28,7 @@ http::body joined_data(const std::vector<datum>& data) {
   if (data.size() == 1 && data[0].binary && data[0].text.starts_with('@')) return body_of_file(data[0].text.substr(1));
   std::string all;
   for (const auto& [text, binary] : data) {
-    std::string part = text.starts_with('@') ? contents_of(text.substr(1)) : text;
+    std::string part = text.starts_with('@') ? (binary ? contents_of : text_of)(text.substr(1)) : text;
     if (text.starts_with('@') && !binary) std::erase_if(part, [](char c) { return c == '\r' || c == '\n'; });
     all.append(all.empty() ? "" : "&").append(part);
   }
@@ -103,16 +86,6 @@ void add_part(http::multipart_writer& form, std::string_view spec) {
 }
 
 }  // namespace
-
-std::string contents_of(const std::string& path) {
-  if (path == "-") {
-    static const std::string input = read_to_end(stdin, "standard input");
-    return input;
-  }
-  const auto close = [](std::FILE* opened) { static_cast<void>(std::fclose(opened)); };
-  const std::unique_ptr<std::FILE, decltype(close)> source(std::fopen(path.c_str(), "rbe"), close);
-  return read_to_end(source.get(), path);
-}
 
 std::optional<http::typed_body> payload_of(const flags& given) {
   if (!given.data.empty()) return http::typed_body("application/x-www-form-urlencoded", joined_data(given.data));

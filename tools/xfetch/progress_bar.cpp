@@ -11,8 +11,6 @@
 namespace xfetch {
 namespace {
 
-constexpr auto time_between_frames = std::chrono::milliseconds(100);
-
 template <class... Values>
 std::string printed(const char* format, Values... values) {
   std::array<char, 64> text{};

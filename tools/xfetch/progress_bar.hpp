@@ -10,11 +10,14 @@ namespace xfetch {
 /// One line on the terminal of standard error, which is ended when this is destroyed.
 class progress_bar {
  public:
+  static constexpr auto time_between_frames = std::chrono::milliseconds(100);
+
   explicit progress_bar(std::optional<std::uint64_t> total);
   progress_bar(const progress_bar&) = delete;
   progress_bar& operator=(const progress_bar&) = delete;
   ~progress_bar();
 
+  /// With zero, only the time and the rate move on.
   void add(std::uint64_t count);
 
  private:

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "cookie_file.hpp"
-#include "payload.hpp"
+#include "input.hpp"
 #include "text.hpp"
 
 namespace xfetch {
@@ -48,9 +48,10 @@ void add_cookies(setup& made, const std::vector<std::string>& specs) {
 
 setup::setup(const flags& given) {
   for (const std::string& spec : given.headers) {
-    if (!spec.starts_with('@')) add_field(*this, spec);
     if (spec.starts_with('@')) {
-      for (const std::string& line : lines_of(contents_of(spec.substr(1)))) add_field(*this, line);
+      for_each_line(spec.substr(1), [this](std::string_view line) { add_field(*this, line); });
+    } else {
+      add_field(*this, spec);
     }
   }
   add_cookies(*this, given.cookies);

@@ -20,12 +20,4 @@ inline std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-/// Without the empty ones.
-inline std::vector<std::string> lines_of(std::string text) {
-  std::erase(text, '\r');
-  std::vector<std::string> lines = split(text, '\n');
-  std::erase(lines, "");
-  return lines;
-}
-
 }  // namespace xfetch
