@@ -5,14 +5,14 @@ from __future__ import annotations
 import fcntl
 import os
 import pty
+import select
 import socket
 import struct
 import subprocess
 import termios
 import unittest
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from programs import BIN, PATIENCE, ProgramTest, Server, free_port
 
@@ -28,20 +28,30 @@ class Xfetch(ProgramTest):
         self.assertEqual(outcome.stderr.count("\n"), 1, outcome.stderr)
         return outcome.returncode, outcome.stderr
 
-    def terminal_output(self, columns: int, *arguments: str) -> Iterator[bytes]:
+    @contextmanager
+    def terminal(self, columns: int, *arguments: str) -> Iterator[Iterator[bytes]]:
+        """Runs xfetch on a terminal, and yields what it shows, a piece at a time."""
         screen, device = pty.openpty()
         self.addCleanup(os.close, screen)
         fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+
+        def pieces() -> Iterator[bytes]:
+            with suppress(OSError):  # which is how a terminal ends
+                while select.select([screen], [], [], PATIENCE)[0] and (piece := os.read(screen, 4096)):
+                    yield piece
+
         with subprocess.Popen([str(BIN / "xfetch"), *arguments], cwd=self.folder, stdout=device, stderr=device) as run:
             os.close(device)
-            with suppress(OSError):  # which is how a terminal ends
-                while piece := os.read(screen, 4096):
-                    yield piece
-            self.assertEqual(run.wait(PATIENCE), 0)
+            try:
+                yield pieces()
+                self.assertEqual(run.wait(PATIENCE), 0)
+            finally:
+                run.kill()
 
     def on_terminal(self, columns: int, *arguments: str) -> list[str]:
         """The frames that it draws."""
-        return [frame for frame in b"".join(self.terminal_output(columns, *arguments)).decode().splitlines() if frame]
+        with self.terminal(columns, *arguments) as shown:
+            return [frame for frame in b"".join(shown).decode().splitlines() if frame]
 
     def test_help_names_every_flag(self) -> None:
         shown = self.output_of("xfetch", "--help")
@@ -52,7 +62,7 @@ class Xfetch(ProgramTest):
     def test_a_bad_argument_gets_one_line_that_names_it(self) -> None:
         nobody = self.refusing_address()
         url = f"http://{nobody}/"
-        for arguments, code, words in [
+        examples: list[tuple[list[str], int, str]] = [
             ([], 2, "name a URL"),
             (["--nonsense", url], 2, "--nonsense"),
             ([url, "-H"], 2, "--header"),
@@ -70,7 +80,8 @@ class Xfetch(ProgramTest):
             (["-F", "a=@missing.bin", url], 26, "missing.bin: No such file"),
             ([f"ftp://{nobody}/"], 3, '"ftp" is neither'),
             ([url + "\n"], 3, "control character"),
-        ]:
+        ]
+        for arguments, code, words in examples:
             with self.subTest(arguments):
                 got, line = self.failure_of(*arguments)
                 self.assertEqual(got, code)
@@ -151,17 +162,15 @@ class Xfetch(ProgramTest):
     def test_the_bar_goes_on_while_the_server_is_silent(self) -> None:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             listener.settimeout(PATIENCE)
-            shown = self.terminal_output(80, "-o", "file", f"127.0.0.1:{listener.getsockname()[1]}")
-            with ThreadPoolExecutor(1) as starter:
-                first = starter.submit(next, shown)
-                with listener.accept()[0] as peer:
-                    peer.recv(4096)
-                    peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na")
-                    frames = first.result()
-                    while frames.count(b" 50% ") < 2:
-                        frames += next(shown)
-                    peer.sendall(b"b")
-                    self.assertIn(b"100% ", b"".join(shown))
+            url = f"127.0.0.1:{listener.getsockname()[1]}"
+            with self.terminal(80, "-o", "file", url) as shown, listener.accept()[0] as peer:
+                peer.recv(4096)
+                peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na")
+                frames = b""
+                while frames.count(b" 50% ") < 2:
+                    frames += next(shown)
+                peer.sendall(b"b")
+                self.assertIn(b"100% ", b"".join(shown))
 
 
 class Crawler(ProgramTest):
