@@ -73,6 +73,11 @@ xfuture_library(http
   src/operations/health.cpp
   src/operations/metrics.cpp
   src/server/activation.cpp
+  src/proxy/answer.cpp
+  src/proxy/balancer.cpp
+  src/proxy/forwarding.cpp
+  src/proxy/proxy.cpp
+  src/proxy/upload_record.cpp
   src/server/h1_connection.cpp
   src/server/h1_exchange.cpp
   src/server/h2_connection.cpp

@@ -9,6 +9,7 @@
 #include <xfuture/http/middleware.hpp>
 #include <xfuture/http/operations.hpp>
 #include <xfuture/http/origin.hpp>
+#include <xfuture/http/proxy.hpp>
 #include <xfuture/http/request.hpp>
 #include <xfuture/http/response.hpp>
 #include <xfuture/http/retry.hpp>

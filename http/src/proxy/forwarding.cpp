@@ -1,0 +1,178 @@
+#include "http/src/proxy/forwarding.hpp"
+
+#include <algorithm>
+#include <random>
+#include <string>
+
+#include "http/internal/access.hpp"
+#include "http/internal/status_error.hpp"
+#include "http/src/message/ascii.hpp"
+#include "http/src/message/known_fields.hpp"
+#include "http/src/message/pairs.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+constexpr std::size_t most_hops = 32;
+
+bool less_ignoring_case(std::string_view left, std::string_view right) noexcept {
+  return std::ranges::lexicographical_compare(left, right, {}, to_lower, to_lower);
+}
+
+/// Tells which fields of one message concern only the connection that it came over. It borrows the fields.
+class hop_fields {
+ public:
+  explicit hop_fields(const headers& fields) {
+    if (!headers_access::has_any(fields, known::connection)) return;
+    for (const field each : fields) {
+      for (std::string_view list = is_word(each.name, "connection") ? each.value : ""; !list.empty();) {
+        const std::string_view name = trim(take_until(list, ','));
+        if (!equals_ignoring_case(name, "keep-alive")) named_.push_back(name);
+      }
+    }
+    std::ranges::sort(named_, less_ignoring_case);
+  }
+
+  bool contains(std::string_view name) const noexcept {
+    return is_word(name, "connection") || is_word(name, "keep-alive") || is_word(name, "transfer-encoding") ||
+           is_word(name, "upgrade") || is_word(name, "proxy-connection") || is_word(name, "proxy-authorization") ||
+           is_word(name, "proxy-authenticate") || equals_ignoring_case(name, "te") ||
+           std::ranges::binary_search(named_, name, less_ignoring_case);
+  }
+
+ private:
+  std::vector<std::string_view> named_;
+};
+
+/// Copies the fields that are meant for the far end, and whose names `keeps` accepts.
+template <class Keeps>
+headers end_to_end_fields(const headers& from, Keeps keeps) {
+  const hop_fields dropped(from);
+  headers kept;
+  for (std::string_view rest = headers_access::wire(from); !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    const std::string_view name = name_of(line);
+    if (!dropped.contains(name) && keeps(name, line)) headers_access::append(kept, {line, classify(name)});
+  }
+  return kept;
+}
+
+// CGI and its heirs read an underscore in a name as a hyphen.
+bool tells_of_the_client(std::string_view name) noexcept {
+  const auto starts_as = [name](std::string_view lower) {
+    const auto folded = [](char c) { return c == '_' ? '-' : to_lower(c); };
+    return std::ranges::equal(name.substr(0, lower.size()), lower, {}, folded);
+  };
+  return starts_as("x-forwarded-") || (name.size() == 9 && (starts_as("forwarded") || starts_as("x-real-ip")));
+}
+
+void add_via(headers& fields, std::string_view version) {
+  const std::string_view line = version == "HTTP/1.0" ? "Via: 1.0 xfuture\r\n"
+                                : version == "HTTP/2" ? "Via: 2 xfuture\r\n"
+                                                      : "Via: 1.1 xfuture\r\n";
+  headers_access::append(fields, {line});
+}
+
+std::optional<std::uint64_t> forwards_left(const request& incoming) {
+  if (incoming.method() != "OPTIONS" && incoming.method() != "TRACE") return std::nullopt;
+  return parse_decimal(incoming.header("max-forwards").value_or(""));
+}
+
+// Some servers also split at a backslash, or ignore what follows a semicolon.
+bool climbs(std::string_view path) noexcept {
+  for (std::size_t at = path.find("..", 1); at != std::string_view::npos; at = path.find("..", at + 1)) {
+    const std::string_view after = path.substr(at + 2, 1);
+    if ((path[at - 1] == '/' || path[at - 1] == '\\') && after.find_first_not_of("/\\;") != 0) return true;
+  }
+  return false;
+}
+
+// HTTP/2 has no key, and an HTTP/1.1 server insists on one: 16 random bytes in base64.
+std::string new_websocket_key() {
+  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::random_device source;
+  std::string key;
+  while (key.size() < 21) key += digits[source() % digits.size()];
+  return key + digits[16 * (source() % 4)] + "==";
+}
+
+void add_upgrade(headers& fields, std::string_view protocol) {
+  fields.add("Connection", "Upgrade");
+  fields.add("Upgrade", protocol);
+  if (equals_ignoring_case(protocol, "websocket") && !fields.contains("sec-websocket-key")) {
+    fields.add("Sec-WebSocket-Key", new_websocket_key());
+  }
+}
+
+headers request_fields(const request& incoming, bool streams_body, const proxy_options& options) {
+  const net::address peer = incoming.peer();
+  const bool trusted =
+      std::ranges::any_of(options.trusted_peers, [&](const auto& each) { return each.contains(peer); });
+  const bool may_continue = streams_body && incoming.version() != "HTTP/1.0";
+  std::string chain;
+  headers fields = end_to_end_fields(incoming.headers(), [&](std::string_view name, std::string_view line) {
+    if (is_word(name, "host") || (!may_continue && is_word(name, "expect"))) return false;
+    if (!trusted || !is_word(name, "x-forwarded-for")) return trusted || !tells_of_the_client(name);
+    const std::string_view earlier = trim(line.substr(name.size() + 1, line.size() - name.size() - 3));
+    if (!earlier.empty()) chain.append(earlier).append(", ");
+    return false;
+  });
+
+  const std::string_view host = incoming.host();
+  if (!host.empty() && !options.rewrite_host) fields.add("Host", host);
+  const bool has_ip = peer.family() == net::address_family::ipv4 || peer.family() == net::address_family::ipv6;
+  fields.add("X-Forwarded-For", chain.append(has_ip ? peer.host() : "unknown"));
+  const auto offer = [&](std::string_view name, std::string_view value) {
+    if (!value.empty() && !(trusted && fields.contains(name))) fields.add(name, value);
+  };
+  offer("X-Forwarded-Proto", incoming.tls() ? "https" : "http");
+  offer("X-Forwarded-Host", host);
+  add_via(fields, incoming.version());
+
+  if (lists_token(incoming.headers(), "te", "trailers")) fields.add("TE", "trailers");
+  if (const auto left = forwards_left(incoming)) fields.set("Max-Forwards", std::to_string(*left - 1));
+  if (const std::string_view protocol = upgrade_to_forward(incoming); !protocol.empty()) add_upgrade(fields, protocol);
+  return fields;
+}
+
+}  // namespace
+
+// Through a tunnel of cleartext HTTP/2, a client could send requests that the proxy and its routes never see.
+std::string_view upgrade_to_forward(const request& incoming) {
+  const std::string_view protocol = incoming.upgrade_protocol();
+  const std::string_view name = protocol.substr(0, protocol.find('/'));
+  for (const std::string_view carries_http : {"h2c", "h2", "http", "tls"}) {
+    if (equals_ignoring_case(name, carries_http)) return {};
+  }
+  return protocol;
+}
+
+std::optional<response> answer_without_upstream(const request& incoming, bool upstream_has_path) {
+  if (incoming.method() == "CONNECT" && access::data_of(incoming).protocol.empty()) {
+    return plain_answer(501, "this is not a forward proxy");
+  }
+  if (forwards_left(incoming) == 0U) return incoming.method() == "OPTIONS" ? response(204) : plain_answer(501);
+  if (upstream_has_path && climbs(incoming.path())) return plain_answer(400, "the path has a .. segment");
+  const auto hops =
+      std::ranges::count_if(incoming.headers(), [](field each) { return equals_ignoring_case(each.name, "via"); });
+  if (static_cast<std::size_t>(hops) >= most_hops) return plain_answer(508, "the request has passed too many proxies");
+  return std::nullopt;
+}
+
+request forwarded_request(const request& incoming, body content, const proxy_options& options) {
+  const request_data& data = access::data_of(incoming);
+  const std::string_view path = data.raw_path.substr(data.raw_mounted);
+  xf::detail::byte_buffer target;
+  target.append(path.empty() ? "/" : path);
+  target.append(data.target.substr(std::min(data.target.find('?'), data.target.size())));
+  headers fields = request_fields(incoming, access::source_of(content) != nullptr, options);
+  return {data.protocol.empty() ? data.method : "GET", target.view(), std::move(fields), std::move(content)};
+}
+
+headers forwarded_fields(const response& answer) {
+  headers fields = end_to_end_fields(answer.headers(), [](std::string_view, std::string_view) { return true; });
+  add_via(fields, answer.version());
+  return fields;
+}
+
+}  // namespace xf::http::detail
