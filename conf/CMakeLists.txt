@@ -2,6 +2,7 @@ xfuture_library(conf
   src/file.cpp
   src/load.cpp
   src/parse.cpp
+  src/proxy.cpp
   src/respond.cpp
   src/routes.cpp
   src/server.cpp

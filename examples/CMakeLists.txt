@@ -4,6 +4,9 @@ target_link_libraries(echo PRIVATE xfuture::tls)
 xfuture_program(tcp_proxy tcp_proxy.cpp)
 target_link_libraries(tcp_proxy PRIVATE xfuture::tls)
 
+xfuture_program(forward_proxy forward_proxy.cpp)
+target_link_libraries(forward_proxy PRIVATE xfuture::http)
+
 xfuture_program(udp_echo udp_echo.cpp)
 target_link_libraries(udp_echo PRIVATE xfuture::net)
 

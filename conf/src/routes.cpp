@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 
@@ -36,18 +37,15 @@ const std::string& read_path(const setting& path) {
 }
 
 http::handler read_action(const setting& route) {
-  for (const std::string_view kind : {"files", "proxy"}) {
-    if (const auto action = route.find(kind)) {
-      action->refuse(R"(this kind of route is not supported; the kinds are "respond" and "websocket")",
-                     error_kind::unsupported);
-    }
+  route.allow_only({"path", "respond", "proxy", "websocket"});
+  const auto respond = route.find("respond");
+  const auto proxy = route.find("proxy");
+  const auto websocket = route.find("websocket");
+  if (std::ranges::count(std::array{!respond, !proxy, !websocket}, false) != 1) {
+    route.refuse(R"(give one of "respond", "proxy" and "websocket")");
   }
-  route.allow_only({"path", "respond", "websocket"});
-  if (const auto websocket = route.find("websocket")) {
-    if (route.find("respond")) route.refuse("give respond or websocket, and not both");
-    return read_websocket(*websocket);
-  }
-  return read_respond(route.require("respond"));
+  if (proxy) return read_proxy(*proxy);
+  return websocket ? read_websocket(*websocket) : read_respond(route.require("respond"));
 }
 
 }  // namespace

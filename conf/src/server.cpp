@@ -8,13 +8,6 @@ namespace {
 constexpr std::uint64_t largest_head = std::uint64_t{16} << 20;
 constexpr std::uint64_t largest_body = std::uint64_t{1} << 50;
 
-net::address read_address(const setting& address) {
-  const std::string& text = address.text();
-  net::address parsed = address.blame([&] { return net::address::parse(text); });
-  if (parsed.family() != net::address_family::unix_socket || parsed.host().starts_with('@')) return parsed;
-  return address.blame([&] { return net::address::parse("unix:" + address.resolve(parsed.host())); });
-}
-
 tls::server_context read_tls(const setting& security) {
   if (security.is(node::type::string) && security.text() == "self-signed") return tls::server_context::self_signed();
   if (!security.is(node::type::object)) security.expected(R"("self-signed", or an object with cert and key)");
@@ -25,6 +18,20 @@ tls::server_context read_tls(const setting& security) {
 }
 
 }  // namespace
+
+net::address read_address(const setting& address) {
+  const std::string& text = address.text();
+  net::address parsed = address.blame([&] { return net::address::parse(text); });
+  if (parsed.family() != net::address_family::unix_socket || parsed.host().starts_with('@')) return parsed;
+  return address.blame([&] { return net::address::parse("unix:" + address.resolve(parsed.host())); });
+}
+
+void read_timeout(const setting& timeouts, std::string_view key, clock::duration& into) {
+  const std::optional<setting> timeout = timeouts.find(key);
+  if (!timeout) return;
+  into = timeout->duration();
+  if (into == clock::duration::zero()) timeout->expected("a time above zero");
+}
 
 std::vector<http::endpoint> read_listeners(const setting& list) {
   std::vector<http::endpoint> endpoints;
@@ -58,17 +65,11 @@ void read_limits(const setting& limits, http::server_options& into) {
 
 void read_timeouts(const setting& timeouts, http::server_options& into) {
   timeouts.allow_only({"handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"});
-  const auto read_positive = [&](std::string_view key, clock::duration& field) {
-    const std::optional<setting> timeout = timeouts.find(key);
-    if (!timeout) return;
-    field = timeout->duration();
-    if (field == clock::duration::zero()) timeout->expected("a time above zero");
-  };
-  read_positive("handshake", into.handshake_timeout);
-  read_positive("head", into.head_timeout);
-  read_positive("body", into.body_timeout);
-  read_positive("write", into.write_timeout);
-  read_positive("idle", into.idle_timeout);
+  read_timeout(timeouts, "handshake", into.handshake_timeout);
+  read_timeout(timeouts, "head", into.head_timeout);
+  read_timeout(timeouts, "body", into.body_timeout);
+  read_timeout(timeouts, "write", into.write_timeout);
+  read_timeout(timeouts, "idle", into.idle_timeout);
   if (const auto timeout = timeouts.find("shutdown")) into.shutdown_timeout = timeout->duration();
   if (const auto delay = timeouts.find("shutdown_delay")) into.shutdown_delay = delay->duration();
 }

@@ -15,6 +15,10 @@ xfuture_test(http2_server_test
   SOURCES h2_abuse_test.cpp h2_server_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
+xfuture_test(http_proxy_test
+  SOURCES proxy_balance_test.cpp proxy_test.cpp
+  LINK http_test_site THREADED EACH_DRIVER)
+
 xfuture_test(http_resource_test
   SOURCES resource_test.cpp
   LINK http_test_site xfuture_test_allocations THREADED EACH_DRIVER)

@@ -23,18 +23,16 @@ client client_for(const std::string& target, const proxy_options& options) {
                       .max_connections = options.max_connections,
                       .max_idle = most_idle_upstream_connections,
                       .raw = true};
-  std::optional<net::address> socket_path;
+  made.resolver = options.resolver;
   if (target.starts_with("unix:")) {
-    socket_path = net::address::parse(target);
     made.base_url = "http://localhost";
+    made.dial = [path = net::address::parse(target)](std::string_view /*where*/, const net::dial_options& dialling) {
+      return net::dial(path, dialling);
+    };
   } else if (!is_absolute_target(target)) {
     throw exception(error_kind::argument, "upstream \"" + target + '"',
-                    "it starts with neither http://, https:// nor unix:");
+                    "it does not start with http://, https:// or unix:");
   }
-  made.dial = [socket_path, names = options.resolver](std::string_view where, net::dial_options dialling) {
-    dialling.resolver = names;
-    return socket_path ? net::dial(*socket_path, dialling) : net::dial(where, dialling);
-  };
   return client(made);
 }
 

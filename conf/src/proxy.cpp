@@ -1,0 +1,69 @@
+#include <xfuture/http/proxy.hpp>
+
+#include "conf/src/sections.hpp"
+
+namespace xf::conf::detail {
+namespace {
+
+std::string read_upstream(const setting& upstream, const http::proxy_options& others) {
+  const std::string target = upstream.text().starts_with("unix:") ? read_address(upstream).text() : upstream.text();
+  // Alone, so that a refusal names its place.
+  upstream.blame([&] { return http::proxy({.upstreams = {target}, .tls = others.tls}); });
+  return target;
+}
+
+tls::client_context read_upstream_tls(const setting& security) {
+  security.allow_only({"ca", "cert", "key"});
+  tls::client_options options;
+  if (const auto file = security.find("ca")) options.ca_file = file->path();
+  if (security.find("cert") || security.find("key")) {
+    options.cert_file = security.require("cert").path();
+    options.key_file = security.require("key").path();
+  }
+  return security.blame([&] { return tls::client_context(options); });
+}
+
+void read_upstream_timeouts(const setting& timeouts, http::proxy_options& into) {
+  timeouts.allow_only({"connect", "head", "body", "idle", "tunnel"});
+  read_timeout(timeouts, "connect", into.connect_timeout);
+  read_timeout(timeouts, "head", into.head_timeout);
+  read_timeout(timeouts, "body", into.body_timeout);
+  read_timeout(timeouts, "idle", into.idle_timeout);
+  read_timeout(timeouts, "tunnel", into.tunnel_timeout);
+}
+
+/// Whether it is the second of two words.
+bool read_choice(const setting& choice, const std::string& usual, const std::string& other) {
+  if (choice.text() != usual && choice.text() != other) choice.expected('"' + usual + "\" or \"" + other + '"');
+  return choice.text() == other;
+}
+
+}  // namespace
+
+http::handler read_proxy(const setting& proxy) {
+  proxy.allow_only(
+      {"upstreams", "balance", "host", "trusted_peers", "tls", "timeouts", "failure_pause", "max_connections"});
+  http::proxy_options options;
+  const auto security = proxy.find("tls");
+  options.tls = security ? read_upstream_tls(*security) : tls::client_context();
+  const setting upstreams = proxy.require("upstreams");
+  for (const setting& each : upstreams.items()) options.upstreams.push_back(read_upstream(each, options));
+  if (options.upstreams.empty()) upstreams.refuse("there must be at least one");
+
+  if (const auto balance = proxy.find("balance"); balance && read_choice(*balance, "round_robin", "fewest_in_flight")) {
+    options.balance = http::balancing::fewest_in_flight;
+  }
+  if (const auto host = proxy.find("host")) options.rewrite_host = read_choice(*host, "client", "upstream");
+  if (const auto peers = proxy.find("trusted_peers")) {
+    for (const setting& each : peers->items()) {
+      const std::string& range = each.text();
+      options.trusted_peers.push_back(each.blame([&] { return net::address_range(range); }));
+    }
+  }
+  if (const auto timeouts = proxy.find("timeouts")) read_upstream_timeouts(*timeouts, options);
+  if (const auto pause = proxy.find("failure_pause")) options.failure_pause = pause->duration();
+  if (const auto limit = proxy.find("max_connections")) options.max_connections = limit->whole_number(1, 1'000'000);
+  return http::proxy(options);
+}
+
+}  // namespace xf::conf::detail
