@@ -24,3 +24,6 @@ xfuture_program(client_load client_load/main.cpp client_load/with_libcurl.cpp cl
 target_link_libraries(client_load PRIVATE xfuture::http CURL::libcurl)
 add_custom_target(bench_client)
 add_dependencies(bench_client testbed client_load)
+
+add_custom_target(bench_proxy)
+add_dependencies(bench_proxy testbed xfserve load)

@@ -7,8 +7,9 @@ import re
 import select
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,12 +34,26 @@ http {{
   ssl_ecdh_curve X25519:prime256v1;
   ssl_certificate cert.pem;
   ssl_certificate_key key.pem;
+  {upstream}
   server {{
     listen 127.0.0.1:{port} {ssl};
-    location = /plaintext {{ default_type text/plain; return 200 "Hello, World!"; }}
+    {location}
   }}
 }}
 """
+NGINX_PLAINTEXT = 'location = /plaintext { default_type text/plain; return 200 "Hello, World!"; }'
+
+HAPROXY_CONFIG = """
+global
+  nbthread 1
+  maxconn 400
+listen measured
+  mode http
+  timeout connect 5s
+  timeout client 60s
+  timeout server 60s
+  bind fd@{descriptor} {ssl}
+{routing}"""
 
 
 class BenchError(Exception):
@@ -67,8 +82,8 @@ class Servers:
             raise BenchError(f"openssl made no certificate: {made.stderr.strip()}")
 
     @contextmanager
-    def testbed(self, tls: bool, driver: str) -> Iterator[Running]:
-        command = [str(self._bin_dir / "testbed"), "--listen", "127.0.0.1:0", "--threads", "1"]
+    def testbed(self, tls: bool, driver: str, flags: Sequence[str] = ()) -> Iterator[Running]:
+        command = [str(self._bin_dir / "testbed"), "--listen", "127.0.0.1:0", "--threads", "1", *flags]
         with self._started(command + (self._tls_flags if tls else []), XFUTURE_DRIVER=driver) as process:
             yield Running(process.pid, _announced_port("testbed", process))
 
@@ -79,14 +94,20 @@ class Servers:
             yield Running(process.pid, _announced_port(program.name, process))
 
     @contextmanager
+    def xfserve(self, file: Path) -> Iterator[Running]:
+        with self._started([str(self._bin_dir / "xfserve"), str(file)]) as process:
+            yield Running(process.pid, _announced_port("xfserve", process))
+
+    @contextmanager
     def h2o(self, tls: bool) -> Iterator[Running]:
         with self._started([str(self._bin_dir / "h2o_peer")] + (self._tls_flags if tls else [])) as process:
             yield Running(process.pid, _announced_port("h2o_peer", process))
 
     @contextmanager
-    def nginx(self, tls: bool) -> Iterator[Running]:
+    def nginx(self, tls: bool, location: str = NGINX_PLAINTEXT, upstream: str = "") -> Iterator[Running]:
         port = _free_port()
-        (self._scratch / "nginx.conf").write_text(NGINX_CONFIG.format(port=port, ssl="ssl" if tls else ""))
+        config = NGINX_CONFIG.format(port=port, ssl="ssl" if tls else "", location=location, upstream=upstream)
+        (self._scratch / "nginx.conf").write_text(config)
         pid_file = self._scratch / "nginx.pid"  # written once the port is bound
         pid_file.unlink(missing_ok=True)
         with self._started(["nginx", "-p", str(self._scratch), "-c", "nginx.conf", "-e", "stderr"]) as process:
@@ -98,13 +119,43 @@ class Servers:
             yield Running(process.pid, port)
 
     @contextmanager
-    def _started(self, command: list[str], **environment: str) -> Iterator[subprocess.Popen[str]]:
+    def haproxy(self, tls: bool, routing: str) -> Iterator[Running]:
+        both, config = self._scratch / "both.pem", self._scratch / "haproxy.cfg"
+        both.write_text("".join((self._scratch / name).read_text() for name in ("cert.pem", "key.pem")))
+        with socket.create_server(("127.0.0.1", 0)) as listening:
+            ssl = f"ssl crt {both} curves X25519:prime256v1" if tls else ""
+            config.write_text(HAPROXY_CONFIG.format(descriptor=listening.fileno(), ssl=ssl, routing=routing))
+            with self._started(["haproxy", "-db", "-f", str(config)], [listening.fileno()]) as process:
+                port = listening.getsockname()[1]
+                listening.close()
+                yield Running(process.pid, port)
+
+    @contextmanager
+    def _started(self, command: list[str], descriptors: Sequence[int] = (),
+                 **environment: str) -> Iterator[subprocess.Popen[str]]:
         with subprocess.Popen(pinned(self._core, command), env={**os.environ, **environment}, stdout=subprocess.PIPE,
-                              text=True) as process:
+                              text=True, pass_fds=descriptors) as process:
             try:
                 yield process
             finally:
                 process.kill()
+
+
+def run_suite(main: Callable[[], None]) -> None:
+    try:
+        main()
+    except (BenchError, OSError) as failure:
+        sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def two_cores() -> tuple[int, int]:
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
+        raise BenchError("the server and its load need a core each, and only one is available")
+    # The first and the last are not hyper-threads of one core under either of the usual numberings.
+    return cores[0], cores[-1]
 
 
 def pinned(core: int, command: list[str]) -> list[str]:

@@ -5,18 +5,16 @@ Single runs vary a lot, so two servers take turns, and the result is the median 
 
 import argparse
 import json
-import os
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import report
-from processes import BenchError, Running, Servers, pinned
+from processes import BenchError, Running, Servers, pinned, run_suite, two_cores
 
 CONNECTIONS = 64
 
@@ -76,17 +74,20 @@ def compare(servers: Servers, generator: Generator, case: Case, a: Contender, b:
     return report.row(case.name, a.name, b.name, pairs)
 
 
-def parse_flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench server", description=__doc__)
+def suite_parser(suite: str, description: str, cases: Collection[str], matches: Collection[str],
+                 about_matches: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"./dev bench {suite}", description=description)
     parser.add_argument("--pairs", type=int, default=20, help="pairs of runs for each row (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=0.5, help="length of one run (default: %(default)s)")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), help="default: all")
-    parser.add_argument("--matches", nargs="*", choices=MATCHES, default=list(MATCHES),
-                        help="xfuture against libh2o, against nginx, on its Asio driver against libh2o, and /coro "
-                             "against /plaintext (default: all)")
+    parser.add_argument("--cases", nargs="+", choices=cases, default=list(cases), help="default: all")
+    parser.add_argument("--matches", nargs="*", choices=matches, default=list(matches),
+                        help=f"{about_matches} (default: all)")
     parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parents[1] / "build/release/bin",
-                        help="where testbed, h2o_peer and load are (default: build/release/bin)")
-    parser.add_argument("--peer", type=Path, help="also against this program, which serves /plaintext as testbed does")
+                        help="where the programs are (default: build/release/bin)")
+    return parser
+
+
+def parse_flags(parser: argparse.ArgumentParser) -> argparse.Namespace:
     flags = parser.parse_args()
     if flags.pairs < 2:
         parser.error("--pairs must be 2 or more")
@@ -94,12 +95,11 @@ def parse_flags() -> argparse.Namespace:
 
 
 def main() -> None:
-    flags = parse_flags()
-    cores = sorted(os.sched_getaffinity(0))
-    if len(cores) < 2:
-        raise BenchError("the server and the generator need a core each, and only one is available")
-    # The first and the last are not hyper-threads of one core under either of the usual numberings.
-    server_core, generator_core = cores[0], cores[-1]
+    parser = suite_parser("server", __doc__, CASES, MATCHES, "xfuture against libh2o, against nginx, on its Asio "
+                          "driver against libh2o, and /coro against /plaintext")
+    parser.add_argument("--peer", type=Path, help="also against this program, which serves /plaintext as testbed does")
+    flags = parse_flags(parser)
+    server_core, generator_core = two_cores()
     generator = Generator(flags.bin / "load", generator_core, flags.seconds)
 
     with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
@@ -116,9 +116,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchError, OSError) as failure:
-        sys.exit(f"bench: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_suite(main)

@@ -83,7 +83,7 @@ void connection::unseal(std::string_view wire) {
 std::string connection::exchange(std::string_view request, std::string_view ending) {
   send_now(request);
   while (!received_.ends_with(ending)) {
-    if (received_.size() > largest_record) throw std::runtime_error("the answer does not end as expected");
+    if (received_.size() > 64 * largest_record) throw std::runtime_error("the answer does not end as expected");
     receive_now();
   }
   return std::exchange(received_, {});

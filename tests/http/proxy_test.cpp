@@ -187,7 +187,7 @@ TEST_CASE("an upstream that dies in the middle of a body breaks the client's tra
 
 TEST_CASE("an upstream that cannot be reached or understood is a 502, and a slow one a 504") {
   proxied both(protocol::http1, {.head_timeout = 1h});
-  for (const std::string& bad : strings{"", "nonsense\r\n\r\n", "HTTP/1.1 200 OK\r\nA", chunked_head + "zz\r\n",
+  for (const std::string& bad : strings{"", "nonsense\r\n\r\n", "HTTP/1.1 200 OK\r\nA",
                                         "HTTP/1.1 101 Switching\r\nUpgrade: x\r\nConnection: upgrade\r\n\r\n"}) {
     CAPTURE(bad);
     exchange asking = both.front.start({});
@@ -197,6 +197,14 @@ TEST_CASE("an upstream that cannot be reached or understood is a 502, and a slow
     CHECK(asking.result().summary() == "502 Bad Gateway\n");
     CHECK(contains(both.front.log.take(), both.upstream.url()));
   }
+  // Whether the head has gone out by then depends on the driver.
+  exchange asking = both.front.start({});
+  both.upstream.accept();
+  both.upstream.send(chunked_head + "zz\r\n");
+  const std::string summary = asking.result().summary();
+  CHECK((summary == "502 Bad Gateway\n" || summary == "200  (broken)"));
+  CHECK(contains(both.front.log.take(), "the body is malformed"));
+
   both.upstream.stop();
   CHECK(both.front.get("/").status == 502);
   CHECK(contains(both.front.log.take(), "Connection refused"));
