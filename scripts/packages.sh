@@ -28,7 +28,7 @@ install_packages() {
     fail "there is no sudo; as root, run: apt-get install $*"
   fi
   local package service absent=()
-  for package in nginx-common postgresql-common prometheus; do
+  for package in haproxy nginx-common postgresql-common prometheus; do
     is_installed "$package" || absent+=("$package")
   done
 

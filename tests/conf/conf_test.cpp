@@ -82,7 +82,6 @@ TEST_CASE("an error has the kind of its cause") {
   const auto kind_with = [](const std::string& members) { return error_of([&] { load_with(members); }).kind(); };
   CHECK(kind_with(R"(, "threads": 0)") == xf::error_kind::argument);
   CHECK(kind_with(R"(, "routes": [{"respond": {"file": "xfuture-absent/page"}}])") == xf::error_kind::not_found);
-  CHECK(kind_with(R"(, "routes": [{"proxy": {}}])") == xf::error_kind::unsupported);
   CHECK(error_of([] { xf::conf::load("xfuture-absent/server.json"); }).kind() == xf::error_kind::not_found);
   CHECK(error_of([] { xf::conf::load(std::string_view("a\0b", 3)); }).kind() == xf::error_kind::argument);
 }

@@ -100,7 +100,7 @@ class Refusals(ProgramTest):
         self.members("timeouts.read: unknown key", timeouts={"read": "1s"})
         self.listener(".port: unknown key; expected address or tls", port=80)
         self.listener(".tls.certificate: unknown key; expected cert or key", tls={"certificate": "a"})
-        self.route(".method: unknown key; expected path, respond or websocket", method="GET")
+        self.route(".method: unknown key; expected path, respond, proxy or websocket", method="GET")
         self.respond(".code: unknown key", code=200)
 
     def test_a_repeated_key_is_refused_at_any_depth(self) -> None:
@@ -113,7 +113,7 @@ class Refusals(ProgramTest):
         self.members("listeners: there must be at least one", listeners=[])
         self.members('listeners[0]: the key "address" is missing', listeners=[{}])
         self.listener('.tls: the key "key" is missing', tls={"cert": "a.pem"})
-        self.route(': the key "respond" is missing', path="/")
+        self.route(': give one of "respond", "proxy" and "websocket"', path="/")
         self.route(': the key "path" is missing', respond={})
 
     def test_a_wrong_type_says_what_was_expected_and_found(self) -> None:
@@ -170,10 +170,18 @@ class Refusals(ProgramTest):
         self.route('.path: "/a\\x0ab" ends in a space or has a control character', path="/a\nb", respond={})
         self.route(f'.path: "{"/" * 60}..." is longer than 1024 bytes', path="/" * 1025, respond={})
 
-    def test_another_kind_of_route_is_told_the_supported_one(self) -> None:
-        unsupported = ': this kind of route is not supported; the kinds are "respond" and "websocket"'
-        self.route(".files" + unsupported, path="/", files={"root": "www"})
-        self.route(".proxy" + unsupported, path="/", proxy={"upstreams": []})
+    def test_a_proxy_that_cannot_work_is_refused(self) -> None:
+        one = ["http://127.0.0.1:1"]
+        cases: list[tuple[str, dict[str, object]]] = [
+            (".upstreams: there must be at least one", {"upstreams": []}),
+            ('.upstreams[1]: upstream "a:1": it does not start with http://', {"upstreams": [*one, "a:1"]}),
+            ('.balance: expected "round_robin" or "fewest_in_flight"', {"balance": "random"}),
+            ('.host: expected "client" or "upstream"', {"host": "a.test"}),
+            ('.trusted_peers[0]: address range "10.0.0.1/8"', {"trusted_peers": ["10.0.0.1/8"]}),
+            (".timeouts.head: expected a time above zero", {"timeouts": {"head": "0s"}}),
+            ('.tls: the key "key" is missing', {"tls": {"cert": "a.pem"}})]
+        for message, members in cases:
+            self.route(".proxy" + message, path="/", proxy={"upstreams": one, **members})
 
     def test_a_response_that_cannot_be_sent_as_written_is_refused(self) -> None:
         self.respond(": give a body or a file, and not both", body="a", file="server.json")

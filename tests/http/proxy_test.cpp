@@ -94,6 +94,18 @@ TEST_CASE("a trusted peer's claims go on, with its own address added") {
           "Via: 1.1 xfuture\r\n\r\n");
 }
 
+TEST_CASE("the upstream hears of the client that trust_proxies has found") {
+  scripted_upstream upstream;
+  router app;
+  app.use(trust_proxies({.proxies = {"127.0.0.1"}})).mount("/", proxy({.upstreams = {upstream.url()}}));
+  const site front(protocol::http1, app);
+  exchange asking =
+      front.start({.fields = {{"X-Forwarded-For", "192.0.2.1, 192.0.2.2"}, {"X-Forwarded-Proto", "https"}}});
+  CHECK(contains(upstream.accept(), "Host: a\r\nX-Forwarded-For: 192.0.2.2\r\nX-Forwarded-Proto: https\r\n"));
+  upstream.answer_with("");
+  CHECK(asking.result().whole);
+}
+
 TEST_CASE("the proxy counts Max-Forwards down, and itself answers what must not go on") {
   proxied both;
   CHECK(contains(both.head_for(request_text("OPTIONS /", "Max-Forwards: 3\r\n")), "Max-Forwards: 2\r\n"));

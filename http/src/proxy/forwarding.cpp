@@ -4,6 +4,8 @@
 #include <random>
 #include <string>
 
+#include <xfuture/http/origin.hpp>
+
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/ascii.hpp"
@@ -104,6 +106,11 @@ void add_upgrade(headers& fields, std::string_view protocol) {
   }
 }
 
+std::string ip_or_unknown(const net::address& peer) {
+  const bool has_ip = peer.family() == net::address_family::ipv4 || peer.family() == net::address_family::ipv6;
+  return has_ip ? peer.host() : "unknown";
+}
+
 headers request_fields(const request& incoming, bool streams_body, const proxy_options& options) {
   const net::address peer = incoming.peer();
   const bool trusted =
@@ -120,13 +127,14 @@ headers request_fields(const request& incoming, bool streams_body, const proxy_o
 
   const std::string_view host = incoming.host();
   if (!host.empty() && !options.rewrite_host) fields.add("Host", host);
-  const bool has_ip = peer.family() == net::address_family::ipv4 || peer.family() == net::address_family::ipv6;
-  fields.add("X-Forwarded-For", chain.append(has_ip ? peer.host() : "unknown"));
+  // What `trust_proxies` has found out stands in for the fields that were dropped.
+  const origin* const traced = trusted ? nullptr : incoming.find<origin>();
   const auto offer = [&](std::string_view name, std::string_view value) {
     if (!value.empty() && !(trusted && fields.contains(name))) fields.add(name, value);
   };
-  offer("X-Forwarded-Proto", incoming.tls() ? "https" : "http");
-  offer("X-Forwarded-Host", host);
+  offer("X-Forwarded-For", chain.append(ip_or_unknown(traced != nullptr ? traced->client : peer)));
+  offer("X-Forwarded-Proto", (traced != nullptr ? traced->secure : incoming.tls().has_value()) ? "https" : "http");
+  offer("X-Forwarded-Host", traced != nullptr ? traced->host : host);
   add_via(fields, incoming.version());
 
   if (lists_token(incoming.headers(), "te", "trailers")) fields.add("TE", "trailers");
