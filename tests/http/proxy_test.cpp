@@ -226,7 +226,7 @@ TEST_CASE("an upstream that cannot be reached or understood is a 502, and a slow
   CHECK(contains(slow.front.log.take(), "head timeout"));
 }
 
-TEST_CASE("a client that leaves cancels the upstream's request, and its own faults are not the upstream's") {
+TEST_CASE("a client that leaves cancels the upstream's request") {
   proxied both(each_protocol());
   const bool after_the_head = GENERATE(false, true);
   exchange asking = both.front.start({});
@@ -237,7 +237,10 @@ TEST_CASE("a client that leaves cancels the upstream's request, and its own faul
   }
   asking.leave();
   CHECK(both.upstream.is_reset());
+}
 
+TEST_CASE("a client's broken body is its own fault, and the upstream never sees it end") {
+  proxied both;
   wire garbling = both.front.connect();
   garbling.send(request_text("POST /", "Transfer-Encoding: chunked\r\n"));
   both.upstream.accept();
@@ -277,6 +280,30 @@ TEST_CASE("a WebSocket handshake becomes a tunnel, with the early bytes of both 
   both.upstream.send(switching("h2c"));
   CHECK(misled.read_answer().status == 502);
   CHECK(contains(both.front.log.take(), "not asked for"));
+}
+
+TEST_CASE("an HTTP/2 request goes on as HTTP/1.1, and an extended CONNECT as an upgrade") {
+  proxied both(protocol::http2);
+  h2_wire client = both.front.connect_http2();
+  const std::int32_t plain = client.open(request_fields("GET", "/", {{"cookie", "a=1"}, {"cookie", "b=2"}}), true);
+  CHECK(both.upstream.accept() ==
+        request_text("GET /",
+                     "cookie: a=1; b=2\r\n" + own_fields.substr(0, own_fields.find("Via")) + "Via: 2 xfuture\r\n"));
+  both.upstream.answer_with("ok");
+  CHECK(client.read_answer(plain).summary() == "200 ok");
+
+  const std::int32_t id = client.open(request_fields("CONNECT", "/chat", {{":protocol", "websocket"}}), false);
+  const std::string head = both.upstream.accept();
+  CHECK(first_line(head) == "GET /chat HTTP/1.1");
+  CHECK(contains(head, "Upgrade: websocket\r\n"));
+  CHECK(head.substr(head.find("Sec-WebSocket-Key: ") + 19 + 22, 4) == "==\r\n");
+  both.upstream.send("HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: a\r\n\r\n");
+  client.write(id, "ping", true);
+  both.upstream.send(both.upstream.read(4));
+  both.upstream.hang_up();
+  const answer seen = client.read_answer(id);
+  CHECK(seen.summary() == "200 ping");
+  CHECK(seen.header("sec-websocket-accept") == "(none)");
 }
 
 TEST_CASE("an upstream may be a Unix socket, or a name that speaks TLS") {
