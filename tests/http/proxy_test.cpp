@@ -166,6 +166,18 @@ TEST_CASE("the head goes on at once, and both bodies flow together, with their t
   CHECK(given.trailers == field_list{{"x-sum", "2"}});
 }
 
+TEST_CASE("a field that would be dropped from a head is dropped from the trailers too") {
+  proxied both;
+  const std::string fields = "Transfer-Encoding: chunked\r\nConnection: x-hop\r\n";
+  const std::string ending = "0\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nX-Real-IP: a\r\nX-Sum: 1\r\n\r\n";
+  wire client = both.front.connect();
+  client.send(request_text("POST /", fields, ending));
+  both.upstream.accept();
+  CHECK(both.upstream.read_until("\r\n\r\n") == "0\r\nX-Sum: 1\r\n\r\n");
+  both.upstream.send("HTTP/1.1 200 OK\r\n" + fields + "\r\n" + ending);
+  CHECK(client.read_answer().trailers == field_list{{"x-real-ip", "a"}, {"x-sum", "1"}});
+}
+
 TEST_CASE("the upstream decides whether a client that expects 100 Continue sends its body") {
   proxied both;
   const question upload{"PUT", "/", {{"Expect", "100-continue"}}, 4};

@@ -61,6 +61,14 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
                 await peer.wait_closed()
                 self.assertEqual(peer.close_code, 1009)
 
+    async def test_a_conversation_passes_through_the_reverse_proxy(self) -> None:
+        with self.serving("testbed", "--listen", "127.0.0.1:0") as upstream:
+            with self.serving("testbed", "--listen", "127.0.0.1:0", "--upstream", upstream.urls[0]) as front:
+                async with websockets.connect(socket_url(front.urls[0]) + "/proxy/ws", origin=front.urls[0]) as peer:
+                    self.assertEqual(len(peer.extensions), 1)
+                    await self.exchange(peer)
+                self.assertEqual(peer.close_code, 1000)
+
     async def test_topics_span_threads_and_a_signal_closes_them_with_1001(self) -> None:
         routes = [{"path": "/chat/", "websocket": {"mode": "topics"}}]
         for prefix, command in (("/ws", ["testbed", "--listen", "127.0.0.1:0", "--threads", "2"]),

@@ -18,24 +18,21 @@ int gateway_status(const xf::error& failure) noexcept {
   return failure.kind() == error_kind::timeout && phase_of(failure) >= request_phase::sending ? 504 : 502;
 }
 
-class upstream_body final : public counted_source {
+class upstream_body final : public forwarded_body {
  public:
-  upstream_body(body streamed, load_share share) noexcept : source_(std::move(streamed)), share_(std::move(share)) {}
+  upstream_body(body streamed, const headers& head, load_share share)
+      : forwarded_body(std::move(streamed), head, false), share_(std::move(share)) {}
 
- private:
   // A body that fails before the head has gone out is still answered for, and the fault is not this server's.
   xfuture<piece> read() override {
-    xfuture<piece> next = source_.read();
+    xfuture<piece> next = forwarded_body::read();
     if (next.state() != future_state::failed) return next;
     const xf::error why = next.result().error();
     if (chosen_status(why)) return next;
     return failed<piece>({why.kind(), why.message(), "", status_error(gateway_status(why), why.kind(), "")});
   }
-  std::optional<std::uint64_t> size() const noexcept override { return source_.size(); }
-  headers trailers() const override { return source_.trailers(); }
-  any_future stop() noexcept override { return access::source_of(source_)->stop(); }
 
-  body source_;
+ private:
   load_share share_;
 };
 
@@ -67,7 +64,7 @@ response relayed_answer(const request& incoming, response answer, load_share sha
     // An empty body would have the server announce a length of zero.
     content = body::from_reader([] { return resolved(piece()); });
   } else if (access::source_of(content) != nullptr) {
-    content = access::adopt(new upstream_body(std::move(content), std::move(share)));
+    content = access::adopt(new upstream_body(std::move(content), answer.headers(), std::move(share)));
   }
   return {answer.status(), forwarded_fields(answer), std::move(content)};
 }

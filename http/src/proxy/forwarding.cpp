@@ -48,8 +48,7 @@ class hop_fields {
 
 /// Copies the fields that are meant for the far end, and whose names `keeps` accepts.
 template <class Keeps>
-headers end_to_end_fields(const headers& from, Keeps keeps) {
-  const hop_fields dropped(from);
+headers end_to_end_fields(const headers& from, const hop_fields& dropped, Keeps keeps) {
   headers kept;
   for (std::string_view rest = headers_access::wire(from); !rest.empty();) {
     const std::string_view line = take_line(rest);
@@ -111,19 +110,18 @@ std::string ip_or_unknown(const net::address& peer) {
   return has_ip ? peer.host() : "unknown";
 }
 
-headers request_fields(const request& incoming, bool streams_body, const proxy_options& options) {
-  const net::address peer = incoming.peer();
-  const bool trusted =
-      std::ranges::any_of(options.trusted_peers, [&](const auto& each) { return each.contains(peer); });
+headers request_fields(const request& incoming, const net::address& peer, bool trusted, bool streams_body,
+                       const proxy_options& options) {
   const bool may_continue = streams_body && incoming.version() != "HTTP/1.0";
   std::string chain;
-  headers fields = end_to_end_fields(incoming.headers(), [&](std::string_view name, std::string_view line) {
+  const auto keeps = [&](std::string_view name, std::string_view line) {
     if (is_word(name, "host") || (!may_continue && is_word(name, "expect"))) return false;
     if (!trusted || !is_word(name, "x-forwarded-for")) return trusted || !tells_of_the_client(name);
     const std::string_view earlier = trim(line.substr(name.size() + 1, line.size() - name.size() - 3));
     if (!earlier.empty()) chain.append(earlier).append(", ");
     return false;
-  });
+  };
+  headers fields = end_to_end_fields(incoming.headers(), hop_fields(incoming.headers()), keeps);
 
   const std::string_view host = incoming.host();
   if (!host.empty() && !options.rewrite_host) fields.add("Host", host);
@@ -144,6 +142,21 @@ headers request_fields(const request& incoming, bool streams_body, const proxy_o
 }
 
 }  // namespace
+
+forwarded_body::forwarded_body(body streamed, const headers& head, bool from_untrusted_client)
+    : source_(std::move(streamed)), from_untrusted_client_(from_untrusted_client) {
+  if (!headers_access::has_any(head, known::connection)) return;
+  for (const std::string_view names : head.get_all("connection")) connection_fields_.add("Connection", names);
+}
+
+// Some servers merge trailers into the head.
+headers forwarded_body::trailers() const {
+  return end_to_end_fields(
+      source_.trailers(), hop_fields(connection_fields_),
+      [&](std::string_view name, std::string_view) { return !from_untrusted_client_ || !tells_of_the_client(name); });
+}
+
+any_future forwarded_body::stop() noexcept { return access::source_of(source_)->stop(); }
 
 // Through a tunnel of cleartext HTTP/2, a client could send requests that the proxy and its routes never see.
 std::string_view upgrade_to_forward(const request& incoming) {
@@ -173,12 +186,18 @@ request forwarded_request(const request& incoming, body content, const proxy_opt
   xf::detail::byte_buffer target;
   target.append(path.empty() ? "/" : path);
   target.append(data.target.substr(std::min(data.target.find('?'), data.target.size())));
-  headers fields = request_fields(incoming, access::source_of(content) != nullptr, options);
+  const net::address peer = incoming.peer();
+  const bool trusted =
+      std::ranges::any_of(options.trusted_peers, [&](const auto& each) { return each.contains(peer); });
+  const bool streams_body = access::source_of(content) != nullptr;
+  if (streams_body) content = access::adopt(new forwarded_body(std::move(content), incoming.headers(), !trusted));
+  headers fields = request_fields(incoming, peer, trusted, streams_body, options);
   return {data.protocol.empty() ? data.method : "GET", target.view(), std::move(fields), std::move(content)};
 }
 
 headers forwarded_fields(const response& answer) {
-  headers fields = end_to_end_fields(answer.headers(), [](std::string_view, std::string_view) { return true; });
+  headers fields = end_to_end_fields(answer.headers(), hop_fields(answer.headers()),
+                                     [](std::string_view, std::string_view) { return true; });
   add_via(fields, answer.version());
   return fields;
 }

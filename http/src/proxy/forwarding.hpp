@@ -2,8 +2,26 @@
 
 #include <xfuture/http/proxy.hpp>
 
-// What becomes of a message's head on its way through the proxy.
+#include "http/internal/body_source.hpp"
+
+// What becomes of a message's fields on its way through the proxy.
 namespace xf::http::detail {
+
+/// A streamed body that goes on, less the trailers that would have been dropped from `head`.
+class forwarded_body : public counted_source {
+ public:
+  forwarded_body(body streamed, const headers& head, bool from_untrusted_client);
+
+  xfuture<piece> read() override { return source_.read(); }
+  std::optional<std::uint64_t> size() const noexcept override { return source_.size(); }
+  headers trailers() const override;
+  any_future stop() noexcept override;
+
+ private:
+  body source_;
+  headers connection_fields_;
+  bool from_untrusted_client_;
+};
 
 /// The protocol that the upstream is to be asked to switch to. Empty if there is none.
 std::string_view upgrade_to_forward(const request& incoming);
