@@ -36,7 +36,8 @@ xfuture<http::response> open_tunnel(std::string target) {
   if (target.starts_with("unix:")) co_return http::error(403, "Unix sockets are not offered");
   net::stream upstream = co_await net::dial(target, {.timeout = 10s});
   co_return http::response(200).with_tunnel([upstream](net::stream client) -> xfuture<void> {
-    co_await net::relay(client, upstream, {.idle_timeout = 10min});
+    // A peer that resets is no fault of this program, and the relay has passed that on.
+    co_await xf::settle(net::relay(client, upstream, {.idle_timeout = 10min}));
   });
 }
 

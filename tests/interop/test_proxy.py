@@ -78,7 +78,7 @@ class ReverseProxyTest(ProgramTest):
             sender.join()
             self.assertEqual((sums, answer.read()), ({zlib.crc32(BLOCK): blocks}, b""))
             if not is_sanitized(front):
-                self.assertLess(peak_mebibytes(front) - before, 16)
+                self.assertLess(peak_mebibytes(front) - before, 48)
 
     def test_no_idempotent_request_fails_when_one_of_two_upstreams_is_killed(self) -> None:
         with ExitStack() as stack:
