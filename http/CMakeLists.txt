@@ -64,6 +64,7 @@ xfuture_library(http
   src/middleware/concurrency_limit.cpp
   src/middleware/cors.cpp
   src/middleware/deadline.cpp
+  src/middleware/log_output.cpp
   src/middleware/origin.cpp
   src/middleware/parts.cpp
   src/middleware/rate_limit.cpp

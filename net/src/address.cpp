@@ -66,7 +66,7 @@ address address::parse(std::string_view text) {
       host.resize(percent);
     }
     if (::inet_pton(AF_INET6, host.c_str(), parsed.ip_.data()) != 1) refuse(text, "the IPv6 address is malformed");
-    return parsed;
+    return detail::native_address(parsed).to_address();  // as a peer's is, so that ::ffff:1.2.3.4 is 1.2.3.4
   }
 
   parsed.family_ = address_family::ipv4;

@@ -68,7 +68,7 @@ TEST_CASE_METHOD(routed, "a response is compressed as the client prefers, and de
   http::test_client client(app);
 
   for (const std::string_view name : http::coding::encodable()) {
-    const std::string accepted = "identity, *;q=0.1, " + std::string(name) + ";q=0.5";
+    const std::string accepted = "identity;q=0.5, *;q=0.1, " + std::string(name) + ";q=0.5";
     http::response raw = ask("/page", {{"Accept-Encoding", accepted}});
     CHECK(raw.header("content-encoding") == name);
     CHECK(raw.header("etag") == "W/\"1\"");
@@ -80,6 +80,17 @@ TEST_CASE_METHOD(routed, "a response is compressed as the client prefers, and de
   const http::response refused = ask("/page", {{"Accept-Encoding", "gzip;q=0"}});
   CHECK(refused.text() == content);
   CHECK(refused.header("vary") == "Accept-Encoding");
+  CHECK(ask("/page", {{"Accept-Encoding", "identity, gzip;q=0.9"}}).text() == content);
+}
+
+TEST_CASE_METHOD(routed, "a 304 confirms a compressed response with the validator that the client holds") {
+  app.use(http::compression());
+  app.get("/page", [] { return http::response(304).with_header("ETag", "\"1\""); });
+  for (const std::string_view held : {"W/\"1\"", "\"1\""}) {
+    const http::response answer = ask("/page", {{"Accept-Encoding", "gzip"}, {"If-None-Match", held}});
+    CHECK(answer.header("etag") == held);
+    CHECK(answer.header("vary") == "Accept-Encoding");
+  }
 }
 
 TEST_CASE_METHOD(routed, "what gains nothing or would break is not compressed") {
@@ -152,7 +163,7 @@ TEST_CASE_METHOD(routed, "CORS for any origin says so on every response") {
 TEST_CASE_METHOD(routed, "Basic authentication admits a listed user, and whoever the check accepts") {
   const auto check = [](std::string name, std::string password) -> xfuture<bool> {
     co_await xf::sleep(1s);
-    co_return name == "guest" && password.empty();
+    co_return name.starts_with("guest") && password.empty();
   };
   app.use(http::basic_auth({.users = {{"ann", "a:b"}, {"bo", "xy"}}, .check = check, .realm = "the \"den\""}));
   app.get("/me", [](const http::request& req) { return http::text(req.get<http::principal>().name); });
@@ -166,6 +177,7 @@ TEST_CASE_METHOD(routed, "Basic authentication admits a listed user, and whoever
        {"Basic YW5uOmE6Yw==", "Basic YW5u", "Basic !!!!", "Basic Y", "Basic", "Bearer YW5uOmE6Yg=="}) {
     CHECK(as(wrong).status() == 401);
   }
+  CHECK(as("Basic Z3Vlc3QAeDo=").status() == 401);  // "guest", a NUL and more
   const http::response anonymous = ask("/me");
   CHECK(anonymous.header("www-authenticate") == R"(Basic realm="the \"den\"", charset="UTF-8")");
 }
@@ -289,6 +301,9 @@ TEST_CASE("middleware refuses options that make no sense") {
   CHECK_THROWS_WITH(http::cors({.origins = {"app.example"}}), mentions("not an origin"));
   CHECK_THROWS_WITH(http::cors({.origins = {"https://app.example/path"}}), mentions("not an origin"));
   CHECK_THROWS_WITH(http::cors({.origins = {"*"}, .credentials = true}), mentions("list the origins"));
+  CHECK_THROWS_WITH(http::cors({.origins = {"*"}, .methods = {"GET POST"}}), mentions("one method"));
+  CHECK_THROWS_WITH(http::cors({.origins = {"*"}, .max_age = -1s}), mentions("negative"));
+  CHECK_THROWS_WITH(http::access_log({.file = "xfuture-absent/log"}), mentions("xfuture-absent/log: No such file"));
   CHECK_THROWS_WITH(http::basic_auth({}), mentions("no users"));
   CHECK_THROWS_WITH(http::basic_auth({.users = {{"a:b", "c"}}}), mentions("colon"));
   CHECK_THROWS_AS(http::basic_auth({.users = {{"a", "b"}}, .realm = "x\r\nSet-Cookie: a"}), xf::exception);

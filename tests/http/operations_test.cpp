@@ -1,3 +1,4 @@
+#include <latch>
 #include <string>
 #include <vector>
 
@@ -129,6 +130,18 @@ TEST_CASE("the task dump shows a request that waits on another loop") {
   CHECK(site.get("/tasks?format=xml").status == 400);
 }
 
+TEST_CASE_METHOD(routed, "the task dump reports a loop that is blocked, and goes on to the others") {
+  const http::task_dump dump;
+  std::latch released(1);
+  const xf::runtime blocked(1);
+  blocked.at(0).execute([&] { released.wait(); });
+  dump.watch({blocked.at(0), loop});
+  app.get("/tasks", dump.page());
+  const std::string page = ask("/tasks").text();
+  released.count_down();
+  CHECK(page.starts_with("# loop 0\nit does not answer: something blocks its thread\n# loop 1\n"));
+}
+
 TEST_CASE("a server whose on_start throws ends with that error") {
   const xf::loop loop;
   const http::server server(http::router(), {.listen = "127.0.0.1:0",
@@ -156,6 +169,11 @@ TEST_CASE("forwarded fields are believed back to the first hop that is not trust
       {forwarded,
        {{"Forwarded", R"(for="6.6.6.6, For="[2001:db8::1]:9";proto=https;host=b, for=10.0.0.1;proto=http)"}},
        "https://b for 2001:db8::1"},
+      {x_forwarded,
+       {{"X-Forwarded-For", "6.6.6.6, ::ffff:192.0.2.1, ::ffff:10.1.1.1"}, {"X-Forwarded-Host", "a/<b>"}},
+       "http://site for 192.0.2.1"},
+      {forwarded, {{"Forwarded", R"(for=192.0.2.1;host="a;for=6.6.6.6;b")"}}, "http://a;for=6.6.6.6;b for 192.0.2.1"},
+      {forwarded, {{"Forwarded", R"(for=192.0.2.1;x="\",for=6.6.6.6;\\")"}}, "http://site for 192.0.2.1"},
       {forwarded,
        {{"Forwarded", "for=6.6.6.6, for=_hidden"}, {"X-Forwarded-For", "6.6.6.6"}},
        "http://site for 127.0.0.1"}};
@@ -178,6 +196,7 @@ TEST_CASE("a PROXY header is read wherever it is cut, and a malformed one is ref
   const std::vector<std::pair<std::string, std::string>> good = {
       {"PROXY TCP4 192.0.2.1 127.0.0.1 12345 80\r\n", "192.0.2.1:12345"},
       {"PROXY TCP6 2001:db8::1 ::1 1 65535\r\n", "[2001:db8::1]:1"},
+      {"PROXY TCP6 ::ffff:192.0.2.1 ::1 1 80\r\n", "192.0.2.1:1"},
       {"PROXY UNKNOWN\r\n", "none"},
       {binary_ipv4, "192.0.2.1:12345"},
       {binary_start + "\x21\x21\0\x24"s + loopback6 + loopback6 + "\0\7\0\x50"s, "[::1]:7"},
@@ -193,7 +212,7 @@ TEST_CASE("a PROXY header is read wherever it is cut, and a malformed one is ref
   for (const std::string& bad :
        {"GET / HTTP/1.1\r\n"s, "PROXY \r\n"s, "PROXY TCP4 ::1 ::1 1 1\r\n"s, "PROXY TCP4 1.1.1.1 1.1.1.1 65536 1\r\n"s,
         "PROXY TCP4 1.1.1.1 1.1.1.1 1 1 1\r\n"s, "PROXY UNKNOWN" + std::string(100, ' '),
-        binary_start + "\x31\x11\0\0"s, binary_start + "\x21\x21\0\4abcd"s}) {
+        binary_start + "\x21\x41\0\0"s, binary_start + "\x31\x11\0\0"s, binary_start + "\x21\x21\0\4abcd"s}) {
     CHECK_THROWS_AS(http::detail::parse_proxy_header(bad), xf::exception);
   }
 }

@@ -120,7 +120,7 @@ TEST_CASE("a mount drops its prefix, and takes what no route does") {
   CHECK(ask(app, "POST", "/api/status") == "405 GET, HEAD, OPTIONS");
   CHECK(ask(app, "POST", "/api/ann/notes/7") == "405 GET, HEAD, OPTIONS");
   CHECK(get(app, "/api/other") == "404");
-  CHECK(get(app, "/apis/x") == "  /apis/x");
+  CHECK(get(app, "/apis/x") == "/  /apis/x");
 }
 
 TEST_CASE("middleware runs in the order it was added, also for a 404, and only under its own router") {

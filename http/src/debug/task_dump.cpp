@@ -2,11 +2,17 @@
 
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/loop.hpp>
+#include <xfuture/core/time.hpp>
 #include <xfuture/graph.hpp>
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/operations.hpp>
 
 namespace xf::http {
+namespace {
+
+constexpr clock::duration longest_wait_for_a_loop = std::chrono::seconds(5);
+
+}  // namespace
 
 struct task_dump::state {
   std::mutex mutex;
@@ -35,7 +41,14 @@ handler task_dump::page() const {
     const std::vector<loop_handle> loops = shared->loops_to_show();
     for (std::size_t index = 0; index < loops.size(); ++index) {
       dumps += format == "json" ? (index == 0 ? "[" : ",") : "# loop " + std::to_string(index) + '\n';
-      dumps += co_await dump_tasks(loops[index], options);
+      // A loop that is stuck is a reason to ask, and must not hide the others.
+      const result<std::string> dump =
+          co_await xf::settle(xf::timeout(dump_tasks(loops[index], options), longest_wait_for_a_loop));
+      if (dump || !dump.error().is(error_kind::timeout)) {
+        dumps += dump.value();
+      } else {
+        dumps += format == "json" ? "null" : "it does not answer: something blocks its thread\n";
+      }
     }
     response answer = format == "json" ? response(200, dumps + ']').with_header("Content-Type", "application/json")
                                        : text(std::move(dumps));

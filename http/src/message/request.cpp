@@ -82,7 +82,10 @@ std::string_view request::version() const {
   return data_->minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1";
 }
 
-std::string_view request::route() const { return data().route_matched ? data_->route.view() : std::string_view(); }
+std::string_view request::route() const {
+  if (!data().route_matched) return {};
+  return data_->route.empty() ? "/" : data_->route.view();  // a mount at the root has no prefix
+}
 
 std::string_view request::upgrade_protocol() const {
   if (!data().protocol.empty()) return data_->protocol.view();

@@ -8,6 +8,9 @@
 #include <xfuture/http/middleware.hpp>
 #include <xfuture/http/origin.hpp>
 
+#include "log_output.hpp"
+#include "parts.hpp"
+
 namespace xf::http {
 namespace {
 
@@ -86,11 +89,6 @@ std::string json_line(const log_entry& entry, const send_report& sent) {
   return line.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-void print_line(std::string_view line) {
-  std::printf("%.*s\n", static_cast<int>(line.size()), line.data());
-  static_cast<void>(std::fflush(stdout));
-}
-
 void write_entry(const access_log_options& options, const log_entry& entry, const send_report& sent) {
   options.write(options.format == log_format::json ? json_line(entry, sent) : text_line(entry, sent));
 }
@@ -98,7 +96,12 @@ void write_entry(const access_log_options& options, const log_entry& entry, cons
 }  // namespace
 
 middleware access_log(access_log_options options) {
-  if (!options.write) options.write = print_line;
+  detail::require_option(options.file.empty() || !options.write, "access_log", "give a file or write, and not both");
+  if (!options.write) {
+    options.write = [output = std::make_shared<detail::log_output>(options.file)](std::string_view line) {
+      output->add(line);
+    };
+  }
   return [log = std::make_shared<const access_log_options>(std::move(options))](request incoming,
                                                                                 next rest) -> xfuture<response> {
     log_entry entry(incoming);

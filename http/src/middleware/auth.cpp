@@ -54,6 +54,10 @@ std::string from_base64(std::string text) {
   return decoded;
 }
 
+bool has_control_character(std::string_view text) {
+  return std::ranges::any_of(text, [](unsigned char code) { return code < ' ' || code == 0x7f; });
+}
+
 response unauthorized(std::string_view challenge) {
   return response(error(401)).with_header("WWW-Authenticate", challenge);
 }
@@ -66,6 +70,8 @@ middleware basic_auth(basic_auth_options options) {
   for (const auto& [name, password] : options.users) {
     detail::require_option(name.find(':') == std::string::npos, "basic_auth", "the name " + name + " has a colon");
     detail::require_option(!password.empty(), "basic_auth", "the password of " + name + " is empty");
+    detail::require_option(!has_control_character(name + password), "basic_auth",
+                           "the name or the password of " + name + " has a control character");
     known->add(std::string(name).append(":").append(password), name);
   }
   return [known, check = std::move(options.check),
@@ -73,7 +79,7 @@ middleware basic_auth(basic_auth_options options) {
                                                                                       next rest) -> xfuture<response> {
     const std::string pair = from_base64(credentials_in(incoming, "basic"));
     const std::size_t colon = pair.find(':');
-    if (colon == std::string::npos) co_return unauthorized(challenge);
+    if (colon == std::string::npos || has_control_character(pair)) co_return unauthorized(challenge);
     bool admitted = known->holder_of(pair).has_value();
     if (!admitted && check) admitted = co_await check(pair.substr(0, colon), pair.substr(colon + 1));
     if (!admitted) co_return unauthorized(challenge);
@@ -86,7 +92,7 @@ middleware bearer_auth(bearer_auth_options options) {
   detail::require_option(!options.tokens.empty() || options.check, "bearer_auth", "there are no tokens and no check");
   auto known = std::make_shared<known_secrets>();
   for (const auto& [name, token] : options.tokens) {
-    const bool sendable = std::ranges::none_of(token, [](unsigned char code) { return code <= ' ' || code == 0x7f; });
+    const bool sendable = !has_control_character(token) && token.find(' ') == std::string::npos;
     detail::require_option(!token.empty() && sendable, "bearer_auth",
                            "the token of " + name + " is empty, or has white space or a control character");
     detail::require_option(known->add(token, name), "bearer_auth", "the token of " + name + " is also another's");

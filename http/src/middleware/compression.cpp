@@ -23,7 +23,7 @@ std::string_view preferred_coding(const headers& asked) {
     if (weight > best) chosen = name;
     best = std::max(best, weight);
   }
-  return chosen;
+  return best >= detail::coding_weight(asked, "identity") ? chosen : "";
 }
 
 bool is_compressible_type(std::string_view content_type, const std::vector<std::string>& more) {
@@ -55,6 +55,13 @@ bool may_compress(const response& answer, const compression_options& options) {
          is_compressible_type(fields.get("content-type").value_or(""), options.types);
 }
 
+// A cache takes a 304 only if it has the validator and the `Vary` of the response that the cache holds.
+void confirm_as_encoded(headers& fields, std::string_view known_tags) {
+  detail::vary_by(fields, "Accept-Encoding");
+  const std::string weak = "W/" + std::string(fields.get("etag").value_or("-"));
+  if (known_tags.find(weak) != std::string_view::npos) fields.set("ETag", weak);
+}
+
 // What described the bytes as they were no longer holds.
 void describe_as_encoded(headers& fields, std::string_view name) {
   for (const std::string_view stale : {"content-length", "accept-ranges", "content-digest", "repr-digest"}) {
@@ -83,7 +90,9 @@ body compressed_stream(body plain, std::string_view name) {
 middleware compression(compression_options options) {
   return [settings = std::move(options)](request incoming, next rest) -> xfuture<response> {
     const std::string_view name = preferred_coding(incoming.headers());
+    const std::string known_tags(incoming.header("if-none-match").value_or(""));
     response answer = co_await rest(std::move(incoming));
+    if (answer.status() == 304) confirm_as_encoded(answer.headers(), known_tags);
     if (!may_compress(answer, settings)) co_return answer;
     detail::vary_by(answer.headers(), "Accept-Encoding");
     if (name.empty()) co_return answer;

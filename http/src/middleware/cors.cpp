@@ -6,6 +6,7 @@
 #include <xfuture/http/middleware.hpp>
 
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/scan.hpp"
 #include "parts.hpp"
 
 namespace xf::http {
@@ -13,7 +14,10 @@ namespace {
 
 std::string comma_separated(const std::vector<std::string>& items) {
   std::string list;
-  for (const std::string& item : items) list.append(list.empty() ? "" : ", ").append(item);
+  for (const std::string& item : items) {
+    detail::require_option(detail::is_token(item), "cors", '"' + item + "\" is not the name of one method or field");
+    list.append(list.empty() ? "" : ", ").append(item);
+  }
   return list;
 }
 
@@ -39,6 +43,7 @@ class cors_policy {
     detail::require_option(!options.origins.empty(), "cors", "there are no origins");
     detail::require_option(!any_origin_ || !options.credentials, "cors",
                            R"(credentials with "*" would let any page act as its visitor: list the origins)");
+    detail::require_option(options.max_age >= clock::duration::zero(), "cors", "max_age is negative");
     if (!any_origin_) {
       for (const std::string& origin : options.origins) origins_.insert(as_browsers_send(origin));
     }

@@ -1,6 +1,7 @@
 #include <xfuture/http/origin.hpp>
 
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/target.hpp"
 #include "parts.hpp"
 
 namespace xf::http {
@@ -15,16 +16,27 @@ struct hop {
   std::string_view host;
 };
 
-// The nearest proxy's item comes first. Cutting from the right at every comma, even in quotes, keeps what a client
-// wrote from swallowing what the proxies added.
+// Reading from the right keeps what a client wrote from swallowing what the proxies added. Quotes count because a proxy
+// puts the client's `Host` in them, which may hold commas, semicolons and equals signs.
+std::string_view take_last(std::string_view& list, char separator) noexcept {
+  std::size_t start = list.size();
+  for (bool is_quoted = false; start != 0 && (is_quoted || list[start - 1] != separator); --start) {
+    if (list[start - 1] != '"') continue;
+    const std::string_view before = list.substr(0, start - 1);
+    const std::size_t backslashes = before.size() - (before.find_last_not_of('\\') + 1);
+    if (backslashes % 2 == 0) is_quoted = !is_quoted;
+  }
+  const std::string_view last = list.substr(start);
+  list = list.substr(0, start == 0 ? 0 : start - 1);
+  return detail::trim(last);
+}
+
+// The nearest proxy's item comes first.
 std::vector<std::string_view> items_from_the_right(const headers& fields, std::string_view name) {
   std::vector<std::string_view> items;
   for (std::vector<std::string_view> lists = fields.get_all(name); !lists.empty() && items.size() < most_hops;) {
-    const std::size_t comma = lists.back().rfind(',');
-    const std::string_view item = detail::trim(lists.back().substr(comma + 1));
-    if (!item.empty()) items.push_back(item);
-    lists.back() = lists.back().substr(0, comma);
-    if (comma == std::string_view::npos) lists.pop_back();
+    if (const std::string_view item = take_last(lists.back(), ','); !item.empty()) items.push_back(item);
+    if (lists.back().empty()) lists.pop_back();
   }
   return items;
 }
@@ -47,7 +59,7 @@ std::vector<hop> forwarded_hops(const headers& fields) {
   for (std::string_view pairs : items_from_the_right(fields, "forwarded")) {
     hop& added = hops.emplace_back();
     while (!pairs.empty()) {
-      std::string_view value = detail::trim(detail::take_until(pairs, ';'));
+      std::string_view value = take_last(pairs, ';');
       const std::string_view name = detail::take_until(value, '=');
       if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"'))
         value = value.substr(1, value.size() - 2);
@@ -82,7 +94,7 @@ origin trace_back(const request& incoming, const trust_options& options) {
   const bool is_standard = options.fields == forwarding_fields::forwarded;
   for (const hop& each : is_standard ? forwarded_hops(incoming.headers()) : x_forwarded_hops(incoming.headers())) {
     if (!each.scheme.empty()) found.secure = detail::list_contains("https,wss", each.scheme);
-    if (!each.host.empty()) found.host = each.host;
+    if (!each.host.empty() && detail::is_authority(each.host)) found.host = each.host;
     const std::optional<net::address> client = hop_address(each.client);
     if (client) found.client = *client;
     if (!client || !is_trusted()) break;

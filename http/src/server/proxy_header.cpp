@@ -62,6 +62,8 @@ std::optional<proxy_header> parse_binary_header(std::string_view input) {
   if (input.size() < size) return std::nullopt;
 
   const bool is_local = byte_at(12) == 0x20;
+  require_of_header(is_local || (byte_at(13) >> 4 <= 3 && (byte_at(13) & 15) <= 2),
+                    "its family or its protocol is unknown");
   const bool is_ipv4 = byte_at(13) >> 4 == 1;
   const bool is_ipv6 = byte_at(13) >> 4 == 2;
   if (is_local || (!is_ipv4 && !is_ipv6)) return proxy_header{size, std::nullopt};

@@ -27,6 +27,15 @@ const server_options& for_given_loops(const server_options& options, std::size_t
   return options;
 }
 
+// A log whose reader has gone must not end the server. Unlike ignoring, a handler is not passed on to child programs.
+void outlive_broken_pipes() noexcept {
+  struct sigaction action{};
+  if (::sigaction(SIGPIPE, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
+  action.sa_handler = [](int) {};
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGPIPE, &action, nullptr);
+}
+
 xfuture<void> serve_until_signalled(server_core& core, signal_set& signals) {
   const xfuture<void> ended = core.ended();
   if (co_await xf::settle(core.started())) {
@@ -84,6 +93,7 @@ int detail::serve(handler_maker factory, const server_options& options) noexcept
     if (options.threads == 0 || options.threads > 1024) {
       throw exception(error_kind::argument, "server options", "threads is not from 1 to 1024");
     }
+    outlive_broken_pipes();
     std::optional<runtime> others;
     if (options.threads > 1) others.emplace(options.threads - 1);
     xf::run([&]() -> xfuture<void> {

@@ -53,12 +53,15 @@ std::vector<endpoint> endpoints_of(const server_options& options) {
   return all;
 }
 
-listening_socket open(const endpoint& where) {
-  if (where.descriptor >= 0) return listening_socket(xf::detail::descriptor(where.descriptor));
-  if (where.address.starts_with(activation_prefix)) {
-    return listening_socket(activated_socket(where.address.substr(activation_prefix.size())));
+void open(const endpoint& where, std::vector<listening_socket>& into) {
+  if (where.descriptor >= 0) {
+    into.emplace_back(xf::detail::descriptor(where.descriptor));
+  } else if (where.address.starts_with(activation_prefix)) {
+    for (auto& each : activated_sockets(where.address.substr(activation_prefix.size())))
+      into.emplace_back(std::move(each));
+  } else {
+    into.emplace_back(net::address::parse(where.address), net::listen_options());
   }
-  return {net::address::parse(where.address), {}};
 }
 
 }  // namespace
@@ -123,8 +126,10 @@ counted<server_core> server_core::start(const std::vector<loop_handle>& loops, h
   auto core = counted<server_core>::adopt(new server_core(loops, std::move(factory), options));
   std::vector<listening_socket> sockets;
   for (const endpoint& each : endpoints_of(options)) {
-    sockets.push_back(open(each));
-    core->sites_.push_back({sockets.back().local(), each.tls, each.proxy_protocol_from});
+    open(each, sockets);
+    for (std::size_t index = core->sites_.size(); index < sockets.size(); ++index) {
+      core->sites_.push_back({sockets[index].local(), each.tls, each.proxy_protocol_from});
+    }
   }
   core->ended_ = loops.front().spawn(
       [core, bound = std::move(sockets)]() mutable { return core->run(std::move(bound)); }, {.name = "http server"});

@@ -23,11 +23,13 @@ enum class log_format : std::uint8_t {
 
 struct access_log_options {
   log_format format = log_format::text;
-  /// Gets each line, without its line feed, on the connection's loop. By default it goes to standard output.
+  std::string file = {};  ///< is opened at once, to append to; with none, the lines go to standard output
+  /// Instead of either: gets each line, without its line feed, on the connection's loop.
   std::function<void(std::string_view line)> write = {};
 };
 
 /// Writes one line of ASCII for each request, when its response has gone out. A client that left first shows as 499.
+/// No loop waits for the file or for standard output: while 8 MiB of lines wait, more are dropped with a warning.
 middleware access_log(access_log_options options = {});
 
 struct compression_options {

@@ -58,6 +58,7 @@ class task_dump {
   /// Sets the loops to show, as `server_options::on_start` gives them. Until then it shows the request's own.
   void watch(std::vector<loop_handle> loops) const;
   /// Answers with text, or for `?format=json` with a JSON list that has an item for each loop.
+  /// A loop that does not answer within 5 s is reported as blocked, or as null.
   handler page() const;
 
  private:

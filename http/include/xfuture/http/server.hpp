@@ -31,7 +31,9 @@ using handler_maker = unique_function<handler()>;
 
 /// One place where a server listens.
 struct endpoint {
-  std::string address = {};  ///< what `net::address::parse` reads, or "systemd:" and a passed socket's name or index
+  /// What `net::address::parse` reads, or "systemd:" and a passed socket's index or name. Each socket of that name
+  /// becomes a listener.
+  std::string address = {};
   std::optional<xf::tls::server_context> tls = {};
   int descriptor = -1;  ///< instead of `address`: a socket that is already listening, which the server takes over
   /// These peers must begin with a PROXY header, of version 1 or 2, whose client then is the `peer()`. No others may.
@@ -121,6 +123,7 @@ int serve(handler_maker factory, const server_options& options) noexcept;
 
 /// Serves on this thread, and on more if asked, until SIGINT or SIGTERM. Then it shuts down, which a second signal cuts
 /// short. It prints each address to standard output. Returns 0, or 1 after a line on standard error that says why.
+/// From then on, SIGPIPE does not end the process.
 inline int serve(const handler& app, const server_options& options = {}) {
   return detail::serve([app] { return app; }, options);
 }

@@ -25,7 +25,8 @@ class address {
   address() noexcept = default;
 
   /// Reads "127.0.0.1:80", "[::1]:80", "[fe80::1%eth0]:80", "localhost:80" (which is 127.0.0.1), "unix:PATH" or
-  /// "unix:@ABSTRACT". It looks up no name. Throws an `argument` error that says what is wrong.
+  /// "unix:@ABSTRACT". An IPv4 address in IPv6's form becomes a plain one. It looks up no name.
+  /// Throws an `argument` error that says what is wrong.
   static address parse(std::string_view text);
 
   address_family family() const noexcept { return family_; }
