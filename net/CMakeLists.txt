@@ -22,6 +22,11 @@ xfuture_library(net
   src/stream_receive.cpp
   src/stream_send.cpp
   src/stream_waiters.cpp
+  src/testing/memory_dial.cpp
+  src/testing/memory_network.cpp
+  src/testing/memory_socket.cpp
+  src/testing/memory_stream.cpp
+  src/testing/test_network.cpp
   src/udp.cpp)
 if(XFUTURE_URING_FOUND)
   target_sources(xfuture_net PRIVATE src/driver/uring_stream.cpp)

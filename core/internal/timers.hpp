@@ -85,6 +85,7 @@ class timer_wheel {
   std::int64_t tick_;  // every slot up to this one has been emptied
   std::int64_t next_tick_ = no_tick;
   std::array<list<coarse_timer>, slot_count> slots_;
+  list<coarse_timer> never_due_;  // off the wheel, where they would hide a stall and keep virtual time jumping
 };
 
 }  // namespace xf::detail

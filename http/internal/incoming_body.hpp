@@ -62,6 +62,7 @@ class incoming_body final : public body_source, public net::detail::loop_object 
 
   void on_last_handle() noexcept override;
   void on_loop_stop() noexcept override { fail(xf::error::closed()); }
+  bool reaches_outside() const noexcept override { return false; }  // the stream that feeds it says so for itself
 
   body_feed* feed_;
   pending_read* reader_ = nullptr;

@@ -42,6 +42,7 @@ class listener_core : public loop_object {
  private:
   void on_last_handle() noexcept override { close(); }
   void on_loop_stop() noexcept override { close(); }
+  bool reaches_outside() const noexcept override { return false; }  // its `acceptor` says so for itself
 
   const address local_;
   xf::detail::list<listener_waiter> waiters_;

@@ -20,8 +20,7 @@ class simulated_socket {
   virtual ~simulated_socket() = default;
 
   virtual const address& peer() const noexcept = 0;
-  /// Returns how much was taken.
-  virtual std::size_t write(std::string_view data) = 0;
+  virtual void send_last_words(std::string_view words) noexcept = 0;
   /// `self` owns this object.
   virtual stream open(std::unique_ptr<simulated_socket> self, const stream_limits& limits) = 0;
 };

@@ -189,6 +189,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   void on_time() noexcept;
   void on_last_handle() noexcept override;
   void on_loop_stop() noexcept override;
+  /// A transport with a descriptor says otherwise, also for the layers above it.
+  bool reaches_outside() const noexcept override { return false; }
 
   stream_observer* observer_ = nullptr;
   std::unique_ptr<stream_waiters> waiters_;

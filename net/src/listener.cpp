@@ -125,7 +125,8 @@ std::optional<stream> listener::try_accept() const {
 xfuture<void> listener::close() const { return detail::close_on_its_loop(core_of(*this)); }
 
 listener listen(const address& where, const listen_options& options) {
-  return socket_listener::open(detail::listening_socket(where, options), options.stream);
+  detail::listening_socket socket(where, options, xf::detail::simulated_network::current());
+  return socket_listener::open(std::move(socket), options.stream);
 }
 
 listener listen(std::string_view where, const listen_options& options) {

@@ -8,8 +8,8 @@
 namespace xf::test {
 namespace {
 
-TEST_CASE("a sleep never ends early, and sleeps end in the order of their deadlines") {
-  const loop own;
+TEMPLATE_TEST_CASE("a sleep never ends early, and sleeps end in the order of their deadlines", "", loop, test_loop) {
+  const TestType own;
   const auto start = clock::now();
   strings order;
   const auto last = sleep_until(start + 3ms);
@@ -80,7 +80,8 @@ TEST_CASE("the awaitable wait describes the waiter alone") {
   const auto stopped = wait(awaited.future, clock::never, stop.token());
   const auto left = wait(awaited.future);
   const auto patient = wait(awaited.future, clock::after(1h));
-  CHECK(wait(awaited.future, clock::after(1ms)).get() == wait_status::timeout);
+  CHECK(wait(awaited.future, clock::after(1min)).get() == wait_status::timeout);
+  CHECK(own.elapsed() == 1min);
   left.cancel();
   CHECK(left.get() == wait_status::cancelled);
   stop.cancel();
@@ -175,6 +176,20 @@ TEST_CASE("the timer wheel fires once, never early and at most a tick late") {
   }
   CHECK(faults == 0);
   CHECK(fired > 500);
+}
+
+TEST_CASE("a coarse timer with no deadline never wakes the wheel, and can still be brought forward") {
+  const clock::time_point now(100h);
+  detail::timer_wheel wheel(now);
+  wheel_timer timer;
+  wheel.arm(timer, now + 1s);
+  wheel.arm(timer, clock::never);
+  wheel.fire_due(now + 1h);
+  CHECK(timer.armed());
+  CHECK(wheel.next_deadline() == clock::never);
+  wheel.arm(timer, now + 2h);
+  wheel.fire_due(now + 3h);
+  CHECK(timer.fired == 1);
 }
 
 std::atomic<int> earlier_handler_calls = 0;

@@ -26,3 +26,6 @@ xfuture_test(http_resource_test
 xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::http)
 
 xfuture_test(http_service_test SOURCES middleware_test.cpp operations_test.cpp LINK http_test_site THREADED)
+
+# A stall is reported only where no other thread runs, so this is a program of its own.
+xfuture_test(http_timeout_test SOURCES timeout_test.cpp LINK http_test_site)

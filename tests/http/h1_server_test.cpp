@@ -274,18 +274,6 @@ TEST_CASE("a client that is refused in the middle of an upload can go on sending
   CHECK(client.ends_cleanly());
 }
 
-TEST_CASE("lingering ends after two seconds, though the client sends on") {
-  const site server(protocol::http1, testbed::routes());
-  wire client = server.connect();
-  const clock::time_point start = clock::now();
-  CHECK(client.ask(request_text("POST /inspect/", length(1'000'000'000))).status == 413);
-  while (client.send("x")) {
-    REQUIRE(clock::now() - start < patience);
-    std::this_thread::sleep_for(20ms);
-  }
-  CHECK(clock::now() - start >= 2s);
-}
-
 TEST_CASE("a client that half-closes gets whatever needs no other wait") {
   const bool cancels = GENERATE(true, false);
   const site server(each_http1(), testbed::routes(), {.cancel_on_half_close = cancels});

@@ -13,7 +13,6 @@
 namespace xf::http::test {
 namespace {
 
-constexpr auto short_limit = 200ms;
 const std::string hello_request = request_text("GET /plaintext");
 const std::string hello = "200 Hello, World!";
 const server_options any_port{.listen = "127.0.0.1:0"};
@@ -35,23 +34,6 @@ bool refuses_connections(const net::address& where) {
   } catch (const std::runtime_error&) {
     return true;
   }
-}
-
-// Repeats `step` with short pauses until `short_limit` has passed. Returns false, which leaves nothing to check, if the
-// machine was so busy that two steps were not within that limit.
-template <class Step>
-bool keep_pace(Step step) {
-  clock::time_point before_last = clock::now();
-  for (int count = 0; count < 12; ++count) {
-    const clock::time_point before = clock::now();
-    step();
-    if (clock::now() - std::exchange(before_last, before) > short_limit * 3 / 4) {
-      WARN("the machine is too busy to stay within a time limit");
-      return false;
-    }
-    if (count != 11) std::this_thread::sleep_for(short_limit / 8);
-  }
-  return true;
 }
 
 TEST_CASE("a head and a target may be as large as their limits, and no larger") {
@@ -136,95 +118,6 @@ TEST_CASE("a connection past the limit is turned away, until another has closed"
   first.close();
   const clock::time_point deadline = clock::after(patience);
   while (server.get("/plaintext").status != 200) REQUIRE(clock::now() < deadline);
-}
-
-TEST_CASE("each wait for a client has its time limit") {
-  const protocol spoken = each_http1();
-  const router app = router().post("/", count_whole).post("/hasty", count_whole, {.body_timeout = short_limit});
-  const clock::time_point start = clock::now();
-  const auto last_words = [&](server_options options, const std::string& sent) {
-    // Any other limit would outlast the client's patience.
-    for (auto* limit : {&options.head_timeout, &options.body_timeout}) {
-      if (*limit != short_limit) *limit = 1h;
-    }
-    const site server(spoken, app, options);
-    wire client = server.connect();
-    const answer seen = client.ask(sent);
-    CHECK(client.ends_cleanly());
-    return seen.status;
-  };
-
-  SECTION("for a first request") { CHECK(last_words({.head_timeout = short_limit}, "") == 0); }
-  SECTION("for the rest of a head") { CHECK(last_words({.head_timeout = short_limit}, "GET / HT") == 408); }
-  SECTION("for the rest of a later head") {
-    const site server(spoken, testbed::routes(), {.head_timeout = short_limit * 2});
-    wire client = server.connect();
-    client.ask(hello_request + "GET / HT");
-    CHECK(client.read_answer().status == 408);
-  }
-  SECTION("for the next request") {
-    CHECK(last_words({.idle_timeout = short_limit}, request_text("POST /") + "\r\n") == 200);
-  }
-  SECTION("for a body") {
-    CHECK(last_words({.body_timeout = short_limit}, request_text("POST /", "Content-Length: 2\r\n", "a")) == 408);
-  }
-  SECTION("for a body, by route") {
-    CHECK(last_words({}, request_text("POST /hasty", "Content-Length: 2\r\n")) == 408);
-  }
-  SECTION("for a body that is being discarded") {
-    CHECK(last_words({.body_timeout = short_limit}, request_text("POST /nowhere", "Content-Length: 2\r\n")) == 404);
-  }
-  SECTION("for a handshake") {
-    const site server(protocol::http1_over_tls, app, {.handshake_timeout = short_limit, .head_timeout = 1h});
-    CHECK(wire(server.server->local()).receive_all().empty());
-  }
-  SECTION("for taking a response") {
-    const site server(spoken, testbed::routes(), {.write_timeout = short_limit});
-    wire client = server.connect();
-    client.send(request_text("GET /bytes/1000000000000"));
-    client.await_reset();
-    CHECK_FALSE(client.read_answer().whole);
-  }
-  CHECK(clock::now() - start >= short_limit);
-}
-
-TEST_CASE("the time for a head is a total, which trickling does not extend") {
-  const site server(protocol::http1, testbed::routes(), {.head_timeout = short_limit});
-  wire client = server.connect();
-  client.send("GET /");
-  for (int count = 0; count < 1000 && !client.has_news(); ++count) {
-    client.send("x");
-    std::this_thread::sleep_for(10ms);
-  }
-  REQUIRE(client.has_news());
-  CHECK(client.read_answer().status != 200);
-}
-
-TEST_CASE("a client that keeps within each time limit is served for longer than it") {
-  const router app = testbed::routes().post("/count", count_whole);
-  const site server(protocol::http1, app,
-                    {.body_timeout = short_limit, .write_timeout = short_limit, .idle_timeout = short_limit});
-  wire client = server.connect();
-
-  SECTION("between requests") {
-    int served = 0;
-    if (keep_pace([&] { served += client.ask(hello_request).whole ? 1 : 0; })) CHECK(served == 12);
-  }
-  SECTION("in a body") {
-    std::string next = request_text("POST /count", "Content-Length: 11\r\n");
-    if (keep_pace([&] { client.send(std::exchange(next, "x")); })) CHECK(client.read_answer().summary() == "200 11");
-  }
-  SECTION("in a response") {
-    std::string next = request_text("GET /bytes/1000000000000");
-    const auto read_a_lot = [&] {
-      client.send(std::exchange(next, ""));
-      for (int count = 0; count < 16; ++count) client.receive();
-    };
-    if (keep_pace(read_a_lot)) CHECK((client.send("\r\n") && !client.receive().empty()));
-  }
-  SECTION("and no limit runs while a handler works") {
-    CHECK(client.ask(request_text("GET /delay/300", "Content-Length: 1\r\n", "x")).summary() == "200 done");
-  }
 }
 
 TEST_CASE("a shutdown runs its hook, stops accepting, closes idle connections, and lets requests finish") {

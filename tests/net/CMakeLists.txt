@@ -4,7 +4,7 @@ xfuture_configure(xfuture_stream_suite)
 target_link_libraries(xfuture_stream_suite PUBLIC xfuture_test_settings xfuture::net)
 
 xfuture_test(net_test
-  SOURCES dial_test.cpp listener_test.cpp resolver_test.cpp serve_and_driver_test.cpp udp_test.cpp
+  SOURCES dial_test.cpp listener_test.cpp resolver_test.cpp serve_and_driver_test.cpp test_network_test.cpp udp_test.cpp
   LINK xfuture_stream_suite xfuture_test_allocations THREADED EACH_DRIVER)
 # udp_test.cpp makes this call find no room.
 target_link_options(net_test PRIVATE LINKER:--wrap=sendto)

@@ -182,7 +182,7 @@ TEST_CASE("a reset after the peer's end is seen by a stream that is idle") {
     run_queued();
     c.near.abort();
     for (const auto until = clock::after(10s); fault(c.far.wait(writable)) == "none" && clock::now() < until;) {
-      run_queued();
+      sleep(1ms).get();
     }
     CHECK(fault(c.far.wait(writable)) == "io");
     CHECK(text(c.far.receive()) == "(end)");

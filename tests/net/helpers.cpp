@@ -80,6 +80,11 @@ xfuture<stream_pair> connect_through(std::string where, stream_options options) 
   co_return stream_pair(std::move(client), std::move(accepted));
 }
 
+xfuture<stream_pair> on_a_test_network(std::function<xfuture<stream_pair>()> connect) {
+  const test_network network({.delay = 100us, .jitter = 100us, .max_read = 256 * kibibyte});
+  co_return co_await connect();
+}
+
 void on_each_transport(const std::function<void(const transport&)>& body) {
   static const std::vector<transport> all = transports();
   for (const transport& kind : all) {
@@ -87,12 +92,14 @@ void on_each_transport(const std::function<void(const transport&)>& body) {
   }
 }
 
-void on_each_connection(const stream_options& options, const std::function<void(connection&)>& body) {
+void on_each_connection(const stream_options& options, const std::function<void(connection&)>& body, timing time) {
   on_each_transport([&](const transport& kind) {
-    xf::loop own;
-    stream_pair ends = value(kind.connect(options));
-    connection both{kind, own, std::move(ends.first), std::move(ends.second)};
-    body(both);
+    const auto run_on = [&](xf::loop&& own) {
+      stream_pair ends = value(kind.connect(options));
+      connection both{kind, own, std::move(ends.first), std::move(ends.second)};
+      body(both);
+    };
+    kind.in_memory&& time != timing::real ? run_on(test_loop()) : run_on(xf::loop());
   });
 }
 

@@ -60,6 +60,8 @@ void check_receives(const stream& from, std::string_view expected);
 std::size_t open_descriptors();
 std::string new_abstract_address();
 xfuture<stream_pair> connect_through(std::string where, stream_options options);
+/// Calls `connect` while this thread's loop has a test network with delays and short reads.
+xfuture<stream_pair> on_a_test_network(std::function<xfuture<stream_pair>()> connect);
 
 struct connection {
   const transport& kind;
@@ -70,8 +72,11 @@ struct connection {
 
 /// Runs `body` in a section for each transport.
 void on_each_transport(const std::function<void(const transport&)>& body);
+/// Virtual time waits for no other thread, and stands still while any task can run.
+enum class timing : bool { virtual_if_in_memory, real };
 /// The same, with a loop on this thread and two streams on it.
-void on_each_connection(const stream_options& options, const std::function<void(connection&)>& body);
+void on_each_connection(const stream_options& options, const std::function<void(connection&)>& body,
+                        timing time = timing::virtual_if_in_memory);
 inline void on_each_connection(const std::function<void(connection&)>& body) { on_each_connection({}, body); }
 
 }  // namespace xf::net::test

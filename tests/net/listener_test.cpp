@@ -25,7 +25,12 @@ std::vector<transport> transports() {
   return {
       {"tcp", [](const stream_options& options) { return connect_through("127.0.0.1:0", options); }},
       {"unix", [](const stream_options& options) { return connect_through(new_abstract_address(), options); }, false},
-      {"memory", [](const stream_options& options) { return resolved(make_pipe(options)); }},
+      {"memory", [](const stream_options& options) { return resolved(make_pipe(options)); }, true, true},
+      {"test network",
+       [](const stream_options& options) {
+         return on_a_test_network([options] { return connect_through("192.0.2.1:80", options); });
+       },
+       true, true},
   };
 }
 

@@ -295,6 +295,7 @@ class bouncer final : private detail::stream_observer {
 
 TEST_CASE("in the steady state, a request allocates nothing") {
   on_each_connection([](connection& c) {
+    if (c.kind.name == "test network") return;  // which keeps a queue of what is on its way
     const bouncer near(c.near);
     const bouncer far(c.far);
     const xfuture<void> never = forever();

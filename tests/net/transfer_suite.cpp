@@ -294,7 +294,7 @@ xfuture<void> send_messages(stream to, int sender) {
 }
 
 TEST_CASE("sends from several tasks and threads arrive whole, and each sender's in order") {
-  on_each_connection(small_buffers, [](connection& c) {
+  const auto check = [](connection& c) {
     const runtime others(2);
     const std::array senders = {send_messages(c.near, 0), send_messages(c.near, 1),
                                 others.spawn([to = c.near] { return send_messages(to, 2); }),
@@ -306,7 +306,8 @@ TEST_CASE("sends from several tasks and threads arrive whole, and each sender's 
       REQUIRE((got == message(sender, next.at(sender)++)));
     }
     for (const auto& sender : senders) value(sender);
-  });
+  };
+  on_each_connection(small_buffers, check, timing::real);
 }
 
 TEST_CASE("a plain thread blocks on a stream, and its cancelled receives lose nothing") {
@@ -340,7 +341,7 @@ TEST_CASE("a task whose operations all end at once starves nobody, and can be ca
       +[](stream on) -> xfuture<void> {
         for (;;) co_await on.wait(writable);
       });
-  on_each_connection([&](connection& c) {
+  const auto check = [&](connection& c) {
     const auto busy = repeat(c.near);
     value(c.far.send("through"));
     value(c.near.wait(readable));
@@ -349,7 +350,8 @@ TEST_CASE("a task whose operations all end at once starves nobody, and can be ca
     CHECK(outcome(busy) == cancelled);
     value(c.near.send("usable"));
     CHECK(text(c.far.receive_exactly(6)) == "usable");
-  });
+  };
+  on_each_connection({}, check, timing::real);
 }
 
 TEST_CASE("misuse of a stream is refused with an error") {

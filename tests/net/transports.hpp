@@ -18,6 +18,8 @@ struct transport {
   std::function<xfuture<stream_pair>(const stream_options&)> connect;
   /// False if the peer cannot tell an abort from a clean end, as on a Unix socket.
   bool shows_abort = true;
+  /// True if it uses no socket, so that it can be tested in virtual time.
+  bool in_memory = false;
 };
 
 std::vector<transport> transports();

@@ -225,18 +225,19 @@ TEST_CASE("a listener delivers only finished handshakes, and failed ones do not 
 }
 
 TEST_CASE("a listener bounds the handshakes that are under way or not yet accepted") {
-  const loop own;
+  const test_loop own;
+  const net::test_network network;
   const net::listener listener = listen("127.0.0.1:0", server_of(), {.max_handshakes = 2});
   const dial_options trusting{.context = trusting_client()};
   const stream silent = value(net::dial(listener.local()));
   const stream first = value(dial(listener.local(), trusting));
   const auto second = dial(listener.local(), trusting);
-  CHECK(second.wait_for(100ms) == wait_status::timeout);
+  CHECK(second.wait_for(5s) == wait_status::timeout);
   exchange(first, value(listener.accept()));
   value(second);
 
   const auto third = dial(listener.local(), trusting);
-  CHECK(third.wait_for(100ms) == wait_status::timeout);
+  CHECK(third.wait_for(1s) == wait_status::timeout);
   silent.abort();
   value(third);
   value(listener.wait_acceptable());
@@ -246,10 +247,12 @@ TEST_CASE("a listener bounds the handshakes that are under way or not yet accept
 
 TEST_CASE("a listener drops a handshake that takes too long") {
   const captured_log log;
-  const loop own;
-  const net::listener listener = listen("127.0.0.1:0", server_of(), {.handshake_timeout = 20ms, .max_handshakes = 1});
+  const test_loop own;
+  const net::test_network network;
+  const net::listener listener = listen("127.0.0.1:0", server_of(), {.handshake_timeout = 7s, .max_handshakes = 1});
   const std::array silent = {value(net::dial(listener.local())), value(net::dial(listener.local()))};
   for (const stream& each : silent) CHECK(value(receive_all(each)).ending == "io");
+  CHECK(std::chrono::round<std::chrono::seconds>(own.elapsed()) == 14s);
   CHECK_FALSE(listener.try_accept());
   CHECK_THAT(log.lines.at(0), EndsWith("the handshake took too long"));
 }
@@ -302,16 +305,22 @@ TEST_CASE("a dial verifies the target's host, and sends it only if it is a name"
   CHECK(fault(dial("no port", trusting)) == "argument");
 }
 
-TEST_CASE("a dial has one deadline, and can be cancelled at every stage") {
+TEST_CASE("a dial has one deadline for connecting and the handshake") {
+  const test_loop own;
+  const net::test_network network({.delay = 3s});
+  const net::listener mute = net::listen("127.0.0.1:0");
+  const auto late = dial(mute.local(), {.timeout = 7s, .context = trusting_client()});
+  CHECK(fault(late) == "timeout");
+  CHECK_THAT(message_of(late), StartsWith("dial " + mute.local().text()));
+  CHECK(std::chrono::round<std::chrono::seconds>(own.elapsed()) == 7s);
+  CHECK(network.open_ends() == 1);
+}
+
+TEST_CASE("a dial can be cancelled at every stage") {
   CHECK(fault(dial("127.0.0.1:0")) == "state");
   const loop own;
   const net::listener mute = net::listen("127.0.0.1:0");
   const std::size_t before = open_descriptors();
-  const auto late = dial(mute.local(), {.timeout = 100ms, .context = trusting_client()});
-  CHECK(fault(late) == "timeout");
-  CHECK_THAT(message_of(late), StartsWith("dial " + mute.local().text()));
-  CHECK(open_descriptors() == before);
-
   for (int turns = 0; turns < 6; ++turns) {
     const auto dialling = dial(mute.local(), {.context = trusting_client()});
     for (int turn = 0; turn < turns; ++turn) spawn([] {}).get();

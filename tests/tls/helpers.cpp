@@ -198,7 +198,12 @@ std::string manual_client::read(std::size_t count) const {
 std::vector<xf::net::test::transport> xf::net::test::transports() {
   return {
       {"tls over tcp", tls::test::listen_and_dial},
-      {"tls over memory",
-       [](const stream_options& options) { return tls::test::secure(resolved(make_pipe(options))); }},
+      {"tls over memory", [](const stream_options& options) { return tls::test::secure(resolved(make_pipe(options))); },
+       true, true},
+      {"tls over a test network",
+       [](const stream_options& options) {
+         return on_a_test_network([options] { return tls::test::listen_and_dial(options); });
+       },
+       true, true},
   };
 }

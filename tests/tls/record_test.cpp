@@ -82,7 +82,7 @@ std::size_t heap_in_use() {
 }
 
 TEST_CASE("records are read right wherever they are cut, and however long the pause") {
-  const loop own;
+  const test_loop own;
   const link both(each_version());
   for (std::size_t cut = 1, size = 2; cut < size; ++cut) {
     std::string records = both.client.encrypt("first ");
@@ -275,7 +275,7 @@ TEST_CASE("a request costs one read, and its answer one write of one record") {
 }
 
 TEST_CASE("a busy stream keeps OpenSSL's buffers, and gives them back when it rests") {
-  const loop own;
+  const test_loop own;
   const link both;
   const auto request = [&] {
     calls = {};

@@ -53,6 +53,7 @@ void timer_heap::fire_due(clock::time_point now) noexcept {
 
 void timer_wheel::place(coarse_timer& timer) noexcept {
   timer.unlink();
+  if (timer.due_tick_ > tick_of(clock::never)) return never_due_.push_back(timer);
   const std::int64_t tick = std::clamp(timer.due_tick_, tick_ + 1, tick_ + slot_count - 1);
   slot(tick).push_back(timer);
   next_tick_ = std::min(next_tick_, tick);

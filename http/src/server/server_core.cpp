@@ -1,7 +1,5 @@
 #include "http/src/server/server_core.hpp"
 
-#include <sys/socket.h>
-
 #include <list>
 
 #include <xfuture/core.hpp>
@@ -53,14 +51,14 @@ std::vector<endpoint> endpoints_of(const server_options& options) {
   return all;
 }
 
-void open(const endpoint& where, std::vector<listening_socket>& into) {
+void open(const endpoint& where, xf::detail::simulated_network* network, std::vector<listening_socket>& into) {
   if (where.descriptor >= 0) {
     into.emplace_back(xf::detail::descriptor(where.descriptor));
   } else if (where.address.starts_with(activation_prefix)) {
     for (auto& each : activated_sockets(where.address.substr(activation_prefix.size())))
       into.emplace_back(std::move(each));
   } else {
-    into.emplace_back(net::address::parse(where.address), net::listen_options());
+    into.emplace_back(net::address::parse(where.address), net::listen_options(), network);
   }
 }
 
@@ -124,9 +122,12 @@ server_core::server_core(const std::vector<loop_handle>& loops, handler_maker fa
 counted<server_core> server_core::start(const std::vector<loop_handle>& loops, handler_maker factory,
                                         const server_options& options) {
   auto core = counted<server_core>::adopt(new server_core(loops, std::move(factory), options));
+  // A simulated connection cannot be handed to another thread.
+  const bool stays_here = loops.size() == 1 && core->workers_.front().loop().is_current();
+  xf::detail::simulated_network* const network = stays_here ? xf::detail::simulated_network::current() : nullptr;
   std::vector<listening_socket> sockets;
   for (const endpoint& each : endpoints_of(options)) {
-    open(each, sockets);
+    open(each, network, sockets);
     for (std::size_t index = core->sites_.size(); index < sockets.size(); ++index) {
       core->sites_.push_back({sockets[index].local(), each.tls, each.proxy_protocol_from});
     }
@@ -222,7 +223,7 @@ void server_core::admit(connected_socket accepted, const site& where) noexcept {
     if (chosen == nullptr || each.load() < chosen->load()) chosen = &each;
   }
   if (total >= options_.max_connections) {
-    if (!where.security) ::send(accepted.socket.get(), too_busy.data(), too_busy.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (!where.security) net::detail::send_last_words(accepted, too_busy);
     return;
   }
 

@@ -9,4 +9,5 @@
 #include <xfuture/net/resolver.hpp>
 #include <xfuture/net/serve.hpp>
 #include <xfuture/net/stream.hpp>
+#include <xfuture/net/test_network.hpp>
 #include <xfuture/net/udp.hpp>

@@ -34,10 +34,18 @@ ssize_t sendfile_without_signal(int socket, const file_range& range) noexcept {
 }  // namespace
 
 stream open_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) {
+  if (simulated_socket* const socket = connection.simulated.get()) {
+    return socket->open(std::move(connection.simulated), limits);
+  }
 #ifdef XFUTURE_HAS_URING
   if (owner.driver() == driver::uring) return open_uring_stream(owner, std::move(connection), limits);
 #endif
   return open_reactor_stream(owner, std::move(connection), limits);
+}
+
+void send_last_words(const connected_socket& connection, std::string_view words) noexcept {
+  if (connection.simulated) return connection.simulated->send_last_words(words);
+  ::send(connection.socket.get(), words.data(), words.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 descriptor open_socket(std::string_view action, const address& where) {

@@ -35,6 +35,7 @@ class socket_stream : public stream_core {
 
  private:
   void finish_writing() noexcept override;
+  bool reaches_outside() const noexcept override { return true; }
 
   descriptor socket_;
 };

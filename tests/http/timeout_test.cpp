@@ -1,0 +1,223 @@
+// The server in virtual time, on a network in memory.
+#include <xfuture/net.hpp>
+#include <xfuture/tls.hpp>
+
+#include "core/internal/loop_core.hpp"
+#include "tests/http/site.hpp"
+#include "tests/testbed/routes.hpp"
+
+namespace xf::http::test {
+namespace {
+
+constexpr clock::duration limit = 7s;
+const std::string hello_request = request_text("GET /plaintext");
+const std::string endless_request = request_text("GET /bytes/1000000000000");
+
+xfuture<response> count_body(request req) { co_return text(std::to_string((co_await req.body().read_all()).size())); }
+
+class virtual_site {
+ public:
+  virtual_site(protocol spoken, server_options options, const net::test_network_options& conditions = {},
+               const test_loop_options& running = {})
+      : loop(running), network(conditions), is_secure_(spoken == protocol::http1_over_tls) {
+    if (is_secure_) options.tls = certificate();
+    router app = testbed::routes();
+    app.post("/count", count_body).post("/hasty", count_body, {.body_timeout = limit});
+    server.emplace(app, options);
+  }
+
+  net::stream connect(const std::string& first_words = {}) const {
+    static const tls::client_context trusting({.verify = false});
+    net::stream client =
+        (is_secure_ ? tls::dial(server->local(), {.context = trusting}) : net::dial(server->local())).get();
+    client.send(first_words).get();
+    return client;
+  }
+
+  /// Coarse timers may be a little late, and never early.
+  bool has_taken(clock::duration time) const { return loop.elapsed() >= time && loop.elapsed() <= time + 100ms; }
+
+  test_loop loop;
+  net::test_network network;
+  std::optional<http::server> server;
+
+ private:
+  bool is_secure_;
+};
+
+/// Such as "200 hello", or "(end)".
+std::string next_answer(const net::stream& client) {
+  const std::optional<bytes> head = client.receive_until("\r\n\r\n").get();
+  if (!head) return "(end)";
+  constexpr std::string_view length = "Content-Length: ";
+  const std::size_t size = std::stoul(head->text().substr(head->view().find(length) + length.size()));
+  return head->text().substr(9, 4) + client.receive_exactly(size).get().value().text();
+}
+
+/// Of each answer up to the connection's clean end.
+strings statuses(const net::stream& client) {
+  strings all;
+  for (std::string next; (next = next_answer(client)) != "(end)";) all.push_back(next.substr(0, 3));
+  return all;
+}
+
+TEST_CASE("each wait for a client ends at its time limit") {
+  struct wait {
+    std::string what;
+    server_options options;
+    std::string sent;
+    strings answers;
+  };
+  const std::string two = "Content-Length: 2\r\n";
+  const protocol spoken = each_http1();
+  for (const wait& each : std::vector<wait>{
+           {"a first request", {.head_timeout = limit}, "", {}},
+           {"the rest of a head", {.head_timeout = limit}, "GET / HT", {"408"}},
+           {"the rest of a later head", {.head_timeout = limit}, hello_request + "GET / HT", {"200", "408"}},
+           {"the next request", {.idle_timeout = limit}, hello_request + "\r\n", {"200"}},
+           {"a body", {.body_timeout = limit}, request_text("POST /count", two, "a"), {"408"}},
+           {"a body, by route", {}, request_text("POST /hasty", two), {"408"}},
+           {"a body that is discarded", {.body_timeout = limit}, request_text("POST /nowhere", two), {"404"}},
+       }) {
+    const virtual_site site(spoken, each.options);
+    const strings answers = statuses(site.connect(each.sent));
+    CAPTURE(each.what, site.loop.elapsed());
+    CHECK(answers == each.answers);
+    CHECK(site.has_taken(limit));
+  }
+}
+
+TEST_CASE("a handshake ends at its time limit") {
+  const virtual_site site(protocol::http1_over_tls, {.handshake_timeout = limit});
+  CHECK(error_kind_of(net::dial(site.server->local()).get().receive()) == "io");
+  CHECK(site.has_taken(limit));
+}
+
+TEST_CASE("a client that takes nothing of a response is dropped after the write timeout") {
+  virtual_site site(each_http1(), {.write_timeout = limit});
+  const net::stream client = site.connect(endless_request);
+  site.loop.advance(limit - 1ms);
+  CHECK(site.network.open_ends() == 2);
+  CHECK(error_kind_of(client.wait(net::stream_condition::ended)) == "io");
+  CHECK(site.loop.elapsed() <= limit * 3 / 2);
+}
+
+TEST_CASE("the time for a head is a total, which trickling does not extend") {
+  virtual_site site(protocol::http1, {.head_timeout = limit});
+  const net::stream client = site.connect("GET /");
+  while (client.wait(net::stream_condition::readable).wait_for(limit / 10) != wait_status::ok) {
+    REQUIRE(site.loop.elapsed() < 2 * limit);
+    client.send("x").get();
+  }
+  CHECK(site.has_taken(limit));
+  CHECK(next_answer(client).starts_with("408"));
+}
+
+TEST_CASE("a client that keeps within each time limit is served for longer than it") {
+  virtual_site site(each_http1(), {.body_timeout = limit, .write_timeout = limit, .idle_timeout = limit});
+  const net::stream client = site.connect();
+  const auto keep_pace = [&](const std::function<void()>& step) {
+    for (int count = 0; count < 5; ++count) {
+      site.loop.advance(limit - 1ms);
+      step();
+    }
+  };
+
+  SECTION("between requests") {
+    keep_pace([&] {
+      client.send(hello_request).get();
+      CHECK(next_answer(client) == "200 Hello, World!");
+    });
+  }
+  SECTION("in a body") {
+    client.send(request_text("POST /count", "Content-Length: 5\r\n")).get();
+    keep_pace([&] { client.send("x").get(); });
+    CHECK(next_answer(client) == "200 5");
+  }
+  SECTION("in a response") {
+    client.send(endless_request).get();
+    keep_pace([&] { client.receive_exactly(500'000).get(); });
+    CHECK(site.network.open_ends() == 2);
+  }
+  SECTION("and no limit runs while a handler works") {
+    client.send(request_text("GET /delay/20000", "Content-Length: 1\r\n", "x")).get();
+    CHECK(next_answer(client) == "200 done");
+  }
+}
+
+TEST_CASE("lingering ends after two seconds, though the client sends on") {
+  virtual_site site(protocol::http1, {});
+  const net::stream client = site.connect(request_text("POST /count", "Content-Length: 1000000000\r\n"));
+  CHECK(next_answer(client).starts_with("413"));
+  while (client.send("x").result()) {
+    REQUIRE(site.loop.elapsed() < limit);
+    site.loop.advance(20ms);
+  }
+  CHECK(site.has_taken(2s));
+}
+
+TEST_CASE("a connection past the limit is turned away on a test network too") {
+  const virtual_site site(protocol::http1, {.max_connections = 1});
+  const net::stream first = site.connect();
+  CHECK(next_answer(site.connect()) == "503 ");
+}
+
+TEST_CASE("pipelined requests are answered however the network cuts and delays them") {
+  const protocol spoken = each_http1();
+  const std::string content = pattern(300);
+  const std::string post = request_text("POST /count", "Content-Length: 300\r\n", content);
+  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+    CAPTURE(seed);
+    const virtual_site site(spoken, {}, {.seed = seed, .jitter = 9ms, .max_read = seed * seed, .window = 40 * seed},
+                            {.strict = seed % 2 == 0});
+    const net::stream client = site.connect(post + hello_request + post);
+    for (const char* expected : {"200 300", "200 Hello, World!", "200 300"}) CHECK(next_answer(client) == expected);
+  }
+}
+
+TEST_CASE("a reset at any moment leaves no connection behind") {
+  const protocol spoken = each_http1();
+  const captured_log log;
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    CAPTURE(seed);
+    virtual_site site(spoken, {}, {.seed = seed, .jitter = 9ms, .window = 200, .reset_chance = .05});
+    const std::string ending = thrown_kind([&] {
+      const net::stream client = site.connect(request_text("POST /count", "Content-Length: 3000\r\n", pattern(3000)));
+      const std::string answer = next_answer(client);
+      CHECK(answer == "200 3000");
+    });
+    CHECK((ending == "none" || ending == "io"));
+    site.loop.advance(3s);
+    CHECK(site.network.open_ends() == 0);
+  }
+}
+
+TEST_CASE("a wait that a test network can never end is reported") {
+  const auto never = clock::duration::max();
+  virtual_site site(each_http1(), {.body_timeout = never});
+  const net::stream client = site.connect(request_text("POST /count", "Content-Length: 1\r\n"));
+  const auto answer = client.receive();
+  CHECK_THROWS_WITH(answer.get(), Catch::Matchers::Contains("it can never end"));
+  answer.cancel();
+  answer.wait();
+}
+
+TEST_CASE("the example in the manual of testing holds") {
+  const test_loop loop;
+  const net::test_network network({.seed = 7, .delay = 20ms, .max_read = 3});
+  const server patient(testbed::routes(), {.listen = "192.0.2.1:80", .head_timeout = 1h});
+  const net::stream client = net::dial("192.0.2.1:80").get();
+  client.send("GET / HT").get();
+  CHECK(client.receive_until("\r\n").get()->text() == "HTTP/1.1 408 Request Timeout\r\n");
+  CHECK(loop.elapsed() > 1h);
+}
+
+TEST_CASE("a server on a socket is something to wait for, though it has no connection") {
+  const loop own;
+  const server idle(testbed::routes(), {.listen = "127.0.0.1:0"});
+  run_queued();
+  CHECK(xf::detail::loop_core::current("").expects_work());
+}
+
+}  // namespace
+}  // namespace xf::http::test
