@@ -65,6 +65,15 @@ TEST_CASE("at its deadline a timeout cancels its source and waits for it") {
   }
 }
 
+TEST_CASE("a timeout comes before a longer sleep, however late the loop is") {
+  const loop own;
+  const auto start = clock::now();
+  const auto slow = [&]() -> xfuture<void> { co_await sleep_until(start + 2ms); };
+  const auto guarded = timeout(slow(), start + 1ms);
+  std::this_thread::sleep_for(2ms);
+  CHECK(error_kind_of(guarded) == "timeout");
+}
+
 TEST_CASE("a timeout around observe is a hard deadline") {
   const test_loop own;
   auto shared = make_promise<int>();
@@ -90,6 +99,25 @@ TEST_CASE("the awaitable wait describes the waiter alone") {
   CHECK(stopped.get() == wait_status::cancelled);
   CHECK(patient.get() == wait_status::ok);
   CHECK(error_kind_of(wait(any_future())) == "state");
+}
+
+TEST_CASE("whichever came first of the completion and the token decides an awaitable wait") {
+  const bool token_first = GENERATE(true, false);
+  const bool at_once = GENERATE(true, false);
+  const loop own;
+  const auto ends = make_promise<void>();
+  const token_source stop;
+  const auto both = [&] {
+    if (token_first) stop.cancel();
+    ends.promise.resolve();
+    stop.cancel();
+  };
+  // These are ahead of the waiter, so both events have happened by the time it hears of the first.
+  const token_callback then_complete(stop.token(), [&] { at_once ? both() : void(); });
+  const listener then_stop(ends.future, [&] { at_once ? both() : void(); });
+  const auto status = wait(ends.future, clock::never, stop.token());
+  both();
+  CHECK(status.get() == (token_first ? wait_status::cancelled : wait_status::ok));
 }
 
 struct heap_timer final : detail::timer {

@@ -26,7 +26,8 @@ class sleeper final : public detail::loop_operation<void>, private detail::timer
     disarm();
     unlink();
   }
-  void on_time() noexcept override { resolve(); }
+  // A late loop fires many timers in one round, and an earlier one may have sent a cancel that is still queued.
+  void on_time() noexcept override { cancel_requested() ? cancel() : resolve(); }
   void on_loop_stop() noexcept override { close(); }
   bool reaches_outside() const noexcept override { return false; }
   std::string describe() const override { return "sleep"; }
@@ -34,23 +35,27 @@ class sleeper final : public detail::loop_operation<void>, private detail::timer
   clock::time_point deadline_;
 };
 
-class ending_observer final : public detail::follower<void> {
+/// Resolves with whether `stop` had been requested when it heard of the end.
+class ending_observer final : public detail::follower<bool> {
  public:
-  explicit ending_observer(any_future observed) : source(std::move(observed)) {}
+  ending_observer(any_future observed, token stop) : source(std::move(observed)), stop_(std::move(stop)) {}
 
   any_future source;
 
  private:
-  void source_ended() noexcept override { out_.resolve(); }
+  void source_ended() noexcept override { out_.resolve(stop_.requested()); }
+
+  token stop_;
 };
 
+// Of the end and the token, the callback of whichever came first may still wait behind others when the second is heard.
 class bystander_wait final : public detail::chained_task<wait_status>, private detail::timer {
  public:
-  bystander_wait(any_future awaited, clock::time_point deadline, const token& stop) {
+  bystander_wait(any_future awaited, clock::time_point deadline, const token& stop) : awaited_(std::move(awaited)) {
     if (deadline != clock::never) arm(deadline);
-    auto* observer = new ending_observer(std::move(awaited));
+    auto* observer = new ending_observer(awaited_, stop);
     ending_ = observer->observe(observer->source);
-    on_stop_.emplace(stop, [this] { ending_.cancel(); });
+    on_stop_.emplace(stop, [this] { on_stop(); });
   }
 
   void start() noexcept { await(ending_); }
@@ -58,13 +63,27 @@ class bystander_wait final : public detail::chained_task<wait_status>, private d
  private:
   void on_time() noexcept override { timed_out_ = ending_.cancel(); }
 
-  void step() noexcept override {
-    disarm();
-    const wait_status early = timed_out_ ? wait_status::timeout : wait_status::cancelled;
-    out().resolve(ending_.state() == future_state::resolved ? wait_status::ok : early);
+  void on_stop() noexcept {
+    if (!awaited_.done()) {
+      ending_.cancel();
+    } else if (!ending_.done()) {
+      ended_before_stop_ = true;
+    }
   }
 
-  xfuture<void> ending_;
+  void step() noexcept override {
+    disarm();
+    on_stop_.reset();
+    if (ending_.state() == future_state::resolved) {
+      out().resolve(ending_.get() && !ended_before_stop_ ? wait_status::cancelled : wait_status::ok);
+    } else {
+      out().resolve(timed_out_ ? wait_status::timeout : wait_status::cancelled);
+    }
+  }
+
+  const any_future awaited_;
+  xfuture<bool> ending_;
+  bool ended_before_stop_ = false;
   std::optional<token_callback> on_stop_;
   bool timed_out_ = false;
 };
