@@ -8,7 +8,6 @@
 namespace xf::http::test {
 namespace {
 
-constexpr auto short_limit = 200ms;
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::int64_t first_window = NGHTTP2_INITIAL_WINDOW_SIZE;
 const std::string hello = "200 Hello, World!";
@@ -186,45 +185,6 @@ TEST_CASE("a dropped body is discarded if it is small, and otherwise the client 
   const std::int32_t endless = post(client, "/nowhere");
   client.write(endless, std::string(mebibyte, 'x'));
   CHECK(client.await_reset(endless) == "NO_ERROR");
-}
-
-TEST_CASE("each wait for an HTTP/2 client has its time limit") {
-  const protocol spoken = each_http2();
-  SECTION("for a first request") {
-    CHECK(site(spoken, router(), {.head_timeout = short_limit}).connect_http2().await_goaway() == "NO_ERROR");
-  }
-  SECTION("for the next request, whatever pings come") {
-    const site server(spoken, router(), {.idle_timeout = short_limit});
-    h2_wire client = server.connect_http2();
-    client.get("/");
-    for (int count = 0; count < 1000 && client.ping(); ++count) std::this_thread::sleep_for(20ms);
-    REQUIRE(client.goaway);
-    CHECK(client.await_goaway() == "NO_ERROR");
-  }
-  SECTION("for the rest of a head") {
-    const site server(spoken, router(), {.head_timeout = short_limit * 2});
-    h2_wire client = server.connect_http2();
-    client.connection().send(frame(NGHTTP2_HEADERS, 0, 1, packed_field(":method", "GET")));
-    CHECK(client.await_goaway() == "ENHANCE_YOUR_CALM");
-  }
-  SECTION("for a body, read or discarded") {
-    const site server(spoken, testbed::routes(), {.body_timeout = short_limit});
-    h2_wire client = server.connect_http2();
-    for (const auto& [path, status] : std::map<std::string, int>{{"/inspect/", 408}, {"/nowhere", 404}}) {
-      const std::int32_t id = post(client, path);
-      CHECK(client.await_reset(id) == "NO_ERROR");
-      CHECK(client.read_answer(id).status == status);
-    }
-  }
-  SECTION("for a window that never opens") {
-    const site server(spoken, testbed::routes(), {.write_timeout = short_limit});
-    h2_wire client = server.connect_http2(GENERATE(0, 5));
-    for (const std::int32_t id : {client.get("/plaintext"), client.get("/bytes/1000000000000")}) {
-      CHECK(client.await_reset(id) == "CANCEL");
-      CHECK(client.read_answer(id).summary().ends_with("(broken)"));
-    }
-    CHECK(client.ping());
-  }
 }
 
 TEST_CASE("a shutdown sends GOAWAY, lets the streams that it names finish, and starts no other") {

@@ -19,8 +19,8 @@ class virtual_site {
  public:
   virtual_site(protocol spoken, server_options options, const net::test_network_options& conditions = {},
                const test_loop_options& running = {})
-      : loop(running), network(conditions), is_secure_(spoken == protocol::http1_over_tls) {
-    if (is_secure_) options.tls = certificate();
+      : loop(running), network(conditions), spoken_(spoken) {
+    if (is_secure(spoken)) options.tls = certificate();
     router app = testbed::routes();
     app.post("/count", count_body).post("/hasty", count_body, {.body_timeout = limit});
     server.emplace(app, options);
@@ -28,11 +28,13 @@ class virtual_site {
 
   net::stream connect(const std::string& first_words = {}) const {
     static const tls::client_context trusting({.verify = false});
-    net::stream client =
-        (is_secure_ ? tls::dial(server->local(), {.context = trusting}) : net::dial(server->local())).get();
+    const tls::dial_options secure{.context = trusting, .alpn = {is_http2(spoken_) ? "h2" : "http/1.1"}};
+    net::stream client = (is_secure(spoken_) ? tls::dial(server->local(), secure) : net::dial(server->local())).get();
     client.send(first_words).get();
     return client;
   }
+
+  h2_wire connect_http2(std::uint32_t window = 1 << 20) const { return h2_wire(wire(connect()), window); }
 
   /// Coarse timers may be a little late, and never early.
   bool has_taken(clock::duration time) const { return loop.elapsed() >= time && loop.elapsed() <= time + 100ms; }
@@ -42,7 +44,7 @@ class virtual_site {
   std::optional<http::server> server;
 
  private:
-  bool is_secure_;
+  protocol spoken_;
 };
 
 /// Such as "200 hello", or "(end)".
@@ -85,6 +87,45 @@ TEST_CASE("each wait for a client ends at its time limit") {
     CHECK(answers == each.answers);
     CHECK(site.has_taken(limit));
   }
+}
+
+TEST_CASE("each wait for an HTTP/2 client ends at its time limit") {
+  const protocol spoken = each_http2();
+  std::optional<virtual_site> site;
+  SECTION("for a first request") {
+    CHECK(site.emplace(spoken, server_options{.head_timeout = limit}).connect_http2().await_goaway() == "NO_ERROR");
+  }
+  SECTION("for the next request, whatever pings come") {
+    h2_wire client = site.emplace(spoken, server_options{.idle_timeout = limit}).connect_http2();
+    client.get("/plaintext");
+    for (int count = 0; count < 6; ++count) {
+      CHECK(client.ping());
+      site->loop.advance(1s);
+    }
+    CHECK(client.await_goaway() == "NO_ERROR");
+  }
+  SECTION("for the rest of a head") {
+    h2_wire client = site.emplace(spoken, server_options{.head_timeout = limit}).connect_http2();
+    client.connection().send(frame(NGHTTP2_HEADERS, 0, 1, packed_field(":method", "GET")));
+    CHECK(client.await_goaway() == "ENHANCE_YOUR_CALM");
+  }
+  SECTION("for a body, read or discarded") {
+    h2_wire client = site.emplace(spoken, server_options{.body_timeout = limit}).connect_http2();
+    const bool is_read = GENERATE(true, false);
+    const std::int32_t id = client.open(request_fields("POST", is_read ? "/count" : "/nowhere"), false);
+    CHECK(client.await_reset(id) == "NO_ERROR");
+    CHECK(client.read_answer(id).status == (is_read ? 408 : 404));
+  }
+  SECTION("for a window that never opens") {
+    h2_wire client = site.emplace(spoken, server_options{.write_timeout = limit}).connect_http2(GENERATE(0, 5));
+    for (const std::int32_t id : {client.get("/plaintext"), client.get("/bytes/1000000000000")}) {
+      CHECK(client.await_reset(id) == "CANCEL");
+      CHECK(client.read_answer(id).summary().ends_with("(broken)"));
+    }
+    CHECK(client.ping());
+  }
+  CAPTURE(site->loop.elapsed());
+  CHECK(site->has_taken(limit));
 }
 
 TEST_CASE("a handshake ends at its time limit") {

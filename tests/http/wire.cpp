@@ -82,6 +82,10 @@ void wire::collect_records() {
 void wire::write_some() {
   collect_records();
   if (outbox_.empty()) return;
+  if (simulated_.valid()) {
+    if (!simulated_.send(std::exchange(outbox_, {})).result()) was_reset_ = true;
+    return;
+  }
   const ssize_t count = ::send(socket_.get(), outbox_.data(), outbox_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   if (count >= 0) {
     outbox_.erase(0, static_cast<std::size_t>(count));
@@ -91,7 +95,17 @@ void wire::write_some() {
   }
 }
 
+void wire::take_arrival() {
+  if (ended_ || !arrival_.done()) return;
+  was_reset_ = was_reset_ || !arrival_.result();
+  ended_ = arrival_.state() != future_state::resolved || !arrival_.get();
+  if (ended_) return;
+  inbox_ += arrival_.get().value().view();
+  arrival_ = simulated_.receive();
+}
+
 void wire::read_some() {
+  if (simulated_.valid()) return take_arrival();
   std::array<char, read_size> arrived;
   const ssize_t count = ::recv(socket_.get(), arrived.data(), arrived.size(), MSG_DONTWAIT);
   if (count < 0 && errno == EAGAIN) return;
@@ -112,6 +126,10 @@ void wire::read_some() {
 }
 
 short wire::await(short events) {
+  if (simulated_.valid()) {
+    require(arrival_.wait_for(patience) == wait_status::ok, "the server did nothing for too long");
+    return POLLIN;
+  }
   pollfd watched{.fd = socket_.get(), .events = events};
   int ready = 0;
   do {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <xfuture/net/address.hpp>
+#include <xfuture/net/stream.hpp>
 
 #include "core/internal/descriptor.hpp"
 
@@ -41,6 +42,8 @@ class wire {
   enum class security : std::uint8_t { plain, tls, tls_for_http2 };
 
   explicit wire(const net::address& server, security kind = security::plain);
+  /// For a test network, where waiting runs this thread's loop. Such a wire can only send and read.
+  explicit wire(net::stream simulated) : simulated_(std::move(simulated)), arrival_(simulated_.receive()) {}
 
   /// Returns false if the server has reset the connection. While it cannot send, it keeps what comes for later.
   bool send(std::string_view data);
@@ -81,6 +84,7 @@ class wire {
   bool flush();
   void write_some();
   void read_some();
+  void take_arrival();
   short await(short events);
   bool read_more();
   std::string take(std::size_t most);
@@ -89,6 +93,8 @@ class wire {
   bool start_chunk(answer& head);
 
   xf::detail::descriptor socket_;
+  net::stream simulated_;
+  xfuture<std::optional<bytes>> arrival_;
   std::shared_ptr<ssl_st> ssl_;
   std::string outbox_;
   std::string inbox_;
