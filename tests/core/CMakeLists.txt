@@ -41,6 +41,11 @@ target_link_libraries(only_futures PRIVATE xfuture::core)
 xfuture_command_test(only_futures COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:only_futures> -DNM=${CMAKE_NM}
                                           -P ${CMAKE_CURRENT_SOURCE_DIR}/only_futures.cmake)
 
+file(CONFIGURE OUTPUT dropped.cpp CONTENT "#include <xfuture/core/future.hpp>\nxf::xfuture<int> f();\nvoid g() { f(); }\n")
+xfuture_command_test(a_dropped_future_warns
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -I${PROJECT_SOURCE_DIR}/core/include -c dropped.cpp)
+set_tests_properties(a_dropped_future_warns PROPERTIES PASS_REGULAR_EXPRESSION "dropped.cpp:3:[^\n]*warning:[^\n]*nodiscard")
+
 if(TARGET combinators)
   xfuture_command_test(example.combinators COMMAND $<TARGET_FILE:combinators>)
   xfuture_command_test(example.graph COMMAND $<TARGET_FILE:graph>)

@@ -29,6 +29,18 @@ TEST_CASE("spawn only queues, and tasks start in order and interleave only where
   CHECK(steps == "a.b.c.ABC");
 }
 
+TEST_CASE("looking at a future advances nothing, and one that is born complete gives its loop no work") {
+  test_loop own({.strict = true});
+  CHECK(resolved(1).get() == 1);
+  CHECK(message_of(failed<int>(broken())) == "broken");
+  CHECK_FALSE(own.step());
+  const auto queued = spawn([] {});
+  CHECK(queued.state() == pending);
+  CHECK_FALSE(queued.done());
+  CHECK(own.step());
+  CHECK(queued.done());
+}
+
 TEST_CASE("spawns from several threads all run, each thread's in order") {
   const runtime loops(1);
   std::array<std::vector<int>, 3> seen;
