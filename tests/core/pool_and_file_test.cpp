@@ -268,6 +268,14 @@ TEST_CASE("a stopping loop lets clean-up block, and then cancels what is left an
   CHECK(run([] { return blocking([] { return 8; }); }) == 8);
 }
 
+TEST_CASE("the threads behind blocking end when they are idle, and start again") {
+  const loop own;
+  const event ended;
+  blocking([ended] { static thread_local const auto at_exit = on_destruction([ended] { ended.set(); }); }).get();
+  CHECK(ended.wait().wait_for(30s) == wait_status::ok);
+  CHECK(blocking([] { return 1; }).get() == 1);
+}
+
 TEST_CASE("a runtime's loops share one pool, which ends with the runtime") {
   std::atomic<bool> thread_ended = false;
   runtime loops(2);

@@ -99,6 +99,12 @@ TEST_CASE("a wait that nothing can end fails, and names who waits for what", "[.
   CHECK_THROWS_WITH(forever().get(), Matches(".*: the wait is for sleep"));
 }
 
+TEST_CASE("a wait that nothing can end fails also after blocking work", "[.alone]") {
+  const loop own;
+  blocking([] {}).get();
+  CHECK_THROWS_WITH(forever().get(), Matches(".*: the wait is for sleep"));
+}
+
 TEST_CASE("a ring is named behind a combinator or a drain", "[.alone]") {
   const captured_log log;
   loop own;

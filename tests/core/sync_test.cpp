@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "core/internal/wait_link.hpp"
 #include "tests/core/helpers.hpp"
 #include "tests/support/allocations.hpp"
 
@@ -370,6 +371,31 @@ TEST_CASE("with the budget spent, an operation goes through the queue but keeps 
     for (const any_future& each : begun) CHECK(each.state() == fulfilled);
     CHECK(drain_now(line) == numbers{1, 2, 3});
   }
+}
+
+TEST_CASE("outside a task, only a strict test loop holds back what could complete at once") {
+  const bool strict = GENERATE(true, false);
+  const test_loop own({.strict = strict});
+  const channel<int> line(1);
+  detail::this_thread.budget = 0;
+  const auto sent = line.send(1);
+  CHECK(sent.done() == !strict);
+  sent.get();
+}
+
+TEST_CASE("a wait says what it is for") {
+  const channel<int> empty(0);
+  const channel<int> full(0);
+  const semaphore places(2);
+  const mutex guarding;
+  const event flag;
+  const std::array held = {places.try_acquire(2), guarding.try_lock()};
+  strings purposes;
+  for (const any_future& each :
+       std::vector<any_future>{empty.receive(), full.send(1), places.acquire(), guarding.lock(), flag.wait()}) {
+    purposes.push_back(detail::access::state_of(each)->look().description);
+  }
+  CHECK(purposes == strings{"an item from a channel", "room in a channel", "a semaphore", "a mutex", "an event"});
 }
 
 TEST_CASE("a cancellation reaches a task whose operations could all complete at once") {

@@ -28,8 +28,11 @@ class sleeping_thread final : public detail::blocker {
     }
   }
 
+  // Notifying under the lock would wake the thread only to block it again. It stays until its listener has returned.
   void unblock() noexcept override {
-    const std::lock_guard lock(mutex_);
+    {
+      const std::lock_guard past_its_check(mutex_);
+    }
     woken_.notify_one();
   }
 

@@ -46,7 +46,10 @@ class loop_client final : public pool_client, private loop_resource, private wor
 
 }  // namespace
 
-std::shared_ptr<pool_threads> make_blocking_threads() { return std::make_shared<pool_threads>(blocking_threads); }
+// Idle threads end, since a loop can report a stall only in a process that has no other thread.
+std::shared_ptr<pool_threads> make_blocking_threads() {
+  return std::make_shared<pool_threads>(blocking_threads, pool_threads::when_idle::end);
+}
 
 void use_for_blocking(std::shared_ptr<pool_threads> shared) {
   loop_core& loop = loop_core::current("blocking");

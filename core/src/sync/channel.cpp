@@ -102,11 +102,11 @@ xfuture<void> channel_base::send(parcel_slot& slot) const {
 
 void channel_base::wait_to_send(channel_waiter* sender, parcel_slot& slot) const {
   std::swap(sender->slot.held, slot.held);
-  room_->join(as_channel(*room_).senders, std::unique_ptr<waiter>(sender));
+  room_->join(as_channel(*room_).senders, std::unique_ptr<waiter>(sender), "room in a channel");
 }
 
 void channel_base::wait_to_receive(channel_waiter* receiver) const {
-  room_->join(as_channel(*room_).receivers, std::unique_ptr<waiter>(receiver));
+  room_->join(as_channel(*room_).receivers, std::unique_ptr<waiter>(receiver), "an item from a channel");
 }
 
 }  // namespace xf::detail

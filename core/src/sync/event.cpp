@@ -44,7 +44,8 @@ event::event() : room_(detail::counted<detail::waiting_room>::adopt(new event_ro
 xfuture<void> event::wait() const {
   if (!detail::budget_spent() && is_set()) return resolved();
   auto ends = make_promise<void>();
-  room_->join(as_event(*room_).line, std::make_unique<detail::bridged_waiter<void>>(std::move(ends.promise)));
+  room_->join(as_event(*room_).line, std::make_unique<detail::bridged_waiter<void>>(std::move(ends.promise)),
+              "an event");
   return std::move(ends.future);
 }
 

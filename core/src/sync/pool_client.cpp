@@ -1,7 +1,5 @@
 #include "core/src/sync/pool_client.hpp"
 
-#include <optional>
-
 #include "core/internal/loop_core.hpp"
 
 namespace xf::detail {

@@ -1,13 +1,16 @@
 #include "core/src/sync/pool_threads.hpp"
 
+#include <algorithm>
 #include <system_error>
+#include <utility>
 
 #include <xfuture/core/error.hpp>
 
 namespace xf::detail {
 namespace {
+constexpr std::chrono::seconds longest_idle{1};
 constinit thread_local const pool_threads* employer = nullptr;
-}
+}  // namespace
 
 void pool_threads::enter() noexcept {
   const std::lock_guard guard(mutex_);
@@ -23,6 +26,7 @@ void pool_threads::leave() noexcept {
   }
   woken_.notify_all();
   for (std::thread& thread : ending) thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
+  if (retired_.joinable()) retired_.join();
 }
 
 bool pool_threads::push(work& item) {
@@ -61,17 +65,36 @@ void pool_threads::add_thread() {
 void pool_threads::serve() noexcept {
   employer = this;
   std::unique_lock guard(mutex_);
-  for (;;) {
+  do {
     while (work* item = queue_.pop_front()) {
       guard.unlock();
       item->run(*item);
       guard.lock();
     }
-    ++sleepers_;
-    woken_.wait(guard, [this] { return wake_ups_ != 0 || users_ == 0; });
-    if (wake_ups_ == 0) return;
-    --wake_ups_;
+  } while (sleep(guard));
+  if (users_ != 0) retire(guard);
+}
+
+// False if the thread is to end.
+bool pool_threads::sleep(std::unique_lock<std::mutex>& guard) {
+  const auto has_news = [this] { return wake_ups_ != 0 || users_ == 0; };
+  ++sleepers_;
+  if (when_idle_ == when_idle::stay) {
+    woken_.wait(guard, has_news);
+  } else {
+    woken_.wait_for(guard, longest_idle, has_news);
   }
+  const bool has_work = wake_ups_ != 0;
+  --(has_work ? wake_ups_ : sleepers_);
+  return has_work;
+}
+
+void pool_threads::retire(std::unique_lock<std::mutex>& guard) {
+  const auto own = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+  std::thread earlier = std::exchange(retired_, std::move(*own));
+  threads_.erase(own);
+  guard.unlock();
+  if (earlier.joinable()) earlier.join();
 }
 
 }  // namespace xf::detail

@@ -14,7 +14,9 @@ namespace xf::detail {
 /// A queue of work, and the threads that are started to run it. Any thread. Make it with `std::make_shared`.
 class pool_threads : public std::enable_shared_from_this<pool_threads> {
  public:
-  explicit pool_threads(std::size_t most_threads) noexcept : most_threads_(most_threads) {}
+  enum class when_idle : bool { stay, end };
+
+  pool_threads(std::size_t most_threads, when_idle policy) noexcept : most_threads_(most_threads), when_idle_(policy) {}
 
   /// The threads end with the last user, whose `leave` waits until they have emptied the queue and ended.
   void enter() noexcept;
@@ -30,12 +32,16 @@ class pool_threads : public std::enable_shared_from_this<pool_threads> {
  private:
   void add_thread();
   void serve() noexcept;
+  bool sleep(std::unique_lock<std::mutex>& guard);
+  void retire(std::unique_lock<std::mutex>& guard);
 
   const std::size_t most_threads_;
+  const when_idle when_idle_;
   std::mutex mutex_;
   std::condition_variable woken_;
   list<work> queue_;
   std::vector<std::thread> threads_;
+  std::thread retired_;  // the last one to end for lack of work, which joins the one before it
   std::size_t users_ = 0;
   std::size_t sleepers_ = 0;  // those for whom there is no wake-up yet
   std::size_t wake_ups_ = 0;

@@ -26,7 +26,7 @@ class semaphore_room final : public waiting_room {
   }
 
   void wait_for(std::size_t places, xpromise<permit> promise) {
-    join(line_, std::make_unique<request>(*this, places, std::move(promise)));
+    join(line_, std::make_unique<request>(*this, places, std::move(promise)), all_ == 1 ? "a mutex" : "a semaphore");
   }
 
   void give_back(std::size_t places) noexcept {

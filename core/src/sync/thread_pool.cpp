@@ -22,8 +22,9 @@ thread_pool_options checked(const thread_pool_options& options) {
   return options;
 }
 
-std::size_t thread_count(const thread_pool_options& options) noexcept {
-  return options.threads != 0 ? options.threads : std::max(std::thread::hardware_concurrency(), 1U);
+std::shared_ptr<detail::pool_threads> make_threads(std::size_t most) {
+  if (most == 0) most = std::max(std::thread::hardware_concurrency(), 1U);
+  return std::make_shared<detail::pool_threads>(most, detail::pool_threads::when_idle::stay);
 }
 
 // An empty permit if the waiting job was asked to cancel.
@@ -43,9 +44,7 @@ permit wait_for_room(xfuture<permit> turn) {
 
 thread_pool::thread_pool(const thread_pool_options& options)
     : room_(checked(options).queue_limit),
-      client_(
-          counted<pool_client>::adopt(new pool_client(std::make_shared<detail::pool_threads>(thread_count(options))))) {
-}
+      client_(counted<pool_client>::adopt(new pool_client(make_threads(options.threads)))) {}
 
 thread_pool::~thread_pool() {
   client_->stop();

@@ -6,7 +6,12 @@
 
 namespace xf::detail {
 
-bool budget_spent() noexcept { return this_thread.budget <= 0 && this_thread.loop != nullptr; }
+// Code outside a task may never turn the loop, so only a strict test loop makes it wait.
+bool budget_spent() noexcept {
+  const thread_context& thread = this_thread;
+  return thread.budget <= 0 && thread.loop != nullptr && thread.may_suspend() &&
+         (thread.task != nullptr || thread.full_budget == 0);
+}
 
 waiter::~waiter() {
   if (room_ != nullptr) room_->let_go();
@@ -39,12 +44,13 @@ waiting_room::visit::~visit() {
   while (waiter* leaving = served.pop_front()) leaving->report(leaving->ending_);
 }
 
-void waiting_room::join(list<waiter>& line, std::unique_ptr<waiter> newcomer) {
+void waiting_room::join(list<waiter>& line, std::unique_ptr<waiter> newcomer, const char* purpose) {
   bridge_base& out = newcomer->out();
   out.set_hook([this, &cancelled = *newcomer] { withdraw(cancelled); });
   auto* const later = budget_spent() ? new later_visit(*this) : nullptr;
   keepers_.add();
   newcomer->room_ = this;
+  newcomer->purpose_ = purpose;
   if (later != nullptr) {
     this_thread.loop->schedule(*later);
     const std::lock_guard guard(lock_);

@@ -15,7 +15,7 @@ class waiting_room : public pooled {
 
   /// Puts `newcomer` at the end of `line`, from where a cancellation takes it. If the budget is spent, it has its place
   /// at once, but is served only by the loop's queue or by the next visit to this room.
-  void join(list<waiter>& line, std::unique_ptr<waiter> newcomer);
+  void join(list<waiter>& line, std::unique_ptr<waiter> newcomer, const char* purpose);
 
  protected:
   /// Holds the lock. At its end it serves whoever can now be served, unlocks, and only then reports to them.

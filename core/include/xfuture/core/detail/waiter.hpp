@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include <xfuture/core/bridge.hpp>
@@ -20,6 +21,7 @@ class waiter : public list_node<waiter>, public pooled {
  public:
   virtual ~waiter();
 
+  std::string describe() const { return purpose_; }
   virtual bridge_base& out() noexcept = 0;
   /// Reports how the wait ended, outside the room's lock. It may delete the waiter.
   virtual void report(future_state ending) noexcept = 0;
@@ -31,6 +33,7 @@ class waiter : public list_node<waiter>, public pooled {
   friend class waiting_room;
 
   waiting_room* room_ = nullptr;
+  const char* purpose_ = nullptr;
   future_state ending_ = future_state::pending;  // under the room's lock, and pending while it stands in line
 };
 
