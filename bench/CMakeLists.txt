@@ -27,3 +27,9 @@ add_dependencies(bench_client testbed client_load)
 
 add_custom_target(bench_proxy)
 add_dependencies(bench_proxy testbed xfserve load)
+
+xfuture_require(boost_fiber libboost-fiber-dev CONFIG)
+xfuture_program(bench_futures futures/main.cpp futures/ours.cpp futures/peers.cpp)
+target_include_directories(bench_futures PRIVATE ${PROJECT_SOURCE_DIR})
+xfuture_use_asio_coroutines(bench_futures)
+target_link_libraries(bench_futures PRIVATE xfuture::core Boost::fiber CLI11::CLI11)

@@ -11,9 +11,9 @@ test_packages+=(prometheus:promtool python3-jsonschema)
 test_packages+=(python3-websockets redis-server:redis-server chromium:chromium chromium-driver:chromedriver)
 sanitizer_packages=(libclang-rt-19-dev llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
-bench_packages+=(haproxy:haproxy libcurl4-openssl-dev)
+bench_packages+=(haproxy:haproxy libboost-fiber-dev libcurl4-openssl-dev)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck flake8:flake8
-  mypy:mypy git:git libcurl4-openssl-dev libh2o-evloop-dev)
+  mypy:mypy git:git libboost-fiber-dev libcurl4-openssl-dev libh2o-evloop-dev)
 
 is_installed() {
   [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
