@@ -11,6 +11,8 @@ xfuture_library(http
   src/client/failure.cpp
   src/client/form_writer.cpp
   src/client/h1_client_connection.cpp
+  src/client/h2_client_connection.cpp
+  src/client/h2_request.cpp
   src/client/loose_date.cpp
   src/client/outgoing.cpp
   src/client/proxy_choice.cpp
@@ -57,6 +59,7 @@ xfuture_library(http
   src/message/request.cpp
   src/message/response.cpp
   src/message/target.cpp
+  src/message/websocket_key.cpp
   src/message/written_body.cpp
   src/middleware/access_log.cpp
   src/middleware/auth.cpp

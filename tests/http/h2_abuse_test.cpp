@@ -254,6 +254,15 @@ TEST_CASE("data past a stream's window resets the stream") {
   CHECK((client.goaway ? client.await_goaway() : client.await_reset(kept)) == "FLOW_CONTROL_ERROR");
 }
 
+TEST_CASE("streams may skip numbers, but not go back") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  client.connection().send(get_frames(1, "/plaintext") + get_frames(7, "/plaintext") + get_frames(9, "/plaintext"));
+  CHECK(client.read_answer(9).summary() == hello);
+  client.connection().send(get_frames(5, "/plaintext"));
+  CHECK(client.await_goaway() == "PROTOCOL_ERROR");
+}
+
 TEST_CASE("a wrong preface ends the connection") {
   const site server(protocol::http2_over_tls, testbed::routes());
   wire client(server.server->local(), wire::security::tls_for_http2);

@@ -52,9 +52,11 @@ class client_connection : private has_room_node, private is_idle_node, private x
 
 // The choice of a version.
 
+/// What the connections for such a request do about HTTP/2.
+http2_mode mode_for(const url& where, const url* proxy, bool upgrades, const client_options& options) noexcept;
 /// For ALPN, the most wanted first.
-std::vector<std::string> offered_protocols(const client_options& options);
-/// Speaks on `connected` whatever its handshake chose.
-client_connection& make_connection(net::stream connected, const client_options& options);
+std::vector<std::string> offered_protocols(http2_mode mode);
+/// Speaks on `connected` whatever the mode or its handshake chose.
+client_connection& make_connection(net::stream connected, http2_mode mode, const client_options& options);
 
 }  // namespace xf::http::detail

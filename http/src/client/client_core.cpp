@@ -103,12 +103,14 @@ loop_core& client_core::loop_for(const url& where) const {
   return *xf::detail::access::core_of(loops_[std::hash<std::string_view>()(where.origin()) % loops_.size()]);
 }
 
-origin& client_core::origin_of(const url& where) {
+origin& client_core::origin_of(const url& where, bool upgrades) {
   connection_pool& pool = local_pool();
-  if (origin* known = pool.find(where.origin())) return *known;
-  const std::vector<std::string> offer = offered_protocols(options_);
-  const bool may_multiplex = where.secure() && std::ranges::find(offer, "h2") != offer.end();
-  return pool.add(where.origin(), proxies_.proxy_for(where), may_multiplex);
+  const bool keeps_apart = upgrades && where.secure() && options_.http2 == http2_mode::negotiated;
+  const std::string own_name = keeps_apart ? std::string(where.origin()) + " for upgrades" : std::string();
+  const std::string_view name = keeps_apart ? own_name : where.origin();
+  if (origin* known = pool.find(name)) return *known;
+  const url* const proxy = proxies_.proxy_for(where);
+  return pool.add(name, proxy, mode_for(where, proxy, upgrades, options_));
 }
 
 connection_pool& client_core::local_pool() {

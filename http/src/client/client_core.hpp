@@ -24,7 +24,7 @@ class client_core {
   /// Throws a `state` error if there is none.
   xf::detail::loop_core& loop_for(const url& where) const;
   /// In the pool of this thread's loop. A waiter must follow at once.
-  origin& origin_of(const url& where);
+  origin& origin_of(const url& where, bool upgrades);
 
  private:
   friend void retain(client_core& core) noexcept;

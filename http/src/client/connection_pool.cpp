@@ -107,8 +107,8 @@ origin* connection_pool::find(std::string_view name) noexcept {
   return found != origins_.end() ? &found->second : nullptr;
 }
 
-origin& connection_pool::add(std::string_view name, const url* proxy, bool may_multiplex) {
-  auto& [key, added] = *origins_.try_emplace(std::string(name), *this, proxy, may_multiplex).first;
+origin& connection_pool::add(std::string_view name, const url* proxy, http2_mode mode) {
+  auto& [key, added] = *origins_.try_emplace(std::string(name), *this, proxy, mode).first;
   added.name_ = key;
   return added;
 }

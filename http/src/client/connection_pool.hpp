@@ -32,11 +32,12 @@ class pool_waiter : public xf::detail::list_node<pool_waiter> {
 /// neither, so any of its methods may be the last. They may also call waiters.
 class origin {
  public:
-  origin(connection_pool& pool, const url* proxy, bool may_multiplex) noexcept
-      : pool_(pool), proxy_(proxy), may_multiplex_(may_multiplex) {}
+  origin(connection_pool& pool, const url* proxy, http2_mode mode) noexcept
+      : pool_(pool), proxy_(proxy), mode_(mode), may_multiplex_(mode != http2_mode::off) {}
 
   /// Null if it is reached directly.
   const url* proxy() const noexcept { return proxy_; }
+  http2_mode mode() const noexcept { return mode_; }
 
   /// Throws an `again` error if the waiter would have to wait in a full queue.
   void enqueue(pool_waiter& waiter);
@@ -65,6 +66,7 @@ class origin {
   std::size_t waiting_ = 0;
   std::size_t connections_ = 0;
   std::size_t dials_ = 0;
+  const http2_mode mode_;
   bool may_multiplex_;  // then one dial at a time is enough
   bool settling_ = false;
 };
@@ -84,7 +86,7 @@ class connection_pool final : public net::detail::loop_object {
 
   origin* find(std::string_view name) noexcept;
   /// A waiter must follow at once.
-  origin& add(std::string_view name, const url* proxy, bool may_multiplex);
+  origin& add(std::string_view name, const url* proxy, http2_mode mode);
 
  private:
   friend class origin;

@@ -52,7 +52,7 @@ xfuture<void> open_tunnel(net::stream link, bytes request_head, std::size_t head
 
 }  // namespace
 
-xfuture<net::stream> connect_to(const url& where, const url* proxy, const client_options& options,
+xfuture<net::stream> connect_to(const url& where, const url* proxy, http2_mode mode, const client_options& options,
                                 request_phase& phase) {
   const clock::time_point deadline = clock::after(options.connect_timeout);
   const net::dial_options dialling{.timeout = options.connect_timeout,
@@ -69,8 +69,7 @@ xfuture<net::stream> connect_to(const url& where, const url* proxy, const client
 
   if (proxy != nullptr && proxy->secure()) {
     phase = request_phase::securing;
-    std::vector<std::string> only_http1(1, "http/1.1");
-    link = co_await start_tls(std::move(link), *proxy, options, std::move(only_http1), deadline);
+    link = co_await start_tls(std::move(link), *proxy, options, offered_protocols(http2_mode::off), deadline);
   }
   if (!where.secure()) co_return link;
 
@@ -85,7 +84,7 @@ xfuture<net::stream> connect_to(const url& where, const url* proxy, const client
     }
   }
   phase = request_phase::securing;
-  co_return co_await start_tls(std::move(link), where, options, offered_protocols(options), deadline);
+  co_return co_await start_tls(std::move(link), where, options, offered_protocols(mode), deadline);
 }
 
 }  // namespace xf::http::detail

@@ -8,7 +8,7 @@ namespace xf::http::detail {
 
 /// Makes a connection on which requests to `where` can be sent, through `proxy` unless that is null.
 /// It borrows its arguments until it ends, and keeps `phase` up to date. Unless it resolves, it leaves no socket.
-xfuture<net::stream> connect_to(const url& where, const url* proxy, const client_options& options,
+xfuture<net::stream> connect_to(const url& where, const url* proxy, http2_mode mode, const client_options& options,
                                 request_phase& phase);
 
 }  // namespace xf::http::detail

@@ -3,6 +3,7 @@
 #include "http/internal/access.hpp"
 #include "http/src/client/connector.hpp"
 #include "http/src/client/failure.hpp"
+#include "http/src/h1/writer.hpp"
 #include "http/src/message/pairs.hpp"
 
 namespace xf::http::detail {
@@ -94,7 +95,7 @@ void transfer::join_queue() {
   if (const std::optional<redirection> asked = std::exchange(redirection_, std::nullopt)) {
     message_.redirect(asked->status, asked->location.view(), options());
   }
-  origin_ = &client_->origin_of(message_.where);
+  origin_ = &client_->origin_of(message_.where, h1::offers_upgrade(message_.fields));
   phase_ = request_phase::queued;
   stage_ = stage::queued;
   origin_->enqueue(*this);
@@ -103,7 +104,7 @@ void transfer::join_queue() {
 void transfer::on_turn_to_dial() noexcept {
   stage_ = stage::dialling;
   try {
-    dial_ = connect_to(message_.where, origin_->proxy(), options(), phase_);
+    dial_ = connect_to(message_.where, origin_->proxy(), origin_->mode(), options(), phase_);
   } catch (...) {
     std::exchange(origin_, nullptr)->dial_ended();
     end_as(future_state::failed, xf::detail::current_error());
@@ -118,7 +119,7 @@ bool transfer::finish_dial() {
     end_as(future_state::closed, xf::error::closed());
     return true;
   }
-  client_connection& made = make_connection(dial_.get(), options());
+  client_connection& made = make_connection(dial_.get(), origin_->mode(), options());
   dial_ = {};
   origin_->adopt(made, this);
   return true;
@@ -195,7 +196,7 @@ bool transfer::leave() noexcept {
     // A connection that was made in spite of all is the pool's.
     origin& dialled = *std::exchange(origin_, nullptr);
     try {
-      dialled.adopt(make_connection(std::exchange(dial_, {}).get(), options()), nullptr);
+      dialled.adopt(make_connection(std::exchange(dial_, {}).get(), dialled.mode(), options()), nullptr);
     } catch (...) {
       dialled.dial_ended();
     }

@@ -73,10 +73,6 @@ class pen {
   text << crlf;
 }
 
-bool offers_upgrade(const headers& fields) noexcept {
-  return headers_access::has_any(fields, known::upgrade) && detail::lists_token(fields, "connection", "upgrade");
-}
-
 [[noreturn]] void refuse_status(int status) {
   throw exception(error_kind::argument, "write a response",
                   "the status " + std::to_string(status) + " is not from 100 to 999");
@@ -140,6 +136,10 @@ void write_last_chunk(byte_buffer& out, const headers& trailers) {
   put_fields(text, trailers, detail::head_only_fields);
   text << crlf;
   text.finish();
+}
+
+bool offers_upgrade(const headers& fields) noexcept {
+  return headers_access::has_any(fields, known::upgrade) && detail::lists_token(fields, "connection", "upgrade");
 }
 
 bool asks_to_close(const headers& fields) noexcept {

@@ -49,6 +49,8 @@ void write_last_chunk(xf::detail::byte_buffer& out, const headers& trailers = {}
 
 /// Whether the fields say "Connection: close".
 bool asks_to_close(const headers& fields) noexcept;
+/// Whether they have an Upgrade, and a Connection that names it.
+bool offers_upgrade(const headers& fields) noexcept;
 /// The Content-Length among the fields, if it is there, valid and unambiguous.
 std::optional<std::uint64_t> declared_length(const headers& fields) noexcept;
 /// The framing that keeps a declared length in a 304 or an answer to HEAD.

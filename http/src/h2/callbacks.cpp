@@ -1,5 +1,6 @@
 #include "http/src/h2/callbacks.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -50,6 +51,7 @@ const nghttp2_session_callbacks* callbacks::table() {
   static const nghttp2_session_callbacks* const made = [] {
     nghttp2_session_callbacks* all = nullptr;
     checked(nghttp2_session_callbacks_new(&all));
+    nghttp2_session_callbacks_set_on_begin_frame_callback(all, for_nghttp2<on_frame_begun>::call);
     nghttp2_session_callbacks_set_on_begin_headers_callback(all, for_nghttp2<on_block_begun>::call);
     nghttp2_session_callbacks_set_on_header_callback(all, for_nghttp2<on_field>::call);
     nghttp2_session_callbacks_set_on_invalid_header_callback2(all, refuse_field);
@@ -84,6 +86,23 @@ stream* callbacks::find(session& self, std::int32_t id) noexcept {
   return static_cast<stream*>(nghttp2_session_get_stream_user_data(self.library(), id));
 }
 
+int callbacks::object(session& self, std::uint32_t code, std::string_view reason) noexcept {
+  self.offence_ = {code, reason};
+  return NGHTTP2_ERR_CALLBACK_FAILURE;
+}
+
+// nghttp2 cannot tell a stream that a client skipped from one that has closed, and would leave it unanswered.
+int callbacks::on_frame_begun(session& self, const nghttp2_frame_hd* header) {
+  if (header->type != NGHTTP2_HEADERS || nghttp2_session_check_server_session(self.library()) == 0) return 0;
+  const std::int32_t id = header->stream_id;
+  if (id > self.skipped_between_.first && id < self.skipped_between_.second) {
+    return object(self, NGHTTP2_PROTOCOL_ERROR, "a new stream has a lower number than an earlier one");
+  }
+  if (id - 2 > self.highest_id_) self.skipped_between_ = {self.highest_id_, id};
+  self.highest_id_ = std::max(self.highest_id_, id);
+  return 0;
+}
+
 int callbacks::on_block_begun(session& self, const nghttp2_frame* frame) {
   self.arriving_.clear();
   if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
@@ -95,7 +114,7 @@ int callbacks::on_block_begun(session& self, const nghttp2_frame* frame) {
 int callbacks::on_field(session& self, const nghttp2_frame* /*frame*/, const std::uint8_t* name, std::size_t name_size,
                         const std::uint8_t* value, std::size_t value_size, std::uint8_t /*flags*/) {
   self.arriving_.add(as_text(name, name_size), as_text(value, value_size));
-  return self.arriving_.is_bomb() ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+  return self.arriving_.is_bomb() ? object(self, NGHTTP2_ENHANCE_YOUR_CALM, "a head is far past the size limit") : 0;
 }
 
 int callbacks::on_frame(session& self, const nghttp2_frame* frame) {

@@ -14,6 +14,7 @@ struct callbacks {
  private:
   static const nghttp2_session_callbacks* table();
 
+  static int on_frame_begun(session& self, const nghttp2_frame_hd* header);
   static int on_block_begun(session& self, const nghttp2_frame* frame);
   static int on_field(session& self, const nghttp2_frame* frame, const std::uint8_t* name, std::size_t name_size,
                       const std::uint8_t* value, std::size_t value_size, std::uint8_t flags);
@@ -27,6 +28,7 @@ struct callbacks {
   static int write_data(session& self, nghttp2_frame* frame, const std::uint8_t* header, std::size_t size,
                         nghttp2_data_source* source);
 
+  static int object(session& self, std::uint32_t code, std::string_view reason) noexcept;
   static stream* find(session& self, std::int32_t id) noexcept;
   static void note_goaway(session& self, const nghttp2_goaway& frame, std::string_view who);
 };

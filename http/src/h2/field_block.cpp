@@ -60,10 +60,8 @@ byte_buffer field_block::request_head() const {
   return head;
 }
 
-byte_buffer field_block::response_head() const {
-  byte_buffer head;
-  append_all(head, "HTTP/1.1 "sv, status(), " \r\n"sv, lines(), "\r\n"sv);
-  return head;
+void field_block::append_response_head(byte_buffer& out) const {
+  append_all(out, "HTTP/1.1 "sv, status(), " \r\n"sv, lines(), "\r\n"sv);
 }
 
 }  // namespace xf::http::h2

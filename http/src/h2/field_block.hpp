@@ -29,8 +29,8 @@ class field_block {
 
   /// An HTTP/1.1 request's head that means the same. That of an extended CONNECT says GET.
   xf::detail::byte_buffer request_head() const;
-  /// An HTTP/1.1 response's head that means the same.
-  xf::detail::byte_buffer response_head() const;
+  /// The same for a response.
+  void append_response_head(xf::detail::byte_buffer& out) const;
   /// The lines of the fields other than cookies.
   std::string_view lines() const noexcept { return lines_.view(); }
 

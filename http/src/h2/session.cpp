@@ -102,8 +102,8 @@ void session::receive() noexcept {
       nghttp2_session_mem_recv(library(), reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
   io().consume(std::min(input.size(), io().input().size()));
   has_frames_ = true;
-  if (arriving_.is_bomb()) {
-    fail(NGHTTP2_ENHANCE_YOUR_CALM, "a head is far past the size limit");
+  if (offence_) {
+    fail(offence_->code, offence_->reason);
   } else if (result < 0) {
     fail(code_for(result), nghttp2_strerror(static_cast<int>(result)));
   } else if (guard_.flooded() || nghttp2_session_get_outbound_queue_size(library()) > guard_.burst()) {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <utility>
 
 #include "http/src/h2/field_block.hpp"
 #include "http/src/h2/field_list.hpp"
@@ -73,6 +75,12 @@ class session : private net::detail::stream_observer {
     void operator()(nghttp2_session* library) const noexcept { nghttp2_session_del(library); }
   };
 
+  /// A connection error that a callback has found.
+  struct offence {
+    std::uint32_t code;
+    std::string_view reason;
+  };
+
   void on_stream_event() noexcept override;
   void receive() noexcept;
   void send() noexcept;
@@ -87,11 +95,15 @@ class session : private net::detail::stream_observer {
   field_block arriving_;
   field_list leaving_;
   flood_guard guard_;
+  std::optional<offence> offence_;
   std::optional<xf::error> failure_;
 
   xf::detail::list<stream> streams_;
   xf::detail::list<turn> due_;
   xf::detail::list<turn> awaiting_flush_;
+
+  std::int32_t highest_id_ = -1;
+  std::pair<std::int32_t, std::int32_t> skipped_between_;  // the last two that were opened with a gap between them
 
   std::uint64_t written_ = 0;
   std::uint64_t flushed_ = 0;  // at least this many of those bytes have been handed to the system

@@ -23,6 +23,12 @@ void retain(client_core& core) noexcept;
 void release(client_core& core) noexcept;
 }  // namespace detail
 
+enum class http2_mode : std::uint8_t {
+  off,
+  negotiated,       ///< over TLS, if the server agrees; a request to upgrade gets an HTTP/1.1 connection
+  prior_knowledge,  ///< always, also without TLS; a request to upgrade goes out as an extended CONNECT
+};
+
 /// Sizes and times must be positive, apart from `max_waiting`, `max_idle` and `max_redirects`.
 struct client_options {
   std::string base_url = {};  ///< a target that is only a path is appended to this
@@ -59,6 +65,7 @@ struct client_options {
   std::size_t max_redirects = 20;                                 ///< with zero, a redirect is an answer like any other
   bool allow_downgrade = false;                                   ///< whether HTTPS may redirect to HTTP
   bool decompress = true;
+  http2_mode http2 = http2_mode::negotiated;
 
   /// For relaying: no redirects, decoding, cookies or fields of the client's own, and the target's bytes go out as they
   /// are. With a `base_url` every request goes there, and the authority of an absolute target becomes `Host`.
