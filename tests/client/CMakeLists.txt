@@ -1,7 +1,7 @@
 xfuture_test(http_client_test
-  SOURCES behaviour_test.cpp coding_test.cpp connecting_test.cpp h1_test.cpp middleware_test.cpp resource_test.cpp rig.cpp
-          styles_test.cpp text_test.cpp
-  LINK testbed_routes xfuture_test_allocations THREADED EACH_DRIVER)
+  SOURCES behaviour_test.cpp coding_test.cpp connecting_test.cpp h1_test.cpp h2_test.cpp middleware_test.cpp
+          resource_test.cpp rig.cpp styles_test.cpp text_test.cpp
+  LINK http_test_site xfuture_test_allocations THREADED EACH_DRIVER)
 set_target_properties(http_client_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
 xfuture_use_asio_coroutines(http_client_test)
 foreach(library IN LISTS XFUTURE_HTTP_LIBRARIES)

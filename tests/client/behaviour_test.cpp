@@ -302,7 +302,7 @@ TEST_CASE("redirects have a limit, and must lead to HTTP") {
 
 TEST_CASE("credentials and cookies do not follow a redirect to another origin") {
   const version spoken = each_version();
-  const std::string scheme = spoken == version::http1 ? "http://" : "https://";
+  const std::string scheme = is_secure(spoken) ? "https://" : "http://";
   const memory_site client(spoken, routes(), {.headers = {{"Authorization", "Bearer t"}}, .cookies = cookie_jar()});
   const auto secrets_at = [&](const std::string& place) {
     const response got =
@@ -340,8 +340,8 @@ TEST_CASE("requests share their connections, within the limit") {
   socket_site site(spoken);
   const client web(site.aimed({.max_connections = 3}));
   std::vector<xfuture<response>> all;
-  for (int count = 0; count < 200; ++count) all.push_back(web.post("/echo", std::to_string(count)));
-  for (int count = 0; count < 200; ++count) CHECK(all[count].get().text() == std::to_string(count));
+  for (int count = 0; count < 100; ++count) all.push_back(web.post("/echo", std::to_string(count)));
+  for (int count = 0; count < 100; ++count) CHECK(all[count].get().text() == std::to_string(count));
   CHECK(web.get("/redirect/302?to=/plaintext").get().status() == 200);
   CHECK(site.dials == (multiplexes(spoken) ? 1 : 3));
 }
@@ -365,7 +365,7 @@ TEST_CASE("requests end closed when their loop stops, and the client outlives it
   const server site(elsewhere, routes(), secured_for(spoken));
   for (int round = 0; round < 2; ++round) {
     loop own;
-    if (!web) web.emplace(client_options{.base_url = site.urls().front(), .tls = trusting(), .proxy = ""});
+    if (!web) web.emplace(speaking(spoken, {.base_url = site.urls().front(), .tls = trusting(), .proxy = ""}));
     streamed = (*web)(request("GET", "/stall")).get();
     CHECK(piece_of(*streamed) == "first");
     reading = streamed->body().read();

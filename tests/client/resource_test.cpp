@@ -15,7 +15,7 @@ namespace {
 
 /// Peers on another thread, at each of which a request comes to a stop.
 struct obstacles {
-  explicit obstacles(version spoken) : site(workers, app(), secured_for(spoken)) {
+  explicit obstacles(version chosen) : spoken(chosen), site(workers, app(), secured_for(chosen)) {
     workers
         .spawn([this] {
           silent = net::listen("127.0.0.1:0");
@@ -38,12 +38,12 @@ struct obstacles {
   }
 
   client_options aimed() const {
-    return {.base_url = site.urls().front(),
-            .tls = tls::client_context({.ca_pem = certificate().certificate_pem(), .resume = false}),
-            .resolver = net::resolver({.name_servers = {names.local().text()}, .timeout = 1min}),
-            .proxy = "",
-            .no_proxy = "",
-            .max_connections = 1};
+    return speaking(spoken, {.base_url = site.urls().front(),
+                             .tls = tls::client_context({.ca_pem = certificate().certificate_pem(), .resume = false}),
+                             .resolver = net::resolver({.name_servers = {names.local().text()}, .timeout = 1min}),
+                             .proxy = "",
+                             .no_proxy = "",
+                             .max_connections = 1});
   }
 
   /// The sockets of this process that are not the peers' own.
@@ -72,6 +72,7 @@ struct obstacles {
     co_await xf::settle(client.wait(net::stream_condition::ended));
   }
 
+  const version spoken;
   std::atomic<int> arrivals{0};
   int awaited = 0;
   runtime workers{1};

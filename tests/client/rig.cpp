@@ -32,14 +32,22 @@ client_options ending_in(scripted& owner, client_options options) {
 }  // namespace
 
 version each_version() {
-  const version chosen = GENERATE(version::http1, version::http1_over_tls);
+  const version chosen = GENERATE(version::http1, version::http1_over_tls, version::http2, version::http2_over_tls);
   UNSCOPED_INFO("version " << static_cast<int>(chosen));
   return chosen;
 }
 
-bool multiplexes(version /*spoken*/) { return false; }
+bool is_secure(version spoken) { return spoken == version::http1_over_tls || spoken == version::http2_over_tls; }
 
-std::string_view name_of(version /*spoken*/) { return "HTTP/1.1"; }
+bool multiplexes(version spoken) { return spoken >= version::http2; }
+
+client_options speaking(version spoken, client_options options) {
+  if (spoken == version::http1_over_tls) options.http2 = http2_mode::off;
+  if (spoken == version::http2) options.http2 = http2_mode::prior_knowledge;
+  return options;
+}
+
+std::string_view name_of(version spoken) { return multiplexes(spoken) ? "HTTP/2" : "HTTP/1.1"; }
 
 const tls::server_context& certificate() {
   static const tls::server_context made = tls::server_context::self_signed({"localhost", "other.test", "127.0.0.1"});
@@ -50,7 +58,7 @@ tls::client_context trusting() { return tls::client_context({.ca_pem = certifica
 
 server_options secured_for(version spoken, server_options options) {
   options.listen = "127.0.0.1:0";
-  if (spoken != version::http1) options.tls = certificate();
+  if (is_secure(spoken)) options.tls = certificate();
   return options;
 }
 
@@ -69,10 +77,10 @@ router routes() {
 }
 
 memory_site::memory_site(version spoken, const handler& app, client_options options)
-    : test_client(app, {.client = std::move(options), .server = secured_for(spoken, {})}) {}
+    : test_client(app, {.client = speaking(spoken, std::move(options)), .server = secured_for(spoken, {})}) {}
 
-socket_site::socket_site(version spoken, const handler& app, server_options options)
-    : server(app, secured_for(spoken, std::move(options))) {}
+socket_site::socket_site(version chosen, const handler& app, server_options options)
+    : server(app, secured_for(chosen, std::move(options))), spoken(chosen) {}
 
 client_options socket_site::aimed(client_options options) {
   options.base_url = url();
@@ -82,7 +90,7 @@ client_options socket_site::aimed(client_options options) {
     ++dials;
     return net::dial(where, how);
   };
-  return options;
+  return speaking(spoken, std::move(options));
 }
 
 scripted::scripted(client_options options) : client(ending_in(*this, std::move(options))) {}

@@ -15,12 +15,15 @@ using namespace xf::test;
 using Catch::Matchers::EndsWith;
 using Catch::Matchers::StartsWith;
 
-enum class version : std::uint8_t { http1, http1_over_tls };
+enum class version : std::uint8_t { http1, http1_over_tls, http2, http2_over_tls };
 
 /// Runs the test once for each.
 version each_version();
+bool is_secure(version spoken);
 /// Whether requests at once share a connection.
 bool multiplexes(version spoken);
+/// With what makes a client speak that version, and no other.
+client_options speaking(version spoken, client_options options = {});
 /// What `response::version` says.
 std::string_view name_of(version spoken);
 
@@ -52,6 +55,7 @@ class socket_site {
   client_options aimed(client_options options = {});
 
   http::server server;
+  const version spoken;
   int dials = 0;
 };
 

@@ -27,10 +27,13 @@ xfuture<void> crawl(http::client client, std::vector<std::string> urls) {
 }
 
 struct distant_site {
-  explicit distant_site(version spoken) : server(workers, routes(), secured_for(spoken)) {}
+  explicit distant_site(version chosen) : spoken(chosen), server(workers, routes(), secured_for(chosen)) {}
 
-  client_options aimed() const { return {.base_url = server.urls().front(), .tls = trusting(), .proxy = ""}; }
+  client_options aimed() const {
+    return speaking(spoken, {.base_url = server.urls().front(), .tls = trusting(), .proxy = ""});
+  }
 
+  const version spoken;
   runtime workers{1};
   http::server server;
 };
