@@ -119,13 +119,16 @@ TEST_CASE("the server takes the first valid offer of compression") {
   }
 }
 
-TEST_CASE("both ends agree on a subprotocol and on compression, and echo, plain or over TLS") {
+TEST_CASE("both ends agree on a subprotocol and on compression, and echo, over either version and over TLS") {
   const auto wanted = GENERATE(compression::off, compression::per_message, compression::with_context);
   const auto allowed = GENERATE(compression::per_message, compression::with_context);
   http::test_client_options setting;
+  setting.client.http2 = GENERATE(http::http2_mode::negotiated, http::http2_mode::prior_knowledge);
+  const bool is_extended_connect = setting.client.http2 == http::http2_mode::prior_knowledge;
   if (wanted == allowed) setting.server.tls = tls::server_context::self_signed();
   http::router app;
-  app.use([](http::request req, http::next next) {
+  app.use([=](http::request req, http::next next) {
+    CHECK(req.method() == (is_extended_connect ? "CONNECT" : "GET"));
     return req.header("authorization") == "yes" ? next(std::move(req)) : resolved(http::response(401));
   });
   app.get("/", endpoint({.subprotocols = {"c", "b", "a"}, .compression = allowed}));
@@ -188,7 +191,7 @@ struct scripted_server {
     xfuture<socket> opening = connect("ws://localhost/", options);
     run_queued();
     const std::string head = line.receive_until("\r\n\r\n").get()->text();
-    proof = detail::proof_of(head.substr(head.find("Sec-WebSocket-Key: ") + 19, 24));
+    proof = http::detail::websocket_proof(head.substr(head.find("Sec-WebSocket-Key: ") + 19, 24));
     return opening;
   }
 
@@ -258,7 +261,8 @@ TEST_CASE("a shutdown closes sockets with 1001, and at its deadline cancels the 
     return accept(req, [&](socket) { return forever().finally([&] { stubborn_ended.set(); }); });
   });
   const http::server server(workers, app, {.listen = "127.0.0.1:0"});
-  const connect_options options{.client = http::client(workers, {.proxy = ""})};
+  const auto mode = GENERATE(http::http2_mode::off, http::http2_mode::prior_knowledge);
+  const connect_options options{.client = http::client(workers, {.proxy = "", .http2 = mode})};
   const std::string base = "ws://" + server.local().text();
   const bool has_stubborn = GENERATE(false, true);
   const std::array peers = {connect(base + "/echo", options).get(),

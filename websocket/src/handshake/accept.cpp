@@ -59,7 +59,7 @@ std::optional<http::response> refusal_of(const http::request& incoming, const ac
   if (incoming.header(detail::version_field) != "13") return upgrade_required("the WebSocket version is not 13");
   if (incoming.method() != "CONNECT") {
     if (incoming.method() != "GET") return http::error(400, "a WebSocket handshake must be a GET");
-    const std::vector<std::string_view> keys = incoming.headers().get_all(detail::key_field);
+    const std::vector<std::string_view> keys = incoming.headers().get_all(http::detail::websocket_key_field);
     if (keys.size() != 1 || !detail::is_key(keys.front())) {
       return http::error(400, "Sec-WebSocket-Key is missing, repeated or not 16 bytes in base64");
     }
@@ -81,7 +81,8 @@ http::response accept(const http::request& incoming, handler serve, const accept
   if (incoming.method() != "CONNECT") {
     agreement.set_status(101);
     agreement.headers().add("Upgrade", "websocket");
-    agreement.headers().add(detail::accept_field, detail::proof_of(*incoming.header(detail::key_field)));
+    agreement.headers().add(http::detail::websocket_accept_field,
+                            http::detail::websocket_proof(*incoming.header(http::detail::websocket_key_field)));
   }
   const std::vector<std::string_view> offered = detail::items_of(incoming.headers(), detail::protocol_field);
   const auto chosen = std::ranges::find_first_of(options.subprotocols, offered);

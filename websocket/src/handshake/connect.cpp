@@ -47,7 +47,7 @@ class opening {
  public:
   opening(std::string_view url, const connect_options& options)
       : action_(action_for(url)),
-        key_(detail::make_key()),
+        key_(http::detail::make_websocket_key()),
         subprotocols_(options.subprotocols),
         compression_(options.compression),
         terms_(detail::role::client, options) {
@@ -58,7 +58,7 @@ class opening {
     fields.set("Connection", "Upgrade");
     fields.set("Upgrade", "websocket");
     fields.set(detail::version_field, "13");
-    fields.set(detail::key_field, key_);
+    fields.set(http::detail::websocket_key_field, key_);
     if (fields.contains(detail::protocol_field) || fields.contains(detail::extensions_field)) {
       throw exception(error_kind::argument, action_, "subprotocols and extensions are options, and not headers");
     }
@@ -102,7 +102,8 @@ class opening {
     require(http::detail::equals_ignoring_case(answer.header("Upgrade").value_or(""), "websocket") &&
                 http::detail::lists_token(answer.headers(), "Connection", "upgrade"),
             "the server switched to another protocol");
-    require(answer.header(detail::accept_field) == detail::proof_of(key_), "Sec-WebSocket-Accept is missing or wrong");
+    require(answer.header(http::detail::websocket_accept_field) == http::detail::websocket_proof(key_),
+            "Sec-WebSocket-Accept is missing or wrong");
   }
 
   std::string action_;

@@ -1,12 +1,8 @@
 #include "websocket/src/handshake/negotiation.hpp"
 
-#include <openssl/evp.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
 
 #include "http/internal/syntax.hpp"
-#include "websocket/internal/random.hpp"
 
 namespace xf::websocket::detail {
 namespace {
@@ -15,17 +11,9 @@ using http::detail::equals_ignoring_case;
 using http::detail::take_until;
 using http::detail::trim;
 
-constexpr std::string_view key_suffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 constexpr std::string_view deflate_name = "permessage-deflate";
 constexpr std::string_view server_forgets = "; server_no_context_takeover";
 constexpr std::string_view client_forgets = "; client_no_context_takeover";
-
-template <std::size_t Size>
-std::string base64(const std::array<unsigned char, Size>& data) {
-  std::array<unsigned char, ((Size + 2) / 3 * 4) + 1> text{};
-  const int size = EVP_EncodeBlock(text.data(), data.data(), Size);
-  return {text.begin(), text.begin() + size};
-}
 
 // One offer, or one answer.
 struct deflate_parameters {
@@ -64,25 +52,9 @@ struct deflate_parameters {
 
 }  // namespace
 
-std::string make_key() {
-  std::array<unsigned char, 16> nonce{};
-  fill_randomly(std::as_writable_bytes(std::span(nonce)));
-  return base64(nonce);
-}
-
 bool is_key(std::string_view text) noexcept {
   constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   return text.size() == 24 && text.ends_with("==") && text.find_first_not_of(alphabet) == 22;
-}
-
-std::string proof_of(std::string_view key) {
-  const std::string text = std::string(key).append(key_suffix);
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  if (SHA1(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data()) == nullptr) {
-    ERR_clear_error();
-    throw exception(error_kind::unsupported, "WebSocket handshake", "OpenSSL gave no SHA-1 digest");
-  }
-  return base64(digest);
 }
 
 std::vector<std::string_view> items_of(const http::headers& fields, std::string_view name) {

@@ -8,22 +8,18 @@
 #include <xfuture/http/headers.hpp>
 #include <xfuture/websocket/socket.hpp>
 
+#include "http/internal/websocket_key.hpp"
 #include "websocket/src/frame/frame.hpp"
 
 // The fields of the opening handshake, for both roles.
 namespace xf::websocket::detail {
 
-inline constexpr std::string_view key_field = "Sec-WebSocket-Key";
-inline constexpr std::string_view accept_field = "Sec-WebSocket-Accept";
 inline constexpr std::string_view version_field = "Sec-WebSocket-Version";
 inline constexpr std::string_view protocol_field = "Sec-WebSocket-Protocol";
 inline constexpr std::string_view extensions_field = "Sec-WebSocket-Extensions";
 
-std::string make_key();
 /// Whether it is 16 bytes in base64.
 bool is_key(std::string_view text) noexcept;
-/// What a server answers to a key.
-std::string proof_of(std::string_view key);
 
 /// The items of every field of that name, which are views of `fields`.
 std::vector<std::string_view> items_of(const http::headers& fields, std::string_view name);
