@@ -70,7 +70,14 @@ void add_connection_flags(CLI::App& parser, flags& given) {
   add_text(parser, "--cacert", "FILE", "Trust only these certificates", stored_in(given.ca_file));
   add_text(parser, "-E,--cert", "FILE", "Show this certificate to the server", stored_in(given.cert_file));
   add_text(parser, "--key", "FILE", "Its key, if that is in another file", stored_in(given.key_file));
-  parser.add_flag("--http2,!--http1.1", given.http2, "Whether to offer HTTP/2 in the TLS handshake");
+
+  using xf::http::http2_mode;
+  const auto add_version = [&](const char* name, http2_mode mode, const char* help) {
+    parser.add_flag_callback(name, [&given, mode] { given.http2 = mode; }, help)->trigger_on_parse();
+  };
+  add_version("--http1.1", http2_mode::off, "Speak only HTTP/1.1");
+  add_version("--http2", http2_mode::negotiated, "Offer HTTP/2 in the TLS handshake (default)");
+  add_version("--http2-prior-knowledge", http2_mode::prior_knowledge, "Speak only HTTP/2, also without TLS");
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <xfuture/http/client.hpp>
+
 namespace xfetch {
 
 struct datum {
@@ -34,6 +36,7 @@ struct flags {
   double max_time = 0;
   std::size_t max_redirects = 50;
   std::optional<std::uint64_t> max_size;
+  xf::http::http2_mode http2 = xf::http::http2_mode::negotiated;
 
   bool include = false;
   bool head = false;
@@ -43,7 +46,6 @@ struct flags {
   bool show_error = false;
   bool insecure = false;
   bool compressed = false;
-  bool http2 = true;
 };
 
 /// Gives nothing once it has answered --help or --version. Throws an error that names a bad argument.

@@ -70,6 +70,7 @@ setup::setup(const flags& given) {
   options.resolver.emplace(names);
   options.proxy = given.proxy;
   options.no_proxy = given.no_proxy;
+  options.http2 = given.http2;
 
   // As with curl, only --max-time ends a wait for the server.
   options.write_timeout = options.head_timeout = options.body_timeout = xf::clock::duration::max();
