@@ -1,5 +1,6 @@
 xfuture_library(conf
   src/file.cpp
+  src/files.cpp
   src/load.cpp
   src/parse.cpp
   src/proxy.cpp

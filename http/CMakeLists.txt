@@ -13,7 +13,6 @@ xfuture_library(http
   src/client/h1_client_connection.cpp
   src/client/h2_client_connection.cpp
   src/client/h2_request.cpp
-  src/client/loose_date.cpp
   src/client/outgoing.cpp
   src/client/proxy_choice.cpp
   src/client/retry.cpp
@@ -25,10 +24,28 @@ xfuture_library(http
   src/client/upload.cpp
   src/client/url.cpp
   src/coding/decoder.cpp
-  src/files/file_body.cpp
-  src/files/open_file.cpp
   src/coding/encoder.cpp
+  src/content/decoded_body.cpp
+  src/content/events.cpp
+  src/content/field_parameters.cpp
+  src/content/form.cpp
+  src/content/form_part.cpp
+  src/content/multipart_parser.cpp
+  src/content/multipart_reader.cpp
+  src/content/redirect.cpp
+  src/content/save.cpp
+  src/content/set_cookie.cpp
   src/debug/task_dump.cpp
+  src/files/conditions.cpp
+  src/files/file_answer.cpp
+  src/files/file_body.cpp
+  src/files/files.cpp
+  src/files/folder.cpp
+  src/files/listing.cpp
+  src/files/media_type.cpp
+  src/files/one_file.cpp
+  src/files/open_file.cpp
+  src/files/ranges.cpp
   src/h1/body_decoder.cpp
   src/h1/chunk_line.cpp
   src/h1/field_facts.cpp
@@ -50,7 +67,10 @@ xfuture_library(http
   src/message/error.cpp
   src/message/headers.cpp
   src/message/incoming_body.cpp
+  src/message/joined_bodies.cpp
   src/message/json.cpp
+  src/message/json_culprit.cpp
+  src/message/loose_date.cpp
   src/message/negotiation.cpp
   src/message/pairs.cpp
   src/message/parameters.cpp

@@ -1,6 +1,6 @@
 #include <strings.h>
 
-#include <array>
+#include <xfuture/http/files.hpp>
 
 #include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
@@ -11,33 +11,7 @@ namespace {
 constexpr std::size_t largest_file_in_mebibytes = 64;
 constexpr std::string_view plain_text = "text/plain; charset=utf-8";
 
-struct media_type {
-  const char* extension;
-  std::string_view name;
-};
-
-constexpr std::array<media_type, 10> media_types = {{
-    {".html", "text/html; charset=utf-8"},
-    {".txt", plain_text},
-    {".css", "text/css; charset=utf-8"},
-    {".js", "text/javascript; charset=utf-8"},
-    {".json", "application/json"},
-    {".xml", "application/xml"},
-    {".svg", "image/svg+xml"},
-    {".png", "image/png"},
-    {".jpg", "image/jpeg"},
-    {".ico", "image/vnd.microsoft.icon"},
-}};
-
 bool same_word(const char* left, const char* right) { return ::strcasecmp(left, right) == 0; }
-
-std::string_view media_type_of(const std::string& path) {
-  const char* const extension = path.c_str() + std::min(path.rfind('.'), path.size());
-  for (const media_type& each : media_types) {
-    if (same_word(extension, each.extension)) return each.name;
-  }
-  return "application/octet-stream";
-}
 
 void add_field(http::headers& fields, std::string_view name, const setting& value) {
   const std::string& text = value.text();
@@ -88,7 +62,7 @@ http::handler read_respond(const setting& respond) {
     if (type->text().find('/') == std::string::npos) type->expected(R"(a media type such as "text/html")");
     add_field(fields, "Content-Type", *type);
   } else if (!content.empty() && !fields.contains("Content-Type")) {
-    fields.add("Content-Type", file ? media_type_of(file->text()) : plain_text);
+    fields.add("Content-Type", file ? http::media_type_of(file->text()) : plain_text);
   }
   return [status, fields, content] { return http::response(status, fields, content); };
 }

@@ -37,15 +37,21 @@ const std::string& read_path(const setting& path) {
 }
 
 http::handler read_action(const setting& route) {
-  route.allow_only({"path", "respond", "proxy", "websocket"});
+  route.allow_only({"path", "respond", "files", "proxy", "websocket"});
   const auto respond = route.find("respond");
+  const auto files = route.find("files");
   const auto proxy = route.find("proxy");
   const auto websocket = route.find("websocket");
-  if (std::ranges::count(std::array{!respond, !proxy, !websocket}, false) != 1) {
-    route.refuse(R"(give one of "respond", "proxy" and "websocket")");
+  if (std::ranges::count(std::array{!respond, !files, !proxy, !websocket}, false) != 1) {
+    route.refuse(R"(give one of "respond", "files", "proxy" and "websocket")");
   }
+  if (respond) return read_respond(*respond);
   if (proxy) return read_proxy(*proxy);
-  return websocket ? read_websocket(*websocket) : read_respond(route.require("respond"));
+  if (websocket) return read_websocket(*websocket);
+  if (const setting path = route.require("path"); !path.text().ends_with('/')) {
+    path.refuse(in_quotes(path.text()) + " does not end in a slash, as the path of a folder must");
+  }
+  return read_files(route.require("files"));
 }
 
 }  // namespace

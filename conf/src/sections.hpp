@@ -20,6 +20,7 @@ void read_timeouts(const setting& timeouts, http::server_options& into);
 http::router read_routes(const setting& list);
 http::handler read_proxy(const setting& proxy);
 http::handler read_respond(const setting& respond);
+http::handler read_files(const setting& files);
 http::handler read_websocket(const setting& websocket);
 
 }  // namespace xf::conf::detail

@@ -94,6 +94,11 @@ std::vector<setting> setting::items() const {
   return all;
 }
 
+bool setting::boolean() const {
+  if (!is(node::type::literal) || value_->text == "null") expected("true or false");
+  return value_->text == "true";
+}
+
 const std::string& setting::text() const {
   if (!is(node::type::string)) expected("a string");
   return value_->text;

@@ -32,6 +32,7 @@ class setting {
   std::vector<setting> members() const;
   std::vector<setting> items() const;
 
+  bool boolean() const;
   const std::string& text() const;
   /// A file's path, taken from the configuration's folder unless it is absolute.
   std::string path() const { return resolve(text()); }

@@ -74,6 +74,8 @@ struct access {
   static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
   static std::size_t buffer_limit_of(const body& content) noexcept { return content.buffer_limit_; }
   static void set_buffer_limit(body& content, std::size_t buffered) noexcept { content.buffer_limit_ = buffered; }
+  /// A 413 if it is a request's body.
+  static xf::error too_large(const body& content, std::uint64_t limit);
   static void set_client_limit(body& content, std::size_t buffered) noexcept {
     content.buffer_limit_ = buffered;
     content.from_client_ = true;

@@ -29,12 +29,13 @@ class Flags(ProgramTest):
 
     def test_a_file_that_cannot_be_read_is_named(self) -> None:
         self.assertEqual(self.complaint_of("xfserve", "absent"), "xfserve: absent: No such file or directory\n")
-        self.assertEqual(self.complaint_of("xfserve", "site"), "xfserve: site: Is a directory\n")
+        self.assertIn("--listen is for a folder", self.complaint_of("xfserve", "absent", "--listen", "127.0.0.1:0"))
+        self.assertIn("no port", self.complaint_of("xfserve", "site", "--listen", "nonsense"))
 
     def test_the_sample_in_the_docs_is_valid(self) -> None:
         [sample] = re.findall(r"```jsonc\n(.*?)```", (ROOT / "docs/xfserve.md").read_text(encoding="utf-8"), re.DOTALL)
         self.make_certificate("example")
-        (self.site / "index.html").touch()
+        (self.site / "www").mkdir()
         self.assertEqual(self.output_of("xfserve", "--check", self.save(sample.encode())), "site/server.json is valid\n")
 
 
@@ -100,7 +101,7 @@ class Refusals(ProgramTest):
         self.members("timeouts.read: unknown key", timeouts={"read": "1s"})
         self.listener(".port: unknown key; expected address or tls", port=80)
         self.listener(".tls.certificate: unknown key; expected cert or key", tls={"certificate": "a"})
-        self.route(".method: unknown key; expected path, respond, proxy or websocket", method="GET")
+        self.route(".method: unknown key; expected path, respond, files, proxy or websocket", method="GET")
         self.respond(".code: unknown key", code=200)
 
     def test_a_repeated_key_is_refused_at_any_depth(self) -> None:
@@ -113,7 +114,7 @@ class Refusals(ProgramTest):
         self.members("listeners: there must be at least one", listeners=[])
         self.members('listeners[0]: the key "address" is missing', listeners=[{}])
         self.listener('.tls: the key "key" is missing', tls={"cert": "a.pem"})
-        self.route(': give one of "respond", "proxy" and "websocket"', path="/")
+        self.route(': give one of "respond", "files", "proxy" and "websocket"', path="/")
         self.route(': the key "path" is missing', respond={})
 
     def test_a_wrong_type_says_what_was_expected_and_found(self) -> None:
@@ -182,6 +183,22 @@ class Refusals(ProgramTest):
             ('.tls: the key "key" is missing', {"tls": {"cert": "a.pem"}})]
         for message, members in cases:
             self.route(".proxy" + message, path="/", proxy={"upstreams": one, **members})
+
+    def test_a_folder_that_cannot_be_served_as_written_is_refused(self) -> None:
+        self.route(": give one of ", path="/", respond={}, files={"root": "."})
+        self.route('.path: "/a" does not end in a slash', path="/a", files={"root": "."})
+        self.route('.files: the key "root" is missing', path="/", files={})
+        self.route(".files.root: site/absent: No such file or directory", path="/", files={"root": "absent"})
+        self.route(".files.root: site/server.json: Not a directory", path="/", files={"root": "server.json"})
+        options: list[tuple[str, object, str]] = [
+            ("index", "../a", "an index page must be a file's bare name"),
+            ("fallback", "absent.html", "site/.: it has no file absent.html"),
+            ("fallback", "../site/server.json", "the fallback must be a file's path under the root"),
+            ("listing", "yes", "expected true or false"),
+            ("cache_control", "a\nb", "set a header: the value of Cache-Control holds a line feed"),
+            ("media_types", {"gpx": "text/xml"}, "a media type needs an extension with its dot")]
+        for key, value, reason in options:
+            self.route(f".files.{key}: {reason}", path="/", files={"root": ".", key: value})
 
     def test_a_response_that_cannot_be_sent_as_written_is_refused(self) -> None:
         self.respond(": give a body or a file, and not both", body="a", file="server.json")

@@ -61,6 +61,26 @@ class Routes(ProgramTest):
             with self.serving("xfserve", self.configure(routes=[route(path, body=path) for path in order])) as server:
                 self.assertEqual({target: fetch(server.urls[0], target).body.decode() for target in wanted}, wanted)
 
+    def test_files_drops_its_prefix_and_takes_its_options(self) -> None:
+        for name in ("app.html", "a.gpx", "docs/home.htm", "docs/more/a"):
+            (self.site / name).parent.mkdir(exist_ok=True)
+            (self.site / name).write_text(name)
+        files = {"root": ".", "index": ["home.htm"], "listing": True, "precompressed": True, "fallback": "app.html",
+                 "cache_control": "max-age=5", "media_types": {".gpx": "text/xml"}}
+        with self.serving("xfserve", self.configure(routes=[{"path": "/s/", "files": files}])) as server:
+            track = fetch(server.urls[0], "/s/a.gpx")
+            self.assertEqual([track.headers[name] for name in ("Content-Type", "Cache-Control", "Vary")],
+                             ["text/xml", "max-age=5", "Accept-Encoding"])
+            self.assertEqual(fetch(server.urls[0], "/s/docs/").body, b"docs/home.htm")
+            self.assertEqual(fetch(server.urls[0], "/s/users/7").body, b"app.html")
+            self.assertIn(b'href="./a"', fetch(server.urls[0], "/s/docs/more/").body)
+
+    def test_a_folder_is_served_with_no_configuration(self) -> None:
+        (self.site / "a.txt").write_text("text")
+        with self.serving("xfserve", "site", "--listen", "127.0.0.1:0") as server:
+            self.assertEqual(fetch(server.urls[0], "/a.txt").body, b"text")
+            self.assertIn(b'href="./a.txt"', fetch(server.urls[0]).body)
+
     def test_a_route_takes_any_method_and_nothing_else_is_found(self) -> None:
         with self.serving("xfserve", self.configure(routes=[route("/a", body="x"), route("/b/", body="x")])) as server:
             for target in ("/a", "/b/c"):

@@ -15,6 +15,14 @@ struct note {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(note, title, stars)
 
+struct shelf {
+  std::vector<std::string> tags;
+  std::map<std::string, int> counts;
+  std::vector<note> notes;
+  int age = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(shelf, tags, counts, notes, age)
+
 handler says(const char* words) {
   return [words] { return text(words); };
 }
@@ -367,6 +375,23 @@ TEST_CASE("JSON is read as the type that is asked for, or is a 400 that says why
   CHECK(post(nested(128)).starts_with('{'));
   CHECK(post(nested(129)) == "400 the JSON is nested more than 128 deep");
   CHECK(post(std::string(100'000, '[')).starts_with("400 "));
+}
+
+TEST_CASE("JSON of another form is a 400 that names the field") {
+  const handler app = [](request req) -> xfuture<response> { co_return json((co_await read_json<shelf>(req)).age); };
+  const nlohmann::json good = {{"tags", std::vector(1000, "a")}, {"counts", {{"a", 1}, {"b", 2}}},
+                               {"notes", std::vector(100, note{})}, {"age", 1}, {"added", {"unread"}}};
+  const auto refusal = [&](const char* patch) {
+    const std::string text = good.patch(nlohmann::json::parse(patch)).dump();
+    return ask(app, "POST", "/", text).substr(sizeof("400 the JSON does not have the expected form:"));
+  };
+  CHECK(refusal(R"([{"op":"add","path":"/age","value":"1"}])") == "at /age: type must be number, but is string");
+  CHECK(refusal(R"([{"op":"add","path":"/tags/617","value":1}])").starts_with("at /tags/617: type must be string"));
+  CHECK(refusal(R"([{"op":"add","path":"/counts/c","value":null}])").starts_with("at /counts/c: "));
+  CHECK(refusal(R"([{"op":"add","path":"/notes/3","value":[]}])").starts_with("at /notes/3: "));
+  CHECK(refusal(R"([{"op":"add","path":"/notes/99/stars","value":""}])").starts_with("at /notes/99/stars: "));
+  CHECK(refusal(R"([{"op":"remove","path":"/notes/41/title"}])") == "at /notes/41: key 'title' not found");
+  CHECK(refusal(R"([{"op":"remove","path":"/age"}])") == "key 'age' not found");
 }
 
 TEST_CASE("reading JSON can be cancelled, and writing it replaces what is not UTF-8") {

@@ -1,5 +1,7 @@
 xfuture_script_test(interop.clients test_clients.py EACH_DRIVER)
 xfuture_script_test(interop.proxy test_proxy.py EACH_DRIVER)
+xfuture_script_test(interop.uploads test_uploads.py)
+xfuture_script_test(interop.files test_files.py EACH_DRIVER)
 
 # LeakSanitizer cannot work under a tracer.
 if(XFUTURE_URING_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

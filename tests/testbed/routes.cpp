@@ -64,7 +64,57 @@ http::response many_bytes(const http::request& req) {
   return http::response(200, http::body::from_writer(produce)).with_header("Content-Type", "application/octet-stream");
 }
 
+json describe_field(std::string_view name, std::string_view value) {
+  return {{"name", name}, {"filename", nullptr}, {"size", value.size()}, {"value", value}};
+}
+
+xfuture<json> describe_parts(http::multipart_reader reader) {
+  json parts = json::array();
+  std::size_t room = http::server_options().max_buffered_body;
+  while (std::optional<http::form_part> part = co_await reader.next()) {
+    if (part->filename) {
+      std::uint64_t size = 0;
+      while (const std::optional<xf::bytes> piece = co_await part->body.read()) size += piece->size();
+      parts.push_back({{"name", part->name}, {"filename", *part->filename}, {"size", size}});
+    } else {
+      const xf::bytes value = co_await part->body.read_all(room);
+      room -= value.size();
+      parts.push_back(describe_field(part->name, value.view()));
+    }
+  }
+  co_return parts;
+}
+
+xfuture<http::response> describe_form(http::request req) {
+  if (http::is_multipart(req)) co_return http::json(co_await describe_parts(http::multipart_reader(req)));
+  const http::form form = co_await http::read_form(req);
+  json fields = json::array();
+  for (const auto& [name, value] : form.fields) fields.push_back(describe_field(name, value));
+  co_return http::json(fields);
+}
+
+xfuture<void> ticks(http::event_writer out) {
+  for (std::uint64_t count = 1;; ++count) {
+    co_await out.send(std::to_string(count));
+    co_await xf::sleep(std::chrono::milliseconds(100));
+  }
+}
+
 }  // namespace
+
+http::handler uploads(std::string folder) {
+  const auto count = std::make_shared<std::atomic<long>>(0);
+  return [folder = std::move(folder), count](http::request req) -> xfuture<http::response> {
+    http::multipart_reader form(std::move(req));
+    json saved = json::array();
+    while (auto part = co_await form.next()) {
+      const std::string name = std::to_string(++*count);
+      co_await http::save(std::move(part->body), folder + '/' + name);
+      saved.push_back({{"name", part->name}, {"filename", part->filename ? json(*part->filename) : json()}, {"file", name}});
+    }
+    co_return http::json(saved);
+  };
+}
 
 http::router routes() {
   const auto counts = std::make_shared<delay_counts>();
@@ -79,6 +129,8 @@ http::router routes() {
     return delay(std::chrono::milliseconds(req.param<std::uint32_t>("ms")), *counts);
   });
   app.get("/bytes/{n}", many_bytes);
+  app.post("/form", describe_form);
+  app.get("/events", [] { return http::events(ticks); });
   app.get("/throw", []() -> http::response { throw std::runtime_error("the route /throw always throws"); });
   app.get("/stats", [counts] {
     return http::json({{"running", counts->running.load()}, {"cancelled", counts->cancelled.load()}});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include <xfuture/http/router.hpp>
 
 namespace testbed {
@@ -9,5 +11,8 @@ xf::http::router routes();
 
 /// The part of those that is under /ws.
 void add_websocket_routes(xf::http::router& app);
+
+/// Saves each part of a form in `folder`, under a number, and answers with the names.
+xf::http::handler uploads(std::string folder);
 
 }  // namespace testbed

@@ -7,6 +7,8 @@ namespace xfserve {
 
 struct flags {
   std::string file;
+  bool is_folder = false;
+  std::string listen = "127.0.0.1:8080";  // for a folder
   bool check_only = false;
 };
 

@@ -1,13 +1,12 @@
 #include <xfuture/http/form_writer.hpp>
 
 #include <algorithm>
-#include <random>
-
-#include <xfuture/core/coroutine.hpp>
 
 #include "http/internal/access.hpp"
-#include "http/src/client/escape.hpp"
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/escape.hpp"
+#include "http/src/message/joined_bodies.hpp"
+#include "http/src/message/random_name.hpp"
 
 namespace xf::http {
 namespace {
@@ -23,41 +22,6 @@ std::string form_escaped(std::string_view text) {
 // As browsers write it, but for the backslash, which most servers would take for an escape.
 std::string quoted_for_part(std::string_view text) {
   return '"' + detail::escape(text, [](char c) { return c != '"' && c != '\r' && c != '\n' && c != '\\'; }) + '"';
-}
-
-// Nobody can guess it, so no content can hold it.
-std::string new_boundary() {
-  std::random_device source;
-  std::string boundary = "xfuture-";
-  for (int count = 0; count < 4; ++count) boundary += std::to_string(source());
-  return boundary;
-}
-
-struct body_sequence {
-  xfuture<detail::piece> next() {
-    for (; position < bodies.size(); bodies[position++] = {}) {
-      detail::piece found = co_await bodies[position].read();
-      if (found) co_return found;
-    }
-    co_return std::nullopt;
-  }
-
-  std::vector<body> bodies;
-  std::size_t position = 0;
-};
-
-body joined_bodies(std::vector<body> bodies) {
-  if (std::ranges::none_of(bodies, [](const body& each) { return detail::access::source_of(each) != nullptr; })) {
-    std::string all;
-    for (const body& each : bodies) all += detail::access::bytes_of(each).view();
-    return all;
-  }
-  std::optional<std::uint64_t> size = 0;
-  for (const body& each : bodies) {
-    const std::optional<std::uint64_t> own = each.size();
-    size = size && own ? std::optional(*size + *own) : std::nullopt;
-  }
-  return body::from_reader([all = body_sequence{std::move(bodies)}]() mutable { return all.next(); }, size);
 }
 
 }  // namespace
@@ -86,7 +50,7 @@ multipart_writer& multipart_writer::add(std::string_view name, body content, con
 }
 
 typed_body multipart_writer::finish() {
-  const std::string boundary = new_boundary();
+  const std::string boundary = detail::random_name();
   std::vector<body> bodies;
   const auto delimiter = [&] { return (bodies.empty() ? "--" : "\r\n--") + boundary; };
   for (auto& [fields, content] : std::exchange(parts_, {})) {
@@ -94,7 +58,7 @@ typed_body multipart_writer::finish() {
     bodies.push_back(std::move(content));
   }
   bodies.emplace_back(delimiter() + "--\r\n");
-  return {"multipart/form-data; boundary=" + boundary, joined_bodies(std::move(bodies))};
+  return {"multipart/form-data; boundary=" + boundary, detail::joined_bodies(std::move(bodies))};
 }
 
 }  // namespace xf::http

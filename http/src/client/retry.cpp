@@ -7,9 +7,9 @@
 
 #include "http/internal/access.hpp"
 #include "http/src/client/call_settings.hpp"
-#include "http/src/client/loose_date.hpp"
 #include "http/src/client/outgoing.hpp"
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/loose_date.hpp"
 
 namespace xf::http {
 namespace {

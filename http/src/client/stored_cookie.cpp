@@ -6,8 +6,8 @@
 #include <chrono>
 #include <memory>
 
-#include "http/src/client/loose_date.hpp"
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/loose_date.hpp"
 #include "http/src/message/scan.hpp"
 
 namespace xf::http::detail {

@@ -10,8 +10,8 @@
 #include <xfuture/core/detail/byte_buffer.hpp>
 #include <xfuture/http/client.hpp>
 
-#include "http/src/client/escape.hpp"
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/escape.hpp"
 #include "http/src/message/percent.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"

@@ -85,12 +85,16 @@ body open_as_body(const std::string& path, std::uint64_t offset, std::optional<s
 
 }  // namespace
 
+body unread_body_of(shared_file source, std::uint64_t offset, std::uint64_t size) {
+  return access::adopt(new file_source(std::move(source), offset, size));
+}
+
 body body_of(shared_file source, std::uint64_t offset, std::uint64_t size, disk_wait wait) {
   if (size == 0) return {};
   if (size <= largest_read_at_once) {
     if (piece whole = source->read(offset, size, wait); whole && whole->size() == size) return std::move(*whole);
   }
-  return access::adopt(new file_source(std::move(source), offset, size));
+  return unread_body_of(std::move(source), offset, size);
 }
 
 }  // namespace detail

@@ -66,7 +66,7 @@ class pulled_body final : public detail::counted_source {
   bool ended_ = false;
 };
 
-xf::error too_large(std::size_t limit, bool from_client) {
+xf::error too_large(std::uint64_t limit, bool from_client) {
   if (from_client) return detail::body_too_large(limit);
   return {error_kind::range, "read a body", "it is larger than " + std::to_string(limit) + " bytes"};
 }
@@ -89,6 +89,10 @@ xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_
 }
 
 }  // namespace
+
+xf::error detail::access::too_large(const body& content, std::uint64_t limit) {
+  return http::too_large(limit, content.from_client_);
+}
 
 void detail::retain(body_source& source) noexcept { source.add_reference(); }
 void detail::release(body_source& source) noexcept { source.drop_reference(); }

@@ -2,8 +2,11 @@
 
 #include <string>
 
+#include <xfuture/http/forms.hpp>
+
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
+#include "http/src/message/json_culprit.hpp"
 #include "http/src/message/typed_response.hpp"
 
 namespace xf::http {
@@ -30,7 +33,25 @@ bool is_deeper_than(std::string_view text, std::size_t limit) noexcept {
   return depth > limit;
 }
 
+[[noreturn]] void refuse_json(const std::string& problem, const nlohmann::json::exception& cause) {
+  std::string_view explanation = cause.what();
+  if (const std::size_t tag_end = explanation.find("] "); tag_end != std::string_view::npos) {
+    explanation.remove_prefix(tag_end + 2);
+  }
+  explanation = explanation.substr(0, std::min(explanation.find("; last read"), longest_explanation));
+  detail::status_error(400, error_kind::argument, problem + ": " + std::string(explanation)).raise();
+}
+
 }  // namespace
+
+xfuture<bytes> detail::read_json_text(request& incoming) {
+  try {
+    decode_body(incoming);
+  } catch (const exception& refusal) {
+    return failed<bytes>(refusal.error());
+  }
+  return incoming.body().read_all();
+}
 
 std::size_t detail::json_depth_limit(const request& incoming) { return access::data_of(incoming).max_json_depth; }
 
@@ -45,21 +66,14 @@ nlohmann::json detail::parse_json(std::string_view text, std::size_t max_depth) 
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& malformed) {
-    json_refusal("the body is not JSON", malformed).raise();
+    refuse_json("the body is not JSON", malformed);
   }
 }
 
-xf::error detail::json_refusal(std::string_view problem, const nlohmann::json::exception& cause) noexcept {
-  std::string_view explanation = cause.what();
-  if (const std::size_t tag_end = explanation.find("] "); tag_end != std::string_view::npos) {
-    explanation.remove_prefix(tag_end + 2);
-  }
-  explanation = explanation.substr(0, std::min(explanation.find("; last read"), longest_explanation));
-  try {
-    return status_error(400, error_kind::argument, std::string(problem) + ": " + std::string(explanation));
-  } catch (const std::bad_alloc&) {
-    return xf::error::out_of_memory();
-  }
+void detail::refuse_json_form(nlohmann::json& document, std::size_t text_size,
+                              const nlohmann::json::exception& mismatch, void (*convert)(const nlohmann::json&)) {
+  const std::string place = find_culprit(document, text_size, mismatch, convert).substr(0, longest_explanation);
+  refuse_json("the JSON does not have the expected form" + (place.empty() ? "" : ": at " + place), mismatch);
 }
 
 response json(const nlohmann::json& value) {

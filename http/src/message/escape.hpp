@@ -25,4 +25,10 @@ std::string escape(std::string_view text, Predicate stays) {
   return escaped;
 }
 
+/// Leaves only what means nothing in any part of a URL.
+inline std::string percent_encode(std::string_view text) {
+  return escape(text,
+                [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~'; });
+}
+
 }  // namespace xf::http::detail

@@ -1,9 +1,9 @@
-#include "http/src/client/loose_date.hpp"
+#include "http/src/message/loose_date.hpp"
 
 #include <algorithm>
 
-#include "http/src/client/escape.hpp"
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/escape.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -44,7 +44,7 @@ std::optional<int> month_in(std::string_view word) noexcept {
 }  // namespace
 
 // Servers write these dates in many ways, so the parts are found by their shapes, in any order.
-std::optional<seconds> time_until(std::string_view date) noexcept {
+std::optional<std::int64_t> parse_date(std::string_view date) noexcept {
   const auto is_part = [](char c) { return is_digit(c) || c == ':' || is_letter(c); };
   std::optional<seconds> time;
   std::optional<int> day;
@@ -61,7 +61,13 @@ std::optional<seconds> time_until(std::string_view date) noexcept {
   if (*year < 100) *year += *year < 70 ? 2000 : 1900;
   const std::chrono::year_month_day when = std::chrono::year(*year) / *month / *day;
   if (!when.ok()) return std::nullopt;
-  return std::chrono::sys_days(when) + *time - std::chrono::floor<seconds>(std::chrono::system_clock::now());
+  return (std::chrono::sys_days(when) + *time).time_since_epoch().count();
+}
+
+std::optional<seconds> time_until(std::string_view date) noexcept {
+  const std::optional<std::int64_t> moment = parse_date(date);
+  if (!moment) return std::nullopt;
+  return seconds(*moment) - std::chrono::floor<seconds>(std::chrono::system_clock::now().time_since_epoch());
 }
 
 }  // namespace xf::http::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include <xfuture/http/body.hpp>
+
+namespace xf::http {
+
+struct save_options {
+  std::uint64_t max_size = std::numeric_limits<std::uint64_t>::max();  ///< past it, a 413 if the body is a request's
+  bool replace = true;          ///< if false, a file that is already there fails it with `std::errc::file_exists`
+  bool sync = false;            ///< whether to wait until the file and its name have reached the storage
+  unsigned permissions = 0666;  ///< less the umask
+};
+
+/// Writes a body to a hidden file beside `path`, and gives it that name once it is whole. Resolves with its size.
+/// If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never blocks.
+xfuture<std::uint64_t> save(body content, std::string path, save_options options = {});
+
+}  // namespace xf::http

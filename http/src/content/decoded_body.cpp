@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include <xfuture/core/coroutine.hpp>
+#include <xfuture/core/loop.hpp>
+#include <xfuture/http/error.hpp>
+#include <xfuture/http/forms.hpp>
+
+#include "http/internal/status_error.hpp"
+#include "http/src/coding/decoder.hpp"
+#include "http/src/content/reading_turns.hpp"
+#include "http/src/message/ascii.hpp"
+
+namespace xf::http {
+namespace detail {
+namespace {
+
+constexpr std::size_t decoded_piece = std::size_t{60} * 1024;
+// A few bytes can decode to the whole limit, and the loop has others to serve meanwhile.
+constexpr unsigned steps_between_yields = 16;
+
+class decoded_source final : public counted_source {
+ public:
+  decoded_source(body encoded, std::unique_ptr<coding::decoder> decoder, std::uint64_t limit)
+      : input_(std::move(encoded)), turns_(input_), decoder_(std::move(decoder)), limit_(limit) {}
+
+ private:
+  xfuture<piece> read() override {
+    return turns_.take([this, self = counted<body_source>(this)](permit turn) { return pull(self, std::move(turn)); });
+  }
+
+  xfuture<piece> pull(counted<body_source> /*self*/, permit /*turn*/) {
+    for (;;) {
+      if (refusal_) refusal_->raise();
+      if (++steps_ % steps_between_yields == 0 && xf::detail::this_thread.loop != nullptr) co_await yield();
+      if (has_more_) {
+        if (bytes decoded = decode_some(); !decoded.empty() && !refusal_) co_return decoded;
+      } else if (piece next = co_await input_.read()) {
+        arrived_ += next->size();
+        encoded_ = std::move(*next);
+        has_more_ = true;
+      } else if (arrived_ == 0 || decoder_->finished()) {
+        co_return std::nullopt;
+      } else {
+        refusal_ = status_error(400, error_kind::protocol, "the compressed body was cut short");
+      }
+    }
+  }
+
+  bytes decode_some() {
+    xf::detail::byte_buffer out;
+    coding::step done;
+    try {
+      done = decoder_->decode(encoded_.view(), {out.prepare(decoded_piece), decoded_piece});
+    } catch (const exception& fault) {
+      refusal_ = fault.error().is(error_kind::protocol) ? status_error(400, error_kind::protocol, fault.what())
+                                                        : fault.error();
+    }
+    encoded_.remove_prefix(done.consumed);
+    has_more_ = done.consumed + done.produced != 0 || !encoded_.empty();
+    decoded_ += done.produced;
+    // Compression adds little at worst, so the second test stops only input that decodes to nothing for ever.
+    if (decoded_ > limit_ || arrived_ / 2 > std::max<std::uint64_t>(limit_, decoded_piece)) {
+      refusal_ = status_error(413, error_kind::range,
+                              "the decoded body is larger than " + std::to_string(limit_) + " bytes");
+    }
+    out.commit(done.produced);
+    return out.take();
+  }
+
+  std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
+  headers trailers() const override { return input_.trailers(); }
+  std::optional<loop_handle> home() const noexcept override { return turns_.home(); }
+  void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override {
+    if (body_source* source = access::source_of(input_)) source->set_limits(size, stall);
+  }
+
+  body input_;
+  reading_turns turns_;
+  std::unique_ptr<coding::decoder> decoder_;
+  const std::uint64_t limit_;
+  bytes encoded_;
+  std::uint64_t arrived_ = 0;
+  std::uint64_t decoded_ = 0;
+  std::optional<xf::error> refusal_;
+  unsigned steps_ = 0;
+  bool has_more_ = false;
+};
+
+std::unique_ptr<coding::decoder> decoder_for(const std::string& codings) {
+  try {
+    if (std::unique_ptr<coding::decoder> made = coding::make_decoder(codings)) return made;
+  } catch (const exception& fault) {
+    if (fault.error().is(error_kind::protocol)) throw error(415, fault.what());
+    throw;
+  }
+  throw error(415, "the body's Content-Encoding is not among " + std::string(coding::decodable()));
+}
+
+}  // namespace
+}  // namespace detail
+
+void decode_body(request& incoming) {
+  std::string codings;
+  for (std::string_view list : incoming.headers().get_all("content-encoding")) {
+    while (!list.empty()) {
+      const std::string_view name = detail::trim(detail::take_until(list, ','));
+      if (!name.empty() && !detail::equals_ignoring_case(name, "identity")) codings.append(name).append(",");
+    }
+  }
+  if (codings.empty()) return;
+  std::unique_ptr<coding::decoder> decoder = detail::decoder_for(codings);
+  body& content = incoming.body();
+  const std::size_t buffer_limit = detail::access::buffer_limit_of(content);
+  const std::uint64_t limit = detail::access::data_of(incoming).max_decoded_body;
+  content = detail::access::adopt(new detail::decoded_source(std::move(content), std::move(decoder), limit));
+  detail::access::set_client_limit(content, buffer_limit);
+  incoming.headers().erase("content-encoding");
+  incoming.headers().erase("content-length");
+}
+
+}  // namespace xf::http

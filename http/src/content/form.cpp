@@ -1,0 +1,82 @@
+#include <xfuture/core/coroutine.hpp>
+#include <xfuture/http/error.hpp>
+#include <xfuture/http/forms.hpp>
+
+#include "http/internal/access.hpp"
+#include "http/internal/status_error.hpp"
+#include "http/src/content/field_parameters.hpp"
+#include "http/src/message/pairs.hpp"
+#include "http/src/message/percent.hpp"
+
+namespace xf::http {
+namespace {
+
+xfuture<form> read_encoded_form(body content, std::size_t max_fields) {
+  const bytes text = co_await content.read_all();
+  form read;
+  detail::query_reader reader(text.view());
+  while (const std::optional<field> pair = reader.next()) {
+    if (read.fields.size() == max_fields) throw error(413, "the form has too many parts");
+    read.fields.emplace_back(detail::decode_query(pair->name), detail::decode_query(pair->value));
+  }
+  co_return read;
+}
+
+xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit) {
+  form read;
+  std::size_t total = 0;
+  const auto count = [&](std::size_t size) {
+    total += size;
+    if (total > limit) detail::body_too_large(limit).raise();
+  };
+  while (std::optional<form_part> part = co_await reader.next()) {
+    count(part->name.size());
+    std::string value;
+    while (const detail::piece next = co_await part->body.read()) {
+      count(next->size());
+      value += next->view();
+    }
+    read.fields.emplace_back(std::move(part->name), std::move(value));
+  }
+  co_return read;
+}
+
+}  // namespace
+
+void detail::refuse_missing_field(std::string_view name) {
+  throw error(400, "the form parameter \"" + std::string(name) + "\" is missing");
+}
+
+std::vector<std::string> form::get_all(std::string_view name) const {
+  std::vector<std::string> values;
+  for (const auto& [key, value] : fields) {
+    if (key == name) values.push_back(value);
+  }
+  return values;
+}
+
+xfuture<form> read_form(request& incoming) {
+  try {
+    const std::string_view type = incoming.header("content-type").value_or("");
+    if (!is_multipart(incoming) && !detail::is_of_kind(type, "application/x-www-form-urlencoded")) {
+      throw error(415, "the body is neither application/x-www-form-urlencoded nor multipart/form-data");
+    }
+    decode_body(incoming);
+    const detail::body_source* const source = detail::access::source_of(incoming.body());
+    const std::size_t limit = detail::access::buffer_limit_of(incoming.body());
+    if (incoming.body().size().value_or(0) > limit) detail::body_too_large(limit).raise();
+    if (is_multipart(incoming)) {
+      return detail::start_near(source, [reader = multipart_reader(incoming), limit]() mutable {
+        return read_multipart_form(std::move(reader), limit);
+      });
+    }
+    const std::size_t max_fields = detail::access::data_of(incoming).max_form_parts;
+    return detail::start_near(source, [content = std::move(incoming.body()), max_fields]() mutable {
+      return read_encoded_form(std::move(content), max_fields);
+    });
+  } catch (...) {
+    return failed<form>(xf::detail::current_error());
+  }
+}
+
+}  // namespace xf::http
