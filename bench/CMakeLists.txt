@@ -33,3 +33,6 @@ xfuture_program(bench_futures futures/main.cpp futures/ours.cpp futures/peers.cp
 target_include_directories(bench_futures PRIVATE ${PROJECT_SOURCE_DIR})
 xfuture_use_asio_coroutines(bench_futures)
 target_link_libraries(bench_futures PRIVATE xfuture::core Boost::fiber CLI11::CLI11)
+
+add_custom_target(bench_files)
+add_dependencies(bench_files testbed load)

@@ -24,6 +24,7 @@ class Case:
     name: str
     depth: int = 1
     tls: bool = False
+    connections: int = CONNECTIONS
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Generator:
 
     def measure(self, server: Running, path: str, case: Case) -> report.Sample:
         command = [str(self.program), f"--port={server.port}", f"--pid={server.pid}", f"--path={path}",
-                   f"--connections={CONNECTIONS}", f"--depth={case.depth}", f"--seconds={self.seconds}"]
+                   f"--connections={case.connections}", f"--depth={case.depth}", f"--seconds={self.seconds}"]
         run = subprocess.run(pinned(self.core, command + (["--tls"] if case.tls else [])), capture_output=True,
                              text=True)
         if run.returncode != 0:

@@ -15,6 +15,7 @@ namespace load {
 namespace {
 
 constexpr std::size_t largest_record = 16384;
+constexpr std::size_t largest_answer = std::size_t{64} << 20;
 
 [[noreturn]] void throw_errno(const std::string& operation) {
   throw std::system_error(errno, std::generic_category(), operation);
@@ -83,7 +84,7 @@ void connection::unseal(std::string_view wire) {
 std::string connection::exchange(std::string_view request, std::string_view ending) {
   send_now(request);
   while (!received_.ends_with(ending)) {
-    if (received_.size() > 64 * largest_record) throw std::runtime_error("the answer does not end as expected");
+    if (received_.size() > largest_answer) throw std::runtime_error("the answer does not end as expected");
     receive_now();
   }
   return std::exchange(received_, {});

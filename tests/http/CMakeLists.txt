@@ -29,3 +29,7 @@ xfuture_test(http_service_test SOURCES middleware_test.cpp operations_test.cpp L
 
 # A stall is reported only where no other thread runs, so this is a program of its own.
 xfuture_test(http_timeout_test SOURCES timeout_test.cpp LINK http_test_site)
+
+xfuture_test(http_content_test
+  SOURCES files_test.cpp forms_test.cpp output_test.cpp
+  LINK http_test_site THREADED EACH_DRIVER)

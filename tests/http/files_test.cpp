@@ -59,12 +59,9 @@ TEST_CASE("a file has the type of its extension, and only GET and HEAD read it")
   const scratch_folder root;
   const site server(protocol::http1,
                     files(root / "", {.cache_control = "max-age=60", .media_types = {{".gpx", "text/xml"}}}));
-  const field_list types = {{"a.HTML", "text/html; charset=utf-8"},
-                            {"a.min.mjs", "text/javascript; charset=utf-8"},
-                            {"a.wasm", "application/wasm"},
-                            {"a.GPX", "text/xml"},
-                            {"html", "application/octet-stream"},
-                            {"a.css/b", "application/octet-stream"},
+  const field_list types = {{"a.HTML", "text/html; charset=utf-8"}, {"a.min.mjs", "text/javascript; charset=utf-8"},
+                            {"a.wasm", "application/wasm"},         {"a.GPX", "text/xml"},
+                            {"html", "application/octet-stream"},   {"a.css/b", "application/octet-stream"},
                             {"a.", "application/octet-stream"}};
   for (const auto& [name, type] : types) {
     root.put(name, "x");
@@ -98,14 +95,38 @@ TEST_CASE("nothing outside the root is served, nor a dot file, and a file has on
 
   // The second time, the kernel has each name in its cache.
   for (int round = 0; round < 2; ++round) {
-    for (const std::string path : {"a", "%61", "d/b", "%C3%A9%20+%25%23%3F", ".well-known/x", "d/near", "far", "around/b"}) {
+    for (const std::string path :
+         {"a", "%61", "d/b", "%C3%A9%20+%25%23%3F", ".well-known/x", "d/near", "far", "around/b"}) {
       CAPTURE(path);
       CHECK(server.get("/s/" + path).summary() == "200 inside");
     }
-    for (const std::string path :
-         {"../secret", "%2e%2e/secret", "..%2fsecret", "d/../../secret", "d/../a", "..\\secret", "./a", "/a", "d//b",
-          "d%2Fb", "d%2fb", "a/", "up", "parent", "parent/", "parent/secret", "next-door/secret", "absolute", "loop",
-          "dangling", "pipe", ".env", "%2Eenv", ".git/config", ".git/", "d/.key", ".well-known/.y"}) {
+    for (const std::string path : {"../secret",
+                                   "%2e%2e/secret",
+                                   "..%2fsecret",
+                                   "d/../../secret",
+                                   "d/../a",
+                                   "..\\secret",
+                                   "./a",
+                                   "/a",
+                                   "d//b",
+                                   "d%2Fb",
+                                   "d%2fb",
+                                   "a/",
+                                   "up",
+                                   "parent",
+                                   "parent/",
+                                   "parent/secret",
+                                   "next-door/secret",
+                                   "absolute",
+                                   "loop",
+                                   "dangling",
+                                   "pipe",
+                                   ".env",
+                                   "%2Eenv",
+                                   ".git/config",
+                                   ".git/",
+                                   "d/.key",
+                                   ".well-known/.y"}) {
       CAPTURE(path);
       CHECK(server.get("/s/" + path).status == 404);
     }
@@ -164,7 +185,8 @@ TEST_CASE("the fallback answers for missing pages, and not for missing assets") 
   root.put("app.html", "app");
   root.put("a.js", "script");
   const site server(protocol::http1, files(root / "", {.fallback = "app.html", .cache_control = "max-age=9999"}));
-  for (const char* path : {"/", "/users/7", "/users/ann.lee", "/users/"}) CHECK(server.get(path).summary() == "200 app");
+  for (const char* path : {"/", "/users/7", "/users/ann.lee", "/users/"})
+    CHECK(server.get(path).summary() == "200 app");
   for (const char* path : {"/b.js", "/.env", "/../a"}) CHECK(server.get(path).status == 404);
   CHECK(server.get("/a.js").summary() == "200 script");
   CHECK(server.get("/users/7").header("cache-control") == "no-cache");
@@ -242,7 +264,8 @@ TEST_CASE("ranges of a huge file are exact, and too many of them get it whole") 
   fs::resize_file(sparse, std::uint64_t{5} << 30);
   std::ofstream(sparse, std::ios::app) << "end";
   const site server(each_protocol(), files(root / ""));
-  CHECK((get_with(server, "/large", {{"Range", "bytes=4097-5000000"}}).body == large_content().substr(4097, 4'995'904)));
+  CHECK(
+      (get_with(server, "/large", {{"Range", "bytes=4097-5000000"}}).body == large_content().substr(4097, 4'995'904)));
   CHECK((get_with(server, "/sparse", {{"Range", "bytes=-100000"}}).body == std::string(99'997, '\0') + "end"));
 
   std::string many = "bytes=0-0";
@@ -371,7 +394,7 @@ TEST_CASE("a file body is a part of a file, on any thread") {
 
   CHECK(error_kind_of(body::from_file(path, 1, 500'000)) == "range");
   CHECK(error_kind_of(body::from_file(root / "")) == "argument");
-  CHECK(contains(message_of(body::from_file(root / "b")), "/b: No such file"));
+  CHECK(contains(std::string(body::from_file(root / "b").result().error().message()), "/b: No such file"));
 }
 
 }  // namespace

@@ -38,7 +38,8 @@ std::string split_at_every_cut(const std::string& input) {
 }
 
 std::string part(std::string_view parameters, std::string_view content) {
-  return "--b\r\nContent-Disposition: form-data; " + std::string(parameters) + "\r\n\r\n" + std::string(content) + "\r\n";
+  return "--b\r\nContent-Disposition: form-data; " + std::string(parameters) + "\r\n\r\n" + std::string(content) +
+         "\r\n";
 }
 
 request form_request(body content, std::string_view type = "multipart/form-data; boundary=b") {
@@ -88,7 +89,8 @@ TEST_CASE("a multipart body splits the same wherever it is cut") {
 
 TEST_CASE("content that is full of near misses comes through a multipart body unchanged") {
   std::mt19937 random(7);
-  const strings atoms = {"\r", "\n", "\r\n", "-", "--", "\r\n--", "\r\n--bx", "\r\n--b-x", "\r\n--b x", "\r\n--b\rx", "x"};
+  const strings atoms = {"\r",       "\n",        "\r\n",      "-",          "--", "\r\n--",
+                         "\r\n--bx", "\r\n--b-x", "\r\n--b x", "\r\n--b\rx", "x"};
   for (int round = 0; round < 100; ++round) {
     std::string content;
     for (auto count = random() % 12; count != 0; --count) content += atoms[random() % atoms.size()];
@@ -218,7 +220,8 @@ TEST_CASE("a form is read from a thread that has no loop") {
 TEST_CASE("a compressed body is decoded within the limit of its server or its route") {
   using namespace std::string_literals;
   // "[1", 9,997 spaces and "]".
-  const std::string packed = "\x78\xda\xed\xc1\x01\x0d\x00\x00\x08\x03\xa0\x2a\x56\x78\x1e\x67\xff\x1a\xe6\xf8\x06\x6c\x06\x00\x00\x00\x00\x00\x00\x00\x00\x00\xda\xdd\x03\xd8\x9b\xe2\xc6"s;
+  const std::string packed =
+      "\x78\xda\xed\xc1\x01\x0d\x00\x00\x08\x03\xa0\x2a\x56\x78\x1e\x67\xff\x1a\xe6\xf8\x06\x6c\x06\x00\x00\x00\x00\x00\x00\x00\x00\x00\xda\xdd\x03\xd8\x9b\xe2\xc6"s;
   const handler measure = [](request req) -> xfuture<response> {
     decode_body(req);
     const bytes content = co_await req.body().read_all();

@@ -94,9 +94,10 @@ TEST_CASE("cookies are set one to a field, and one that would not arrive as mean
   }
   CHECK(refusal("a", std::string(4096, 'x')) == "argument");
   CHECK(answer.headers().get_all("set-cookie") ==
-        std::vector<std::string_view>{"id=a=1/+; Path=/; HttpOnly; SameSite=Lax",
-                                      "b=; Path=/x; Domain=example.test; Max-Age=3600; Secure; SameSite=None; Partitioned",
-                                      "__Host-c=; Path=/; Max-Age=0; Secure; HttpOnly; SameSite=Strict"});
+        std::vector<std::string_view>{
+            "id=a=1/+; Path=/; HttpOnly; SameSite=Lax",
+            "b=; Path=/x; Domain=example.test; Max-Age=3600; Secure; SameSite=None; Partitioned",
+            "__Host-c=; Path=/; Max-Age=0; Secure; HttpOnly; SameSite=Strict"});
 }
 
 TEST_CASE("a redirect's location stays one location") {
@@ -104,7 +105,8 @@ TEST_CASE("a redirect's location stays one location") {
   CHECK(moved.status() == 302);
   CHECK(moved.header("location") == "/%5Ca%20b/%C3%A9?c=%20#d");
   CHECK(redirect("https://example.test/", 308).status() == 308);
-  for (const char* location : {"", "/a\r\nB: 1", "/\t/a"}) CHECK(thrown_kind([&] { redirect(location); }) == "argument");
+  for (const char* location : {"", "/a\r\nB: 1", "/\t/a"})
+    CHECK(thrown_kind([&] { redirect(location); }) == "argument");
   CHECK(thrown_kind([] { redirect("/", 304); }) == "argument");
 }
 

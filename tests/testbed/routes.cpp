@@ -110,7 +110,8 @@ http::handler uploads(std::string folder) {
     while (auto part = co_await form.next()) {
       const std::string name = std::to_string(++*count);
       co_await http::save(std::move(part->body), folder + '/' + name);
-      saved.push_back({{"name", part->name}, {"filename", part->filename ? json(*part->filename) : json()}, {"file", name}});
+      saved.push_back(
+          {{"name", part->name}, {"filename", part->filename ? json(*part->filename) : json()}, {"file", name}});
     }
     co_return http::json(saved);
   };

@@ -8,12 +8,15 @@ namespace xfserve {
 
 std::optional<flags> read_flags(int argc, char** argv) {
   flags given;
-  CLI::App parser("Serves HTTP and HTTPS as a JSON file describes, or the files of a folder, until SIGINT or SIGTERM.", "xfserve");
+  CLI::App parser("Serves HTTP and HTTPS as a JSON file describes, or the files of a folder, until SIGINT or SIGTERM.",
+                  "xfserve");
   // Not required(): CLI11 would report a missing file ahead of the unknown flag that was typed in its place.
-  const CLI::Option* const file = parser.add_option("FILE", given.file, "The configuration, or a folder")->type_name("");
+  const CLI::Option* const file =
+      parser.add_option("FILE", given.file, "The configuration, or a folder")->type_name("");
   parser.add_flag("--check", given.check_only, "Check FILE and the files that it names, and exit");
-  const CLI::Option* const listen =
-      parser.add_option("--listen", given.listen, "Where to serve a folder")->type_name("HOST:PORT")->capture_default_str();
+  const CLI::Option* const listen = parser.add_option("--listen", given.listen, "Where to serve a folder")
+                                        ->type_name("HOST:PORT")
+                                        ->capture_default_str();
   parser.set_version_flag("--version", "xfserve " XFUTURE_VERSION);
   parser.footer(R"(A small FILE:
   {

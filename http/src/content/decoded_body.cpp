@@ -62,8 +62,8 @@ class decoded_source final : public counted_source {
     decoded_ += done.produced;
     // Compression adds little at worst, so the second test stops only input that decodes to nothing for ever.
     if (decoded_ > limit_ || arrived_ / 2 > std::max<std::uint64_t>(limit_, decoded_piece)) {
-      refusal_ = status_error(413, error_kind::range,
-                              "the decoded body is larger than " + std::to_string(limit_) + " bytes");
+      refusal_ =
+          status_error(413, error_kind::range, "the decoded body is larger than " + std::to_string(limit_) + " bytes");
     }
     out.commit(done.produced);
     return out.take();

@@ -93,9 +93,11 @@ multipart_parser::match multipart_parser::extend_candidate(char next) {
 }
 
 multipart_step multipart_parser::pass(std::string_view data, std::size_t consumed) {
-  if (place_ == place::content) return {data.empty() ? multipart_event::need_more : multipart_event::data, consumed, data};
+  if (place_ == place::content)
+    return {data.empty() ? multipart_event::need_more : multipart_event::data, consumed, data};
   ignored_ += data.size();
-  if (ignored_ > longest_head) return refuse(400, "the form has more than 16 KiB outside its parts: is its boundary right?");
+  if (ignored_ > longest_head)
+    return refuse(400, "the form has more than 16 KiB outside its parts: is its boundary right?");
   return {.consumed = consumed};
 }
 

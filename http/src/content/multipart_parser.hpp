@@ -54,8 +54,8 @@ class multipart_parser {
   void start_line();
   multipart_step refuse(int status, std::string_view reason);
 
-  std::string delimiter_;   // CRLF, two hyphens and the boundary
-  std::string candidate_;   // what has come of a possible delimiter's line
+  std::string delimiter_;    // CRLF, two hyphens and the boundary
+  std::string candidate_;    // what has come of a possible delimiter's line
   std::size_t implied_ = 0;  // how much of its start was never in the content
   std::string released_;
   std::string head_;

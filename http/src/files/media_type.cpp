@@ -105,7 +105,8 @@ std::string_view detail::known_media_type(std::string_view name) noexcept {
   std::array<char, 16> lower;
   const std::size_t dot = name.rfind('.');
   if (dot == std::string_view::npos || name.size() - dot > lower.size()) return {};
-  const std::string_view extension(lower.data(), std::ranges::transform(name.substr(dot + 1), lower.data(), to_lower).out);
+  const std::string_view extension(lower.data(),
+                                   std::ranges::transform(name.substr(dot + 1), lower.data(), to_lower).out);
   const auto* found = std::ranges::lower_bound(extension_types, extension, {}, &extension_type::extension);
   return found != extension_types.end() && found->extension == extension ? found->type : std::string_view();
 }

@@ -35,8 +35,7 @@ T convert_json(nlohmann::json& document, std::size_t text_size) {
 template <class T>
 class json_reading final : public xf::detail::follower<T> {
  public:
-  explicit json_reading(request& incoming)
-      : max_depth_(json_depth_limit(incoming)), text_(read_json_text(incoming)) {}
+  explicit json_reading(request& incoming) : max_depth_(json_depth_limit(incoming)), text_(read_json_text(incoming)) {}
 
   xfuture<T> start() noexcept { return this->follow(text_, xf::detail::requests::pass_on); }
 

@@ -16,7 +16,8 @@ struct save_options {
 };
 
 /// Writes a body to a hidden file beside `path`, and gives it that name once it is whole. Resolves with its size.
-/// If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never blocks.
+/// If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never
+/// blocks.
 xfuture<std::uint64_t> save(body content, std::string path, save_options options = {});
 
 }  // namespace xf::http
