@@ -299,6 +299,21 @@ TEST_CASE("a compressed sibling goes to a client that takes it, unless it is sta
   CHECK(get_with(site(protocol::http1, files(root / "")), "/a.js", {{"Accept-Encoding", "br"}}).body == "a.js");
 }
 
+TEST_CASE("a file that middleware compresses can be revalidated, and its ranges stay plain") {
+  const scratch_folder root;
+  root.put("a.txt", std::string(300'000, 'x'));
+  router app = mounted(files(root / ""));
+  app.use(compression());
+  const site server(each_protocol(), app);
+  const auto get = [&](const char* name, const std::string& value) {
+    return get_with(server, "/s/a.txt", {{"Accept-Encoding", "gzip"}, {name, value}});
+  };
+  const answer packed = get("Accept", "*/*");
+  CHECK((packed.whole && packed.header("content-encoding") == "gzip" && packed.body.size() < 3000));
+  CHECK(get("If-None-Match", packed.header("etag")).status == 304);
+  CHECK(get("Range", "bytes=-200000").body == std::string(200'000, 'x'));
+}
+
 TEST_CASE("one file is served by a route or from a handler") {
   const scratch_folder root;
   const std::string path = root.put(".report.csv", "0123456789");

@@ -5,14 +5,17 @@ from __future__ import annotations
 import json
 import os
 import random
+import resource
 import socket
 import subprocess
+import time
 import unittest
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
-from programs import PATIENCE, ProgramTest, free_port
+from programs import PATIENCE, ProgramTest, free_port, is_sanitized
 
 UPLOAD = random.Random(1).randbytes(3_000_000)
 
@@ -77,6 +80,42 @@ class PlainTest(ProgramTest):
 class TlsTest(PlainTest):
     def server_flags(self) -> list[str]:
         return ["--cert", "site/server.pem", "--key", "site/server.key"]
+
+
+def cpu_seconds(process_id: int) -> float:
+    user, system = Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+class CrowdTest(ProgramTest):
+    @unittest.skipIf(is_sanitized("testbed"), "the sanitizer needs descriptors of its own")
+    def test_more_connections_than_descriptors_wait_without_spinning(self) -> None:
+        (self.site / "a").write_text("content")
+        with self.serving("testbed", "--listen", "127.0.0.1:0", "--root", "site") as server, ExitStack() as opened:
+            process = server.process
+            assert process.stderr is not None
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (40, 40))
+            first, *crowd, last = [opened.enter_context(closing(HTTPConnection(server.urls[0][7:], timeout=PATIENCE)))
+                                   for _ in range(60)]
+            for each in (first, *crowd, last):
+                each.connect()
+            self.assertIn("new connections must wait", process.stderr.readline())
+            last.request("GET", "/plaintext")
+
+            before = cpu_seconds(process.pid)
+            time.sleep(0.5)
+            self.assertLess(cpu_seconds(process.pid) - before, 0.1)
+            first.request("GET", "/static/a")
+            self.assertEqual(first.getresponse().status, 500)  # a cache would keep a 404
+            self.assertIn("Too many open files", process.stderr.readline())
+
+            for each in crowd:
+                each.close()
+            self.assertEqual(last.getresponse().read(), b"Hello, World!")
+            process.terminate()
+            opened.close()
+            process.wait(PATIENCE)
+            process.stderr.read()  # a slow run has the warning again
 
 
 class StartTest(ProgramTest):

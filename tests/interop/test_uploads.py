@@ -18,12 +18,11 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from programs import BIN, PATIENCE, ProgramTest, Server
+from programs import PATIENCE, ProgramTest, Server, is_sanitized
 
 CONTENT = b"\r\n--" + random.Random(1).randbytes(3_000_000) + b"\r\n--\r"
 NOTE = "é & more"
 FILENAME = 'résumé; "日本" 100%.bin'
-IS_SANITIZED = b"__asan_init" in (BIN / "testbed").read_bytes()
 
 # It uses each feature as a site would, and then tells the test what it saw.
 PAGE = """<!doctype html><meta charset="utf-8">
@@ -91,7 +90,8 @@ class Uploads(ProgramTest):
         quoted = FILENAME.replace('"', '\\"')
         form = ["--form-string", f"note={NOTE}", "--form", f'upload=@site/content;filename="{quoted}"']
         with self.served() as server:
-            for flags in ([], ["--form-escape"], ["--header", "Transfer-Encoding: chunked"]):
+            for flags in ([], ["--form-escape"], ["--header", "Transfer-Encoding: chunked"],
+                          ["--http2-prior-knowledge"]):
                 self.check_intact(json.loads(self.curl(*flags, *form, f"{server.urls[0]}/upload")))
             encoded = json.loads(self.curl("--data-urlencode", f"note={NOTE}", f"{server.urls[0]}/form"))
             self.assertEqual(encoded, [{"name": "note", "filename": None, "size": 9, "value": NOTE}])
@@ -132,7 +132,7 @@ class Uploads(ProgramTest):
             self.assertEqual(json.loads(post(10_000_000))[0]["size"], 10_000_000)
             self.assertEqual(post(64 << 20), b"the decoded body is larger than 67108864 bytes\n")
 
-    @unittest.skipIf(IS_SANITIZED, "the sanitizer keeps freed memory")
+    @unittest.skipIf(is_sanitized("testbed"), "the sanitizer keeps freed memory")
     def test_a_gibibyte_is_saved_in_flat_memory(self) -> None:
         block = CONTENT[:1 << 20]
         head = b"--b\r\nContent-Disposition: form-data; name=a; filename=b\r\n\r\n"

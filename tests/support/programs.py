@@ -43,6 +43,10 @@ http {{
 """
 
 
+def is_sanitized(program: str) -> bool:
+    return b"__asan_init" in (BIN / program).read_bytes()
+
+
 def free_port() -> int:
     """For a peer that does not take port 0."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
