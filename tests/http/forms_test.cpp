@@ -286,7 +286,8 @@ TEST_CASE("saving names the path that it cannot write, and may refuse to replace
   CHECK(message_of(save("x", folder / "absent/b")).starts_with("save " + (folder / "absent/b")));
   CHECK(error_kind_of(save("x", folder / "")) == "argument");
   CHECK(error_kind_of(save("xx", folder / "b", {.max_size = 1})) == "range");
-  const xfuture<std::uint64_t> at_once = save("x", folder / "b");
+  const channel<std::string> silent(0);
+  const xfuture<std::uint64_t> at_once = save(fed_by(silent), folder / "b");
   at_once.cancel();
   CHECK(ending_of(at_once) == cancelled);
   CHECK(folder.contents() == "a=");

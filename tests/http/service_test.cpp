@@ -379,11 +379,8 @@ TEST_CASE("JSON is read as the type that is asked for, or is a 400 that says why
 
 TEST_CASE("JSON of another form is a 400 that names the field") {
   const handler app = [](request req) -> xfuture<response> { co_return json((co_await read_json<shelf>(req)).age); };
-  const nlohmann::json good = {{"tags", strings(1000, "a")},
-                               {"counts", {{"a", 1}, {"b", 2}}},
-                               {"notes", std::vector(100, note{})},
-                               {"age", 1},
-                               {"added", {"unread"}}};
+  nlohmann::json good = shelf{strings(1000, "a"), {{"a", 1}, {"b", 2}}, std::vector(100, note{}), 1};
+  good["added"] = {"unread"};
   const auto refusal = [&](const char* patch) {
     const std::string text = good.patch(nlohmann::json::parse(patch)).dump();
     return ask(app, "POST", "/", text).substr(sizeof("400 the JSON does not have the expected form:"));

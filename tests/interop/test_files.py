@@ -36,7 +36,7 @@ class Files(ProgramTest):
                 yield url
             finally:
                 os.kill(server, signal.SIGKILL)
-                tracer.terminate()
+                tracer.kill()  # while it delays a call, it heeds nothing less
 
     def need_file_system(self, *kinds: str) -> None:
         kind = subprocess.check_output(["stat", "--file-system", "--format=%T", self.site], text=True).strip()
