@@ -1,16 +1,14 @@
 """Measures the CPU time that testbed spends on a request for a cached file, beside nginx, in alternating pairs."""
 
-import argparse
 import random
-import sys
 import tempfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import report
-from processes import BenchError, Servers, two_cores
-from server import Case, Contender, Generator, compare
+from processes import Servers, run_suite, two_cores
+from server import Case, Contender, Generator, compare, parse_flags, suite_parser
 
 ENDING = b"Hello, World!"  # by which the generator knows a whole answer
 
@@ -36,29 +34,14 @@ def contenders(match: str, download: Download, root: Path) -> tuple[Contender, C
     path = f"/static/{download.size}.bin"
     testbed = partial(Servers.testbed, driver="asio" if match == "asio" else "uring", flags=("--root", str(root)))
     cache = "open_file_cache max=100;" if match == "open-files" else ""
-    nginx = partial(Servers.nginx, locations=f"location /static/ {{ alias {root}/; {download.nginx_sending} {cache} }}")
+    nginx = partial(Servers.nginx, location=f"location /static/ {{ alias {root}/; {download.nginx_sending} {cache} }}")
     return (Contender("xfuture on Asio" if match == "asio" else "xfuture", testbed, path),
             Contender("nginx, open_file_cache" if cache else "nginx", nginx, path))
 
 
-def parse_flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench files", description=__doc__)
-    parser.add_argument("--pairs", type=int, default=20, help="pairs of runs for each row (default: %(default)s)")
-    parser.add_argument("--seconds", type=float, default=0.4, help="length of one run (default: %(default)s)")
-    parser.add_argument("--cases", nargs="+", choices=DOWNLOADS, default=list(DOWNLOADS), help="default: all")
-    parser.add_argument("--matches", nargs="+", choices=MATCHES, default=list(MATCHES),
-                        help="against nginx, the same on the Asio driver, and against an nginx that keeps files open "
-                             "(default: all)")
-    parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parents[1] / "build/release/bin",
-                        help="where testbed and load are (default: build/release/bin)")
-    flags = parser.parse_args()
-    if flags.pairs < 2:
-        parser.error("--pairs must be 2 or more")
-    return flags
-
-
 def main() -> None:
-    flags = parse_flags()
+    flags = parse_flags(suite_parser("files", __doc__, DOWNLOADS, MATCHES, "xfuture against nginx, the same on its "
+                                     "Asio driver, and against an nginx that keeps files open"))
     server_core, generator_core = two_cores()
     generator = Generator(flags.bin / "load", generator_core, flags.seconds)
     with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
@@ -77,9 +60,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchError, OSError) as failure:
-        sys.exit(f"bench: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_suite(main)
