@@ -36,7 +36,8 @@ class Flags(ProgramTest):
         [sample] = re.findall(r"```jsonc\n(.*?)```", (ROOT / "docs/xfserve.md").read_text(encoding="utf-8"), re.DOTALL)
         self.make_certificate("example")
         (self.site / "www").mkdir()
-        self.assertEqual(self.output_of("xfserve", "--check", self.save(sample.encode())), "site/server.json is valid\n")
+        file = self.save(sample.encode())
+        self.assertEqual(self.output_of("xfserve", "--check", file), "site/server.json is valid\n")
 
 
 class Refusals(ProgramTest):

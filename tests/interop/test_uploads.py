@@ -90,9 +90,8 @@ class Uploads(ProgramTest):
         quoted = FILENAME.replace('"', '\\"')
         form = ["--form-string", f"note={NOTE}", "--form", f'upload=@site/content;filename="{quoted}"']
         with self.served() as server:
-            for flags in ([], ["--form-escape"], ["--header", "Transfer-Encoding: chunked"],
-                          ["--http2-prior-knowledge"]):
-                self.check_intact(json.loads(self.curl(*flags, *form, f"{server.urls[0]}/upload")))
+            for flag in ("--http1.1", "--form-escape", "-HTransfer-Encoding: chunked", "--http2-prior-knowledge"):
+                self.check_intact(json.loads(self.curl(flag, *form, f"{server.urls[0]}/upload")))
             encoded = json.loads(self.curl("--data-urlencode", f"note={NOTE}", f"{server.urls[0]}/form"))
             self.assertEqual(encoded, [{"name": "note", "filename": None, "size": 9, "value": NOTE}])
 
@@ -145,7 +144,8 @@ class Uploads(ProgramTest):
         print(f"the peak of memory grew by {growth >> 10} KiB")
         self.assertLess(growth, 16 << 20)
         with (self.folder / "saved" / part["file"]).open("rb") as saved:
-            self.assertEqual([piece == block for piece in iter(lambda: saved.read(len(block)), b"")], [True] * 1024)
+            self.assertEqual([saved.read(len(block)) == block for _ in range(1024)], [True] * 1024)
+            self.assertEqual(saved.read(), b"")
 
 
 if __name__ == "__main__":
