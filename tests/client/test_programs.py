@@ -90,6 +90,8 @@ class Xfetch(ProgramTest):
     def test_a_text_file_reads_the_same_however_it_was_saved(self) -> None:
         samples = [("-H", "@saved", "X-A: é\nX-B: 2\n", '"x-a":["é"],"x-b":["2"]'),
                    ("-b", "saved", "127.0.0.1\tFALSE\t/\tFALSE\t0\ta\t1\n# a comment\n", '"cookies":{"a":"1"}'),
+                   ("-b", "saved", "127.0.0.1\tfalse\t/\tFALSE\t\ta\t1\n127.0.0.1\tFALSE\t/\tFALSE\t0\t\tno name\n"
+                    "127.0.0.1\tFALSE\t/\tFALSE\t4102444800.5\tb\t\n", '"cookies":{"a":"1","b":""}'),
                    ("-d", "@saved", "a=1\n&b=2\n", '"body_size":7')]
         with self.served() as server:
             for flag, argument, text, seen in samples:
@@ -111,6 +113,8 @@ class Xfetch(ProgramTest):
             ("-b", "saved", "a.test\tyes\t/\tFALSE\t0\ta\t1", '"yes" is neither TRUE nor FALSE'),
             ("-b", "saved", "a.test\tTRUE\t/\tFALSE\t2,1E+09\ta\t1", '"2,1E+09" is not a time'),
             ("-b", "saved", "a b\tTRUE\t/\tFALSE\t0\ta\t1", "host is malformed"),
+            ("-b", "saved", "a.test\tTRUE\t/\tFALSE\t0\ta\t1; Path=/b", "semicolon"),
+            ("-b", "saved", "a.test\tTRUE\t/\tFALSE\t0\ta\t\x1b[0m", "control character"),
         ]:
             (self.folder / "saved").write_bytes(f"\r\n{line}\r\n".encode())
             code, complaint = self.failure_of(flag, argument, self.refusing_address())

@@ -38,6 +38,7 @@ void load_cookie(const xf::http::cookie_jar& jar, std::string_view line) {
   if (split(line, '\t').size() < 6) {
     throw std::invalid_argument("it is not DOMAIN SUBDOMAINS PATH SECURE EXPIRY NAME VALUE, with tabs between them");
   }
+  if (line.find(';') != std::string_view::npos) throw std::invalid_argument("a cookie cannot hold a semicolon");
   if (line.starts_with('.')) line.remove_prefix(1);
   const std::string domain = cut(line, '\t');
   std::string attributes = truth_of(cut(line, '\t')) ? "; Domain=" + domain : "";
@@ -47,7 +48,12 @@ void load_cookie(const xf::http::cookie_jar& jar, std::string_view line) {
   const std::string name = cut(line, '\t');
   // Only an IPv6 address has several colons. Some tools write a port after the host.
   const bool needs_brackets = std::ranges::count(domain, ':') > 1 && !domain.starts_with('[');
-  jar.store("https://" + (needs_brackets ? '[' + domain + ']' : domain), name + '=' + std::string(line) + attributes);
+  const std::string source = "https://" + (needs_brackets ? '[' + domain + ']' : domain);
+  // Browsers export cookies that have no name, which RFC 6265 has a client ignore.
+  if (!name.empty() && !jar.store(source, name + '=' + std::string(line) + attributes)) {
+    throw std::invalid_argument(
+        "the cookie is too long, holds a control character, or does not fit its domain or prefix");
+  }
 }
 
 }  // namespace
