@@ -1,7 +1,7 @@
 // What an established stream does with records, and what that costs.
-#include <malloc.h>
 #include <openssl/err.h>
 
+#include "tests/support/heap.hpp"
 #include "tests/tls/helpers.hpp"
 
 namespace {
@@ -18,13 +18,12 @@ thread_local call_counts calls;
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): the linker and the sanitizers choose these names
+// NOLINTBEGIN(readability-identifier-naming): the linker chooses these names
 extern "C" {
 int __real_SSL_read(SSL* ssl, void* into, int size);
 int __real_SSL_write(SSL* ssl, const void* data, int size);
 int __real_SSL_free_buffers(SSL* ssl);
 void __real_ERR_clear_error();
-[[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
 
 int __wrap_SSL_read(SSL* ssl, void* into, int size) {
   ++calls.reads;
@@ -74,12 +73,6 @@ struct link {
 };
 
 int each_version() { return GENERATE(TLS1_2_VERSION, TLS1_3_VERSION); }
-
-std::size_t heap_in_use() {
-  xf::detail::pool_trim();
-  if (__sanitizer_get_current_allocated_bytes != nullptr) return __sanitizer_get_current_allocated_bytes();
-  return ::mallinfo2().uordblks;
-}
 
 TEST_CASE("records are read right wherever they are cut, and however long the pause") {
   const test_loop own;
@@ -306,10 +299,10 @@ TEST_CASE("an idle connection holds less than 16 KB") {
     kept.insert(kept.end(), {both.client.wire, both.server});
   };
   open_one();
-  const std::size_t before = heap_in_use();
+  const std::size_t before = xf::test::heap_in_use();
   for (std::size_t made = 0; made < count; ++made) open_one();
   run_queued();
-  CHECK((heap_in_use() - before) / count < 16 * kibibyte);
+  CHECK((xf::test::heap_in_use() - before) / count < 16 * kibibyte);
 }
 
 }  // namespace

@@ -1,6 +1,10 @@
 xfuture_test(websocket_test
-  SOURCES frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp socket_test.cpp
-  LINK xfuture::websocket PkgConfig::XFUTURE_ZLIB xfuture_test_allocations THREADED)
+  SOURCES frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp resource_test.cpp socket_test.cpp
+  LINK testbed_routes PkgConfig::XFUTURE_ZLIB xfuture_test_allocations THREADED)
+if(TARGET xfuture::redis)
+  target_sources(websocket_test PRIVATE redis_link_test.cpp)
+  target_link_libraries(websocket_test PRIVATE xfuture::redis)
+endif()
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_program(websocket_echo_client echo_client.cpp)

@@ -42,6 +42,12 @@ std::string run_zlib(int (*step)(z_streamp, int), z_stream& stream, std::string 
 
 }  // namespace
 
+std::string opening_request(const std::string& path, const std::string& more_fields) {
+  return "GET " + path +
+         " HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n"
+         "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n" + more_fields + "\r\n";
+}
+
 std::string header(role sender, int first_byte, std::uint64_t length) {
   const int length_size = length < 126 ? 0 : length < 65536 ? 2 : 8;
   const std::uint64_t second = length_size == 0 ? length : length_size == 2 ? 126 : 127;

@@ -27,6 +27,8 @@ constexpr int middle = 0x00;
 constexpr int last = 0x80;
 constexpr int deflated = 0x40;
 
+/// A client's handshake, as Firefox words it.
+std::string opening_request(const std::string& path, const std::string& more_fields = {});
 /// The header alone, for a peer in that role.
 std::string header(role sender, int first_byte, std::uint64_t length);
 std::string frame(role sender, int first_byte, std::string_view payload);

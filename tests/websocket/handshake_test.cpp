@@ -243,13 +243,21 @@ TEST_CASE("a server gets the frame that came with the client's handshake") {
   const loop own;
   const http::server server(endpoint(), {.listen = "127.0.0.1:0"});
   const net::stream line = net::dial(server.local()).get();
-  line.send(
-          "GET / HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n"
-          "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n" +
-          frame(role::client, text_frame, "early"))
-      .get();
+  line.send(opening_request("/") + frame(role::client, text_frame, "early")).get();
   CHECK(line.receive_until("\r\n\r\n").get()->view().starts_with("HTTP/1.1 101 "));
   CHECK(line.receive_exactly(7).get()->text() == frame(role::server, text_frame, "early"));
+}
+
+TEST_CASE("a peer that never answers the close frame does not hold a shutdown past its deadline") {
+  const loop own;
+  const http::server server(endpoint({.close_timeout = 1h}), {.listen = "127.0.0.1:0"});
+  const net::stream line = net::dial(server.local()).get();
+  line.send(opening_request("/")).get();
+  line.receive_until("\r\n\r\n").get();
+  const xfuture<void> ended = server.shutdown(20ms);
+  CHECK(ended.wait_for(25s) == wait_status::ok);
+  line.abort();
+  ended.wait();
 }
 
 TEST_CASE("a shutdown closes sockets with 1001, and at its deadline cancels the handlers that are left") {

@@ -84,7 +84,24 @@ TEST_CASE("a subscriber that falls too far behind is closed, and the others miss
   CHECK(slow.near.closed().get() == close_status{1008, "the subscriber fell too far behind"});
   int delivered = 0;
   while (slow.read()->first_byte != close_frame) ++delivered;
-  CHECK(delivered < 4);
+  CHECK(delivered < 5);
+}
+
+TEST_CASE("one message that is larger than the backlog closes no subscriber, and excuses no later lag") {
+  const test_loop loop;
+  const hub topics({.max_backlog = 1000});
+  const pairing link(each_role());
+  const subscription membership = topics.subscribe("a", link.near);
+  const message large = message::binary(std::string(100'000, 'x'));
+  topics.publish("a", message::text("before"));
+  GENERATE(true, false) ? topics.publish("a", large) : link.near.send(large).get();
+  topics.publish("a", message::text("after"));
+  CHECK(link.next() == "text before");
+  CHECK(link.read()->payload.size() == 100'000);
+  CHECK(link.next() == "text after");
+
+  for (int count = 0; count < 20; ++count) topics.publish("a", message::text(std::string(100, 'x')));
+  CHECK(link.near.closed().get().code == 1008);
 }
 
 TEST_CASE("the subscribers of a loop that has stalled cost bounded memory") {

@@ -66,18 +66,10 @@ void courier::deliver() noexcept {
 
 void courier::hand_over(publication* news, socket_core& peer) const noexcept {
   if (!peer.accepts_messages()) return;
-  net::detail::stream_core& stream = peer.io();
-  if (news == nullptr || stream.output().size() > max_backlog_) {
+  if (news == nullptr || peer.lag() > max_backlog_) {
     return peer.close(close_code::policy, "the subscriber fell too far behind");
   }
-  const std::optional<int> form = peer.shared_form();
-  if (!form) return static_cast<void>(peer.write(message(news->news())));
-  try {
-    stream.output().push(news->frame(*form));
-    stream.flush_soon();
-  } catch (...) {
-    stream.fail(xf::detail::current_error());
-  }
+  peer.write(*news);
 }
 
 }  // namespace xf::websocket::detail

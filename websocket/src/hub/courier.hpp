@@ -8,7 +8,7 @@
 
 #include <xfuture/websocket/hub.hpp>
 
-#include "websocket/src/hub/publication.hpp"
+#include "websocket/src/frame/publication.hpp"
 #include "websocket/src/socket/socket_core.hpp"
 
 namespace xf::websocket::detail {

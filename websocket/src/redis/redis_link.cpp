@@ -23,8 +23,10 @@ std::string_view text_of(const redisReply& reply) noexcept {
 }
 
 xfuture<net::stream> dial_redis(const redis_options& options) {
-  if (options.tls) return tls::dial(options.address, {.timeout = options.timeout, .context = options.tls});
-  return net::dial(options.address, {.timeout = options.timeout});
+  // `max_queue` bounds a batch, and a ping that waits behind one must not be refused.
+  const net::stream_options stream{.send_limit = std::size_t{1} << 30};
+  if (!options.tls) return net::dial(options.address, {.timeout = options.timeout, .stream = stream});
+  return tls::dial(options.address, {.timeout = options.timeout, .context = options.tls, .stream = stream});
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // The open socket: its input, its waiters and its pings.
 #include "websocket/src/socket/socket_core.hpp"
 
+#include "websocket/src/frame/publication.hpp"
+
 namespace xf::websocket::detail {
 
 void retain(socket_core& core) noexcept { core.add_handle(); }
@@ -123,15 +125,28 @@ void socket_core::note_receiver() noexcept {
   if (phase_ == phase::answering) advance_soon();
 }
 
-bool socket_core::write(message&& outgoing) noexcept {
+template <class Append>
+bool socket_core::queue(std::size_t size, Append append) noexcept {
+  net::detail::send_queue& out = io().output();
+  largest_unsent_ = std::max(out.empty() ? 0 : largest_unsent_, static_cast<std::uint32_t>(size));
   try {
-    writer_.write(io().output(), std::move(outgoing));
+    append(out);
   } catch (...) {
     io().fail(xf::detail::current_error());
     return false;
   }
   io().flush_soon();
   return true;
+}
+
+bool socket_core::write(message&& outgoing) noexcept {
+  return queue(outgoing.data().size(), [&](net::detail::send_queue& out) { writer_.write(out, std::move(outgoing)); });
+}
+
+void socket_core::write(publication& news) noexcept {
+  const std::optional<int> form = writer_.shared_form();
+  if (!form) return static_cast<void>(write(message(news.news())));
+  queue(news.news().data().size(), [&](net::detail::send_queue& out) { out.push(news.frame(*form)); });
 }
 
 void socket_core::serve_waiters() noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string>
@@ -14,6 +15,8 @@
 #include "websocket/src/socket/terms.hpp"
 
 namespace xf::websocket::detail {
+
+class publication;
 
 /// What a `socket` points to: it drives a stream with the frame machine. For the stream's loop, except where it says
 /// otherwise. Futures end, and so users' listeners run, only inside `advance`.
@@ -55,7 +58,10 @@ class socket_core final : public net::detail::loop_object,
   bool has_waiting_sends() const noexcept { return backlog_ != nullptr && !backlog_->sends.empty(); }
   /// Only while it `writes_messages()`. Fails the connection, and returns false, if there is no memory.
   bool write(message&& outgoing) noexcept;
-  std::optional<int> shared_form() const noexcept { return writer_.shared_form(); }
+  /// The same, with the publication's own frame if this socket can share that.
+  void write(publication& news) noexcept;
+  /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
+  std::size_t lag() const noexcept { return std::max<std::size_t>(io().output().size(), largest_unsent_) - largest_unsent_; }
 
   /// The same as `request_close`.
   void close(std::uint16_t code, std::string_view reason) noexcept;
@@ -82,6 +88,8 @@ class socket_core final : public net::detail::loop_object,
   void on_loop_stop() noexcept override;
   bool reaches_outside() const noexcept override { return false; }
 
+  template <class Append>
+  bool queue(std::size_t size, Append append) noexcept;
   void take_input();
   void handle(frame_event& event);
   void deliver(message&& arrived);
@@ -106,6 +114,7 @@ class socket_core final : public net::detail::loop_object,
   receive_slot slot_;
   std::unique_ptr<backlog> backlog_;
   std::unique_ptr<const std::string> reason_;
+  std::uint32_t largest_unsent_ = 0;  // since the output was last empty
   std::uint16_t code_ = 0;
   std::atomic<bool> has_closed_{false};
   phase phase_ = phase::open;

@@ -41,7 +41,8 @@ class [[nodiscard]] subscription {
 };
 
 struct hub_options {
-  /// A subscriber that has more than this unsent when a message comes for it is closed with 1008.
+  /// A subscriber that has more than this unsent when a message comes for it is closed with 1008. Its largest message
+  /// is not counted.
   std::size_t max_backlog = detail::default_max_backlog;
 };
 

@@ -24,8 +24,8 @@ struct redis_options {
 
 /// A hub that shares its topics with every other on the same Redis server and prefix. It has a thread of its own, which
 /// connects on first use and again after any fault, and logs each outage. Subscribers in this process never depend on
-/// Redis, and those elsewhere get a message at most once. Dropping the last handle waits for that thread.
-/// Throws an `argument` error for a bad option.
+/// Redis, and those elsewhere get a message at most once. Dropping the last handle waits for that thread, and
+/// discards what has not gone to Redis yet. Throws an `argument` error for a bad option.
 hub redis_hub(const redis_options& options = {});
 
 }  // namespace xf::websocket
