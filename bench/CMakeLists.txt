@@ -36,3 +36,13 @@ target_link_libraries(bench_futures PRIVATE xfuture::core Boost::fiber CLI11::CL
 
 add_custom_target(bench_files)
 add_dependencies(bench_files testbed load)
+
+xfuture_program(crowd crowd.cpp load/connection.cpp)
+target_include_directories(crowd PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(crowd PRIVATE CLI11::CLI11 OpenSSL::SSL)
+
+xfuture_program(beast_peer beast_peer.cpp)
+target_link_libraries(beast_peer PRIVATE Boost::headers Threads::Threads)
+
+add_custom_target(bench_websocket)
+add_dependencies(bench_websocket testbed load crowd beast_peer)

@@ -25,6 +25,7 @@ class Case:
     depth: int = 1
     tls: bool = False
     connections: int = CONNECTIONS
+    message_size: int = 0  # of a WebSocket text to echo, in place of a request
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Generator:
     def measure(self, server: Running, path: str, case: Case) -> report.Sample:
         command = [str(self.program), f"--port={server.port}", f"--pid={server.pid}", f"--path={path}",
                    f"--connections={case.connections}", f"--depth={case.depth}", f"--seconds={self.seconds}"]
+        if case.message_size:
+            command.append(f"--websocket={case.message_size}")
         run = subprocess.run(pinned(self.core, command + (["--tls"] if case.tls else [])), capture_output=True,
                              text=True)
         if run.returncode != 0:

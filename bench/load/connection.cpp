@@ -82,7 +82,7 @@ void connection::unseal(std::string_view wire) {
 }
 
 std::string connection::exchange(std::string_view request, std::string_view ending) {
-  send_now(request);
+  if (!request.empty()) send_now(request);
   while (!received_.ends_with(ending)) {
     if (received_.size() > largest_answer) throw std::runtime_error("the answer does not end as expected");
     receive_now();

@@ -2,12 +2,15 @@
 // It prints, as JSON, the requests answered, the rate, and the CPU time that the server spent on each.
 #include <CLI/CLI.hpp>
 #include <cstdio>
-#include <ctime>
 #include <stdexcept>
 
 #include "bench/load/generator.hpp"
+#include "bench/load/usage.hpp"
+#include "bench/load/websocket.hpp"
 
 namespace {
+
+using load::cpu_seconds_of;
 
 struct options {
   std::uint16_t port = 0;
@@ -17,16 +20,8 @@ struct options {
   unsigned depth = 1;
   double seconds = 1;
   bool tls = false;
+  unsigned message_size = 0;
 };
-
-double cpu_seconds_of(pid_t process) {
-  clockid_t clock{};
-  timespec now{};
-  if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &now) != 0) {
-    throw std::runtime_error("there is no process " + std::to_string(process));
-  }
-  return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) / 1e9);
-}
 
 // One protocol and one cipher, so that every server does the same work.
 auto make_tls_context() {
@@ -44,10 +39,14 @@ void measure(const options& chosen) {
                       .depth = chosen.depth,
                       .beginning = "HTTP/1.1 200",
                       .ending = "Hello, World!"};
+  const load::text_message message(chosen.message_size);
+  if (chosen.message_size != 0)
+    work = {.request = message.from_client, .depth = chosen.depth, .ending = message.from_server};
   const auto tls = make_tls_context();
   std::deque<load::connection> connections;
   while (connections.size() < chosen.connections) {
     load::connection& peer = connections.emplace_back(chosen.port, chosen.tls ? tls.get() : nullptr);
+    if (chosen.message_size != 0) load::open_websocket(peer, chosen.path);
     work.answer_size = peer.exchange(work.request, work.ending).size();
   }
 
@@ -78,6 +77,8 @@ int main(int argc, char** argv) try {
   app.add_option("--depth", chosen.depth, "Requests to pipeline")->check(CLI::Range(1, 1024));
   app.add_option("--seconds", chosen.seconds, "How long to measure")->check(CLI::Range(0.01, 3600.0));
   app.add_flag("--tls", chosen.tls, "Speak TLS 1.3, and accept any certificate");
+  app.add_option("--websocket", chosen.message_size, "Have WebSocket texts of this size echoed instead")
+      ->check(CLI::Range(1, 16'384));
   CLI11_PARSE(app, argc, argv);
   measure(chosen);
   return 0;

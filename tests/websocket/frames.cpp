@@ -45,7 +45,8 @@ std::string run_zlib(int (*step)(z_streamp, int), z_stream& stream, std::string 
 std::string opening_request(const std::string& path, const std::string& more_fields) {
   return "GET " + path +
          " HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n"
-         "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n" + more_fields + "\r\n";
+         "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n" +
+         more_fields + "\r\n";
 }
 
 std::string header(role sender, int first_byte, std::uint64_t length) {

@@ -61,7 +61,9 @@ class socket_core final : public net::detail::loop_object,
   /// The same, with the publication's own frame if this socket can share that.
   void write(publication& news) noexcept;
   /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
-  std::size_t lag() const noexcept { return std::max<std::size_t>(io().output().size(), largest_unsent_) - largest_unsent_; }
+  std::size_t lag() const noexcept {
+    return std::max<std::size_t>(io().output().size(), largest_unsent_) - largest_unsent_;
+  }
 
   /// The same as `request_close`.
   void close(std::uint16_t code, std::string_view reason) noexcept;
