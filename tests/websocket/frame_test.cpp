@@ -168,6 +168,12 @@ TEST_CASE("UTF-8 is judged as a decoder judges it, wherever it stands in a text"
       if (detail::is_utf8(text) != decodes(text)) ++disagreements;
     }
   }
+  for (std::size_t at = 0; at <= 400; ++at) {
+    for (const char* odd : {"é", "\xC3", "\x80"}) {
+      const std::string text = std::string(400, 'a').insert(at, odd);
+      if (detail::is_utf8(text) != decodes(text)) ++disagreements;
+    }
+  }
   CHECK(disagreements == 0);
   CHECK_FALSE(detail::is_utf8(std::string(15, 'a') + "\xC3" + std::string(16, 'a') + "\xA9"));
   CHECK(thrown_kind([] { message::text("\xFF"); }) == "argument");

@@ -55,12 +55,19 @@ constexpr std::array<std::uint64_t, 256> transitions = [] {
   return table;
 }();
 
-constexpr std::size_t ascii_block = 16;
+constexpr std::size_t short_block = 16;
+constexpr std::size_t long_block = 128;
 
-bool is_ascii_block(const char* block) noexcept {
-  std::array<std::uint64_t, 2> words{};
-  std::memcpy(words.data(), block, ascii_block);
-  return ((words[0] | words[1]) & 0x8080808080808080U) == 0;
+template <std::size_t Size>
+bool begins_with_ascii(std::string_view text) noexcept {
+  if (text.size() < Size) return false;
+  std::uint64_t bits = 0;
+  for (std::size_t at = 0; at < Size; at += sizeof(bits)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, text.data() + at, sizeof(word));
+    bits |= word;
+  }
+  return (bits & 0x8080808080808080U) == 0;
 }
 
 std::uint64_t step_through(std::uint64_t state, std::string_view text) noexcept {
@@ -72,8 +79,11 @@ std::uint64_t step_through(std::uint64_t state, std::string_view text) noexcept 
 
 bool utf8_checker::feed(std::string_view piece) noexcept {
   std::uint64_t state = state_;
-  for (; piece.size() >= ascii_block; piece.remove_prefix(ascii_block)) {
-    if (state != between || !is_ascii_block(piece.data())) state = step_through(state, {piece.data(), ascii_block});
+  while (piece.size() >= short_block) {
+    const bool is_ascii = state == between && begins_with_ascii<short_block>(piece);
+    if (!is_ascii) state = step_through(state, {piece.data(), short_block});
+    piece.remove_prefix(short_block);
+    while (is_ascii && begins_with_ascii<long_block>(piece)) piece.remove_prefix(long_block);
   }
   state_ = static_cast<std::uint8_t>(step_through(state, piece));
   return state_ != invalid * state_width;
