@@ -1,11 +1,15 @@
 xfuture_library(conf
   src/file.cpp
   src/files.cpp
+  src/listeners.cpp
   src/load.cpp
+  src/middleware.cpp
   src/parse.cpp
   src/proxy.cpp
+  src/reload.cpp
   src/respond.cpp
   src/routes.cpp
+  src/secret.cpp
   src/server.cpp
   src/setting.cpp
   src/websocket.cpp
@@ -14,4 +18,9 @@ target_link_libraries(xfuture_conf PUBLIC xfuture::http PRIVATE xfuture::websock
 if(TARGET xfuture::redis)
   target_link_libraries(xfuture_conf PRIVATE xfuture::redis)
   target_compile_definitions(xfuture_conf PRIVATE XFUTURE_HAS_REDIS)
+endif()
+
+if(XFUTURE_INSTALL)
+  install(FILES schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/xfuture)
+  install(DIRECTORY samples systemd DESTINATION ${CMAKE_INSTALL_DATADIR}/xfuture)
 endif()

@@ -6,6 +6,21 @@ xfuture_require(Python3 python3 3.9)
 # and xfuture_command_test() for scripts.
 include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 
+function(xfuture_imports_module does path)
+  execute_process(COMMAND ${path} -c "import ${module}" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  if(failed)
+    set(${does} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Debian installs a module for its own interpreter, which need not be the first on the PATH.
+function(xfuture_use_python_with module)
+  find_program(XFUTURE_PYTHON_WITH_${module} NAMES ${Python3_EXECUTABLE} /usr/bin/python3 VALIDATOR xfuture_imports_module)
+  if(XFUTURE_PYTHON_WITH_${module})
+    set(Python3_EXECUTABLE ${XFUTURE_PYTHON_WITH_${module}} PARENT_SCOPE)
+  endif()
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(core)
 add_subdirectory(net)

@@ -6,26 +6,42 @@
 namespace xf::conf {
 namespace {
 
-constexpr std::size_t largest_file_in_mebibytes = 4;
+constexpr std::size_t largest_configuration_in_mebibytes = 4;
 constexpr std::size_t most_threads = 1024;
 
 }  // namespace
 
-service load(std::string_view path) {
+detail::reading::reading(std::string_view path, const lasting_state& earlier)
+    : lasting{earlier.metrics, earlier.tasks, {}}, earlier_parts_(earlier.parts) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
     throw exception(error_kind::argument, "load a configuration", "the path is empty or holds a NUL");
   }
-  const detail::node tree = detail::parse(path, detail::read_file(std::string(path), largest_file_in_mebibytes));
-  const detail::setting root(path, tree);
-  root.allow_only({"threads", "listeners", "limits", "timeouts", "routes"});
+  const node tree = parse(path, read_file(std::string(path), largest_configuration_in_mebibytes));
+  const setting root(path, tree);
+  root.allow_only({"$schema", "threads", "http2", "cancel_on_half_close", "listeners", "limits", "timeouts",
+                   "middleware", "routes"});
+  if (const auto for_editors = root.find("$schema")) for_editors->text();
 
-  service loaded;
-  if (const auto threads = root.find("threads")) loaded.options.threads = threads->whole_number(1, most_threads);
-  loaded.options.listeners = detail::read_listeners(root.require("listeners"));
-  if (const auto limits = root.find("limits")) detail::read_limits(*limits, loaded.options);
-  if (const auto timeouts = root.find("timeouts")) detail::read_timeouts(*timeouts, loaded.options);
-  if (const auto routes = root.find("routes")) loaded.app = detail::read_routes(*routes);
-  return loaded;
+  http::server_options& options = loaded.options;
+  if (const auto threads = root.find("threads")) options.threads = threads->whole_number(1, most_threads);
+  if (const auto given = root.find("http2")) options.http2 = given->boolean();
+  if (const auto given = root.find("cancel_on_half_close")) options.cancel_on_half_close = given->boolean();
+  options.listeners = read_listeners(root.require("listeners"), *this);
+  if (const auto limits = root.find("limits")) read_limits(*limits, options);
+  if (const auto timeouts = root.find("timeouts")) read_timeouts(*timeouts, options);
+  for (const char* const key : {"threads", "http2", "cancel_on_half_close", "limits", "timeouts"}) {
+    fixed[key] = root.fingerprint_of(key);
+  }
+  options.on_start = [tasks = lasting.tasks](const std::vector<loop_handle>& loops) { tasks.watch(loops); };
+  options.on_shutdown = [health = loaded.health] { health.set_ready(false); };
+
+  const std::optional<setting> middleware = root.find("middleware");
+  if (const auto routes = root.find("routes")) loaded.app = read_routes(*routes, middleware, *this);
+  if (shows_metrics) loaded.app.use(lasting.metrics.recorder());
+  if (middleware) add_middleware(loaded.app, *middleware, "", *this);
+  earlier_parts_.clear();
 }
+
+service load(std::string_view path) { return detail::reading(path, {}).loaded; }
 
 }  // namespace xf::conf

@@ -13,7 +13,6 @@ namespace {
 using json = nlohmann::json;
 
 constexpr std::size_t deepest_nesting = 32;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view white_space = " \t\r\n";
 
 bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
@@ -140,7 +139,7 @@ node parse(std::string_view file, std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   // The library takes a NUL for the end of the text, and would ignore what follows.
   if (text.find('\0') != std::string_view::npos) {
-    refuse(file, "", "the file holds NUL bytes, as UTF-16 and UTF-32 do: save it as UTF-8");
+    refuse(file, "", holds_nul_bytes);
   }
   if (text.find_first_not_of(white_space) == std::string_view::npos) refuse(file, "", "the file is empty");
 

@@ -6,6 +6,10 @@
 
 namespace xf::conf::detail {
 
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+inline constexpr std::string_view holds_nul_bytes =
+    "the file holds NUL bytes, as UTF-16 and UTF-32 do: save it as UTF-8";
+
 /// A JSON value. Only parse.cpp pays for compiling the JSON library.
 struct node {
   enum class type { object, list, string, number, literal };

@@ -32,12 +32,6 @@ void read_upstream_timeouts(const setting& timeouts, http::proxy_options& into) 
   read_timeout(timeouts, "tunnel", into.tunnel_timeout);
 }
 
-/// Whether it is the second of two words.
-bool read_choice(const setting& choice, const std::string& usual, const std::string& other) {
-  if (choice.text() != usual && choice.text() != other) choice.expected('"' + usual + "\" or \"" + other + '"');
-  return choice.text() == other;
-}
-
 }  // namespace
 
 http::handler read_proxy(const setting& proxy) {
@@ -50,16 +44,12 @@ http::handler read_proxy(const setting& proxy) {
   for (const setting& each : upstreams.items()) options.upstreams.push_back(read_upstream(each, options));
   if (options.upstreams.empty()) upstreams.refuse("there must be at least one");
 
-  if (const auto balance = proxy.find("balance"); balance && read_choice(*balance, "round_robin", "fewest_in_flight")) {
+  if (const auto balance = proxy.find("balance");
+      balance && balance->choice({"round_robin", "fewest_in_flight"}) != "round_robin") {
     options.balance = http::balancing::fewest_in_flight;
   }
-  if (const auto host = proxy.find("host")) options.rewrite_host = read_choice(*host, "client", "upstream");
-  if (const auto peers = proxy.find("trusted_peers")) {
-    for (const setting& each : peers->items()) {
-      const std::string& range = each.text();
-      options.trusted_peers.push_back(each.blame([&] { return net::address_range(range); }));
-    }
-  }
+  if (const auto host = proxy.find("host")) options.rewrite_host = host->choice({"client", "upstream"}) == "upstream";
+  if (const auto peers = proxy.find("trusted_peers")) options.trusted_peers = read_ranges(*peers);
   if (const auto timeouts = proxy.find("timeouts")) read_upstream_timeouts(*timeouts, options);
   if (const auto pause = proxy.find("failure_pause")) options.failure_pause = pause->duration();
   if (const auto limit = proxy.find("max_connections")) options.max_connections = limit->whole_number(1, 1'000'000);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <map>
 
@@ -36,40 +35,56 @@ const std::string& read_path(const setting& path) {
   return text;
 }
 
-http::handler read_action(const setting& route) {
-  route.allow_only({"path", "respond", "files", "proxy", "websocket"});
-  const auto respond = route.find("respond");
-  const auto files = route.find("files");
-  const auto proxy = route.find("proxy");
-  const auto websocket = route.find("websocket");
-  if (std::ranges::count(std::array{!respond, !files, !proxy, !websocket}, false) != 1) {
-    route.refuse(R"(give one of "respond", "files", "proxy" and "websocket")");
-  }
-  if (respond) return read_respond(*respond);
-  if (proxy) return read_proxy(*proxy);
-  if (websocket) return read_websocket(*websocket);
-  if (const setting path = route.require("path"); !path.text().ends_with('/')) {
+http::handler read_operations(const setting& page, reading& context) {
+  const std::string& name = page.choice({"metrics", "live", "ready", "tasks"});
+  if (name == "live") return context.loaded.health.live();
+  if (name == "ready") return context.loaded.health.ready();
+  if (name == "tasks") return context.lasting.tasks.page();
+  context.shows_metrics = true;
+  return context.lasting.metrics.page();
+}
+
+http::handler read_action(const setting& action, const setting& path, reading& context) {
+  if (action.key() == "respond") return read_respond(action);
+  if (action.key() == "proxy") return read_proxy(action);
+  if (action.key() == "websocket") return read_websocket(action, path.text(), context);
+  if (action.key() == "operations") return read_operations(action, context);
+  if (!path.text().ends_with('/')) {
     path.refuse(in_quotes(path.text()) + " does not end in a slash, as the path of a folder must");
   }
-  return read_files(route.require("files"));
+  return read_files(action);
+}
+
+void add_route(http::router& app, std::string_view path, const http::handler& target,
+               const http::route_options& limits = {}) {
+  path.ends_with('/') ? app.mount(path, target, limits) : app.any(path, target, limits);
 }
 
 }  // namespace
 
-http::router read_routes(const setting& list) {
+http::router read_routes(const setting& list, const std::optional<setting>& shared_middleware, reading& context) {
   http::router app;
   std::map<std::string, std::string> places_by_path;
   for (const setting& route : list.items()) {
-    const http::handler action = read_action(route);
+    route.allow_only({"path", "respond", "files", "proxy", "websocket", "operations", "middleware", "max_body"});
     const setting path = route.require("path");
     const std::string& text = read_path(path);
     const auto [first, is_new] = places_by_path.emplace(text, route.place());
     if (!is_new) path.refuse(in_quotes(text) + " is also the path of " + first->second);
-    if (text.ends_with('/')) {
-      app.mount(text, action);
-    } else {
-      app.any(text, action);
+
+    http::handler target =
+        read_action(route.only_one_of({"respond", "files", "proxy", "websocket", "operations"}), path, context);
+    if (const auto middleware = route.find("middleware")) {
+      if (shared_middleware) refuse_two_schemes(*shared_middleware, *middleware);
+      http::router guarded;
+      add_middleware(guarded, *middleware, text, context);
+      // A mount has dropped its prefix by then.
+      add_route(guarded, text.ends_with('/') ? "/" : text, target);
+      target = static_cast<const http::handler&>(guarded);
     }
+    http::route_options limits;
+    if (const auto limit = route.find("max_body")) limits.max_body = limit->size(largest_body);
+    add_route(app, text, target, limits);
   }
   return app;
 }

@@ -1,26 +1,36 @@
 #pragma once
 
-#include <xfuture/http/router.hpp>
-#include <xfuture/http/server.hpp>
-
+#include "conf/src/reading.hpp"
 #include "conf/src/setting.hpp"
 
 // Each of these reads one part of the file, and refuses whatever is wrong in it.
+// A `scope` is the path of the route that the part belongs to, or empty for the whole server.
 namespace xf::conf::detail {
+
+inline constexpr std::uint64_t largest_body = std::uint64_t{1} << 50;
 
 /// The path of a Unix socket is taken from the configuration's folder.
 net::address read_address(const setting& address);
+std::vector<net::address_range> read_ranges(const setting& list);
 /// Leaves `into` alone if `timeouts` lacks the key, and refuses zero.
 void read_timeout(const setting& timeouts, std::string_view key, clock::duration& into);
+/// The content of a file, less a byte-order mark and the white space at its end.
+std::string read_secret_file(const setting& file);
+/// A string, or an object that names a file or an environment variable. No refusal shows it.
+std::string read_secret(const setting& secret);
 
-std::vector<http::endpoint> read_listeners(const setting& list);
+std::vector<http::endpoint> read_listeners(const setting& list, reading& context);
 void read_limits(const setting& limits, http::server_options& into);
 void read_timeouts(const setting& timeouts, http::server_options& into);
 
-http::router read_routes(const setting& list);
+void add_middleware(http::router& app, const setting& chosen, const std::string& scope, reading& context);
+/// A request has one Authorization field, so it cannot pass Basic in one set of middleware and Bearer in the other.
+void refuse_two_schemes(const setting& outer, const setting& inner);
+
+http::router read_routes(const setting& list, const std::optional<setting>& shared_middleware, reading& context);
+http::handler read_files(const setting& files);
 http::handler read_proxy(const setting& proxy);
 http::handler read_respond(const setting& respond);
-http::handler read_files(const setting& files);
-http::handler read_websocket(const setting& websocket);
+http::handler read_websocket(const setting& websocket, const std::string& scope, reading& context);
 
 }  // namespace xf::conf::detail

@@ -46,6 +46,17 @@ std::string describe(const node& value) {
   }
 }
 
+std::string fingerprint(const node& value) {
+  std::vector<std::string> parts;
+  parts.reserve(value.children.size());
+  for (const node& child : value.children) parts.push_back(fingerprint(child));
+  if (value.kind == node::type::object) std::ranges::sort(parts);
+  std::string whole =
+      std::to_string(value.key.size()) + ':' + value.key + std::to_string(value.text.size()) + ':' + value.text;
+  for (const std::string& part : parts) whole += part;
+  return whole + ';';
+}
+
 }  // namespace
 
 void setting::refuse(std::string_view reason, error_kind kind) const { detail::refuse(file_, place_, reason, kind); }
@@ -63,7 +74,10 @@ setting setting::member(const node& child) const { return {file_, child, place_o
 
 void setting::allow_only(const std::vector<std::string_view>& keys) const {
   for (const node& child : children_of_object()) {
-    if (std::ranges::count(keys, child.key) == 0) member(child).refuse("unknown key; expected " + listed(keys, " or "));
+    if (std::ranges::count(keys, child.key) != 0) continue;
+    const std::optional<std::string_view> meant = near_miss(child.key, keys);
+    if (meant) member(child).refuse("unknown key; did you mean " + in_quotes(*meant) + '?');
+    member(child).refuse("unknown key; expected " + (keys.empty() ? "none" : listed(keys, " or ")));
   }
 }
 
@@ -78,6 +92,14 @@ setting setting::require(std::string_view key) const {
   std::optional<setting> found = find(key);
   if (!found) refuse("the key " + in_quotes(key) + " is missing");
   return std::move(*found);
+}
+
+setting setting::only_one_of(const std::vector<std::string_view>& keys) const {
+  std::vector<setting> found = members();
+  std::erase_if(found, [&](const setting& each) { return std::ranges::count(keys, each.key()) == 0; });
+  if (found.empty()) refuse("give one of " + listed(keys, " or "));
+  if (found.size() > 1) refuse("give " + found[0].key() + " or " + found[1].key() + ", and not both");
+  return found.front();
 }
 
 std::vector<setting> setting::members() const {
@@ -101,6 +123,21 @@ bool setting::boolean() const {
 
 const std::string& setting::text() const {
   if (!is(node::type::string)) expected("a string");
+  return value_->text;
+}
+
+std::vector<std::string> setting::texts() const {
+  std::vector<std::string> all;
+  for (const setting& item : items()) all.push_back(item.text());
+  return all;
+}
+
+const std::string& setting::choice(const std::vector<std::string_view>& words) const {
+  if (!is(node::type::string) || std::ranges::count(words, value_->text) == 0) {
+    std::vector<std::string> quoted(words.size());
+    std::ranges::transform(words, quoted.begin(), in_quotes);
+    expected(listed({quoted.begin(), quoted.end()}, " or "));
+  }
   return value_->text;
 }
 
@@ -132,6 +169,17 @@ clock::duration setting::duration() const {
   if (!nanoseconds) expected(R"(a time in ms, s, m or h such as "30s")");
   if (!is_whole_between(*nanoseconds, 0, longest_duration)) expected("a time that is not negative, of 8760h at most");
   return clock::duration(static_cast<clock::rep>(*nanoseconds));
+}
+
+clock::duration setting::positive_duration() const {
+  const clock::duration time = duration();
+  if (time == clock::duration::zero()) expected("a time above zero");
+  return time;
+}
+
+std::string setting::fingerprint_of(std::string_view key) const {
+  const std::optional<setting> found = find(key);
+  return found ? fingerprint(*found->value_) : "";
 }
 
 }  // namespace xf::conf::detail

@@ -29,11 +29,16 @@ class setting {
   void allow_only(const std::vector<std::string_view>& keys) const;
   std::optional<setting> find(std::string_view key) const;
   setting require(std::string_view key) const;
+  /// The one member that it has of these.
+  setting only_one_of(const std::vector<std::string_view>& keys) const;
   std::vector<setting> members() const;
   std::vector<setting> items() const;
 
   bool boolean() const;
   const std::string& text() const;
+  std::vector<std::string> texts() const;
+  /// A string that is one of `words`.
+  const std::string& choice(const std::vector<std::string_view>& words) const;
   /// A file's path, taken from the configuration's folder unless it is absolute.
   std::string path() const { return resolve(text()); }
   std::string resolve(std::string_view path) const;
@@ -42,6 +47,11 @@ class setting {
   std::uint64_t size(std::uint64_t most) const;
   /// A string such as "30s", perhaps of zero.
   clock::duration duration() const;
+  clock::duration positive_duration() const;
+
+  /// A text that is the same for the same member, whatever its layout and the order of its keys. Empty if there is
+  /// none.
+  std::string fingerprint_of(std::string_view key) const;
 
   [[noreturn]] void refuse(std::string_view reason, error_kind kind = error_kind::argument) const;
   /// Refuses it as "expected `wanted`, but found" what it is.

@@ -1,7 +1,6 @@
 #include <xfuture/websocket.hpp>
 #include <xfuture/websocket/redis.hpp>
 
-#include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
@@ -11,23 +10,16 @@ namespace ws = xf::websocket;
 
 constexpr std::uint64_t largest_message = std::uint64_t{1} << 30;
 
-std::vector<std::string> read_texts(const setting& list) {
-  std::vector<std::string> texts;
-  for (const setting& item : list.items()) texts.push_back(item.text());
-  return texts;
-}
-
-ws::compression read_compression(const setting& choice) {
-  if (choice.text() == "off") return ws::compression::off;
-  if (choice.text() == "per_message") return ws::compression::per_message;
-  if (choice.text() != "with_context") choice.expected(R"("off", "per_message" or "with_context")");
-  return ws::compression::with_context;
+ws::compression read_compression(const setting& compression) {
+  const std::string& name = compression.choice({"off", "per_message", "with_context"});
+  if (name == "off") return ws::compression::off;
+  return name == "per_message" ? ws::compression::per_message : ws::compression::with_context;
 }
 
 ws::accept_options read_accept_options(const setting& websocket) {
   ws::accept_options options;
-  if (const auto given = websocket.find("subprotocols")) options.subprotocols = read_texts(*given);
-  if (const auto given = websocket.find("origins")) options.origins = read_texts(*given);
+  if (const auto given = websocket.find("subprotocols")) options.subprotocols = given->texts();
+  if (const auto given = websocket.find("origins")) options.origins = given->texts();
   if (const auto given = websocket.find("compression")) options.compression = read_compression(*given);
   if (const auto given = websocket.find("max_message")) options.max_message = given->size(largest_message);
   if (const auto given = websocket.find("ping_interval")) options.ping_interval = given->duration();
@@ -36,13 +28,6 @@ ws::accept_options read_accept_options(const setting& websocket) {
   // A trial, so that a bad option is refused now and not at the first handshake.
   websocket.blame([&] { ws::accept(http::request("GET", "/"), [](ws::socket) { return resolved(); }, options); });
   return options;
-}
-
-std::string read_password(const setting& file) {
-  const std::string path = file.path();
-  std::string password = file.blame([&] { return read_file(path, 1); });
-  password.erase(password.find_last_not_of("\r\n") + 1);
-  return password;
 }
 
 tls::client_context read_redis_tls(const setting& security) {
@@ -59,7 +44,7 @@ ws::hub read_redis(const setting& redis, std::size_t max_backlog) {
     options.address = "unix:" + redis.resolve(options.address.substr(5));
   }
   if (const auto given = redis.find("username")) options.username = given->text();
-  if (const auto given = redis.find("password_file")) options.password = read_password(*given);
+  if (const auto given = redis.find("password_file")) options.password = read_secret_file(*given);
   if (const auto given = redis.find("prefix")) options.prefix = given->text();
   if (const auto given = redis.find("tls")) options.tls = read_redis_tls(*given);
   if (const auto given = redis.find("timeout")) options.timeout = given->duration();
@@ -70,11 +55,14 @@ ws::hub read_redis(const setting& redis, std::size_t max_backlog) {
 #endif
 }
 
-ws::hub read_hub(const setting& websocket) {
+// The same hub across a reload, so that earlier and later members of a topic still hear each other. Redis joins them
+// by itself, and a new hub picks up a new password.
+ws::hub read_hub(const setting& websocket, const std::string& scope, reading& context) {
   ws::hub_options options;
   if (const auto given = websocket.find("max_backlog")) options.max_backlog = given->size(largest_message);
   const std::optional<setting> redis = websocket.find("redis");
-  return redis ? read_redis(*redis, options.max_backlog) : ws::hub(options);
+  if (redis) return read_redis(*redis, options.max_backlog);
+  return context.keep("hub " + std::to_string(options.max_backlog) + scope, [&] { return ws::hub(options); });
 }
 
 xfuture<void> echo_messages(ws::socket peer) {
@@ -83,19 +71,18 @@ xfuture<void> echo_messages(ws::socket peer) {
 
 }  // namespace
 
-http::handler read_websocket(const setting& websocket) {
+http::handler read_websocket(const setting& websocket, const std::string& scope, reading& context) {
   websocket.allow_only({"mode", "subprotocols", "origins", "compression", "max_message", "ping_interval",
                         "ping_timeout", "close_timeout", "max_backlog", "redis"});
   const setting mode = websocket.require("mode");
   const ws::accept_options options = read_accept_options(websocket);
-  if (mode.text() == "echo") {
+  if (mode.choice({"echo", "topics"}) == "echo") {
     for (const std::string_view key : {"max_backlog", "redis"}) {
       if (const auto given = websocket.find(key)) given->refuse(R"(this is only for the mode "topics")");
     }
     return [options](const http::request& req) { return ws::accept(req, echo_messages, options); };
   }
-  if (mode.text() != "topics") mode.expected(R"("echo" or "topics")");
-  return [options, hub = read_hub(websocket)](const http::request& req) {
+  return [options, hub = read_hub(websocket, scope, context)](const http::request& req) {
     auto share = [hub, topic = std::string(req.mount_path()).append(req.path())](ws::socket peer) -> xfuture<void> {
       const ws::subscription membership = hub.subscribe(topic, peer);
       while (auto message = co_await peer.receive()) hub.publish(topic, std::move(*message));

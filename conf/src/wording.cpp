@@ -1,5 +1,8 @@
 #include "conf/src/wording.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 namespace xf::conf::detail {
 namespace {
 
@@ -20,6 +23,27 @@ std::string on_one_line(std::string_view text) {
 }
 
 bool continues_a_character(char letter) { return (static_cast<unsigned char>(letter) & 0xc0) == 0x80; }
+
+std::string without_style(std::string_view word) {
+  std::string plain;
+  for (const unsigned char letter : word) {
+    if (letter != '_' && letter != '-' && letter != ' ') plain += static_cast<char>(std::tolower(letter));
+  }
+  return plain;
+}
+
+// A slip is a letter that is missing, added or wrong, or two that are swapped.
+bool is_within_slips(std::string_view typed, std::string_view word, int slips) {
+  const auto same = static_cast<std::size_t>(std::ranges::mismatch(typed, word).in1 - typed.begin());
+  typed.remove_prefix(same);
+  word.remove_prefix(same);
+  if (typed.empty() || word.empty()) return std::ssize(typed) + std::ssize(word) <= slips;
+  const auto after = [&](std::size_t of_typed, std::size_t of_word) {
+    return slips > 0 && is_within_slips(typed.substr(of_typed), word.substr(of_word), slips - 1);
+  };
+  const bool is_swap = typed.size() > 1 && word.size() > 1 && typed[0] == word[1] && typed[1] == word[0];
+  return after(0, 1) || after(1, 0) || after(1, 1) || (is_swap && after(2, 2));
+}
 
 }  // namespace
 
@@ -53,6 +77,17 @@ std::string listed(const std::vector<std::string_view>& words, std::string_view 
     text += words[index];
   }
   return text;
+}
+
+std::optional<std::string_view> near_miss(std::string_view typed, const std::vector<std::string_view>& words) {
+  const std::string plain = without_style(typed);
+  // Two slips would turn a short word into almost any other.
+  for (int slips = 0; slips <= (plain.size() > 5 ? 2 : 1); ++slips) {
+    for (const std::string_view word : words) {
+      if (is_within_slips(plain, without_style(word), slips)) return word;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace xf::conf::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,5 +23,8 @@ std::string in_quotes(std::string_view text);
 
 /// "a, b and c", with `last_joint` before the last.
 std::string listed(const std::vector<std::string_view>& words, std::string_view last_joint);
+
+/// The word that `typed` is closest to, if one or two slips explain the difference. Case and separators do not count.
+std::optional<std::string_view> near_miss(std::string_view typed, const std::vector<std::string_view>& words);
 
 }  // namespace xf::conf::detail

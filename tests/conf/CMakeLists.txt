@@ -1,4 +1,9 @@
-xfuture_test(conf_test SOURCES conf_test.cpp LINK xfuture::conf)
+xfuture_test(conf_test SOURCES conf_test.cpp LINK xfuture::conf THREADED)
 
 xfuture_script_test(xfserve.check test_check.py)
 xfuture_script_test(xfserve.serve test_serve.py)
+xfuture_script_test(xfserve.operations test_operations.py)
+xfuture_script_test(xfserve.reload test_reload.py EACH_DRIVER)
+
+xfuture_use_python_with(jsonschema)
+xfuture_script_test(xfserve.schema test_schema.py)

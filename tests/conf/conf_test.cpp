@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include <xfuture/conf.hpp>
+#include <xfuture/http/client.hpp>
 
 #include "tests/support/catch.hpp"
 
@@ -13,14 +14,25 @@ namespace {
 namespace http = xf::http;
 using namespace std::chrono_literals;
 
-xf::conf::service load_with(const std::string& members) {
-  struct scratch_file {
-    ~scratch_file() { ::unlink(path.c_str()); }
-    std::string path = std::filesystem::temp_directory_path() / "xfuture-conf-XXXXXX";
-  } file;
-  REQUIRE(::close(::mkstemp(file.path.data())) == 0);
-  std::ofstream(file.path) << R"({"listeners": [{"address": "localhost:0"}])" << members << '}';
-  return xf::conf::load(file.path);
+struct scratch_file {
+  explicit scratch_file(const std::string& members) {
+    REQUIRE(::close(::mkstemp(path.data())) == 0);
+    write(members);
+  }
+  ~scratch_file() { ::unlink(path.c_str()); }
+
+  void write(const std::string& members) const {
+    std::ofstream(path) << R"({"listeners": [{"address": "localhost:0"}])" << members << '}';
+  }
+
+  std::string path = std::filesystem::temp_directory_path() / "xfuture-conf-XXXXXX";
+};
+
+xf::conf::service load_with(const std::string& members) { return xf::conf::load(scratch_file(members).path); }
+
+std::string saying(int number) {
+  return R"(, "routes": [{"path": "/ready", "operations": "ready"}, {"path": "/", "respond": {"body": ")" +
+         std::to_string(number) + R"("}}])";
 }
 
 template <class Action>
@@ -80,10 +92,47 @@ TEST_CASE("a program adds its own routes to those of the file") {
   CHECK(service.app(http::request("GET", "/other")).get().text() == "from the file");
 }
 
+TEST_CASE("a program's routes and checks are added again at each reload, which its exception refuses") {
+  const scratch_file file(saying(1));
+  int readings = 0;
+  const xf::conf::reloadable service(file.path, [&](xf::conf::service& fresh) {
+    if (++readings == 3) throw xf::exception(xf::error_kind::range, "own", "refused");
+    fresh.app.get("/own", [readings] { return http::text(std::to_string(readings)); });
+    fresh.health.add_check("own", [] { return xf::resolved(); });
+  });
+  const xf::loop loop;
+  const auto ask = [app = service.app()](const char* path) { return app(http::request("GET", path)).get().text(); };
+  file.write(saying(2));
+  CHECK(ask("/") + ask("/own") == "11");
+  service.reload();
+  file.write(saying(3));
+  CHECK(error_of([&] { service.reload(); }).kind() == xf::error_kind::range);
+  CHECK(ask("/") + ask("/own") + ask("/ready") == "22ok\n");
+  service.options().on_shutdown();
+  CHECK(ask("/ready").starts_with("not ready"));
+}
+
+TEST_CASE("an embedded server is reloaded from another thread while it answers") {
+  const scratch_file file(saying(0));
+  const xf::conf::reloadable service(file.path);
+  const xf::runtime workers(2);
+  const http::server server(workers, [&] { return service.app(); }, service.options());
+  const http::client client(workers);
+  for (int version = 1; version <= 20; ++version) {
+    file.write(saying(version));
+    const std::array during = {client.get(server.urls()[0]), client.get(server.urls()[0])};
+    service.reload();
+    CHECK(client.get(server.urls()[0]).get().text() == std::to_string(version));
+    for (const auto& each : during) CHECK(each.get().status() == 200);
+  }
+  server.shutdown().get();
+}
+
 TEST_CASE("an error has the kind of its cause") {
   const auto kind_with = [](const std::string& members) { return error_of([&] { load_with(members); }).kind(); };
   CHECK(kind_with(R"(, "threads": 0)") == xf::error_kind::argument);
-  CHECK(kind_with(R"(, "routes": [{"respond": {"file": "xfuture-absent/page"}}])") == xf::error_kind::not_found);
+  CHECK(kind_with(R"(, "routes": [{"path": "/", "respond": {"file": "xfuture-absent"}}])") ==
+        xf::error_kind::not_found);
   CHECK(error_of([] { xf::conf::load("xfuture-absent/server.json"); }).kind() == xf::error_kind::not_found);
   CHECK(error_of([] { xf::conf::load(std::string_view("a\0b", 3)); }).kind() == xf::error_kind::argument);
 }

@@ -96,14 +96,45 @@ class Refusals(ProgramTest):
         self.respond(".file: site/huge: the file is larger than 64 MiB", file="huge")
 
     def test_an_unknown_key_is_shown_the_known_ones(self) -> None:
-        self.text('{"listener": []}', "listener: unknown key; expected threads, listeners, limits, timeouts or routes")
+        self.text('{"port": 80}', "port: unknown key; expected $schema, threads, http2, ")
         self.text('{"threads ": 1}', '"threads ": unknown key')
         self.members("limits.body: unknown key", limits={"body": 1})
-        self.members("timeouts.read: unknown key", timeouts={"read": "1s"})
-        self.listener(".port: unknown key; expected address or tls", port=80)
-        self.listener(".tls.certificate: unknown key; expected cert or key", tls={"certificate": "a"})
-        self.route(".method: unknown key; expected path, respond, files, proxy or websocket", method="GET")
+        self.listener(".port: unknown key; expected address, tls or proxy_protocol_from", port=80)
+        self.listener(".tls.certificate: unknown key; expected cert, key, ", tls={"certificate": "a"})
+        self.route(".method: unknown key; expected path, respond, ", method="GET")
         self.respond(".code: unknown key", code=200)
+
+    def test_a_near_miss_is_told_the_key_that_was_meant(self) -> None:
+        for typed, meant in {"listener": "listeners", "Routes": "routes", "rotues": "routes", "midleware": "middleware",
+                             "cancelOnHalfClose": "cancel_on_half_close", "time-out": "timeouts"}.items():
+            self.text(f'{{"{typed}": 1}}', f'{typed}: unknown key; did you mean "{meant}"?')
+        self.members('timeouts.read: unknown key; did you mean "head"?', timeouts={"read": "1s"})
+        self.respond(".size: unknown key; expected status", size=1)
+
+    def test_middleware_that_cannot_work_is_refused(self) -> None:
+        (self.site / "wide").write_text("secret", encoding="utf-16")
+        cases: list[tuple[str, object, str]] = [
+            ("compression", True, ": expected an object of options, or {} for the defaults, but found true"),
+            ("access_log", {"format": "xml"}, '.format: expected "text" or "json", but found the string "xml"'),
+            ("access_log", {"file": "absent/log"}, ".file: open site/absent/log: No such file"),
+            ("cors", {"origins": ["app.example"]}, ': cors: "app.example" is not an origin'),
+            ("trust_proxies", {"proxies": ["10.0.0.1/8"]}, '.proxies[0]: address range "10.0.0.1/8"'),
+            ("deadline", {"limit": "0s"}, ".limit: expected a time above zero"),
+            ("basic_auth", {"users": {}}, ".users: there must be at least one"),
+            ("basic_auth", {"users": {"a": 1234}}, ".users.a: expected a string, or an object with file or env\n"),
+            ("basic_auth", {"users": "a:b"}, ".users: expected an object, with a name as the key of each secret\n"),
+            ("basic_auth", {"users": {"a": {"file": "absent"}}}, ".users.a.file: site/absent: No such file"),
+            ("basic_auth", {"users": {"a": {"file": "wide"}}}, ".users.a.file: site/wide: the file holds NUL bytes"),
+            ("bearer_auth", {"tokens": {"a": {"env": "XF_NONE"}}}, '.tokens.a.env: the variable "XF_NONE" is not set'),
+            ("bearer_auth", {"tokens": {"a": ""}}, ": bearer_auth: the token of a is empty")]
+        for name, options, message in cases:
+            self.members(f"middleware.{name}{message}", middleware={name: options})
+
+    def test_two_kinds_of_authentication_for_one_request_are_refused(self) -> None:
+        basic, bearer = {"basic_auth": {"users": {"a": "b"}}}, {"bearer_auth": {"tokens": {"a": "b"}}}
+        self.members("middleware.bearer_auth: no request could pass both", middleware={**basic, **bearer})
+        self.members("routes[0].middleware.basic_auth: no request could pass both this and middleware.bearer_auth",
+                     middleware=bearer, routes=[{"path": "/", "respond": {}, "middleware": basic}])
 
     def test_a_repeated_key_is_refused_at_any_depth(self) -> None:
         self.text('{"threads": 1, "threads": 1}', "threads: the key is repeated")
@@ -115,7 +146,7 @@ class Refusals(ProgramTest):
         self.members("listeners: there must be at least one", listeners=[])
         self.members('listeners[0]: the key "address" is missing', listeners=[{}])
         self.listener('.tls: the key "key" is missing', tls={"cert": "a.pem"})
-        self.route(': give one of "respond", "files", "proxy" and "websocket"', path="/")
+        self.route(": give one of respond, files, proxy, websocket or operations", path="/")
         self.route(': the key "path" is missing', respond={})
 
     def test_a_wrong_type_says_what_was_expected_and_found(self) -> None:
@@ -149,6 +180,7 @@ class Refusals(ProgramTest):
 
     def test_a_bad_or_repeated_address_is_refused(self) -> None:
         self.listener('.address: address "8080": it has no port', address="8080")
+        self.listener(".address: expected a socket's name or index", address="systemd:")
         self.members("listeners[1].address: 127.0.0.1:8080 is also the address of listeners[0]",
                      listeners=[{"address": "127.0.0.1:8080"}, {"address": "localhost:8080"}])
 
@@ -186,7 +218,7 @@ class Refusals(ProgramTest):
             self.route(".proxy" + message, path="/", proxy={"upstreams": one, **members})
 
     def test_a_folder_that_cannot_be_served_as_written_is_refused(self) -> None:
-        self.route(": give one of ", path="/", respond={}, files={"root": "."})
+        self.route(": give respond or files, and not both", path="/", respond={}, files={"root": "."})
         self.route('.path: "/a" does not end in a slash', path="/a", files={"root": "."})
         self.route('.files: the key "root" is missing', path="/", files={})
         self.route(".files.root: site/absent: No such file or directory", path="/", files={"root": "absent"})

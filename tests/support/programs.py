@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -13,16 +14,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 BIN = Path(os.environ["XFUTURE_BIN"]).resolve()
 PATIENCE = 60  # seconds; only a broken program takes this long
-ANY_PORT = {"address": "127.0.0.1:0"}
+ANY_PORT: dict[str, Any] = {"address": "127.0.0.1:0"}
 
 
 @dataclass
 class Server:
     process: subprocess.Popen[str]
     urls: list[str]
+
+    def next_error(self) -> str:
+        """Waits for a line on standard error."""
+        assert self.process.stderr is not None
+        return self.process.stderr.readline()
+
+    def reload(self) -> str:
+        self.process.send_signal(signal.SIGHUP)
+        return self.next_error()
 
 
 NGINX_CONFIG = """
@@ -77,10 +88,10 @@ class ProgramTest(unittest.TestCase):
     def configure(self, **members: object) -> str:
         return self.save(json.dumps({"listeners": [ANY_PORT], **members}).encode())
 
-    def make_certificate(self, name: str) -> dict[str, str]:
+    def make_certificate(self, name: str, subject: str = "IP:127.0.0.1") -> dict[str, str]:
         files = {"cert": f"{name}.pem", "key": f"{name}.key"}
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                        "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1",
+                        "-subj", "/CN=localhost", "-addext", "subjectAltName=" + subject,
                         "-out", files["cert"], "-keyout", files["key"]], cwd=self.site, check=True, capture_output=True)
         return files
 

@@ -18,7 +18,9 @@ std::optional<flags> read_flags(int argc, char** argv) {
                                         ->type_name("HOST:PORT")
                                         ->capture_default_str();
   parser.set_version_flag("--version", "xfserve " XFUTURE_VERSION);
-  parser.footer(R"(A small FILE:
+  parser.footer(R"(SIGHUP reloads the routes, middleware and certificates of FILE.
+
+A small FILE:
   {
     "listeners": [{ "address": "127.0.0.1:8080" }],
     "routes": [{ "path": "/", "respond": { "body": "hello" } }]

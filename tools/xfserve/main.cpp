@@ -22,6 +22,8 @@ int main(int argc, char** argv) try {
   const std::optional<xfserve::flags> flags = xfserve::read_flags(argc, argv);
   if (!flags) return 0;
 
+  if (!flags->is_folder && !flags->check_only) return xf::conf::serve(flags->file);
+
   const xf::conf::service service = flags->is_folder ? folder_service(*flags) : xf::conf::load(flags->file);
   if (!flags->check_only) return xf::http::serve(service.app, service.options);
   std::printf("%s is valid\n", flags->file.c_str());

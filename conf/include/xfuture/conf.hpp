@@ -1,4 +1,5 @@
 #pragma once
 
 #include <xfuture/conf/load.hpp>
+#include <xfuture/conf/reload.hpp>
 #include <xfuture/http.hpp>

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include <xfuture/conf/load.hpp>
+
+namespace xf::conf {
+
+/// Adds a program's own routes, middleware and checks. It is called after each reading of the file, on the thread that
+/// read it. What it adds is dropped at the next reload, so a streamed body or a tunnel must own all that it uses.
+using extension = std::function<void(service&)>;
+
+/// A service whose routes, middleware and certificates can be read again while it serves.
+/// A copyable handle for any thread. What it hands out keeps its state alive.
+class reloadable {
+ public:
+  /// Blocks and throws as `load` does.
+  explicit reloadable(std::string_view path, extension extend = {});
+
+  /// Gives each request to the latest routes. Threads that have one each do not wait for one another.
+  http::handler app() const;
+  /// For the one server that runs `app()`.
+  http::server_options options() const;
+
+  /// Reads the files again, and blocks while it does. Requests under way end with the routes that they began with.
+  /// It logs a warning for each change that needs a new server, such as another address, and applies the rest.
+  /// Throws, and changes nothing, if a file is bad, the extension throws or the server has begun to shut down.
+  void reload() const;
+
+ private:
+  class state;
+
+  std::shared_ptr<state> state_;
+};
+
+/// `http::serve` for the file at `path`, which it reloads on SIGHUP, logging how that went. From then on, SIGHUP does
+/// not end the process. Returns 0, or 1 after a line in the log that says why.
+int serve(std::string_view path, extension extend = {});
+
+}  // namespace xf::conf

@@ -1,0 +1,75 @@
+#include <map>
+#include <set>
+
+#include "conf/src/sections.hpp"
+
+namespace xf::conf::detail {
+namespace {
+
+constexpr std::string_view passed_socket_prefix = "systemd:";
+
+tls::identity read_identity(const setting& files) {
+  return {files.require("cert").path(), files.require("key").path()};
+}
+
+tls::server_context read_tls(const setting& security, const std::string& address, reading& context) {
+  if (security.is(node::type::string) && security.text() == "self-signed") {
+    return context.keep(security.place() + address, [] { return tls::server_context::self_signed(); });
+  }
+  if (!security.is(node::type::object)) security.expected(R"("self-signed", or an object with cert and key)");
+  security.allow_only({"cert", "key", "more_certificates", "client_ca"});
+  const tls::identity first = read_identity(security);
+  tls::server_options options;
+  if (const auto more = security.find("more_certificates")) {
+    for (const setting& each : more->items()) {
+      each.allow_only({"cert", "key"});
+      options.more_certificates.push_back(read_identity(each));
+    }
+  }
+  if (const auto issuers = security.find("client_ca")) options.client_ca_file = issuers->path();
+  return security.blame([&] { return tls::server_context::from_files(first.cert, first.key, options); });
+}
+
+}  // namespace
+
+net::address read_address(const setting& address) {
+  const std::string& text = address.text();
+  net::address parsed = address.blame([&] { return net::address::parse(text); });
+  if (parsed.family() != net::address_family::unix_socket || parsed.host().starts_with('@')) return parsed;
+  return address.blame([&] { return net::address::parse("unix:" + address.resolve(parsed.host())); });
+}
+
+std::vector<net::address_range> read_ranges(const setting& list) {
+  std::vector<net::address_range> ranges;
+  for (const setting& each : list.items()) {
+    const std::string& range = each.text();
+    ranges.push_back(each.blame([&] { return net::address_range(range); }));
+  }
+  return ranges;
+}
+
+std::vector<http::endpoint> read_listeners(const setting& list, reading& context) {
+  std::vector<http::endpoint> endpoints;
+  std::map<std::string, std::string> places_by_address;
+  std::multiset<std::string> as_bound;
+  for (const setting& listener : list.items()) {
+    listener.allow_only({"address", "tls", "proxy_protocol_from"});
+    const setting address = listener.require("address");
+    if (address.text() == passed_socket_prefix) address.expected(R"(a socket's name or index, as in "systemd:web")");
+    const bool is_passed = address.text().starts_with(passed_socket_prefix);
+    http::endpoint where{.address = is_passed ? address.text() : read_address(address).text()};
+    const bool is_any_port = !is_passed && !where.address.starts_with("unix:") && where.address.ends_with(":0");
+    const auto [first, is_new] = places_by_address.emplace(where.address, listener.place());
+    if (!is_new && !is_any_port) address.refuse(where.address + " is also the address of " + first->second);
+
+    if (const auto security = listener.find("tls")) where.tls = read_tls(*security, where.address, context);
+    if (const auto peers = listener.find("proxy_protocol_from")) where.proxy_protocol_from = read_ranges(*peers);
+    as_bound.insert((where.tls ? "https " : "http ") + where.address + listener.fingerprint_of("proxy_protocol_from"));
+    endpoints.push_back(std::move(where));
+  }
+  if (endpoints.empty()) list.refuse("there must be at least one");
+  for (const std::string& each : as_bound) context.fixed["listeners"].append(each).push_back('\n');
+  return endpoints;
+}
+
+}  // namespace xf::conf::detail

@@ -1,0 +1,161 @@
+#include <array>
+
+#include <xfuture/http/auth.hpp>
+#include <xfuture/http/origin.hpp>
+#include <xfuture/http/trace.hpp>
+
+#include "conf/src/sections.hpp"
+
+namespace xf::conf::detail {
+namespace {
+
+constexpr std::uint64_t most_requests = 1'000'000'000;
+
+http::middleware read_trust_proxies(const setting& trust) {
+  trust.allow_only({"proxies", "fields"});
+  http::trust_options options{.proxies = read_ranges(trust.require("proxies"))};
+  if (const auto fields = trust.find("fields"); fields && fields->choice({"x_forwarded", "forwarded"}) == "forwarded") {
+    options.fields = http::forwarding_fields::forwarded;
+  }
+  return trust.blame([&] { return http::trust_proxies(options); });
+}
+
+http::middleware read_access_log(const setting& log) {
+  log.allow_only({"format", "file"});
+  http::access_log_options options;
+  if (const auto format = log.find("format"); format && format->choice({"text", "json"}) == "json") {
+    options.format = http::log_format::json;
+  }
+  const std::optional<setting> file = log.find("file");
+  if (file) options.file = file->path();
+  return file.value_or(log).blame([&] { return http::access_log(options); });
+}
+
+http::middleware read_request_ids(const setting& ids) {
+  ids.allow_only({});
+  return http::request_ids();
+}
+
+http::middleware read_security_headers(const setting& headers) {
+  headers.allow_only(
+      {"content_security_policy", "strict_transport_security", "referrer_policy", "content_type_options"});
+  http::security_headers_options options;
+  if (const auto given = headers.find("content_security_policy")) options.content_security_policy = given->text();
+  if (const auto given = headers.find("strict_transport_security")) options.strict_transport_security = given->text();
+  if (const auto given = headers.find("referrer_policy")) options.referrer_policy = given->text();
+  if (const auto given = headers.find("content_type_options")) options.content_type_options = given->text();
+  return headers.blame([&] { return http::security_headers(options); });
+}
+
+http::middleware read_cors(const setting& cors) {
+  cors.allow_only({"origins", "methods", "headers", "expose_headers", "credentials", "max_age"});
+  http::cors_options options{.origins = cors.require("origins").texts()};
+  if (const auto given = cors.find("methods")) options.methods = given->texts();
+  if (const auto given = cors.find("headers")) options.headers = given->texts();
+  if (const auto given = cors.find("expose_headers")) options.expose_headers = given->texts();
+  if (const auto given = cors.find("credentials")) options.credentials = given->boolean();
+  if (const auto given = cors.find("max_age")) options.max_age = given->duration();
+  return cors.blame([&] { return http::cors(options); });
+}
+
+http::middleware read_rate_limit(const setting& limit) {
+  limit.allow_only({"requests", "period", "burst", "max_keys"});
+  http::rate_limit_options options{.requests = limit.require("requests").whole_number(1, most_requests)};
+  read_timeout(limit, "period", options.period);
+  if (const auto given = limit.find("burst")) options.burst = given->whole_number(1, most_requests);
+  if (const auto given = limit.find("max_keys")) options.max_keys = given->whole_number(1, most_requests);
+  return limit.blame([&] { return http::rate_limit(options); });
+}
+
+std::vector<http::credential> read_credentials(const setting& by_name) {
+  if (!by_name.is(node::type::object)) by_name.refuse("expected an object, with a name as the key of each secret");
+  std::vector<http::credential> all;
+  for (const setting& holder : by_name.members()) all.push_back({holder.key(), read_secret(holder)});
+  if (all.empty()) by_name.refuse("there must be at least one");
+  return all;
+}
+
+http::middleware read_basic_auth(const setting& auth) {
+  auth.allow_only({"users", "realm"});
+  http::basic_auth_options options{.users = read_credentials(auth.require("users"))};
+  if (const auto realm = auth.find("realm")) options.realm = realm->text();
+  return auth.blame([&] { return http::basic_auth(options); });
+}
+
+http::middleware read_bearer_auth(const setting& auth) {
+  auth.allow_only({"tokens", "realm"});
+  http::bearer_auth_options options{.tokens = read_credentials(auth.require("tokens"))};
+  if (const auto realm = auth.find("realm")) options.realm = realm->text();
+  return auth.blame([&] { return http::bearer_auth(options); });
+}
+
+http::middleware read_deadline(const setting& deadline) {
+  deadline.allow_only({"limit"});
+  const clock::duration limit = deadline.require("limit").positive_duration();
+  return http::deadline(limit);
+}
+
+http::middleware read_concurrency_limit(const setting& limit) {
+  limit.allow_only({"running", "waiting"});
+  http::concurrency_limit_options options{.running = limit.require("running").whole_number(1, most_requests)};
+  if (const auto given = limit.find("waiting")) options.waiting = given->whole_number(0, most_requests);
+  return limit.blame([&] { return http::concurrency_limit(options); });
+}
+
+http::middleware read_response_compression(const setting& compression) {
+  compression.allow_only({"min_size", "types"});
+  http::compression_options options;
+  if (const auto given = compression.find("min_size")) options.min_size = given->size(std::uint64_t{1} << 30);
+  if (const auto given = compression.find("types")) options.types = given->texts();
+  return compression.blame([&] { return http::compression(options); });
+}
+
+struct middleware_kind {
+  std::string_view name;
+  http::middleware (*read)(const setting&);
+  bool counts_requests = false;
+};
+
+// They run in this order, so that no file can put them in a harmful one.
+constexpr std::array<middleware_kind, 11> middleware_kinds = {{
+    {"trust_proxies", read_trust_proxies},
+    {"access_log", read_access_log},
+    {"request_ids", read_request_ids},
+    {"security_headers", read_security_headers},
+    {"cors", read_cors},
+    {"rate_limit", read_rate_limit, true},
+    {"basic_auth", read_basic_auth},
+    {"bearer_auth", read_bearer_auth},
+    {"deadline", read_deadline},
+    {"concurrency_limit", read_concurrency_limit, true},
+    {"compression", read_response_compression},
+}};
+
+}  // namespace
+
+void refuse_two_schemes(const setting& outer, const setting& inner) {
+  for (const auto& [one, other] : {std::pair("basic_auth", "bearer_auth"), std::pair("bearer_auth", "basic_auth")}) {
+    const std::optional<setting> first = outer.find(one);
+    const std::optional<setting> second = inner.find(other);
+    if (first && second) second->refuse("no request could pass both this and " + first->place());
+  }
+}
+
+void add_middleware(http::router& app, const setting& chosen, const std::string& scope, reading& context) {
+  std::vector<std::string_view> names;
+  names.reserve(middleware_kinds.size());
+  for (const middleware_kind& kind : middleware_kinds) names.push_back(kind.name);
+  chosen.allow_only(names);
+  refuse_two_schemes(chosen, chosen);
+
+  for (const middleware_kind& kind : middleware_kinds) {
+    const std::optional<setting> options = chosen.find(kind.name);
+    if (!options) continue;
+    if (!options->is(node::type::object)) options->expected("an object of options, or {} for the defaults");
+    const auto make = [&] { return kind.read(*options); };
+    const std::string key = std::string(kind.name).append(chosen.fingerprint_of(kind.name)).append(scope);
+    app.use(kind.counts_requests ? context.keep(key, make) : make());
+  }
+}
+
+}  // namespace xf::conf::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <any>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include <xfuture/conf/load.hpp>
+
+namespace xf::conf::detail {
+
+/// What a reload hands on, so that counters, limits and topics do not start afresh.
+struct lasting_state {
+  http::metrics metrics;
+  http::task_dump tasks;
+  std::map<std::string, std::any> parts;
+};
+
+/// One reading of the file. It changes nothing that an earlier one made, so it may fail at any point.
+struct reading {
+  /// Throws as `conf::load` does. `earlier` is that of the reading which is in force.
+  reading(std::string_view path, const lasting_state& earlier);
+
+  /// The part that the earlier reading kept under `key`, or else a new one. The key must hold all that defines it.
+  template <class Make>
+  auto keep(const std::string& key, Make make) {
+    const auto found = earlier_parts_.find(key);
+    auto part = found != earlier_parts_.end() ? std::any_cast<decltype(make())>(found->second) : make();
+    lasting.parts[key] = part;
+    return part;
+  }
+
+  service loaded;
+  lasting_state lasting;
+  bool shows_metrics = false;
+  /// For each key that a running server cannot change, a text that differs if its value does.
+  std::map<std::string, std::string> fixed;
+
+ private:
+  std::map<std::string, std::any> earlier_parts_;
+};
+
+}  // namespace xf::conf::detail

@@ -1,0 +1,158 @@
+#include <xfuture/conf/reload.hpp>
+
+#include <algorithm>
+#include <csignal>
+#include <mutex>
+
+#include <xfuture/core.hpp>
+
+#include "conf/src/reading.hpp"
+
+namespace xf::conf {
+namespace {
+
+/// One caller's view of the latest routes. Its lock and its count are its own, so callers share no cache line.
+class route_slot {
+ public:
+  explicit route_slot(const http::handler& app) { set(app); }
+
+  void set(const http::handler& app) {
+    auto fresh = std::make_shared<const http::handler>(app);
+    const std::lock_guard guard(mutex_);
+    app_.swap(fresh);
+  }
+
+  std::shared_ptr<const http::handler> get() const {
+    const std::lock_guard guard(mutex_);
+    return app_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const http::handler> app_;
+};
+
+// Listeners on port 0 share an address, and pair up in their order.
+void renew_certificates(const http::server_options& running, const http::server_options& latest) {
+  if (running.tls && latest.tls) running.tls->replace_with(*latest.tls);
+  std::vector<http::endpoint> unpaired = latest.listeners;
+  for (const http::endpoint& listener : running.listeners) {
+    const auto partner = std::ranges::find_if(
+        unpaired, [&](const http::endpoint& each) { return each.address == listener.address && each.tls; });
+    if (!listener.tls || partner == unpaired.end()) continue;
+    listener.tls->replace_with(*partner->tls);
+    unpaired.erase(partner);
+  }
+}
+
+xfuture<void> reload_on_hangup(signal_set hangups, reloadable served, std::string path) {
+  for (;;) {
+    co_await hangups.next();
+    const result<void> outcome = co_await xf::settle(xf::blocking([served] { served.reload(); }));
+    if (outcome) {
+      log(log_level::info, "reloaded " + path);
+    } else if (outcome.state() == future_state::failed) {
+      log(log_level::error, "not reloaded", outcome.error().message());
+    }
+  }
+}
+
+}  // namespace
+
+class reloadable::state {
+ public:
+  state(std::string_view path, extension extend)
+      : path_(path),
+        extend_(std::move(extend)),
+        latest_(read({})),
+        running_(latest_.loaded.options),
+        fixed_(latest_.fixed) {}
+
+  const http::server_options& running() const noexcept { return running_; }
+
+  std::shared_ptr<route_slot> add_slot() {
+    const std::lock_guard guard(mutex_);
+    auto slot = std::make_shared<route_slot>(latest_.loaded.app);
+    std::erase_if(slots_, [](const std::weak_ptr<route_slot>& each) { return each.expired(); });
+    slots_.push_back(slot);
+    return slot;
+  }
+
+  void reload() {
+    const std::lock_guard one_at_a_time(reloading_);
+    detail::reading fresh = read(latest_.lasting);
+    std::unique_lock guard(mutex_);
+    // New routes would report that the service is ready again.
+    if (is_shutting_down_) throw exception(error_kind::state, path_, "the server is shutting down");
+    renew_certificates(running_, fresh.loaded.options);
+    for (const std::weak_ptr<route_slot>& each : slots_) {
+      if (const auto slot = each.lock()) slot->set(fresh.loaded.app);
+    }
+    std::swap(latest_, fresh);
+    guard.unlock();
+
+    for (const auto& [key, value] : fixed_) {
+      if (latest_.fixed.at(key) != value) log(log_level::warning, path_, key + ": this change needs a restart");
+    }
+  }
+
+  void begin_shutdown() {
+    std::unique_lock guard(mutex_);
+    is_shutting_down_ = true;
+    const std::function<void()> hook = latest_.loaded.options.on_shutdown;
+    guard.unlock();
+    if (hook) hook();
+  }
+
+ private:
+  detail::reading read(const detail::lasting_state& earlier) const {
+    detail::reading fresh(path_, earlier);
+    if (extend_) extend_(fresh.loaded);
+    return fresh;
+  }
+
+  const std::string path_;
+  const extension extend_;
+  std::mutex reloading_;
+  std::mutex mutex_;        // never held while a file is read, since loops take it
+  detail::reading latest_;  // changed under both locks
+  const http::server_options running_;
+  const std::map<std::string, std::string> fixed_;
+  std::vector<std::weak_ptr<route_slot>> slots_;
+  bool is_shutting_down_ = false;
+};
+
+reloadable::reloadable(std::string_view path, extension extend)
+    : state_(std::make_shared<state>(path, std::move(extend))) {}
+
+http::handler reloadable::app() const {
+  return [slot = state_->add_slot()](http::request incoming) { return (*slot->get())(std::move(incoming)); };
+}
+
+http::server_options reloadable::options() const {
+  http::server_options given = state_->running();
+  given.on_shutdown = [shared = state_] { shared->begin_shutdown(); };
+  return given;
+}
+
+void reloadable::reload() const { state_->reload(); }
+
+int serve(std::string_view path, extension extend) try {
+  // A supervisor may ask for a reload before the server is up, or after it is down.
+  std::signal(SIGHUP, [](int) {});
+  const reloadable served(path, std::move(extend));
+  http::server_options options = served.options();
+  options.on_start = [&, earlier = options.on_start](const std::vector<loop_handle>& loops) {
+    if (earlier) earlier(loops);
+    const signal_set hangups({SIGHUP});
+    // It ends when the loop stops.
+    static_cast<void>(spawn([&, hangups] { return reload_on_hangup(hangups, served, std::string(path)); },
+                            {.name = "reload on SIGHUP"}));
+  };
+  return http::serve([&] { return served.app(); }, options);
+} catch (const std::exception& failure) {
+  log(log_level::error, failure.what());
+  return 1;
+}
+
+}  // namespace xf::conf
