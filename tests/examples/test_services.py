@@ -1,0 +1,80 @@
+"""whole_service and the example rest_api, as programs."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import threading
+import unittest
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from http_calls import connect, fetch
+from programs import ProgramTest
+
+
+class Upstream(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        self.send_response_only(200)
+        self.end_headers()
+        self.wfile.write(f"{self.connection.getsockname()[1]} {self.path}".encode())
+
+
+class Services(ProgramTest):
+    def take_the_ports_in_its_source(self) -> None:
+        try:
+            socket.create_server(("127.0.0.1", 8443)).close()
+            for port in (9001, 9002):
+                upstream = ThreadingHTTPServer(("127.0.0.1", port), Upstream)
+                threading.Thread(target=upstream.serve_forever, args=[0.01]).start()
+                self.addCleanup(upstream.server_close)
+                self.addCleanup(upstream.shutdown)
+        except OSError:
+            self.skipTest("another program has port 8443, 9001 or 9002")
+
+    def test_each_route_of_the_whole_service_answers(self) -> None:
+        self.take_the_ports_in_its_source()
+        for role, name in self.make_certificate("own").items():
+            (self.site / name).rename(self.folder / f"{role}.pem")
+        (self.folder / "public").mkdir()
+        (self.folder / "public/a.css").write_text("p {}")
+        with self.serving("whole_service") as server:
+            url, anyone = server.urls[0], {"Authorization": "anyone"}
+
+            def ask(target: str, body: str | None = None) -> str:
+                answer = fetch(url, target, "POST" if body else "GET", body.encode() if body else None,
+                               self.folder / "cert.pem", anyone)
+                return f"{answer.status} {answer.body.decode()}"
+
+            self.assertEqual((url, fetch(url).status, ask("/")), ("https://127.0.0.1:8443", 401, "200 hello\n"))
+            note = '{"stars":2,"title":"é"}'
+            self.assertEqual([ask("/notes", note), ask("/notes/0")], ["201 " + note, "200 " + note])
+            self.assertRegex(ask("/notes/first"), r"^400 .*\bid\b")
+            self.assertRegex(ask("/notes", "{"), "^400 ")
+            self.curl("--insecure", "--fail", "--header", "Authorization: a", "--form", "a=@-", url + "/upload",
+                      sent=b"\0content")
+            self.assertEqual((self.folder / "upload-1").read_bytes(), b"\0content")
+            self.assertEqual([ask("/report"), ask("/assets/a.css")], ["200 1 uploads", "200 p {}"])
+            self.assertCountEqual([ask("/api/a?b"), ask("/api/a?b")], ["200 9001 /a?b", "200 9002 /a?b"])
+            with closing(connect(url)) as follower:
+                follower.request("GET", "/ticks", headers=anyone)
+                self.assertEqual(follower.getresponse().readline(), b"data: tick\n")
+
+    def test_rest_api_serves_curl_and_leaves_no_file(self) -> None:
+        os.environ.pop("NOTES_TOKEN", None)
+        self.assertIn("set NOTES_TOKEN", self.complaint_of("rest_api"))
+        os.environ.update(NOTES_TOKEN="secret", TMPDIR=str(self.site))
+        self.addCleanup(os.environ.pop, "TMPDIR")
+        with self.serving("rest_api", "127.0.0.1:0") as server:
+            notes = ["--fail", "--oauth2-bearer", "secret"]
+            self.curl(*notes, server.urls[0] + "/notes", "--data", '{"title": "milk"}')
+            note = self.curl(*notes, server.urls[0] + "/notes/1/attachments", "--form", "f=@-;filename=a", sent=b"abc")
+            self.assertEqual(json.loads(note)["attachments"], [{"name": "a", "size": 3}])
+            self.assertEqual(len(list(self.site.glob("*/*"))), 1)
+            self.assertIn(b'route="/notes/{id}/attachments",status="201"} 1', fetch(server.urls[0], "/metrics").body)
+        self.assertEqual(list(self.site.iterdir()), [])
+
+
+if __name__ == "__main__":
+    unittest.main()
