@@ -215,7 +215,7 @@ class Refusals(ProgramTest):
             (".timeouts.head: expected a time above zero", {"timeouts": {"head": "0s"}}),
             ('.tls: the key "key" is missing', {"tls": {"cert": "a.pem"}})]
         for message, members in cases:
-            self.route(".proxy" + message, path="/", proxy={"upstreams": one, **members})
+            self.route(".proxy" + message, path="/", proxy=dict(members, upstreams=members.get("upstreams", one)))
 
     def test_a_folder_that_cannot_be_served_as_written_is_refused(self) -> None:
         self.route(": give respond or files, and not both", path="/", respond={}, files={"root": "."})

@@ -6,12 +6,13 @@ import json
 import os
 import socket
 import threading
+import time
 import unittest
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from http_calls import connect, fetch
-from programs import ProgramTest
+from programs import PATIENCE, ProgramTest
 
 
 class Upstream(BaseHTTPRequestHandler):
@@ -61,7 +62,13 @@ class Services(ProgramTest):
                 follower.request("GET", "/ticks", headers=anyone)
                 self.assertEqual(follower.getresponse().readline(), b"data: tick\n")
 
-    def test_rest_api_serves_curl_and_leaves_no_file(self) -> None:
+    def await_files(self, count: int) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while len(list(self.site.glob("*/*"))) != count:
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.01)
+
+    def test_rest_api_serves_curl_and_keeps_no_file_of_a_client_that_left(self) -> None:
         os.environ.pop("NOTES_TOKEN", None)
         self.assertIn("set NOTES_TOKEN", self.complaint_of("rest_api"))
         os.environ.update(NOTES_TOKEN="secret", TMPDIR=str(self.site))
@@ -71,7 +78,13 @@ class Services(ProgramTest):
             self.curl(*notes, server.urls[0] + "/notes", "--data", '{"title": "milk"}')
             note = self.curl(*notes, server.urls[0] + "/notes/1/attachments", "--form", "f=@-;filename=a", sent=b"abc")
             self.assertEqual(json.loads(note)["attachments"], [{"name": "a", "size": 3}])
-            self.assertEqual(len(list(self.site.glob("*/*"))), 1)
+            with closing(connect(server.urls[0])) as leaving:
+                part = b"--b\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\n" + b"x" * 1000 + b"\r\n"
+                leaving.request("POST", "/notes/1/attachments", part * 2, {
+                    "Authorization": "Bearer secret", "Content-Type": "multipart/form-data; boundary=b",
+                    "Content-Length": "9999"})
+                self.await_files(3)
+            self.await_files(1)
             self.assertIn(b'route="/notes/{id}/attachments",status="201"} 1', fetch(server.urls[0], "/metrics").body)
         self.assertEqual(list(self.site.iterdir()), [])
 
