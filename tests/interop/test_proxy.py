@@ -142,7 +142,8 @@ class ForwardProxyTest(ProgramTest):
         cert, key = (f"site/{name}" for name in self.make_certificate("own").values())
         with ExitStack() as stack:
             plain = stack.enter_context(self.serving("testbed", "--listen", "127.0.0.1:0"))
-            secure = stack.enter_context(self.serving("testbed", "--listen", "127.0.0.1:0", "--cert", cert, "--key", key))
+            secure = stack.enter_context(self.serving("testbed", "--listen", "127.0.0.1:0", "--cert", cert,
+                                                      "--key", key))
             proxy = stack.enter_context(self.serving("forward_proxy", "127.0.0.1:0"))
             through = ("--noproxy", "", "--proxy", proxy.urls[0])
 

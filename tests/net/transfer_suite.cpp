@@ -186,6 +186,24 @@ TEST_CASE("reading pauses when the buffer is full, and that holds the sender bac
   });
 }
 
+TEST_CASE("a buffer that has been full once is never overrun by much again") {
+  on_each_connection([](connection& c) {
+    const auto send = c.near.send(flood());
+    const std::size_t full = stream_options().read_buffer;
+    std::size_t taken = 0;
+    for (int fill = 0; fill < 4; ++fill) {
+      while (c.far.buffer().size() < full) run_queued();
+      for (int round = 0; round < 20; ++round) run_queued();
+      const std::size_t held = c.far.buffer().size();
+      if (fill != 0) CHECK(held <= 2 * full);
+      c.far.consume(held);
+      taken += held;
+    }
+    CHECK((value(c.far.receive_exactly(flood().size() - taken)) == flood().slice(taken, flood().size() - taken)));
+    value(send);
+  });
+}
+
 TEST_CASE("a send past the hard limit fails, and the stream goes on") {
   on_each_connection({.high_water = kibibyte, .send_limit = 64 * kibibyte}, [](connection& c) {
     const std::size_t size = GENERATE(1, 5000);

@@ -54,8 +54,9 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   }
 
   void start_receiving() noexcept {
+    const bool lasts = !end_is_near_ && !has_filled_up_;
     start(receiving, [&](io_uring_sqe* entry) {
-      (end_is_near_ ? io_uring_prep_recv : io_uring_prep_recv_multishot)(entry, socket(), nullptr, 0, 0);
+      (lasts ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = uring_poller::buffer_group;
     });
@@ -126,11 +127,23 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   void report_received(int result, unsigned flags) noexcept {
     if (result > 0) {
       receive(ring().received(result, flags));
+      if (!releasing()) pace_receiving(flags);
     } else if (result == -ENOBUFS) {
       // More sockets are ready than the ring has buffers. Asking it again would have most of them fail again.
       if (reading() && has_input_room()) read_now();
     } else if (result != -ECANCELED) {
       reading_stopped(result);
+    }
+  }
+
+  // A lasting receive empties the socket before it can be stopped. Once the peer has outrun the reader, single ones
+  // take its place, each with a larger read behind it if more is waiting.
+  void pace_receiving(unsigned flags) noexcept {
+    const bool lasts = (flags & IORING_CQE_F_MORE) != 0;
+    if (!has_input_room()) {
+      if (!std::exchange(has_filled_up_, true) && lasts) ring().cancel(*this, receiving);
+    } else if (has_filled_up_ && !lasts && (flags & IORING_CQE_F_SOCK_NONEMPTY) != 0 && reading()) {
+      read_now();
     }
   }
 
@@ -163,6 +176,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   std::array<bool, request_count> under_way_{};
   bool waits_for_room_ = false;
   bool end_is_near_ = false;
+  bool has_filled_up_ = false;
   bool error_signalled_ = false;
 };
 
