@@ -11,7 +11,7 @@ using xf::detail::byte_buffer;
 using namespace std::string_view_literals;
 
 constexpr std::size_t line_overhead = ": \r\n"sv.size();
-constexpr std::size_t usual_lines_size = 480;
+constexpr std::size_t usual_text_size = 480;
 
 template <class... Parts>
 void append_all(byte_buffer& out, Parts... parts) {
@@ -23,40 +23,48 @@ void append_all(byte_buffer& out, Parts... parts) {
 
 }  // namespace
 
-byte_buffer* field_block::place_of(std::string_view pseudo_name) noexcept {
-  if (pseudo_name == ":method") return &method_;
-  if (pseudo_name == ":path") return &path_;
-  if (pseudo_name == ":authority") return &authority_;
-  if (pseudo_name == ":protocol") return &protocol_;
-  return pseudo_name == ":status" ? &status_ : nullptr;
+field_block::extent* field_block::place_of(std::string_view pseudo_name) noexcept {
+  if (pseudo_name == ":method") return &pseudo_.method;
+  if (pseudo_name == ":path") return &pseudo_.path;
+  if (pseudo_name == ":authority") return &pseudo_.authority;
+  if (pseudo_name == ":protocol") return &pseudo_.protocol;
+  return pseudo_name == ":status" ? &pseudo_.status : nullptr;
 }
 
 void field_block::add(std::string_view name, std::string_view value) {
+  if (text_.empty()) text_.prepare(usual_text_size);
   if (name.starts_with(':')) {
     size_ += value.size();
-    if (byte_buffer* place = place_of(name)) place->append(value);
+    if (extent* place = place_of(name)) {
+      text_.append(value);
+      *place = {pseudo_.end, value.size()};
+      pseudo_.end += value.size();
+    }
     return;
   }
   size_ += name.size() + value.size() + line_overhead;
   if (too_large()) return;
-  if (name == "cookie" && !method_.empty()) return append_all(cookies_, cookies_.empty() ? ""sv : "; "sv, value);
+  if (name == "cookie" && !method().empty()) return append_all(cookies_, cookies_.empty() ? ""sv : "; "sv, value);
   // A Host that differs from the authority stays, and is refused as a second one.
-  if (name == "host" && !authority_.empty() && detail::equals_ignoring_case(value, authority_.view())) return;
-  if (lines_.empty()) lines_.prepare(usual_lines_size);
-  append_all(lines_, name, ": "sv, value, "\r\n"sv);
+  if (name == "host" && !authority().empty() && detail::equals_ignoring_case(value, authority())) return;
+  append_all(text_, name, ": "sv, value, "\r\n"sv);
 }
 
 void field_block::clear() noexcept {
   size_ = 0;
-  for (byte_buffer* each : {&method_, &path_, &authority_, &protocol_, &status_, &lines_, &cookies_}) each->clear();
+  pseudo_ = {};
+  text_.clear();
+  cookies_.clear();
 }
 
 byte_buffer field_block::request_head() const {
-  const auto only_with = [](const byte_buffer& part, std::string_view text) { return part.empty() ? ""sv : text; };
+  const auto only_with = [](std::string_view part, std::string_view text) { return part.empty() ? ""sv : text; };
+  const std::string_view host = authority();
+  const std::string_view cookies = cookies_.view();
   byte_buffer head;
-  append_all(head, protocol_.empty() ? method() : "GET"sv, " "sv, path_.empty() ? authority_.view() : path(),
-             " HTTP/1.1\r\n"sv, only_with(authority_, "host: "), authority_.view(), only_with(authority_, "\r\n"),
-             lines(), only_with(cookies_, "cookie: "), cookies_.view(), only_with(cookies_, "\r\n"), "\r\n"sv);
+  append_all(head, protocol().empty() ? method() : "GET"sv, " "sv, path().empty() ? host : path(), " HTTP/1.1\r\n"sv,
+             only_with(host, "host: "), host, only_with(host, "\r\n"), lines(), only_with(cookies, "cookie: "), cookies,
+             only_with(cookies, "\r\n"), "\r\n"sv);
   return head;
 }
 

@@ -14,6 +14,7 @@ class field_block {
   explicit field_block(std::size_t size_limit) noexcept : size_limit_(size_limit) {}
 
   /// nghttp2 has checked the field: its name is in lower case, and its value holds no control character but tabs.
+  /// Pseudo-fields come first, and once each.
   void add(std::string_view name, std::string_view value);
   void clear() noexcept;
 
@@ -22,29 +23,36 @@ class field_block {
   /// Whether it is so far past the limit that even skipping the rest is too much work.
   bool is_bomb() const noexcept { return size_ / 4 > size_limit_; }
 
-  std::string_view method() const noexcept { return method_.view(); }
-  std::string_view path() const noexcept { return path_.view(); }
-  std::string_view protocol() const noexcept { return protocol_.view(); }
-  std::string_view status() const noexcept { return status_.view(); }
+  std::string_view method() const noexcept { return text_of(pseudo_.method); }
+  std::string_view path() const noexcept { return text_of(pseudo_.path); }
+  std::string_view protocol() const noexcept { return text_of(pseudo_.protocol); }
+  std::string_view status() const noexcept { return text_of(pseudo_.status); }
 
   /// An HTTP/1.1 request's head that means the same. That of an extended CONNECT says GET.
   xf::detail::byte_buffer request_head() const;
   /// The same for a response.
   void append_response_head(xf::detail::byte_buffer& out) const;
   /// The lines of the fields other than cookies.
-  std::string_view lines() const noexcept { return lines_.view(); }
+  std::string_view lines() const noexcept { return text_.view().substr(pseudo_.end); }
 
  private:
-  xf::detail::byte_buffer* place_of(std::string_view pseudo_name) noexcept;
+  struct extent {
+    std::size_t start = 0;
+    std::size_t size = 0;
+  };
+  struct pseudo_fields {
+    extent method, path, authority, protocol, status;
+    std::size_t end = 0;
+  };
+
+  extent* place_of(std::string_view pseudo_name) noexcept;
+  std::string_view text_of(extent part) const noexcept { return {text_.view().data() + part.start, part.size}; }
+  std::string_view authority() const noexcept { return text_of(pseudo_.authority); }
 
   const std::size_t size_limit_;
   std::size_t size_ = 0;
-  xf::detail::byte_buffer method_;
-  xf::detail::byte_buffer path_;
-  xf::detail::byte_buffer authority_;
-  xf::detail::byte_buffer protocol_;
-  xf::detail::byte_buffer status_;
-  xf::detail::byte_buffer lines_;
+  xf::detail::byte_buffer text_;  // the values of the pseudo-fields, and then the lines
+  pseudo_fields pseudo_;
   xf::detail::byte_buffer cookies_;
 };
 

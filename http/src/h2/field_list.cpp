@@ -14,8 +14,8 @@ std::uint8_t* as_octets(std::string_view text) noexcept {
 
 }  // namespace
 
-void field_list::add(std::string_view name, std::string_view value) {
-  fields_.push_back({as_octets(name), as_octets(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+void field_list::push(std::string_view name, std::string_view value, std::uint8_t flags) {
+  fields_.push_back({as_octets(name), as_octets(value), name.size(), value.size(), flags});
 }
 
 void field_list::add_all(const headers& fields, detail::known_set unwanted) {
@@ -24,7 +24,7 @@ void field_list::add_all(const headers& fields, detail::known_set unwanted) {
     if ((detail::classify(each.name) & unwanted) != 0) continue;
     if (detail::is_word(each.name, "keep-alive") || detail::is_word(each.name, "proxy-connection")) continue;
     if (!detail::equals_ignoring_case(each.name, "te")) {
-      add(each.name, each.value);
+      push(each.name, each.value, NGHTTP2_NV_FLAG_NONE);
     } else if (detail::list_contains(each.value, "trailers")) {
       add("te", "trailers");
     }

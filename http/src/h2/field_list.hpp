@@ -17,7 +17,8 @@ class field_list {
  public:
   void clear() noexcept { fields_.clear(); }
 
-  void add(std::string_view name, std::string_view value);
+  /// `name` is a literal in lower case, which nghttp2 need not copy.
+  void add(std::string_view name, std::string_view value) { push(name, value, NGHTTP2_NV_FLAG_NO_COPY_NAME); }
   /// Leaves out `unwanted`, Content-Length, and the fields that concern an HTTP/1 connection.
   void add_all(const headers& fields, detail::known_set unwanted = detail::known::none);
   void add_status(int status) { add_number(":status", static_cast<std::uint64_t>(status), status_); }
@@ -29,6 +30,7 @@ class field_list {
  private:
   using digits = std::array<char, 20>;
 
+  void push(std::string_view name, std::string_view value, std::uint8_t flags);
   void add_number(std::string_view name, std::uint64_t number, digits& place);
 
   std::vector<nghttp2_nv> fields_;
