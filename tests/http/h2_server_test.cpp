@@ -187,6 +187,13 @@ TEST_CASE("a dropped body is discarded if it is small, and otherwise the client 
   CHECK(client.await_reset(endless) == "NO_ERROR");
 }
 
+TEST_CASE("a client that ignores the ping after an early answer is still asked to stop") {
+  const site server(protocol::http2, router());
+  h2_wire client = server.connect_http2();
+  client.answers_pings = false;
+  CHECK(client.await_reset(post(client, "/", {{"content-length", "1000000"}})) == "NO_ERROR");
+}
+
 TEST_CASE("a shutdown sends GOAWAY, lets the streams that it names finish, and starts no other") {
   const auto [release, released] = make_promise<void>();
   journal events;

@@ -161,6 +161,8 @@ void h2_wire::take_frame(std::uint8_t type, std::uint8_t flags, std::int32_t id,
     goaway = {static_cast<std::int32_t>(number_in(payload.substr(0, 4))), number_in(payload.substr(4, 4))};
   } else if (type == NGHTTP2_PING && is_ack) {
     ++pings_answered_;
+  } else if (type == NGHTTP2_PING && answers_pings) {
+    connection_.send(frame(NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, payload));
   } else if (type == NGHTTP2_SETTINGS) {
     // They are never acknowledged, so the server refuses a stream past its limit and keeps the connection.
     for (; !payload.empty(); payload.remove_prefix(6)) {

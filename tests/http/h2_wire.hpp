@@ -76,6 +76,7 @@ class h2_wire {
   /// Returns once the server has acted on all that was sent, and says whether it still answers.
   bool ping();
 
+  bool answers_pings = true;
   std::optional<farewell> goaway;
   std::map<std::uint16_t, std::uint32_t> settings;
 

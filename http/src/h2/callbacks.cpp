@@ -1,6 +1,7 @@
 #include "http/src/h2/callbacks.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <string>
 
@@ -121,6 +122,7 @@ int callbacks::on_frame(session& self, const nghttp2_frame* frame) {
   const std::uint8_t type = frame->hd.type;
   if (type == NGHTTP2_SETTINGS) self.has_peer_settings_ = true;
   if (type == NGHTTP2_GOAWAY) note_goaway(self, frame->goaway, "the peer ended the connection with ");
+  if (type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0) note_ping_answered(self, frame->ping);
   if (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA) return 0;
   if (stream* subject = find(self, frame->hd.stream_id)) {
     if (type == NGHTTP2_HEADERS) subject->note_fields(self.arriving_);
@@ -128,6 +130,12 @@ int callbacks::on_frame(session& self, const nghttp2_frame* frame) {
   }
   if (type == NGHTTP2_HEADERS) self.arriving_.clear();
   return 0;
+}
+
+void callbacks::note_ping_answered(session& self, const nghttp2_ping& frame) noexcept {
+  std::int32_t id = 0;
+  std::memcpy(&id, frame.opaque_data, sizeof id);
+  if (stream* subject = find(self, id)) subject->note_ping_answered();
 }
 
 void callbacks::note_goaway(session& self, const nghttp2_goaway& frame, std::string_view who) {

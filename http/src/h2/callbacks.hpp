@@ -30,6 +30,7 @@ struct callbacks {
 
   static int object(session& self, std::uint32_t code, std::string_view reason) noexcept;
   static stream* find(session& self, std::int32_t id) noexcept;
+  static void note_ping_answered(session& self, const nghttp2_ping& frame) noexcept;
   static void note_goaway(session& self, const nghttp2_goaway& frame, std::string_view who);
 };
 

@@ -101,6 +101,8 @@ class stream : public xf::detail::list_node<stream>, public turn {
   friend struct callbacks;
 
   enum class ending : std::uint8_t { unknown, whole, broken };
+  /// The steps towards asking the peer to send no more.
+  enum class stopping : std::uint8_t { not_begun, pinged, due };
 
   struct timer : xf::detail::coarse_timer {
     timer(hook callback, stream& self) noexcept : coarse_timer(callback), owner(self) {}
@@ -112,8 +114,10 @@ class stream : public xf::detail::list_node<stream>, public turn {
   void note_peer_finished() noexcept;
   void note_closed(std::uint32_t code) noexcept;
   void note_sent(std::uint64_t written, bool is_last) noexcept;
+  void note_ping_answered() noexcept;
 
   void follow_discarding() noexcept;
+  void stop_peer() noexcept;
   void on_input_time() noexcept;
 
   ssize_t measure_frame(std::size_t most, std::uint32_t& flags);
@@ -143,6 +147,7 @@ class stream : public xf::detail::list_node<stream>, public turn {
   std::uint64_t last_byte_at_ = 0;  // in all that the session has written
   ending ending_ = ending::unknown;
 
+  stopping stopping_ = stopping::not_begun;
   bool has_head_ = false;
   bool peer_finished_ = false;
   bool trailers_too_large_ = false;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "http/src/h2/session.hpp"
 #include "http/src/h2/tunnel_end.hpp"
@@ -9,6 +11,7 @@ namespace {
 
 constexpr std::size_t largest_window = std::size_t{4} << 20;
 constexpr std::size_t window_growth_factor = 4;
+constexpr clock::duration time_to_answer_a_ping = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -64,8 +67,24 @@ void stream::follow_discarding() noexcept {
   const bool goes_on = received_ < discard_until_ && !input_is_cut();
   if (goes_on) open_window(received_ - released_);
   if (!finished_) return;
-  if (!goes_on) return reset(NGHTTP2_NO_ERROR);
+  if (!goes_on) return stop_peer();
   if (!input_timer_.armed()) loop().arm(input_timer_, discard_patience_);
+}
+
+// curl 7.88 loses an answer that it reads together with the reset. A ping that names the stream keeps the two apart.
+void stream::stop_peer() noexcept {
+  if (stopping_ == stopping::due || input_is_cut()) return reset(NGHTTP2_NO_ERROR);
+  if (std::exchange(stopping_, stopping::pinged) == stopping::pinged) return;
+  std::array<std::uint8_t, sizeof nghttp2_ping::opaque_data> name{};
+  std::memcpy(name.data(), &id_, sizeof id_);
+  session_.insist(nghttp2_submit_ping(session_.library(), NGHTTP2_FLAG_NONE, name.data()));
+  loop().arm(input_timer_, time_to_answer_a_ping);
+}
+
+void stream::note_ping_answered() noexcept {
+  if (stopping_ != stopping::pinged) return;
+  stopping_ = stopping::due;
+  wake();
 }
 
 // A window starts small, so that streams which nobody reads cost little, and grows as they are read.
@@ -86,6 +105,7 @@ void stream::open_window(std::size_t size) noexcept {
 void stream::on_input_time() noexcept {
   if (!has_head_) return session_.fail(NGHTTP2_ENHANCE_YOUR_CALM, "a head did not arrive in time");
   discard_until_ = 0;
+  stopping_ = stopping::due;
   wake();
 }
 
