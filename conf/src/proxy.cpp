@@ -32,11 +32,17 @@ void read_upstream_timeouts(const setting& timeouts, http::proxy_options& into) 
   read_timeout(timeouts, "tunnel", into.tunnel_timeout);
 }
 
+http::http2_mode read_http2_mode(const setting& mode) {
+  const std::string_view chosen = mode.choice({"negotiated", "prior_knowledge", "off"});
+  if (chosen == "off") return http::http2_mode::off;
+  return chosen == "negotiated" ? http::http2_mode::negotiated : http::http2_mode::prior_knowledge;
+}
+
 }  // namespace
 
 http::handler read_proxy(const setting& proxy) {
-  proxy.allow_only(
-      {"upstreams", "balance", "host", "trusted_peers", "tls", "timeouts", "failure_pause", "max_connections"});
+  proxy.allow_only({"upstreams", "balance", "host", "trusted_peers", "tls", "http2", "timeouts", "failure_pause",
+                    "max_connections"});
   http::proxy_options options;
   const auto security = proxy.find("tls");
   options.tls = security ? read_upstream_tls(*security) : tls::client_context();
@@ -50,6 +56,7 @@ http::handler read_proxy(const setting& proxy) {
   }
   if (const auto host = proxy.find("host")) options.rewrite_host = host->choice({"client", "upstream"}) == "upstream";
   if (const auto peers = proxy.find("trusted_peers")) options.trusted_peers = read_ranges(*peers);
+  if (const auto mode = proxy.find("http2")) options.http2 = read_http2_mode(*mode);
   if (const auto timeouts = proxy.find("timeouts")) read_upstream_timeouts(*timeouts, options);
   if (const auto pause = proxy.find("failure_pause")) options.failure_pause = pause->duration();
   if (const auto limit = proxy.find("max_connections")) options.max_connections = limit->whole_number(1, 1'000'000);

@@ -212,6 +212,7 @@ class Refusals(ProgramTest):
             ('.balance: expected "round_robin" or "fewest_in_flight"', {"balance": "random"}),
             ('.host: expected "client" or "upstream"', {"host": "a.test"}),
             ('.trusted_peers[0]: address range "10.0.0.1/8"', {"trusted_peers": ["10.0.0.1/8"]}),
+            ('.http2: expected "negotiated", "prior_knowledge" or "off"', {"http2": "on"}),
             (".timeouts.head: expected a time above zero", {"timeouts": {"head": "0s"}}),
             ('.tls: the key "key" is missing', {"tls": {"cert": "a.pem"}})]
         for message, members in cases:

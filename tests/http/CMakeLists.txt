@@ -16,7 +16,7 @@ xfuture_test(http2_server_test
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_proxy_test
-  SOURCES proxy_balance_test.cpp proxy_test.cpp
+  SOURCES proxy_balance_test.cpp proxy_h2_test.cpp proxy_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test

@@ -22,6 +22,7 @@ client client_for(const std::string& target, const proxy_options& options) {
                       .idle_timeout = options.idle_timeout,
                       .max_connections = options.max_connections,
                       .max_idle = most_idle_upstream_connections,
+                      .http2 = options.http2,
                       .raw = true};
   made.resolver = options.resolver;
   if (target.starts_with("unix:")) {

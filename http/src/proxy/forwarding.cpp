@@ -1,13 +1,13 @@
 #include "http/src/proxy/forwarding.hpp"
 
 #include <algorithm>
-#include <random>
 #include <string>
 
 #include <xfuture/http/origin.hpp>
 
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
+#include "http/internal/websocket_key.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/known_fields.hpp"
 #include "http/src/message/pairs.hpp"
@@ -88,20 +88,12 @@ bool climbs(std::string_view path) noexcept {
   return false;
 }
 
-// HTTP/2 has no key, and an HTTP/1.1 server insists on one: 16 random bytes in base64.
-std::string new_websocket_key() {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::random_device source;
-  std::string key;
-  while (key.size() < 21) key += digits[source() % digits.size()];
-  return key + digits[16 * (source() % 4)] + "==";
-}
-
 void add_upgrade(headers& fields, std::string_view protocol) {
   fields.add("Connection", "Upgrade");
   fields.add("Upgrade", protocol);
-  if (equals_ignoring_case(protocol, "websocket") && !fields.contains("sec-websocket-key")) {
-    fields.add("Sec-WebSocket-Key", new_websocket_key());
+  // HTTP/2 has no key, and an HTTP/1.1 server insists on one.
+  if (equals_ignoring_case(protocol, "websocket") && !fields.contains(websocket_key_field)) {
+    fields.add(websocket_key_field, make_websocket_key());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <xfuture/core/log.hpp>
 #include <xfuture/core/task.hpp>
 
+#include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/client/outgoing.hpp"
 #include "http/src/proxy/answer.hpp"
@@ -45,6 +46,8 @@ class reverse_proxy {
 
   xfuture<response> serve(request incoming) {
     if (auto own = answer_without_upstream(incoming, upstreams_.any_has_path())) co_return std::move(*own);
+    // A stream that announced no data may still send some, and its head alone would be a whole request.
+    if (access::source_of(incoming.body()) != nullptr && incoming.body().size() == 0U) co_await incoming.body().read();
 
     bool may_repeat = is_idempotent(incoming.method());
     std::optional<upload_record> upload;

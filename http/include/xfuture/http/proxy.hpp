@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <xfuture/http/client.hpp>
 #include <xfuture/http/handler.hpp>
 #include <xfuture/net/address_range.hpp>
 #include <xfuture/net/resolver.hpp>
@@ -29,6 +30,7 @@ struct proxy_options {
   bool rewrite_host = false;  ///< whether `Host` names the upstream, in place of what the client asked for
   std::optional<xf::tls::client_context> tls = {};  ///< for HTTPS upstreams; without one, the system's authorities
   std::optional<net::resolver> resolver = {};
+  http2_mode http2 = http2_mode::negotiated;  ///< with the upstreams; gRPC without TLS needs `prior_knowledge`
 
   clock::duration connect_timeout = std::chrono::seconds(5);  ///< for the name, the connection and TLS
   clock::duration head_timeout = std::chrono::seconds(60);    ///< from the request's end to that of the answer's head
