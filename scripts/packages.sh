@@ -9,9 +9,11 @@ test_build_packages=(catch2 libpq-dev python3:python3)
 test_packages=(curl:curl g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)
 test_packages+=(prometheus:promtool python3-jsonschema)
 test_packages+=(python3-websockets redis-server:redis-server chromium:chromium chromium-driver:chromedriver)
+test_packages+=(nghttp2-client:h2load nghttp2-server:nghttpd)
 sanitizer_packages=(libclang-rt-19-dev llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
 bench_packages+=(haproxy:haproxy libboost-fiber-dev libcurl4-openssl-dev)
+bench_packages+=(nghttp2-client:h2load nghttp2-server:nghttpd)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck flake8:flake8
   mypy:mypy git:git libboost-fiber-dev libcurl4-openssl-dev libh2o-evloop-dev)
 

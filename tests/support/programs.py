@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import time
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +62,11 @@ def free_port() -> int:
     """For a peer that does not take port 0."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class ProgramTest(unittest.TestCase):
@@ -128,6 +133,12 @@ class ProgramTest(unittest.TestCase):
             finally:
                 process.kill()
 
+    def await_start(self, name: str, process: subprocess.Popen[bytes], has_started: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not has_started():
+            self.assertTrue(process.poll() is None and time.monotonic() < deadline, f"{name} did not start")
+            time.sleep(0.01)
+
     @contextmanager
     def nginx(self, content: str) -> Iterator[None]:
         """Yields once nginx listens, with `content` in its http block and the scratch folder as its prefix."""
@@ -136,11 +147,21 @@ class ProgramTest(unittest.TestCase):
         pid_file.unlink(missing_ok=True)
         with subprocess.Popen(["nginx", "-p", str(self.folder), "-c", "nginx.conf", "-e", "stderr"]) as process:
             try:
-                deadline = time.monotonic() + PATIENCE
-                while not pid_file.exists():
-                    self.assertTrue(process.poll() is None and time.monotonic() < deadline, "nginx did not start")
-                    time.sleep(0.01)
+                self.await_start("nginx", process, pid_file.exists)
                 yield
+            finally:
+                process.kill()
+
+    @contextmanager
+    def nghttpd(self, *flags: str, tls: dict[str, str] | None = None) -> Iterator[str]:
+        """Yields its URL once it serves site/. `tls` is what `make_certificate` gave."""
+        port = free_port()
+        security = [tls["key"], tls["cert"]] if tls else ["--no-tls"]
+        with subprocess.Popen(["nghttpd", "--address=127.0.0.1", *flags, str(port), *security],
+                              cwd=self.site) as process:
+            try:
+                self.await_start("nghttpd", process, lambda: is_listening(port))
+                yield f"{'https' if tls else 'http'}://127.0.0.1:{port}"
             finally:
                 process.kill()
 
