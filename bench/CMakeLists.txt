@@ -25,6 +25,9 @@ target_link_libraries(client_load PRIVATE xfuture::http CURL::libcurl)
 add_custom_target(bench_client)
 add_dependencies(bench_client testbed client_load)
 
+add_custom_target(bench_http2)
+add_dependencies(bench_http2 testbed h2o_peer)
+
 add_custom_target(bench_proxy)
 add_dependencies(bench_proxy testbed xfserve load)
 

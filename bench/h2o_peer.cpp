@@ -41,6 +41,7 @@ SSL_CTX* make_tls_context(const std::string& cert, const std::string& key) {
       SSL_CTX_set1_groups_list(context, "X25519:P-256") != 1) {
     throw std::runtime_error("cannot use the certificate " + cert + " with the key " + key);
   }
+  h2o_ssl_register_alpn_protocols(context, h2o_http2_alpn_protocols);
   return context;
 }
 

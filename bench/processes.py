@@ -111,11 +111,18 @@ class Servers:
         pid_file = self._scratch / "nginx.pid"  # written once the port is bound
         pid_file.unlink(missing_ok=True)
         with self._started(["nginx", "-p", str(self._scratch), "-c", "nginx.conf", "-e", "stderr"]) as process:
-            deadline = time.monotonic() + PATIENCE_SECONDS
-            while not pid_file.exists():
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise BenchError("nginx did not start")
-                time.sleep(0.01)
+            _await_start("nginx", process, pid_file.exists)
+            yield Running(process.pid, port)
+
+    @contextmanager
+    def nghttpd(self, tls: bool) -> Iterator[Running]:
+        """It serves only files, and keeps them open."""
+        port = _free_port()
+        (self._scratch / "plaintext").write_text("Hello, World!")
+        security = [str(self._scratch / name) for name in ("key.pem", "cert.pem")] if tls else ["--no-tls"]
+        command = ["nghttpd", "--address=127.0.0.1", f"--htdocs={self._scratch}", str(port), *security]
+        with self._started(command) as process:
+            _await_start("nghttpd", process, lambda: _takes_connections(port))
             yield Running(process.pid, port)
 
     @contextmanager
@@ -171,7 +178,20 @@ def _announced_port(name: str, process: subprocess.Popen[str]) -> int:
     return int(announcement[1])
 
 
+def _await_start(name: str, process: subprocess.Popen[str], has_started: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not has_started():
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise BenchError(f"{name} did not start")
+        time.sleep(0.01)
+
+
+def _takes_connections(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def _free_port() -> int:
-    """nginx does not take port 0."""
+    """nginx and nghttpd do not take port 0."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])

@@ -1,0 +1,67 @@
+"""Measures the CPU time that testbed spends on an HTTP/2 request from h2load, beside libh2o and nghttpd."""
+
+import ctypes
+import re
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import report
+from processes import BenchError, Running, Servers, pinned, run_suite, two_cores
+from server import H2O, XFUTURE, Case, Contender, Generator, compare, parse_flags, suite_parser
+
+CONNECTIONS = 16
+STREAMS = 32
+
+CASES = {
+    "plain": Case("plain", depth=STREAMS),
+    "tls": Case("TLS", depth=STREAMS, tls=True),
+}
+MATCHES = {
+    "h2o": (XFUTURE, H2O),
+    "nghttpd": (XFUTURE, Contender("nghttpd", Servers.nghttpd)),
+    "asio": (Contender("xfuture on Asio", partial(Servers.testbed, driver="asio")), H2O),
+}
+
+
+def cpu_seconds_of(server: Running) -> float:
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(server.pid, ctypes.byref(clock)) != 0:
+        raise BenchError(f"there is no process {server.pid}")
+    return time.clock_gettime(clock.value)
+
+
+class H2load(Generator):
+    def measure(self, server: Running, path: str, case: Case) -> report.Sample:
+        command = [str(self.program), f"--clients={CONNECTIONS}", f"--max-concurrent-streams={case.depth}",
+                   f"--duration={round(self.seconds * 1000)}ms", "--tls13-ciphers=TLS_AES_128_GCM_SHA256",
+                   f"{'https' if case.tls else 'http'}://127.0.0.1:{server.port}{path}"]
+        before = cpu_seconds_of(server)
+        run = subprocess.run(pinned(self.core, command), capture_output=True, text=True)
+        spent = cpu_seconds_of(server) - before
+        tally = re.search(r"protocol: h2.* ([1-9]\d*) succeeded, 0 failed, 0 errored.* 0 3xx", run.stdout, re.DOTALL)
+        if run.returncode != 0 or tally is None:
+            raise BenchError(f"{case.name}: not every request succeeded over HTTP/2:\n{run.stdout}{run.stderr}")
+        return report.Sample(spent * 1e6 / int(tally[1]), spent / self.seconds)
+
+
+def main() -> None:
+    flags = parse_flags(suite_parser("http2", __doc__, CASES, MATCHES, "xfuture against libh2o, against nghttpd, and "
+                                     "on its Asio driver against libh2o"))
+    server_core, generator_core = two_cores()
+    generator = H2load(Path("h2load"), generator_core, flags.seconds)
+    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
+        servers = Servers(flags.bin, Path(scratch), server_core)
+        print(f"The server's CPU time for an HTTP/2 request: medians of {flags.pairs} alternating pairs of "
+              f"{flags.seconds} s runs, with {CONNECTIONS} connections of {STREAMS} streams.\n"
+              f"A/B under 1 means that A is ahead. {report.hardware()}.\n")
+        print(report.HEADER, flush=True)
+        for a, b in (MATCHES[name] for name in flags.matches):
+            for case in (CASES[name] for name in flags.cases):
+                print(compare(servers, generator, case, a, b, flags.pairs), flush=True)
+
+
+if __name__ == "__main__":
+    run_suite(main)
