@@ -96,7 +96,7 @@ int main(int argc, char** argv) try {
   CLI::App flags("Times the future's own operations beside their peers, in nanoseconds each");
   flags.add_option("--pairs", pairs, "pairs of runs for each case")->check(CLI::Range(1, 10000))->capture_default_str();
   flags.add_option("--seconds", seconds, "length of the slower side's run")
-      ->check(CLI::PositiveNumber)
+      ->check(CLI::Range(0.001, 60.0))
       ->capture_default_str();
   flags.add_option("--cases", keys, "default: all")->check(CLI::IsMember(keys));
   CLI11_PARSE(flags, argc, argv);

@@ -95,6 +95,27 @@ TEST_CASE("a coroutine's locals and parameters are gone before its future ends")
   if (throws) CHECK_THROWS_AS(outcome.get(), std::domain_error);
 }
 
+TEST_CASE("a coroutine that never waits leaves nothing behind, and its token and handle outlive it") {
+  int destroyed = 0;
+  token kept;
+  task handle;
+  const auto body = [&](auto /*parameter*/, int keeps) -> xfuture<int> {
+    if (keeps == 1) kept = this_task::token();
+    if (keeps == 2) handle = this_task::handle();
+    co_return keeps;
+  };
+  for (const int keeps : {0, 1, 2}) {
+    const auto ended = body(on_destruction([&] { ++destroyed; }), keeps);
+    CHECK(destroyed == keeps + 1);
+    CHECK(ended.get() == keeps);
+    CHECK(thrown_kind(this_task::handle) == "state");
+  }
+  CHECK(handle.state() == task_state::succeeded);
+  const auto other = make_promise<int>();  // which would take the memory of a future that had been freed too early
+  other.future.cancel();
+  CHECK_FALSE(kept.requested());
+}
+
 TEST_CASE("an await reads as get() does, and settle gives a failure as a value") {
   run([]() -> xfuture<void> {
     const auto shared = resolved(std::string("text"));

@@ -4,6 +4,7 @@
 
 #include <xfuture/core/detail/byte_buffer.hpp>
 
+#include "core/internal/brief_spin.hpp"
 #include "tests/core/helpers.hpp"
 #include "tests/support/allocations.hpp"
 
@@ -156,6 +157,22 @@ TEST_CASE("every size gets a block that is large enough, from a bin of one capac
     if (capacity < size || (earlier != 0 && earlier != capacity)) ++faults;
   }
   CHECK(faults == 0);
+}
+
+TEST_CASE("a spin that is in vain is tried ever more rarely, and one that succeeds every time") {
+  const bool succeeds = GENERATE(true, false);
+  detail::brief_spin spin;
+  int tries = 0;
+  for (int call = 0; call < 1000; ++call) {
+    bool tried = false;
+    const bool held = spin.until([&] {
+      tried = true;
+      return succeeds;
+    });
+    REQUIRE(held == succeeds);
+    tries += tried ? 1 : 0;
+  }
+  CHECK(tries == (succeeds ? 1000 : 9));
 }
 
 TEST_CASE("the pool reuses blocks, keeps a bounded number, and gives them back") {

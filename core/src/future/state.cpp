@@ -111,8 +111,13 @@ error state_base::read_error() noexcept {
 
 void state_base::raise() { read_error().raise(); }
 
-// A value may own further futures, so past a small depth the outermost call takes over.
 void state_base::expire() noexcept {
+  const bool has_nothing_to_destroy = plain_steps_ != 0 && !error_ && stands_alone();
+  has_nothing_to_destroy ? pool_free(this, plain_steps_ * pool_step) : expire_in_bounded_stack();
+}
+
+// A value may own further futures, so past a small depth the outermost call takes over.
+[[gnu::noinline]] void state_base::expire_in_bounded_stack() noexcept {
   owners_.store(0, std::memory_order_relaxed);  // a sole owner leaves without counting, and a pin may still look
   thread_context& thread = this_thread;
   if (thread.expiry_depth >= deepest_expiry) {
@@ -134,6 +139,7 @@ void state_base::drop_contents() noexcept {
     }
     error_.reset();
   }
+  if (stands_alone()) return delete this;
   drop_value();
   unpin();
 }

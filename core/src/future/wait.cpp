@@ -6,6 +6,7 @@
 #include <xfuture/core/future.hpp>
 
 #include "core/internal/blocker.hpp"
+#include "core/internal/brief_spin.hpp"
 
 namespace xf {
 namespace {
@@ -19,8 +20,10 @@ class sleeping_thread final : public detail::blocker {
   }
 
   void block(const blocked_call& call) override {
-    std::unique_lock lock(mutex_);
+    static constinit thread_local detail::brief_spin spin;
     const auto decided = [&] { return call.decided(); };
+    if (call.deadline == clock::never && spin.until(decided)) return;
+    std::unique_lock lock(mutex_);
     if (call.deadline == clock::never) {
       woken_.wait(lock, decided);
     } else {

@@ -64,6 +64,7 @@ void pool_threads::add_thread() {
 
 void pool_threads::serve() noexcept {
   employer = this;
+  brief_spin spin;
   std::unique_lock guard(mutex_);
   do {
     while (work* item = queue_.pop_front()) {
@@ -71,22 +72,28 @@ void pool_threads::serve() noexcept {
       item->run(*item);
       guard.lock();
     }
-  } while (sleep(guard));
+  } while (sleep(guard, spin));
   if (users_ != 0) retire(guard);
 }
 
 // False if the thread is to end.
-bool pool_threads::sleep(std::unique_lock<std::mutex>& guard) {
+bool pool_threads::sleep(std::unique_lock<std::mutex>& guard, brief_spin& spin) {
   const auto has_news = [this] { return wake_ups_ != 0 || users_ == 0; };
   ++sleepers_;
   if (when_idle_ == when_idle::stay) {
+    guard.unlock();
+    spin.until([this] { return wake_ups_.load(std::memory_order_relaxed) != 0; });
+    guard.lock();
     woken_.wait(guard, has_news);
   } else {
     woken_.wait_for(guard, longest_idle, has_news);
   }
-  const bool has_work = wake_ups_ != 0;
-  --(has_work ? wake_ups_ : sleepers_);
-  return has_work;
+  if (wake_ups_ == 0) {
+    --sleepers_;
+    return false;
+  }
+  --wake_ups_;
+  return true;
 }
 
 void pool_threads::retire(std::unique_lock<std::mutex>& guard) {

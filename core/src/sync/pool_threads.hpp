@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <memory>
@@ -8,6 +9,8 @@
 #include <vector>
 
 #include <xfuture/core/detail/work.hpp>
+
+#include "core/internal/brief_spin.hpp"
 
 namespace xf::detail {
 
@@ -32,7 +35,7 @@ class pool_threads : public std::enable_shared_from_this<pool_threads> {
  private:
   void add_thread();
   void serve() noexcept;
-  bool sleep(std::unique_lock<std::mutex>& guard);
+  bool sleep(std::unique_lock<std::mutex>& guard, brief_spin& spin);
   void retire(std::unique_lock<std::mutex>& guard);
 
   const std::size_t most_threads_;
@@ -43,8 +46,8 @@ class pool_threads : public std::enable_shared_from_this<pool_threads> {
   std::vector<std::thread> threads_;
   std::thread retired_;  // the last one to end for lack of work, which joins the one before it
   std::size_t users_ = 0;
-  std::size_t sleepers_ = 0;  // those for whom there is no wake-up yet
-  std::size_t wake_ups_ = 0;
+  std::size_t sleepers_ = 0;              // those for whom there is no wake-up yet
+  std::atomic<std::size_t> wake_ups_{0};  // written under the lock
 };
 
 }  // namespace xf::detail

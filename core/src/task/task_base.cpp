@@ -104,7 +104,6 @@ bool coroutine_base::suspend_on(const any_future& awaited, std::source_location 
     return false;
   }
   wait_for(*access::state_of(awaited), requests::pass_on, where);
-  has_waited_ = true;
   leave();
   return true;
 }
@@ -119,16 +118,11 @@ void coroutine_base::resume(work& self) noexcept {
 void coroutine_base::finish() noexcept {
   state_base& own = own_state();
   const future_state ending = ending_;
-  const bool handed_out = has_waited_;
   set_outcome(ending);
   leave();
   frame_.destroy();
-  if (handed_out) {
-    own.publish(ending);
-    own.release(state_base::one_keeper);
-  } else {
-    own.publish_unseen(ending);
-  }
+  own.publish(ending);
+  own.release(state_base::one_keeper);
 }
 
 }  // namespace xf::detail

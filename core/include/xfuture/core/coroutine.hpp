@@ -39,17 +39,24 @@ class coroutine_base : public task_base, public pooled {
   future_state ending_ = future_state::resolved;
 
  private:
-  struct finisher : std::suspend_always {
+  struct finisher {
     explicit finisher(coroutine_base& ended) noexcept : coroutine(ended) {}
+    bool await_ready() const noexcept { return coroutine.finish_unseen(); }
     void await_suspend(std::coroutine_handle<> /*frame*/) const noexcept { coroutine.finish(); }
+    void await_resume() const noexcept {}
     coroutine_base& coroutine;
   };
 
   static void resume(work& self) noexcept;
   void finish() noexcept;
+  // One that never waited has not returned its future yet, so nobody can see that end before the parameters do.
+  bool finish_unseen() noexcept {
+    if (has_ties() || ending_ != future_state::resolved || !own_state().resolve_unseen()) return false;
+    leave();
+    return true;
+  }
 
   std::coroutine_handle<> frame_;
-  bool has_waited_ = false;
 };
 
 template <class Future, bool AsResult>

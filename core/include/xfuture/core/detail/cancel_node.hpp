@@ -53,9 +53,15 @@ class cancel_node : public pooled {
 
  protected:
   bool pinned_once() const noexcept { return pins_.load(std::memory_order_acquire) == 1; }
+  /// Whether the holder of a pin may just free the node, since nothing else refers to it.
+  bool stands_alone() const noexcept {
+    return parent_ == nullptr && pinned_once() && lock_.is_free() && hooks_.empty();
+  }
 
   spin_lock lock_;
-  std::atomic<bool> collected_{false};  // a future's, but here it takes no room
+  // These are a future's, but here they take no room.
+  std::atomic<bool> collected_{false};
+  std::uint8_t plain_steps_ = 0;  // its size in steps of the pool if its value needs no destructor, or else zero
 
  private:
   friend struct graph_access;

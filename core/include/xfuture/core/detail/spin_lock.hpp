@@ -20,9 +20,10 @@ class spin_lock {
     for (backoff wait; held_.exchange(true, std::memory_order_acquire);) wait.pause();
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
+  bool is_free() const noexcept { return !held_.load(std::memory_order_acquire); }
   /// Lets a holder finish unlocking before the memory is freed. Nobody else may be about to lock.
   void wait_until_free() const noexcept {
-    for (backoff wait; held_.load(std::memory_order_acquire);) wait.pause();
+    for (backoff wait; !is_free();) wait.pause();
   }
 
  private:

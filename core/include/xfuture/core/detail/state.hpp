@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include <xfuture/core/detail/cancel_node.hpp>
@@ -32,8 +33,10 @@ class state_base : public cancel_node {
   static constexpr std::uint64_t one_keeper = std::uint64_t{1} << 32;
 
   /// A pending state is born with one future and one promise, and a complete one with only the future.
-  explicit state_base(future_state initial) noexcept
-      : owners_(initial == future_state::pending ? one_future + one_keeper : one_future), state_(initial) {}
+  state_base(future_state initial, std::uint8_t plain_steps) noexcept
+      : owners_(initial == future_state::pending ? one_future + one_keeper : one_future), state_(initial) {
+    plain_steps_ = plain_steps;
+  }
 
   void retain(std::uint64_t owner) noexcept { owners_.fetch_add(owner, std::memory_order_relaxed); }
   void release(std::uint64_t owner) noexcept {
@@ -64,15 +67,13 @@ class state_base : public cancel_node {
   /// Claims, and publishes an ending that has no value.
   bool end(future_state ending, const error* failure = nullptr) noexcept;
 
-  /// Publishes and lets go of the promise, for a writer that knows that the first future has not been handed out yet.
-  void publish_unseen(future_state ending) noexcept {
-    if (ending != future_state::resolved || !pinned_once()) {
-      publish(ending);
-      release(one_keeper);
-      return;
-    }
-    state_.store(ending, std::memory_order_relaxed);
+  /// Resolves and lets go of the promise, for a writer that knows that the first future has not been handed out yet.
+  /// Does nothing, and returns false, if a token has been.
+  bool resolve_unseen() noexcept {
+    if (!pinned_once()) return false;
+    state_.store(future_state::resolved, std::memory_order_relaxed);
     owners_.store(one_future, std::memory_order_relaxed);
+    return true;
   }
 
   watch_status add_watch(watch& node) noexcept;
@@ -134,6 +135,7 @@ class state_base : public cancel_node {
 
   virtual void drop_value() noexcept = 0;
   void expire() noexcept;
+  void expire_in_bounded_stack() noexcept;
   void drop_contents() noexcept;
   void notify_watches() noexcept;
 
@@ -158,10 +160,10 @@ class state final : public state_base {
   static_assert(alignof(stored<T>) <= alignof(std::max_align_t), "a future cannot hold an over-aligned value");
 
  public:
-  explicit state(future_state initial) noexcept : state_base(initial) {}
+  explicit state(future_state initial) noexcept : state_base(initial, plain_steps()) {}
   template <class... Args>
   explicit state(std::in_place_t /*tag*/, Args&&... args)
-      : state_base(future_state::resolved), value_(std::in_place, std::forward<Args>(args)...) {}
+      : state_base(future_state::resolved, plain_steps()), value_(std::in_place, std::forward<Args>(args)...) {}
 
   /// Only for the writer. Returns the ending to publish, which is `failed` if the value's constructor threw.
   template <class... Args>
@@ -193,6 +195,11 @@ class state final : public state_base {
   }
 
  private:
+  static constexpr std::uint8_t plain_steps() noexcept {
+    constexpr bool is_plain = std::is_trivially_destructible_v<stored<T>> && sizeof(state) <= pool_largest_stepped;
+    return static_cast<std::uint8_t>(is_plain ? pool_capacity_for(sizeof(state)) / pool_step : 0);
+  }
+
   void drop_value() noexcept override { value_.reset(); }
 
   std::optional<stored<T>> value_;

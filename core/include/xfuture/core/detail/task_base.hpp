@@ -25,8 +25,11 @@ class task_base : public work, public list_node<task_base>, private watch, priva
   task_base(state_base& own, work::hook resume) noexcept
       : work(resume), watch(wake), cancel_hook(pass_request_on), own_(own) {}
   ~task_base() {
-    if (loop_ != nullptr || owns_record_) retire();
+    if (has_ties()) retire();
   }
+
+  /// Whether it has ever waited, or has an identity of its own.
+  bool has_ties() const noexcept { return loop_ != nullptr || owns_record_; }
 
   state_base& own_state() const noexcept { return own_; }
 
