@@ -55,7 +55,8 @@ class job final : public waiting_style, public pooled {
   }
   ~job() { --home_.running_jobs; }
 
-  bool run(bool wait_was_broken) noexcept {
+  // This and `suspend` are inlined, since the processor mispredicts each return that follows a switch of stacks.
+  [[gnu::always_inline]] bool run(bool wait_was_broken) noexcept {
     wait_was_broken_ = wait_was_broken;
     const postponed_work_aside aside;
     waiting_style* const outer_style = std::exchange(this_thread.waits_by, this);
@@ -99,7 +100,7 @@ class job final : public waiting_style, public pooled {
     if (this_thread.request_depth != 0) refuse_to_block("in a token's callback or a cancel hook");
   }
 
-  void suspend() {
+  [[gnu::always_inline]] void suspend() {
     {
       const postponed_work_aside aside;
       fiber_.suspend();
