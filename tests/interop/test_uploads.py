@@ -142,7 +142,7 @@ class Uploads(ProgramTest):
             [part] = json.load(connection.getresponse())
             growth = peak_memory(server) - before
         print(f"the peak of memory grew by {growth >> 10} KiB")
-        self.assertLess(growth, 32 << 20)  # io_uring delivers in bursts, which take about half of that
+        self.assertLess(growth, 32 << 20)
         with (self.folder / "saved" / part["file"]).open("rb") as saved:
             self.assertEqual([saved.read(len(block)) == block for _ in range(1024)], [True] * 1024)
             self.assertEqual(saved.read(), b"")
