@@ -267,6 +267,7 @@ TEST_CASE("a slow client slows a producer, and a slow handler slows a client") {
     while (sent < most_in_flight && upload.offer(block)) sent += block.size();
   }
   CHECK(sent < most_in_flight);
+  unread.reply.resolve(response(413));
 }
 
 TEST_CASE("100 Continue goes out on the first read, and not before") {

@@ -157,8 +157,7 @@ TEST_CASE("ambiguous framing is refused, runs no handler, and closes only its ow
       {request_text("POST /", "Transfer-Encoding: gzip, chunked\r\n", "0\r\n\r\n"), 501},
       {request_text("GET /%zz"), 400},
       {request_text("GET /a%00"), 400},
-      {request_text("GET /", "Expect: more\r\n"), 417},
-      {request_text("POST /", chunked, "0\r\nX: " + std::string(8192, 'x') + "\r\n\r\n"), 431}};
+      {request_text("GET /", "Expect: more\r\n"), 417}};
   for (const auto& [request, status] : cases) {
     CAPTURE(request);
     wire client = server.connect();
@@ -177,6 +176,16 @@ TEST_CASE("a bad chunk after the response has begun breaks that response off") {
   answer seen = client.read_head();
   CHECK(client.read_piece(seen) == "a");
   client.send("z\r\n" + hello_request);
+  CHECK(client.receive_all() == "\r\n");  // ends the chunk that was read, and no last chunk follows
+  CHECK_FALSE(client.ended_badly());
+}
+
+// They may take several reads, and so the handler may have begun.
+TEST_CASE("trailers past their limit are a 431, and close the connection") {
+  const site server(each_http1(), testbed::routes());
+  wire client = server.connect();
+  const std::string trailers = "0\r\nX: " + std::string(8192, 'x') + "\r\n\r\n";
+  CHECK(client.ask(request_text("POST /inspect/", chunked, trailers) + hello_request).status == 431);
   CHECK(client.ends_cleanly());
 }
 
