@@ -30,13 +30,19 @@ wait_route find_route(state_base& first, const unique_function<bool(const state_
 /// What a loop's own thread may see of one of its tasks.
 struct task_view {
   static const task_record* record_of(const task_base& task) noexcept { return task.record_; }
-  static const task_base* starter_of(const task_base& task) noexcept { return task.starter_; }
+  static const task_base* starter_of(const task_base& task) noexcept {
+    return task.waits_ ? task.waits_->starter : nullptr;
+  }
   static const task_base* caller_of(const task_base& task) noexcept { return task.caller_; }
   /// Null unless it waits for a future.
-  static state_base* awaited_by(const task_base& task) noexcept { return task.awaited_; }
-  static bool has_waited(const task_base& task) noexcept { return task.loop_ != nullptr; }
-  static clock::time_point waits_since(const task_base& task) noexcept { return task.waits_since_; }
-  static std::source_location place_of(const task_base& task) noexcept { return task.where_; }
+  static state_base* awaited_by(const task_base& task) noexcept { return task.waits_ ? task.waits_->awaited : nullptr; }
+  static bool has_waited(const task_base& task) noexcept { return task.waits_.has_value(); }
+  static clock::time_point waits_since(const task_base& task) noexcept {
+    return task.waits_ ? task.waits_->since : clock::time_point();
+  }
+  static std::source_location place_of(const task_base& task) noexcept {
+    return task.waits_ ? task.waits_->where : std::source_location();
+  }
 };
 
 }  // namespace xf::detail

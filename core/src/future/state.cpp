@@ -112,8 +112,8 @@ error state_base::read_error() noexcept {
 void state_base::raise() { read_error().raise(); }
 
 void state_base::expire() noexcept {
-  const bool has_nothing_to_destroy = plain_steps_ != 0 && !error_ && stands_alone();
-  has_nothing_to_destroy ? pool_free(this, plain_steps_ * pool_step) : expire_in_bounded_stack();
+  const bool has_nothing_to_destroy = plain_bin_ != 0 && !error_ && stands_alone();
+  has_nothing_to_destroy ? pool_free_in_bin(this, plain_bin_) : expire_in_bounded_stack();
 }
 
 // A value may own further futures, so past a small depth the outermost call takes over.

@@ -7,44 +7,44 @@
 
 namespace xf::detail {
 
-void task_base::begin_wait(std::source_location where) {
+task_base::waits::waits(task_base& waiter, loop_core& home) noexcept
+    : watch(wake), cancel_hook(pass_request_on), task(waiter), loop(home), starter(waiter.caller_) {}
+
+inline task_base::waits& task_base::begin_wait(std::source_location where) {
   if (!this_thread.may_suspend() && this_thread.task == this) refuse_to_suspend();
-  if (loop_ == nullptr) {
-    loop_ = &loop_core::current("await a pending future");
-    loop_->add(*this);
-    starter_ = caller_;
+  if (!waits_) {
+    waits_.emplace(*this, loop_core::current("await a pending future")).loop.add(*this);
     if (record_ != nullptr && !owns_record_) set_record(*record_);
   }
-  where_ = where;
-  waits_since_ = loop_->now();
+  waits_->where = where;
+  waits_->since = waits_->loop.now();
+  return *waits_;
 }
 
 void task_base::wait_for(state_base& awaited, requests policy, std::source_location where) {
-  begin_wait(where);
-  awaited_ = &awaited;
-  awaited.set_supervisor(loop_);
+  waits& current = begin_wait(where);
+  current.awaited = &awaited;
+  awaited.set_supervisor(&current.loop);
   own_.set_source(awaited, true);
-  if (policy == requests::pass_on) own_.add_hook(*this);
-  if (awaited.add_watch(*this) != watch_status::pending) loop_->schedule(*this);
+  if (policy == requests::pass_on) own_.add_hook(current);
+  if (awaited.add_watch(current) != watch_status::pending) current.loop.schedule(*this);
 }
 
-void task_base::wait_for_turn(std::source_location where) {
-  begin_wait(where);
-  loop_->schedule(*this);
-}
+void task_base::wait_for_turn(std::source_location where) { begin_wait(where).loop.schedule(*this); }
 
 void task_base::end_wait() noexcept {
-  loop_->note_task_ran();
-  if (awaited_ == nullptr) return;
+  if (!waits_) return;
+  waits_->loop.note_task_ran();
+  if (waits_->awaited == nullptr) return;
   own_.forget_source();
-  own_.remove_hook(*this);  // whose lock also waits for onlookers
-  awaited_ = nullptr;
+  own_.remove_hook(*waits_);  // whose lock also waits for onlookers
+  waits_->awaited = nullptr;
 }
 
 void task_base::break_wait() noexcept {
-  if (awaited_ == nullptr || !awaited_->detach_watch(*this, false)) return;
+  if (!waits_ || waits_->awaited == nullptr || !waits_->awaited->detach_watch(*waits_, false)) return;
   wait_broken_ = true;
-  loop_->schedule(*this);
+  waits_->loop.schedule(*this);
 }
 
 error broken_wait_error() noexcept {
@@ -53,12 +53,12 @@ error broken_wait_error() noexcept {
 }
 
 void task_base::wake(watch& self) noexcept {
-  auto& task = static_cast<task_base&>(self);
-  task.loop_->post(task);
+  const auto& woken = static_cast<waits&>(self);
+  woken.loop.post(woken.task);
 }
 
 void task_base::pass_request_on(cancel_hook& self) noexcept {
-  state_base& awaited = *static_cast<task_base&>(self).awaited_;
+  state_base& awaited = *static_cast<waits&>(self).awaited;
   if (!awaited.done()) awaited.request();
 }
 
@@ -86,7 +86,7 @@ void task_base::set_outcome(future_state ending) noexcept {
 }
 
 void task_base::retire() noexcept {
-  if (loop_ != nullptr) loop_->remove(*this);
+  if (waits_) waits_->loop.remove(*this);
   if (owns_record_) detail::release(*record_);
 }
 
@@ -119,7 +119,6 @@ void coroutine_base::finish() noexcept {
   state_base& own = own_state();
   const future_state ending = ending_;
   set_outcome(ending);
-  leave();
   frame_.destroy();
   own.publish(ending);
   own.release(state_base::one_keeper);

@@ -29,7 +29,10 @@ class coroutine_base : public task_base, public pooled {
   }
 
   std::suspend_never initial_suspend() const noexcept { return {}; }
-  auto final_suspend() noexcept { return finisher{*this}; }
+  auto final_suspend() noexcept {
+    leave();
+    return finisher{*this};
+  }
   void unhandled_exception() noexcept;
 
   /// False if the coroutine is to go on at once.
@@ -51,9 +54,7 @@ class coroutine_base : public task_base, public pooled {
   void finish() noexcept;
   // One that never waited has not returned its future yet, so nobody can see that end before the parameters do.
   bool finish_unseen() noexcept {
-    if (has_ties() || ending_ != future_state::resolved || !own_state().resolve_unseen()) return false;
-    leave();
-    return true;
+    return !has_ties() && ending_ == future_state::resolved && own_state().resolve_unseen();
   }
 
   std::coroutine_handle<> frame_;

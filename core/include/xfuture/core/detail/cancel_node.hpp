@@ -61,7 +61,7 @@ class cancel_node : public pooled {
   spin_lock lock_;
   // These are a future's, but here they take no room.
   std::atomic<bool> collected_{false};
-  std::uint8_t plain_steps_ = 0;  // its size in steps of the pool if its value needs no destructor, or else zero
+  std::uint8_t plain_bin_ = 0;  // its bin of the pool if its value needs no destructor, or else zero
 
  private:
   friend struct graph_access;

@@ -50,17 +50,16 @@ inline void* pool_allocate(std::size_t size) {
   return pool_allocate_fresh(size);
 }
 
+inline void pool_free_in_bin(void* block, std::size_t index) noexcept {
+  pool_bin& bin = pool_bins[index];
+  if (bin.room == 0) return pool_free_unbinned(block);
+  *static_cast<void**>(block) = bin.first;
+  bin.first = block;
+  --bin.room;
+}
+
 inline void pool_free(void* block, std::size_t size) noexcept {
-  if (size <= pool_largest) {
-    pool_bin& bin = pool_bins[pool_bin_of(size)];
-    if (bin.room != 0) {
-      *static_cast<void**>(block) = bin.first;
-      bin.first = block;
-      --bin.room;
-      return;
-    }
-  }
-  pool_free_unbinned(block);
+  size <= pool_largest ? pool_free_in_bin(block, pool_bin_of(size)) : pool_free_unbinned(block);
 }
 
 /// A base whose derived objects live in the pool. They are deleted as their own type or by a virtual destructor.

@@ -33,9 +33,9 @@ class state_base : public cancel_node {
   static constexpr std::uint64_t one_keeper = std::uint64_t{1} << 32;
 
   /// A pending state is born with one future and one promise, and a complete one with only the future.
-  state_base(future_state initial, std::uint8_t plain_steps) noexcept
+  state_base(future_state initial, std::uint8_t plain_bin) noexcept
       : owners_(initial == future_state::pending ? one_future + one_keeper : one_future), state_(initial) {
-    plain_steps_ = plain_steps;
+    plain_bin_ = plain_bin;
   }
 
   void retain(std::uint64_t owner) noexcept { owners_.fetch_add(owner, std::memory_order_relaxed); }
@@ -160,10 +160,10 @@ class state final : public state_base {
   static_assert(alignof(stored<T>) <= alignof(std::max_align_t), "a future cannot hold an over-aligned value");
 
  public:
-  explicit state(future_state initial) noexcept : state_base(initial, plain_steps()) {}
+  explicit state(future_state initial) noexcept : state_base(initial, plain_bin()) {}
   template <class... Args>
   explicit state(std::in_place_t /*tag*/, Args&&... args)
-      : state_base(future_state::resolved, plain_steps()), value_(std::in_place, std::forward<Args>(args)...) {}
+      : state_base(future_state::resolved, plain_bin()), value_(std::in_place, std::forward<Args>(args)...) {}
 
   /// Only for the writer. Returns the ending to publish, which is `failed` if the value's constructor threw.
   template <class... Args>
@@ -195,9 +195,10 @@ class state final : public state_base {
   }
 
  private:
-  static constexpr std::uint8_t plain_steps() noexcept {
-    constexpr bool is_plain = std::is_trivially_destructible_v<stored<T>> && sizeof(state) <= pool_largest_stepped;
-    return static_cast<std::uint8_t>(is_plain ? pool_capacity_for(sizeof(state)) / pool_step : 0);
+  static constexpr std::uint8_t plain_bin() noexcept {
+    static_assert(pool_bin_of(sizeof(state)) != 0);
+    constexpr bool is_plain = std::is_trivially_destructible_v<stored<T>> && sizeof(state) <= pool_largest;
+    return static_cast<std::uint8_t>(is_plain ? pool_bin_of(sizeof(state)) : 0);
   }
 
   void drop_value() noexcept override { value_.reset(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <source_location>
 #include <utility>
 
@@ -19,17 +20,16 @@ enum class requests : bool { stop_here, pass_on };
 
 /// Code that waits for futures and is resumed by its loop: a coroutine, or one of the library's own operations.
 /// It joins the loop only when it first has to wait, and the loop does not stop before it is destroyed, on that loop.
-class task_base : public work, public list_node<task_base>, private watch, private cancel_hook {
+class task_base : public work, public list_node<task_base> {
  public:
   /// `own` is the state of the task's future. The loop calls `resume` after each wait.
-  task_base(state_base& own, work::hook resume) noexcept
-      : work(resume), watch(wake), cancel_hook(pass_request_on), own_(own) {}
+  task_base(state_base& own, work::hook resume) noexcept : work(resume), own_(own) {}
   ~task_base() {
     if (has_ties()) retire();
   }
 
   /// Whether it has ever waited, or has an identity of its own.
-  bool has_ties() const noexcept { return loop_ != nullptr || owns_record_; }
+  bool has_ties() const noexcept { return waits_.has_value() || owns_record_; }
 
   state_base& own_state() const noexcept { return own_; }
 
@@ -61,20 +61,28 @@ class task_base : public work, public list_node<task_base>, private watch, priva
   friend class loop_core;
   friend struct task_view;
 
+  /// What a task needs only from its first wait on, so that a call that never waits does not pay for setting it up.
+  struct waits : watch, cancel_hook {
+    waits(task_base& waiter, loop_core& home) noexcept;
+
+    task_base& task;
+    loop_core& loop;
+    const task_base* const starter;  // only to compare with, since it may be gone
+    state_base* awaited = nullptr;
+    std::source_location where;
+    clock::time_point since;
+  };
+
   static void wake(watch& self) noexcept;
   static void pass_request_on(cancel_hook& self) noexcept;
-  void begin_wait(std::source_location where);
+  waits& begin_wait(std::source_location where);
   void break_wait() noexcept;
   void retire() noexcept;
 
   state_base& own_;
-  state_base* awaited_ = nullptr;
-  loop_core* loop_ = nullptr;
   task_base* caller_ = nullptr;
-  task_record* record_ = nullptr;       // borrowed from the caller until the first wait
-  const task_base* starter_ = nullptr;  // only to compare with, since it may be gone
-  std::source_location where_;
-  clock::time_point waits_since_;
+  task_record* record_ = nullptr;  // borrowed from the caller until the first wait
+  std::optional<waits> waits_;
   bool wait_broken_ = false;
   bool owns_record_ = false;
   bool holds_up_stop_ = false;
