@@ -6,7 +6,7 @@ target_link_libraries(xfuture_stream_suite PUBLIC xfuture_test_settings xfuture:
 xfuture_test(net_test
   SOURCES dial_test.cpp listener_test.cpp resolver_test.cpp serve_and_driver_test.cpp test_network_test.cpp udp_test.cpp
   LINK xfuture_stream_suite xfuture_test_allocations THREADED EACH_DRIVER)
-# udp_test.cpp makes this call find no room.
-target_link_options(net_test PRIVATE LINKER:--wrap=sendto)
+# udp_test.cpp makes the first call find no room, and serve_and_driver_test.cpp has the second make small queues.
+target_link_options(net_test PRIVATE LINKER:--wrap=sendto,--wrap=io_uring_queue_init_params)
 
 xfuture_script_test(net_examples test_examples.py EACH_DRIVER)

@@ -1,3 +1,4 @@
+#include <linux/io_uring.h>
 #include <sys/ioctl.h>
 
 #include <array>
@@ -8,6 +9,19 @@
 #include "tests/net/raw_socket.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/sanitized.hpp"
+
+namespace {
+thread_local bool next_ring_is_tiny = false;
+}
+
+// The real queues overflow only with thousands of sockets. Weak, for a build without liburing.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] int __real_io_uring_queue_init_params(unsigned entries, void* ring, io_uring_params* wishes);
+extern "C" int __wrap_io_uring_queue_init_params(unsigned entries, void* ring, io_uring_params* wishes) {
+  if (std::exchange(next_ring_is_tiny, false)) entries = wishes->cq_entries = 4;
+  return __real_io_uring_queue_init_params(entries, ring, wishes);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace xf::net::test {
 namespace {
@@ -313,7 +327,8 @@ TEST_CASE("in the steady state, a request allocates nothing") {
   });
 }
 
-TEST_CASE("more sockets may be ready at once than io_uring has buffers") {
+TEST_CASE("more sockets may be ready at once than io_uring has buffers, or room in its queues") {
+  next_ring_is_tiny = GENERATE(false, true);
   const loop own;
   const listener server = listen(either_family());
   std::vector<descriptor> clients;
@@ -322,6 +337,7 @@ TEST_CASE("more sockets may be ready at once than io_uring has buffers") {
     clients.push_back(raw_client(server));
     arrivals.push_back(receive_all(value(server.accept())));
   }
+  const auto waiting = server.accept();
   run_queued();
   // The first few have more than all the buffers hold, in case the kernel reports only a few sockets at a time.
   std::vector<bytes> sent;
@@ -330,6 +346,9 @@ TEST_CASE("more sockets may be ready at once than io_uring has buffers") {
     sent.push_back(data.slice(0, raw_send(client, data.view())));
     client = {};
   }
+  const address where = server.local();
+  CHECK(server.close().done());
+  CHECK(listen(where).local() == where);
   for (std::size_t index = 0; index < sent.size(); ++index) {
     const delivery all = value(arrivals[index]);
     REQUIRE(all.ending == "end");

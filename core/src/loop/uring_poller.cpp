@@ -17,6 +17,7 @@ namespace {
 
 constexpr unsigned submission_entries = 512;
 constexpr unsigned completion_entries = 4096;
+constexpr std::size_t fewest_finished_by_a_call = 16;
 constexpr std::uint64_t tag_mask = 7;
 
 [[noreturn]] void refuse(std::string_view step, int number) {
@@ -180,12 +181,14 @@ void uring_poller::submit() noexcept {
   finish_deferred();
 }
 
-// One call may finish only a few of the deferred completions.
+// One call may finish only a few of the deferred completions. The kernel may leave the flag set with nothing to do,
+// and a full queue shows no progress, so then it calls as often as all the requests could need.
 void uring_poller::finish_deferred() noexcept {
+  std::size_t blind_calls = unfinished_ / fewest_finished_by_a_call;
   while ((IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0) {
     const unsigned ready = io_uring_cq_ready(&ring_);
     io_uring_get_events(&ring_);
-    if (io_uring_cq_ready(&ring_) == ready) break;  // the kernel may leave the flag set with nothing to do
+    if (io_uring_cq_ready(&ring_) == ready && (ready < ring_.cq.ring_entries || blind_calls-- == 0)) break;
   }
 }
 
