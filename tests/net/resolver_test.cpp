@@ -1,9 +1,13 @@
 // The resolver, against a name server of its own.
+#include <poll.h>
+
+#include <array>
 #include <fstream>
 #include <sstream>
 
 #include "core/internal/loop_core.hpp"
 #include "tests/net/dns_server.hpp"
+#include "tests/net/raw_socket.hpp"
 
 namespace xf::net::test {
 namespace {
@@ -214,6 +218,54 @@ TEST_CASE("a large answer comes over TCP, and only so many of its addresses are 
     server.zone["big.test"].addresses.push_back("127.0.1." + std::to_string(last));
   CHECK(value(server.resolver().lookup("big.test")).size() == 64);
   CHECK(server.questions.back() == "A big.test over TCP");
+}
+
+TEST_CASE("a name server that breaks its TCP connection fails the lookup, and raises no signal") {
+  loop own;
+  descriptor over_tcp;
+  udp_socket over_udp;
+  while (!over_udp.valid()) {
+    over_tcp = raw_socket(address::parse("127.0.0.1:0"), ::bind);
+    thrown_kind([&] { over_udp = bind_udp(detail::native_address::local_end_of(over_tcp.get())); });
+  }
+  REQUIRE(::listen(over_tcp.get(), 2) == 0);
+  const auto lookup = resolver({.name_servers = {over_udp.local().text()}, .timeout = 1h, .tries = 1}).lookup("a.test");
+  for (const packet& query : std::array{value(over_udp.receive()), value(over_udp.receive())}) {
+    const std::string truncated_answer = query.data.text().replace(2, 1, "\x83");
+    value(over_udp.send({truncated_answer, query.peer}));
+  }
+  for (pollfd arrival{over_tcp.get(), POLLIN, 0}; ::poll(&arrival, 1, 0) == 0;) own.step_for(10ms);
+
+  // A reset after the end of the stream makes the next write meet a broken pipe.
+  descriptor accepted(::accept(over_tcp.get(), nullptr, nullptr));
+  raw_send(accepted, "\1\1");
+  ::shutdown(accepted.get(), SHUT_WR);
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(accepted.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+  accepted = {};
+  over_tcp = {};
+  CHECK(fault(lookup) == "io");
+}
+
+TEST_CASE("a resolver that stays busy keeps to its own timeout and time to live") {
+  const loop own;
+  dns_server server;
+  server.zone["a.test"] = {{"127.0.0.2"}};
+  const resolver names = server.resolver({.timeout = 1h, .tries = 1, .max_ttl = 0s});
+  server.held_types = {"A", "AAAA"};
+  const std::vector quick = {names.lookup("a.test"), names.lookup("b.test")};
+  server.await_questions(4);
+  sleep(5ms).get();
+  server.release();
+  server.held_types = {"A", "AAAA"};
+  const auto busy = names.lookup("c.test");
+  for (const auto& each : quick) found(each);
+
+  const auto slow = names.lookup("a.test");
+  CHECK(slow.wait_for(400ms) == wait_status::timeout);
+  server.release();
+  CHECK(found(slow) == "127.0.0.2:0");
+  CHECK(fault(busy) == "not_found");
 }
 
 TEST_CASE("a lookup past the limit is refused at once, unless it can share a query") {

@@ -11,6 +11,7 @@
 
 #include "net/internal/address_text.hpp"
 #include "net/internal/native_address.hpp"
+#include "net/src/without_sigpipe.hpp"
 
 namespace xf::net::detail {
 namespace {
@@ -21,6 +22,11 @@ constexpr std::size_t most_addresses_of_a_family = 64;
 constexpr clock::duration hosts_file_ttl = std::chrono::seconds(5);
 
 int native_family(address_family family) noexcept { return family == address_family::ipv4 ? AF_INET : AF_INET6; }
+
+std::chrono::milliseconds time_for_an_answer(const resolver_options& options) noexcept {
+  return std::chrono::ceil<std::chrono::milliseconds>(
+      std::min<clock::duration>(options.timeout, std::chrono::hours(1)));
+}
 
 error error_of_ares(int status) noexcept {
   switch (status) {
@@ -82,16 +88,20 @@ dns_channel::dns_channel(xf::detail::loop_core& loop, resolver_core& service)
   check_ares(library_status);
 
   std::string only_dns = "b";
-  const clock::duration timeout = std::min<clock::duration>(service.options().timeout, std::chrono::hours(1));
   ares_options options{};
-  options.timeout = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
+  options.timeout = static_cast<int>(time_for_an_answer(service.options()).count());
   options.tries = service.options().tries;
   options.lookups = only_dns.data();
   options.sock_state_cb = on_socket_state;
   options.sock_state_cb_data = this;
+  int given = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB;
+#ifdef ARES_OPT_QUERY_CACHE
+  // Since 1.31 c-ares has a cache of its own, which would outlast `max_ttl` and `negative_ttl`.
+  options.qcache_max_ttl = 0;
+  given |= ARES_OPT_QUERY_CACHE;
+#endif
   ares_channel made = nullptr;
-  check_ares(ares_init_options(&made, &options,
-                               ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB));
+  check_ares(ares_init_options(&made, &options, given));
   ares_.reset(made);
   if (!service.name_servers().empty()) check_ares(ares_set_servers_ports_csv(made, service.name_servers().c_str()));
 }
@@ -113,13 +123,20 @@ void dns_channel::ask(const dns_question& question, dns_waiter& waiter) {
 
   // The search domains belong with the system's servers, and the root's dot keeps c-ares from them.
   const bool as_it_is = service_->name_servers().empty() || question.name.ends_with('.');
-  const std::string name = as_it_is ? question.name : question.name + '.';
+  std::string name = as_it_is ? question.name : question.name + '.';
   auto& [key, asked] = *queries_.try_emplace(question).first;
   asked.channel = this;
   asked.question = &key;
+  asked.name = std::move(name);
+  asked.patient_until =
+      std::chrono::steady_clock::now() + time_for_an_answer(service_->options()) * service_->options().tries;
   asked.waiters.push_back(waiter);
-  const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = native_family(question.family)};
-  ares_getaddrinfo(ares_.get(), name.c_str(), nullptr, &hints, on_reply, &asked);
+  send(asked);
+}
+
+void dns_channel::send(query& asked) noexcept {
+  const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = native_family(asked.question->family)};
+  ares_getaddrinfo(ares_.get(), asked.name.c_str(), nullptr, &hints, on_reply, &asked);
 }
 
 // An entry of either family settles both, or DNS could outvote the file.
@@ -138,6 +155,10 @@ void dns_channel::on_reply(void* asked, int status, int /*timeouts*/, ares_addri
 }
 
 void dns_channel::finish(query& asked, int status, const ares_addrinfo* found) noexcept {
+  // Since 1.32 c-ares sets its own timeout, down to 250 ms for a server that has been quick.
+  if (status == ARES_ETIMEOUT && !asked.waiters.empty() && std::chrono::steady_clock::now() < asked.patient_until) {
+    return send(asked);
+  }
   try {
     if (status != ARES_ENOTFOUND && status != ARES_ENODATA) check_ares(status);
     std::vector<address> addresses;
@@ -176,7 +197,11 @@ void dns_channel::watched_socket::on_ready(readiness condition) noexcept {
 }
 
 void dns_channel::process(ares_socket_t readable, ares_socket_t writable) noexcept {
-  ares_process_fd(ares_.get(), readable, writable);
+  // c-ares 1.18 writes to a TCP socket with writev().
+  without_sigpipe([&] {
+    ares_process_fd(ares_.get(), readable, writable);
+    return writable != ARES_SOCKET_BAD;
+  });
   deliver_and_wait();
 }
 

@@ -2,8 +2,10 @@
 
 #include <ares.h>
 
+#include <chrono>
 #include <map>
 #include <memory>
+#include <string>
 
 #include "net/src/dns/resolver_core.hpp"
 
@@ -36,6 +38,8 @@ class dns_channel final : private xf::detail::timer, private xf::detail::work {
   struct query {
     dns_channel* channel = nullptr;
     const dns_question* question = nullptr;
+    std::string name;  // as c-ares is given it
+    std::chrono::steady_clock::time_point patient_until;
     xf::detail::list<dns_waiter> waiters;
   };
 
@@ -52,6 +56,7 @@ class dns_channel final : private xf::detail::timer, private xf::detail::work {
   static void on_reply(void* asked, int status, int timeouts, ares_addrinfo* found) noexcept;
 
   std::optional<dns_answer> read_hosts_file(const dns_question& question);
+  void send(query& asked) noexcept;
   void finish(query& asked, int status, const ares_addrinfo* found) noexcept;
   void on_time() noexcept override { process(ARES_SOCKET_BAD, ARES_SOCKET_BAD); }
   void process(ares_socket_t readable, ares_socket_t writable) noexcept;

@@ -8,26 +8,22 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 
 #include "net/internal/native_address.hpp"
+#include "net/src/without_sigpipe.hpp"
 
 namespace xf::net::detail {
 namespace {
 
 // It has no MSG_NOSIGNAL, and may raise SIGPIPE even when it has sent something. Gives a count or a negated `errno`.
 ssize_t sendfile_without_signal(int socket, const file_range& range) noexcept {
-  sigset_t broken_pipe;
-  sigset_t earlier;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &broken_pipe, &earlier);
-  auto offset = static_cast<off_t>(range.offset);
-  const ssize_t count = ::sendfile(socket, range.file->get(), &offset, range.size);
-  const ssize_t result = count >= 0 ? count : -errno;
-  const timespec no_wait{};
-  if (result != static_cast<ssize_t>(range.size) && result != -EAGAIN) sigtimedwait(&broken_pipe, nullptr, &no_wait);
-  pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
+  ssize_t result = 0;
+  without_sigpipe([&] {
+    auto offset = static_cast<off_t>(range.offset);
+    const ssize_t count = ::sendfile(socket, range.file->get(), &offset, range.size);
+    result = count >= 0 ? count : -errno;
+    return result != static_cast<ssize_t>(range.size) && result != -EAGAIN;
+  });
   return result;
 }
 
