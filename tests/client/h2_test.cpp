@@ -192,6 +192,7 @@ TEST_CASE("an answer that would mean something else in HTTP/1 fails its request 
                                               {":status", "404"},
                                               {"x", std::string(1000, 'x')}}) {
     CAPTURE(name, value);
+    if (name != "x" && test::malformed_ends_connection()) continue;
     const std::int32_t id = peer.await(NGHTTP2_HEADERS);
     peer.head(id, {{":status", "200"}, {name, value}});
     peer.send(frame(NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, id, "abc"));
@@ -201,6 +202,34 @@ TEST_CASE("an answer that would mean something else in HTTP/1 fails its request 
   peer.head(id, {{":status", "103"}, {"link", "</a>"}});
   peer.answer(id, "ok");
   CHECK(asked.get().text() == "ok");
+  CHECK(rig.dialled.size() == 1);
+}
+
+TEST_CASE("a head that is too large to send fails its request, and the server hears nothing of it") {
+  scripted rig(knowing);
+  const xfuture<response> other = rig.client.get("/");
+  frame_peer peer(rig);
+  const std::int32_t id = peer.await(NGHTTP2_HEADERS);
+  CHECK(failure_of(rig.client.get("/", {.headers = {{"x", std::string(1 << 20, 'x')}}})).is(error_kind::closed));
+  other.cancel();
+  CHECK(peer.await(NGHTTP2_RST_STREAM) == id);
+}
+
+TEST_CASE("data that was under way when a request was cancelled is no flood") {
+  scripted rig(knowing);
+  const xfuture<response> dropped = rig.client.get("/");
+  frame_peer peer(rig);
+  const std::int32_t id = peer.await(NGHTTP2_HEADERS);
+  peer.head(id, {{":status", "200"}});
+  dropped.cancel();
+  peer.await(NGHTTP2_RST_STREAM);
+  const xfuture<response> asked = rig.client.get("/");
+  const std::int32_t next = peer.await(NGHTTP2_HEADERS);
+  std::string late;
+  for (int count = 0; count < 3000; ++count) late += frame(NGHTTP2_DATA, 0, id, "x");
+  peer.send(late);
+  peer.answer(next, "ok");
+  CHECK(xf::timeout(asked, 1h).get().text() == "ok");
   CHECK(rig.dialled.size() == 1);
 }
 

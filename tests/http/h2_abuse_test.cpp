@@ -24,6 +24,13 @@ handler counting(std::atomic<int>& calls) {
   };
 }
 
+/// The code that a malformed request gets. If that has rightly cost the connection, `client` has a new one.
+std::string refusal_of(std::int32_t id, h2_wire& client, const site& server) {
+  std::string code = client.await_reset(id);
+  if (!malformed_ends_connection() || !client.goaway) return code;
+  return std::exchange(client, server.connect_http2()).await_goaway();
+}
+
 TEST_CASE("a flood of frames that do no work ends in GOAWAY") {
   using maker = std::string (*)(std::int32_t id);
   const auto [name, make] = GENERATE(table<std::string, maker>({
@@ -53,7 +60,8 @@ TEST_CASE("a flood of frames that do no work ends in GOAWAY") {
   }
   REQUIRE(client.goaway);
   // nghttp2 has its own limit on resets, with another code.
-  if (name != "resets") CHECK(client.await_goaway() == calm);
+  if (name != "resets" && (name != "malformed requests" || !malformed_ends_connection()))
+    CHECK(client.await_goaway() == calm);
   CHECK(client.await_goaway() != "NO_ERROR");
   CHECK(server.get("/plaintext").summary() == hello);
 }
@@ -181,11 +189,10 @@ TEST_CASE("a request that would mean something else in HTTP/1 is refused, and co
                                       to("http", "a\r\nx: y", "/"),
                                       to("http", "a b", "/")}) {
     CAPTURE(malformed);
-    CHECK(client.await_reset(client.open(malformed, true)) == "PROTOCOL_ERROR");
+    CHECK(refusal_of(client.open(malformed, true), client, server) == "PROTOCOL_ERROR");
   }
   for (const auto& [refused, status] :
        std::vector<std::pair<field_list, int>>{{with("host", "b"), 400},
-                                               {to("http", "user@a", "/"), 400},
                                                {to("other", "a", "http://b/"), 400},
                                                {to("other", "a", "b"), 400},
                                                {request_fields("GET", "/%zz"), 400},
@@ -197,6 +204,9 @@ TEST_CASE("a request that would mean something else in HTTP/1 is refused, and co
     CAPTURE(status);
     CHECK(client.read_answer(client.open(refused, true)).status == status);
   }
+  // Newer versions of nghttp2 refuse this one themselves.
+  const std::int32_t with_user = client.open(to("http", "user@a", "/"), true);
+  CHECK((client.read_answer(with_user).status == 400 || refusal_of(with_user, client, server) == "PROTOCOL_ERROR"));
   CHECK(calls == 0);
   CHECK(client.read_answer(client.open(with("x", std::string(32000, 'x')), true)).status == 200);
 }
@@ -215,7 +225,7 @@ TEST_CASE("a body that disagrees with its length, or has bad trailers, never end
     if (!trailers.empty()) frames += head_frames(id, packed_fields(trailers), true);
     client.connection().send(frames);
     const int status = client.read_answer(id).status;
-    return status != 0 ? std::to_string(status) : client.await_reset(id);
+    return status != 0 ? std::to_string(status) : refusal_of(id, client, server);
   };
   CHECK(outcome("4", "abc") == "PROTOCOL_ERROR");
   CHECK(outcome("2", "abc") == "PROTOCOL_ERROR");

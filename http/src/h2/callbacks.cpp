@@ -7,6 +7,10 @@
 
 #include "http/src/h2/memory.hpp"
 
+// New in 1.67. Weak, since the library that runs may be newer than its header.
+// NOLINTNEXTLINE(readability-redundant-declaration)
+extern "C" [[gnu::weak]] void nghttp2_option_set_glitch_rate_limit(nghttp2_option*, std::uint64_t, std::uint64_t);
+
 namespace xf::http::h2 {
 namespace {
 
@@ -74,6 +78,10 @@ nghttp2_session* callbacks::open_library(session& owner, const session_terms& te
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_max_continuations(options, (terms.max_head_size / largest_frame) + spare_continuations);
   nghttp2_option_set_max_send_header_block_length(options, largest_sent_head);
+  // `flood_guard` does the counting. 1.67 and 1.68 would count the data that was under way when a stream was reset.
+  if (nghttp2_option_set_glitch_rate_limit != nullptr) {
+    nghttp2_option_set_glitch_rate_limit(options, INT32_MAX, INT32_MAX);
+  }
 
   nghttp2_mem memory = pooled_memory();
   nghttp2_session* library = nullptr;
@@ -168,7 +176,11 @@ int callbacks::on_sent(session& self, const nghttp2_frame* frame) {
 
 int callbacks::on_not_sent(session& self, const nghttp2_frame* frame, int why) {
   if (frame->hd.type != NGHTTP2_HEADERS || why != NGHTTP2_ERR_FRAME_SIZE_ERROR) return 0;
-  if (stream* subject = find(self, frame->hd.stream_id)) subject->reset(NGHTTP2_INTERNAL_ERROR);
+  stream* const subject = find(self, frame->hd.stream_id);
+  if (subject == nullptr) return 0;
+  // nghttp2 closes a request's stream itself. The server has not heard of it, and would take a reset for an offence.
+  if (frame->headers.cat == NGHTTP2_HCAT_REQUEST) subject->note_closed(NGHTTP2_INTERNAL_ERROR);
+  subject->reset(NGHTTP2_INTERNAL_ERROR);
   return 0;
 }
 
