@@ -1,6 +1,7 @@
 #include "http/src/proxy/upload_record.hpp"
 
 #include <mutex>
+#include <utility>
 
 #include <xfuture/core/continuation.hpp>
 
@@ -13,8 +14,10 @@ struct upload_record::tape {
 
   void keep(const bytes& data) {
     const std::lock_guard guard(mutex);
-    whole = whole && recording && kept.size() + data.size() <= limit;
-    whole ? kept.append(data.view()) : kept.clear();
+    // Not whole if there is no memory for the piece.
+    if (!std::exchange(whole, false) || !recording || kept.size() + data.size() > limit) return kept.clear();
+    kept.append(data.view());
+    whole = true;
   }
 
   body source;
