@@ -14,12 +14,28 @@
 namespace xf::websocket::detail {
 namespace {
 
+constexpr unsigned char longest_list = 16;
+
 using owned_reply = std::unique_ptr<redisReply, decltype(&freeReplyObject)>;
 
 [[noreturn]] void refuse_reply(error_kind kind, std::string_view why) { throw exception(kind, "read from Redis", why); }
 
 std::string_view text_of(const redisReply& reply) noexcept {
   return reply.str != nullptr ? std::string_view(reply.str, reply.len) : std::string_view();
+}
+
+// hiredis reserves room for a list by its announced length, and frees lists in lists by recursion. Redis answers our
+// commands with neither long nor nested ones.
+redisReplyObjectFunctions* with_short_flat_lists(const redisReplyObjectFunctions& usual) {
+  static const auto make_list = usual.createArray;
+  static redisReplyObjectFunctions bounded = [&] {
+    redisReplyObjectFunctions changed = usual;
+    changed.createArray = [](const redisReadTask* task, auto length) -> void* {
+      return task->parent == nullptr && length <= longest_list ? make_list(task, length) : nullptr;
+    };
+    return changed;
+  }();
+  return &bounded;
 }
 
 xfuture<net::stream> dial_redis(const redis_options& options) {
@@ -50,6 +66,7 @@ void redis_link::freer::operator()(redisReader* reader) const noexcept { redisRe
 redis_link::redis_link(net::stream connection, const redis_options& options)
     : stream_(std::move(connection)), options_(&options), reader_(redisReaderCreate()) {
   if (reader_ == nullptr) throw std::bad_alloc();
+  reader_->fn = with_short_flat_lists(*reader_->fn);
 }
 
 xfuture<redis_link> redis_link::open(const redis_options& options) {
@@ -89,7 +106,10 @@ std::size_t redis_link::take_replies(std::string_view arrived, const listener& o
   if (redisReaderFeed(reader_.get(), arrived.data(), arrived.size()) != REDIS_OK) throw std::bad_alloc();
   for (std::size_t count = 0;; ++count) {
     void* next = nullptr;
-    if (redisReaderGetReply(reader_.get(), &next) != REDIS_OK) refuse_reply(error_kind::protocol, reader_->errstr);
+    if (redisReaderGetReply(reader_.get(), &next) != REDIS_OK) {
+      if (reader_->err == REDIS_ERR_OOM) refuse_reply(error_kind::range, "a reply is too large, or is a list of lists");
+      refuse_reply(error_kind::protocol, reader_->errstr);
+    }
     if (next == nullptr) return count;
     const owned_reply reply(static_cast<redisReply*>(next), freeReplyObject);
     unanswered_size_ = 0;
