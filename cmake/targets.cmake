@@ -25,12 +25,16 @@ endfunction()
 
 # xfuture_library(<name> <sources>...) defines and installs xfuture::<name>, whose public headers are in ./include.
 function(xfuture_library name)
-  add_library(xfuture_${name} STATIC ${ARGN})
+  add_library(xfuture_${name} ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY XFUTURE_LIBRARIES ${name})
   add_library(xfuture::${name} ALIAS xfuture_${name})
   add_dependencies(xfuture_products xfuture_${name})
   xfuture_configure(xfuture_${name})
   cmake_language(EVAL CODE "cmake_language(DEFER CALL xfuture_compile_by_folder xfuture_${name})")
-  set_target_properties(xfuture_${name} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(xfuture_${name} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN)
+  # Releases keep source compatibility, and not the layout of classes.
+  set_target_properties(xfuture_${name} PROPERTIES VERSION ${PROJECT_VERSION}
+                                                   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_features(xfuture_${name} PUBLIC cxx_std_20)
   target_include_directories(xfuture_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                              PRIVATE ${PROJECT_SOURCE_DIR})
@@ -49,6 +53,10 @@ function(xfuture_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   if(arg_INSTALL AND XFUTURE_INSTALL)
     install(TARGETS ${name})
+    if(BUILD_SHARED_LIBS)
+      file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+      set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
+    endif()
   endif()
 endfunction()
 

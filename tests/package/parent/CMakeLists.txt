@@ -1,10 +1,22 @@
-# A project that takes xfuture with add_subdirectory. It fails to configure if it gets more than the libraries.
+# A project that takes xfuture from the git URL ORIGIN. It fails to configure if it gets more than the libraries.
 cmake_minimum_required(VERSION 3.25)
 project(parent LANGUAGES CXX)
 
 set(CMAKE_DISABLE_FIND_PACKAGE_Catch2 TRUE)
 set(CMAKE_DISABLE_FIND_PACKAGE_CLI11 TRUE)
-add_subdirectory(../../.. xfuture)
+include(FetchContent)
+FetchContent_Declare(xfuture GIT_REPOSITORY ${ORIGIN} GIT_TAG HEAD)
+
+set(settings CMAKE_BUILD_TYPE CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_CXX_STANDARD CMAKE_EXE_LINKER_FLAGS)
+foreach(setting IN LISTS settings)
+  set(earlier_${setting} "${${setting}}")
+endforeach()
+FetchContent_MakeAvailable(xfuture)
+foreach(setting IN LISTS settings)
+  if(NOT "${earlier_${setting}}" STREQUAL "${${setting}}")
+    message(FATAL_ERROR "a parent project's ${setting} is changed")
+  endif()
+endforeach()
 
 function(refuse_programs_and_tests folder)
   get_directory_property(tests DIRECTORY ${folder} TESTS)
@@ -25,6 +37,10 @@ function(refuse_programs_and_tests folder)
 endfunction()
 
 refuse_programs_and_tests(${xfuture_SOURCE_DIR})
-if(NOT TARGET xfuture::conf)
-  message(FATAL_ERROR "a parent project does not get xfuture::conf")
+get_target_property(options xfuture::http INTERFACE_COMPILE_OPTIONS)
+if(options)
+  message(FATAL_ERROR "a parent project gets the flags ${options}")
 endif()
+
+add_executable(consumer ../consumer/main.cpp)
+target_link_libraries(consumer PRIVATE xfuture::http xfuture::graph)
