@@ -1,0 +1,16 @@
+# In every tree, so that each has compile commands for these sources.
+add_library(xfuture_fuzz_targets OBJECT EXCLUDE_FROM_ALL machines.cpp main.cpp values.cpp)
+xfuture_configure(xfuture_fuzz_targets)
+target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::websocket)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  foreach(target IN ITEMS xfuture_http xfuture_websocket xfuture_fuzz_targets)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+  add_executable(fuzz)
+  target_link_libraries(fuzz PRIVATE xfuture_fuzz_targets)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  xfuture_command_test(fuzz COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py
+                                    --program $<TARGET_FILE:fuzz> --runs 5000)
+endif()

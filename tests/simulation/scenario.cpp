@@ -1,0 +1,209 @@
+#include "tests/simulation/scenario.hpp"
+
+#include <array>
+#include <random>
+
+#include <xfuture/core.hpp>
+#include <xfuture/http.hpp>
+#include <xfuture/net.hpp>
+#include <xfuture/tls.hpp>
+#include <xfuture/websocket.hpp>
+
+namespace xf::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* front = "192.0.2.1:80";
+constexpr std::array places = {front, "192.0.2.2:80", "192.0.2.3:80"};
+
+// No piece of it is like another, so bytes that are lost, repeated or another request's show.
+std::string content(std::size_t key, std::size_t size) {
+  std::string text(size, 0);
+  for (std::size_t at = 0; at < size; ++at) text[at] = static_cast<char>(key + at + (at / 251));
+  return text;
+}
+
+class scenario {
+ public:
+  scenario(std::uint64_t seed, tally& total) : random_(seed), total_(total) {}
+
+  void run() {
+    test_loop loop({.strict = one_in(2)});
+    net::test_network network({.seed = random_(),
+                               .delay = up_to(5ms),
+                               .jitter = one_in(2) ? up_to(20ms) : 0ms,
+                               .max_read = one_of<std::size_t>({0, 0, 40, 3000}),
+                               .window = one_of<std::size_t>({500, 20'000, 256'000}),
+                               .refusal_chance = one_in(4) ? 0.2 : 0,
+                               .reset_chance = one_in(4) ? 0.02 : 0});
+    play(loop, network);
+    loop.advance(10min);
+    require(network.open_ends() == 0, "a connection is left open");
+    require(handlers_ == 0, "a handler is left running");
+  }
+
+ private:
+  class running {
+   public:
+    explicit running(int& count) : count_(++count) {}
+    running(const running&) = delete;
+    ~running() { --count_; }
+
+   private:
+    int& count_;
+  };
+
+  bool one_in(unsigned count) { return random_() % count == 0; }
+  clock::duration up_to(clock::duration most) { return clock::duration(random_() % most.count()); }
+  template <class T>
+  T one_of(std::initializer_list<T> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+  void require(bool holds, const char* otherwise) {
+    if (!holds && total_.fault == nullptr) total_.fault = otherwise;
+  }
+
+  void play(test_loop& loop, net::test_network& network) {
+    static const auto certificate = tls::server_context::self_signed();
+    const bool secure = one_in(16);
+    const http::router app = service();
+    const http::handler relay =
+        http::proxy({.upstreams = {std::string("http://") + places[1], std::string("http://") + places[2]},
+                     .balance = one_of({http::balancing::round_robin, http::balancing::fewest_in_flight})});
+    const std::array<http::server, 3> servers = {
+        http::server(one_in(4) ? http::handler(app) : relay,
+                     {.listen = front, .tls = secure ? std::optional(certificate) : std::nullopt}),
+        http::server(app, {.listen = places[1]}), http::server(app, {.listen = places[2]})};
+    const tls::client_context trusting({.verify = false});
+    const http::client client({.base_url = std::string(secure ? "https://" : "http://") + front,
+                               .tls = trusting,
+                               .proxy = "",
+                               .max_connections = one_of<std::size_t>({1, 2, 64}),
+                               .http2 = one_of({http::http2_mode::off, http::http2_mode::prior_knowledge})});
+
+    std::vector<xfuture<void>> started;
+    try {
+      for (std::size_t steps = 2 + (random_() % 10); steps != 0; --steps) {
+        started.reserve(started.size() + 1);
+        const std::size_t place = random_() % places.size();
+        switch (random_() % 16) {
+          case 0: started.push_back(servers[place].shutdown(up_to(100ms))); break;
+          case 1: network.reset(net::address::parse(places[place])); break;
+          case 2: started.push_back(cut_cable(network, net::address::parse(places[place]))); break;
+          case 3:
+          case 4:
+          case 5:
+            if (!started.empty()) started[random_() % started.size()].cancel();
+            break;
+          case 6: started.push_back(chat(std::string(secure ? "wss://" : "ws://") + front + "/chat", trusting)); break;
+          default: started.push_back(exchange(client));
+        }
+        if (one_in(2)) loop.advance(up_to(60ms));
+      }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): what has started must still end
+    }
+    for (const xfuture<void>& each : started) {
+      require(each.wait_for(1h) == wait_status::ok, "a future never ended");
+      if (!each.done() || each.result()) continue;
+      ++(each.state() == future_state::cancelled ? total_.cancelled : total_.failed);
+    }
+  }
+
+  xfuture<void> cut_cable(net::test_network& network, net::address server) {
+    network.freeze(server);
+    co_await settle(sleep(one_of<clock::duration>({30ms, 3s, 2min})));
+    network.thaw(server);
+  }
+
+  http::router service() {
+    http::router app;
+    app.any("/echo/{key}/{size}", [](http::request req) { return http::response(200, std::move(req.body())); });
+    app.any("/check/{key}/{size}", [this](http::request req) { return check(std::move(req)); });
+    app.get("/make/{key}/{size}", [this](http::request req) {
+      return http::response(200, some_body(req.param<std::size_t>("key"), req.param<std::size_t>("size")));
+    });
+    app.get("/chat", [this](http::request req) {
+      return websocket::accept(std::move(req), [this](websocket::socket peer) -> xfuture<void> {
+        const running counted(handlers_);
+        while (auto message = co_await peer.receive()) co_await peer.send(std::move(*message));
+      });
+    });
+    return app;
+  }
+
+  xfuture<http::response> check(http::request req) {
+    const running counted(handlers_);
+    bytes received = co_await req.body().read_all();
+    require(received.view() == content(req.param<std::size_t>("key"), req.param<std::size_t>("size")),
+            "a handler took a wrong or short body for a whole one");
+    co_await sleep(up_to(30ms));
+    co_return http::response(200, std::move(received));
+  }
+
+  http::body some_body(std::size_t key, std::size_t size) {
+    if (one_in(3)) return content(key, size);
+    return http::body::from_writer(
+        [this, key, size](http::body_writer out) { return produce(out, content(key, size)); },
+        one_in(2) ? std::optional<std::uint64_t>(size) : std::nullopt);
+  }
+
+  xfuture<void> produce(http::body_writer out, std::string text) {
+    const running counted(handlers_);
+    for (std::string_view rest = text; !rest.empty();) {
+      const std::string_view piece = rest.substr(0, 1 + (random_() % text.size()));
+      rest.remove_prefix(piece.size());
+      if (one_in(2)) co_await sleep(up_to(10ms));
+      if (one_in(20)) throw exception(error_kind::io, "produce a body", "it breaks off");
+      co_await out.write(bytes(piece));
+    }
+  }
+
+  xfuture<void> exchange(http::client client) {
+    const std::size_t key = random_() % 256;
+    const std::size_t size = random_() % one_of<std::size_t>({2, 100, 100, 5000, 70'000});
+    const std::string route = one_of({"/make/", "/echo/", "/check/"});
+    const bool uploads = route != "/make/";
+    http::request outgoing(uploads ? one_of({"POST", "PUT"}) : "GET",
+                           route + std::to_string(key) + '/' + std::to_string(size), {},
+                           uploads ? some_body(key, size) : http::body());
+    if (uploads && one_in(8)) outgoing.headers().set("Expect", "100-continue");
+    const http::request_options options{.timeout = one_in(8) ? 1ms + up_to(100ms) : clock::duration(10min)};
+    auto asked = one_in(2) ? client(std::move(outgoing), options) : client.fetch(std::move(outgoing), options);
+    http::response answer = co_await std::move(asked);
+    if (answer.status() != 200) ++total_.refused;
+    if (answer.status() != 200 || one_in(10)) co_return;
+
+    std::string received;
+    while (const std::optional<bytes> piece = co_await answer.body().read()) {
+      received += piece->view();
+      if (one_in(8)) co_await sleep(up_to(10ms));
+    }
+    require(received == content(key, size), "the client took a wrong or short body for a whole one");
+    ++total_.answered;
+  }
+
+  xfuture<void> chat(std::string url, tls::client_context trusting) {
+    const websocket::connect_options options{.client = http::client({.tls = trusting, .proxy = ""})};
+    websocket::socket peer = co_await websocket::connect(url, options);
+    for (std::size_t key = random_() % 4; key != 0; --key) {
+      const std::string text = content(key, random_() % one_of<std::size_t>({100, 20'000}));
+      co_await peer.send_binary(text);
+      const auto echoed = co_await peer.receive();
+      if (!echoed) co_return;
+      require(echoed->view() == text, "a message came back changed");
+      ++total_.messages;
+    }
+    co_await peer.close();
+  }
+
+  std::mt19937_64 random_;
+  tally& total_;
+  int handlers_ = 0;  // and producers
+};
+
+}  // namespace
+
+void run_scenario(std::uint64_t seed, tally& total) { scenario(seed, total).run(); }
+
+}  // namespace xf::test

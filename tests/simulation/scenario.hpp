@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace xf::test {
+
+/// What happened to a scenario's requests.
+struct tally {
+  std::size_t answered = 0;  ///< with a 200 and the whole body
+  std::size_t refused = 0;   ///< with another status
+  std::size_t failed = 0;
+  std::size_t cancelled = 0;
+  std::size_t messages = 0;    ///< that a WebSocket echoed
+  const char* fault = nullptr;  ///< the first promise that was broken
+};
+
+/// Runs a client, a proxy and two servers on a test loop and a test network, and adds the outcome to `total`. The seed
+/// decides the protocols, the requests, the network's faults, and what is cancelled or shut down when. It throws only
+/// if memory runs out outside a request.
+void run_scenario(std::uint64_t seed, tally& total);
+
+}  // namespace xf::test
