@@ -9,3 +9,8 @@ if(XFUTURE_URING_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   xfuture_script_test(interop.system_calls test_system_calls.py EACH_DRIVER)
 endif()
 xfuture_script_test(interop.framing test_framing.py)
+
+# A sanitizer keeps freed memory, and reserves more than the cap.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  xfuture_script_test(interop.soak test_soak.py EACH_DRIVER TIMEOUT 1200)
+endif()

@@ -116,10 +116,10 @@ class ProgramTest(unittest.TestCase):
         return outcome.stderr
 
     @contextmanager
-    def serving(self, name: str, *arguments: str, listeners: int = 1) -> Iterator[Server]:
-        """Yields once the program listens. Afterwards it must end cleanly."""
+    def serving(self, name: str, *arguments: str, listeners: int = 1, quiet: bool = True) -> Iterator[Server]:
+        """Yields once the program listens. Afterwards it must end cleanly, and if `quiet` have logged nothing."""
         with subprocess.Popen([str(BIN / name), *arguments], cwd=self.folder, stdout=subprocess.PIPE,
-                              stderr=subprocess.PIPE, encoding="utf-8") as process:
+                              stderr=subprocess.PIPE if quiet else subprocess.DEVNULL, encoding="utf-8") as process:
             try:
                 assert process.stdout is not None
                 lines = [process.stdout.readline() for _ in range(listeners)]
@@ -129,7 +129,7 @@ class ProgramTest(unittest.TestCase):
                 yield Server(process, [line.split()[-1] for line in lines])
                 process.terminate()
                 _, errors = process.communicate(timeout=PATIENCE)
-                self.assertEqual((process.returncode, errors), (0, ""))
+                self.assertEqual((process.returncode, errors or ""), (0, ""))
             finally:
                 process.kill()
 
