@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include <xfuture/core/error.hpp>
 #include <xfuture/core/log.hpp>
 
 #include "tests/simulation/scenario.hpp"
