@@ -8,9 +8,13 @@ if(NOT XFUTURE_H2O_FOUND)
   xfuture_missing("libh2o for the benchmark" libh2o-evloop-dev)
 endif()
 
-xfuture_program(load load/connection.cpp load/generator.cpp load/main.cpp)
-target_include_directories(load PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(load PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::XFUTURE_URING)
+add_library(load_connection STATIC load/connection.cpp)
+xfuture_configure(load_connection)
+target_include_directories(load_connection PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(load_connection PUBLIC CLI11::CLI11 OpenSSL::SSL)
+
+xfuture_program(load load/generator.cpp load/main.cpp)
+target_link_libraries(load PRIVATE load_connection PkgConfig::XFUTURE_URING)
 
 xfuture_program(h2o_peer h2o_peer.cpp)
 target_compile_definitions(h2o_peer PRIVATE H2O_USE_LIBUV=0)
@@ -40,12 +44,19 @@ target_link_libraries(bench_futures PRIVATE xfuture::core Boost::fiber CLI11::CL
 add_custom_target(bench_files)
 add_dependencies(bench_files testbed load)
 
-xfuture_program(crowd crowd.cpp load/connection.cpp)
-target_include_directories(crowd PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(crowd PRIVATE CLI11::CLI11 OpenSSL::SSL)
+xfuture_program(crowd crowd.cpp)
+target_link_libraries(crowd PRIVATE load_connection)
 
 xfuture_program(beast_peer beast_peer.cpp)
 target_link_libraries(beast_peer PRIVATE Boost::headers Threads::Threads)
 
 add_custom_target(bench_websocket)
 add_dependencies(bench_websocket testbed load crowd beast_peer)
+
+xfuture_program(probe probe/costs.cpp probe/latency.cpp probe/main.cpp)
+target_link_libraries(probe PRIVATE load_connection)
+add_custom_target(bench_traits)
+add_dependencies(bench_traits testbed xfserve load probe h2o_peer)
+
+add_custom_target(bench_headline)
+add_dependencies(bench_headline bench_server bench_proxy bench_websocket probe)

@@ -58,7 +58,7 @@ def main() -> None:
             with servers.testbed(case.tls, "uring") as server:
                 run = partial(measure, flags, client_core, driver, case, server.port)
                 pairs = report.in_turns(partial(run, "xfuture"), partial(run, "libcurl"), flags.pairs)
-            print(report.row(case.name, MATCHES[driver], "libcurl", pairs), flush=True)
+            print(report.Row(case.name, MATCHES[driver], "libcurl", pairs), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 // Opens many WebSockets to a server on 127.0.0.1. It prints, as JSON, the server's resident bytes for each once they
 // are idle, and with --rounds what it takes for one socket's message to reach them all.
-#include <sys/socket.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
@@ -36,8 +34,6 @@ void measure(const options& chosen) {
   const auto grow_to = [&](std::size_t size) {
     while (crowd.size() < size) {
       load::connection& peer = crowd.emplace_back(chosen.port, nullptr);
-      const linger reset{.l_onoff = 1, .l_linger = 0};  // or the closed ones would hold their ports for a minute
-      setsockopt(peer.descriptor(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
       load::open_websocket(peer, chosen.path);
       if (chosen.rounds == 0) peer.exchange(news.from_client, news.from_server);
     }

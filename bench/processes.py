@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import resource
 import select
 import socket
 import subprocess
@@ -82,8 +84,8 @@ class Servers:
             raise BenchError(f"openssl made no certificate: {made.stderr.strip()}")
 
     @contextmanager
-    def testbed(self, tls: bool, driver: str, flags: Sequence[str] = ()) -> Iterator[Running]:
-        command = [str(self._bin_dir / "testbed"), "--listen", "127.0.0.1:0", "--threads", "1", *flags]
+    def testbed(self, tls: bool, driver: str, flags: Sequence[str] = (), threads: int = 1) -> Iterator[Running]:
+        command = [str(self._bin_dir / "testbed"), "--listen", "127.0.0.1:0", "--threads", str(threads), *flags]
         with self._started(command + (self._tls_flags if tls else []), XFUTURE_DRIVER=driver) as process:
             yield Running(process.pid, _announced_port("testbed", process))
 
@@ -167,6 +169,21 @@ def two_cores() -> tuple[int, int]:
 
 def pinned(core: int, command: list[str]) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *command]
+
+
+def figures_of(core: int, command: list[str]) -> dict[str, float]:
+    """Runs a measuring program, which prints one JSON object."""
+    run = subprocess.run(pinned(core, command), capture_output=True, text=True)
+    if run.returncode != 0:
+        raise BenchError(f"{' '.join(command)}: {run.stderr.strip()}")
+    return dict(json.loads(run.stdout))
+
+
+def allow_sockets(count: int) -> None:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most < count + 100:
+        raise BenchError(f"{count:,} sockets need more open files than the hard limit of {most}; see ulimit -Hn")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _announced_port(name: str, process: subprocess.Popen[str]) -> int:

@@ -31,12 +31,27 @@ def in_turns(measure_a: Callable[[], Sample], measure_b: Callable[[], Sample],
     return pairs
 
 
-def row(case: str, first_name: str, second_name: str, pairs: list[tuple[Sample, Sample]]) -> str:
-    low, middle, high = statistics.quantiles([a.cpu_us / b.cpu_us for a, b in pairs], n=4, method="inclusive")
-    sides = list(zip(*pairs))
-    times = [f"{statistics.median(sample.cpu_us for sample in side):.2f}" for side in sides]
-    busy = ", ".join(f"{statistics.median(sample.busy for sample in side):.0%}" for side in sides)
-    cells = [case, first_name, second_name, *times, f"{middle:.2f}", f"{low:.2f} to {high:.2f}", busy]
+@dataclass(frozen=True)
+class Row:
+    case: str
+    first_name: str
+    second_name: str
+    pairs: list[tuple[Sample, Sample]]
+
+    def ratios(self) -> list[float]:
+        """The lower quartile, the median and the upper quartile."""
+        return statistics.quantiles([a.cpu_us / b.cpu_us for a, b in self.pairs], n=4, method="inclusive")
+
+    def __str__(self) -> str:
+        low, middle, high = self.ratios()
+        sides = list(zip(*self.pairs))
+        times = [f"{statistics.median(sample.cpu_us for sample in side):.2f}" for side in sides]
+        busy = ", ".join(f"{statistics.median(sample.busy for sample in side):.0%}" for side in sides)
+        return line(self.case, self.first_name, self.second_name, *times, f"{middle:.2f}", f"{low:.2f} to {high:.2f}",
+                    busy)
+
+
+def line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 

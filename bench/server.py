@@ -4,8 +4,6 @@ Single runs vary a lot, so two servers take turns, and the result is the median 
 """
 
 import argparse
-import json
-import subprocess
 import tempfile
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
@@ -14,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import report
-from processes import BenchError, Running, Servers, pinned, run_suite, two_cores
+from processes import Running, Servers, figures_of, run_suite, two_cores
 
 CONNECTIONS = 64
 
@@ -26,6 +24,7 @@ class Case:
     tls: bool = False
     connections: int = CONNECTIONS
     message_size: int = 0  # of a WebSocket text to echo, in place of a request
+    flags: tuple[str, ...] = ()  # more for the generator
 
 
 @dataclass(frozen=True)
@@ -62,30 +61,28 @@ class Generator:
                    f"--connections={case.connections}", f"--depth={case.depth}", f"--seconds={self.seconds}"]
         if case.message_size:
             command.append(f"--websocket={case.message_size}")
-        run = subprocess.run(pinned(self.core, command + (["--tls"] if case.tls else [])), capture_output=True,
-                             text=True)
-        if run.returncode != 0:
-            raise BenchError(f"{case.name} {path}: {run.stderr.strip()}")
-        result = json.loads(run.stdout)
+        result = figures_of(self.core, [*command, *case.flags, *(["--tls"] if case.tls else [])])
         return report.Sample(result["cpu_us"], result["server_busy"])
 
 
-def compare(servers: Servers, generator: Generator, case: Case, a: Contender, b: Contender, pair_count: int) -> str:
+def compare(servers: Servers, generator: Generator, case: Case, a: Contender, b: Contender,
+            pair_count: int) -> report.Row:
     with a.start(servers, case.tls) as server_a, b.start(servers, case.tls) as server_b:
         measure_a = partial(generator.measure, server_a, a.path, case)
         measure_b = partial(generator.measure, server_b, b.path, case)
         pairs = report.in_turns(measure_a, measure_b, pair_count)
-    return report.row(case.name, a.name, b.name, pairs)
+    return report.Row(case.name, a.name, b.name, pairs)
 
 
-def suite_parser(suite: str, description: str, cases: Collection[str], matches: Collection[str],
-                 about_matches: str) -> argparse.ArgumentParser:
+def suite_parser(suite: str, description: str, cases: Collection[str], matches: Collection[str] = (),
+                 about_matches: str = "") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"./dev bench {suite}", description=description)
     parser.add_argument("--pairs", type=int, default=20, help="pairs of runs for each row (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=0.5, help="length of one run (default: %(default)s)")
     parser.add_argument("--cases", nargs="+", choices=cases, default=list(cases), help="default: all")
-    parser.add_argument("--matches", nargs="*", choices=matches, default=list(matches),
-                        help=f"{about_matches} (default: all)")
+    if matches:
+        parser.add_argument("--matches", nargs="*", choices=matches, default=list(matches),
+                            help=f"{about_matches} (default: all)")
     parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parents[1] / "build/release/bin",
                         help="where the programs are (default: build/release/bin)")
     return parser

@@ -1,14 +1,11 @@
 """Measures testbed's WebSockets: the CPU time of an echo beside Boost.Beast, idle memory, and fan-out."""
 
-import json
-import resource
-import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import report
-from processes import BenchError, Servers, pinned, run_suite, two_cores
+from processes import Servers, allow_sockets, figures_of, run_suite, two_cores
 from server import CONNECTIONS, Case, Contender, Generator, compare, parse_flags, suite_parser
 
 CROWD = 10_000
@@ -28,28 +25,24 @@ CROWD_HEADER = """\
 |---|--:|--:|--:|--:|"""
 
 
-def crowd_row(servers: Servers, crowd: list[str], contender: Contender, has_topics: bool) -> str:
-    def measure(path: str, rounds: int) -> dict[str, float]:
-        # A new server each time, since one that has had a crowd keeps its memory.
-        with contender.start(servers, False) as server:
-            run = subprocess.run([*crowd, f"--port={server.port}", f"--pid={server.pid}", f"--path={path}",
-                                  f"--sockets={CROWD}", f"--rounds={rounds}"], capture_output=True, text=True)
-        if run.returncode != 0:
-            raise BenchError(f"{contender.name} {path}: {run.stderr.strip()}")
-        return dict(json.loads(run.stdout))
+def beast_in(bin_dir: Path) -> Contender:
+    return Contender("Boost.Beast", partial(Servers.outside_peer, program=bin_dir / "beast_peer"), "/ws")
 
+
+def measure_crowd(servers: Servers, crowd: Generator, contender: Contender, path: str, rounds: int) -> dict[str, float]:
+    # A new server each time, since one that has had a crowd keeps its memory.
+    with contender.start(servers, False) as server:
+        return figures_of(crowd.core, [str(crowd.program), f"--port={server.port}", f"--pid={server.pid}",
+                                       f"--path={path}", f"--sockets={CROWD}", f"--rounds={rounds}"])
+
+
+def crowd_row(servers: Servers, crowd: Generator, contender: Contender, has_topics: bool) -> str:
+    measure = partial(measure_crowd, servers, crowd, contender)
     cells = [contender.name, f"{measure('/ws', 0)['idle_bytes']:,}", "", "", ""]
     if has_topics:
         topic = measure("/ws/news", ROUNDS)
         cells[2:] = f"{topic['idle_bytes']:,}", f"{topic['cpu_ms']:.1f}", f"{topic['wall_ms']:.1f}"
-    return f"| {' | '.join(cells)} |"
-
-
-def allow_a_crowd() -> None:
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if most < CROWD + 100:
-        raise BenchError(f"{CROWD:,} sockets need more open files than the hard limit of {most}; see ulimit -Hn")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return report.line(*cells)
 
 
 def main() -> None:
@@ -57,10 +50,11 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="also against this program, which serves /ws and /ws/TOPIC as "
                                                   "testbed does")
     flags = parse_flags(parser)
-    allow_a_crowd()
+    allow_sockets(CROWD)
     server_core, load_core = two_cores()
     echoes = Generator(flags.bin / "load", load_core, flags.seconds)
-    beast = Contender("Boost.Beast", partial(Servers.outside_peer, program=flags.bin / "beast_peer"), "/ws")
+    crowd = Generator(flags.bin / "crowd", load_core, 0)
+    beast = beast_in(flags.bin)
     matches = [(MATCHES[name], beast) for name in flags.matches]
     crowded = [XFUTURE, ON_ASIO, beast]
     if flags.peer:
@@ -79,8 +73,7 @@ def main() -> None:
         print(f"\n{CROWD:,} sockets: the resident memory of each, and the median of {ROUNDS} messages of 20 bytes to "
               f"them all.\n\n{CROWD_HEADER}", flush=True)
         for contender in crowded:
-            print(crowd_row(servers, pinned(load_core, [str(flags.bin / "crowd")]), contender, contender is not beast),
-                  flush=True)
+            print(crowd_row(servers, crowd, contender, contender is not beast), flush=True)
 
 
 if __name__ == "__main__":

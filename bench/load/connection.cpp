@@ -23,15 +23,28 @@ constexpr std::size_t largest_answer = std::size_t{64} << 20;
 
 }  // namespace
 
+tls_context make_tls_context(bool wanted) {
+  if (!wanted) return nullptr;
+  tls_context context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  if (!context || SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION) != 1 ||
+      SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256") != 1 ||
+      SSL_CTX_set1_groups_list(context.get(), "X25519:P-256:P-384") != 1) {
+    throw std::runtime_error("cannot set up TLS");
+  }
+  return context;
+}
+
 connection::owned_socket::owned_socket() : descriptor(socket(AF_INET, SOCK_STREAM, 0)) {
   if (descriptor < 0) throw_errno("open a socket");
 }
 
 connection::owned_socket::~owned_socket() { close(descriptor); }
 
-connection::connection(std::uint16_t port, SSL_CTX* tls) {
+connection::connection(std::uint16_t port, SSL_CTX* tls, SSL_SESSION* ticket) {
   const int on = 1;
   const timeval patience{.tv_sec = 3, .tv_usec = 0};
+  const linger reset{.l_onoff = 1, .l_linger = 0};  // or closed connections would hold their ports for a minute
+  setsockopt(descriptor(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
   setsockopt(descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   setsockopt(descriptor(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 
@@ -39,12 +52,13 @@ connection::connection(std::uint16_t port, SSL_CTX* tls) {
   if (connect(descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     throw_errno("connect to 127.0.0.1:" + std::to_string(port));
   }
-  if (tls != nullptr) shake_hands(tls);
+  if (tls != nullptr) shake_hands(tls, ticket);
 }
 
-void connection::shake_hands(SSL_CTX* tls) {
+void connection::shake_hands(SSL_CTX* tls, SSL_SESSION* ticket) {
   session_.reset(SSL_new(tls));
   if (!session_) throw std::runtime_error("cannot make a TLS session");
+  SSL_set_session(session_.get(), ticket);
   SSL_set_bio(session_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   for (int status = SSL_connect(session_.get()); status != 1; status = SSL_connect(session_.get())) {
     if (SSL_get_error(session_.get(), status) != SSL_ERROR_WANT_READ) throw std::runtime_error("TLS handshake failed");

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "bench/load/generator.hpp"
+#include "bench/load/hello.hpp"
 #include "bench/load/usage.hpp"
 #include "bench/load/websocket.hpp"
 
@@ -21,31 +22,27 @@ struct options {
   double seconds = 1;
   bool tls = false;
   unsigned message_size = 0;
+  unsigned padding = 0;
+  unsigned body_size = 0;
 };
 
-// One protocol and one cipher, so that every server does the same work.
-auto make_tls_context() {
-  std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
-  if (!context || SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION) != 1 ||
-      SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256") != 1 ||
-      SSL_CTX_set1_groups_list(context.get(), "X25519:P-256:P-384") != 1) {
-    throw std::runtime_error("cannot set up TLS");
-  }
-  return context;
+std::string request_for(const options& chosen) {
+  std::string fields;
+  if (chosen.padding != 0) fields += "Cookie: " + std::string(chosen.padding, 'x') + "\r\n";
+  if (chosen.body_size != 0) fields += "Content-Length: " + std::to_string(chosen.body_size) + "\r\n";
+  return load::hello_request(chosen.path, fields) + std::string(chosen.body_size, 'x');
 }
 
 void measure(const options& chosen) {
-  load::workload work{.request = "GET " + chosen.path + " HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n",
-                      .depth = chosen.depth,
-                      .beginning = "HTTP/1.1 200",
-                      .ending = "Hello, World!"};
+  load::workload work{
+      .request = request_for(chosen), .depth = chosen.depth, .beginning = "HTTP/1.1 200", .ending = load::hello_body};
   const load::text_message message(chosen.message_size);
   if (chosen.message_size != 0)
     work = {.request = message.from_client, .depth = chosen.depth, .ending = message.from_server};
-  const auto tls = make_tls_context();
+  const auto tls = load::make_tls_context(chosen.tls);
   std::deque<load::connection> connections;
   while (connections.size() < chosen.connections) {
-    load::connection& peer = connections.emplace_back(chosen.port, chosen.tls ? tls.get() : nullptr);
+    load::connection& peer = connections.emplace_back(chosen.port, tls.get());
     if (chosen.message_size != 0) load::open_websocket(peer, chosen.path);
     work.answer_size = peer.exchange(work.request, work.ending).size();
   }
@@ -79,6 +76,8 @@ int main(int argc, char** argv) try {
   app.add_flag("--tls", chosen.tls, "Speak TLS 1.3, and accept any certificate");
   app.add_option("--websocket", chosen.message_size, "Have WebSocket texts of this size echoed instead")
       ->check(CLI::Range(1, 16'384));
+  app.add_option("--padding", chosen.padding, "Add a field of this size")->check(CLI::Range(0, 30'000));
+  app.add_option("--body", chosen.body_size, "Send a body of this size")->check(CLI::Range(0, 1'000'000));
   CLI11_PARSE(app, argc, argv);
   measure(chosen);
   return 0;
