@@ -10,8 +10,9 @@ project_files() {
 # clang-tidy 22 does not walk system headers, which makes it four times as fast as 19.
 # Holds each file's report back until it is whole, so that parallel reports do not mix.
 tidy_one() {
-  local report
-  report=$(clang-tidy-22 --quiet -p build/lint "$1" 2>&1) && return
+  local report rules=.clang-tidy
+  [[ ${1#build/lint/} != tests/* ]] || rules=tests/.clang-tidy
+  report=$(clang-tidy-22 --quiet --config-file $rules -p build/lint "$1" 2>&1) && return
   grep -v -E '^[0-9]+ warnings? generated' <<<"$report"
   return 1
 }

@@ -2,12 +2,8 @@ xfuture_test(http_client_test
   SOURCES behaviour_test.cpp coding_test.cpp connecting_test.cpp h1_test.cpp h2_test.cpp middleware_test.cpp
           resource_test.cpp rig.cpp styles_test.cpp text_test.cpp
   LINK http_test_site xfuture_test_allocations THREADED EACH_DRIVER)
-set_target_properties(http_client_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
 xfuture_use_asio_coroutines(http_client_test)
-foreach(library IN LISTS XFUTURE_HTTP_LIBRARIES)
-  target_link_libraries(http_client_test PRIVATE PkgConfig::XFUTURE_${library})
-  target_compile_definitions(http_client_test PRIVATE XFUTURE_HAS_${library})
-endforeach()
+xfuture_use_http_libraries(http_client_test)
 
 xfuture_script_test(xfetch.beside_curl test_beside_curl.py)
 xfuture_script_test(xfetch.programs test_programs.py)

@@ -25,7 +25,9 @@ xfuture_test(sync_test
 xfuture_test(combining_test
   SOURCES combinator_test.cpp continuation_test.cpp model_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED)
-xfuture_command_test(combining_test.long COMMAND $<TARGET_FILE:combining_test> [long])
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize") # which would take most of a minute
+  xfuture_command_test(combining_test.long COMMAND $<TARGET_FILE:combining_test> [long])
+endif()
 
 xfuture_test(graph_test
   SOURCES dump_test.cpp graph_test.cpp

@@ -15,7 +15,6 @@ namespace xf::test {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr auto fulfilled = future_state::resolved;
 constexpr int blocking_threads = 32;
 
 // Work that holds its thread until it is opened or cancelled.
@@ -157,7 +156,7 @@ TEST_CASE("work's captures are destroyed before its result is published") {
   });
   if (way == 2) outcome.cancel();
   busy.opened.set();
-  CHECK(outcome.result().state() == std::array{fulfilled, future_state::failed, cancelled}[way]);
+  CHECK(outcome.result().state() == std::array{future_state::resolved, future_state::failed, cancelled}[way]);
   CHECK(seen == pending);
 }
 
@@ -176,7 +175,7 @@ TEST_CASE("when a cancel races a worker, the future tells whether the work ran")
       [&] {
         const future_state ending = ending_of(raced);
         pool.submit([] {}).get();
-        return ending == (ran ? fulfilled : cancelled);
+        return ending == (ran ? future_state::resolved : cancelled);
       },
       [&] { held = false, held.notify_one(); }, [&] { raced.cancel(); });
 }
@@ -243,7 +242,7 @@ TEST_CASE("blocking never holds up the loop, however much work waits") {
   CHECK(calls.back().state() == cancelled);
   calls.pop_back();
   busy.opened.set();
-  CHECK(std::ranges::all_of(calls, [](const auto& call) { return ending_of(call) == fulfilled; }));
+  CHECK(std::ranges::all_of(calls, [](const auto& call) { return ending_of(call) == future_state::resolved; }));
 }
 
 TEST_CASE("a stopping loop lets clean-up block, and then cancels what is left and joins the threads") {
@@ -263,7 +262,7 @@ TEST_CASE("a stopping loop lets clean-up block, and then cancels what is left an
   run_queued();
   own.stop();
   CHECK(cleaning.get() == 7);
-  CHECK(left.get() == fulfilled);
+  CHECK(left.get() == future_state::resolved);
   CHECK(thread_ended);
   CHECK(run([] { return blocking([] { return 8; }); }) == 8);
 }
@@ -399,7 +398,7 @@ TEST_CASE_METHOD(with_files, "size and close wait for earlier operations, and la
   CHECK(descriptors() == 0);
   CHECK(message_of(late) == "read " + path + ": the file has been closed");
   CHECK(error_kind_of(data.sync()) == "closed");
-  CHECK(ending_of(data.close()) == fulfilled);
+  CHECK(ending_of(data.close()) == future_state::resolved);
   CHECK(contents() == std::string(200, 'x'));
 }
 

@@ -14,7 +14,6 @@ namespace {
 
 using boxed = std::unique_ptr<int>;
 using numbers = std::vector<int>;
-constexpr auto fulfilled = future_state::resolved;
 
 numbers drain_now(const channel<int>& line) {
   numbers items;
@@ -35,14 +34,14 @@ void with_spent_budget(F body) {
 TEST_CASE("a channel takes items up to its capacity at once, and later senders wait their turn") {
   const channel<int> line(2);
   const std::array sends = {line.send(1), line.send(2), line.send(3), line.send(4)};
-  CHECK(sends[1].state() == fulfilled);
+  CHECK(sends[1].state() == future_state::resolved);
   CHECK(sends[2].state() == pending);
   CHECK_FALSE(line.try_send(5));
 
   const auto first = line.receive();
   REQUIRE(first.done());
   CHECK(first.get() == 1);
-  CHECK(sends[2].state() == fulfilled);
+  CHECK(sends[2].state() == future_state::resolved);
   CHECK(sends[3].state() == pending);
   CHECK(drain_now(line) == numbers{2, 3, 4});
   CHECK(line.try_send(6));
@@ -54,11 +53,11 @@ TEST_CASE("a channel of capacity zero is a rendezvous") {
   const auto sent = line.send(std::make_unique<int>(1));
   CHECK(sent.state() == pending);
   CHECK(**line.receive().get() == 1);
-  CHECK(sent.state() == fulfilled);
+  CHECK(sent.state() == future_state::resolved);
 
   auto early = line.receive();
   auto late = line.receive();
-  CHECK(line.send(std::make_unique<int>(2)).state() == fulfilled);
+  CHECK(line.send(std::make_unique<int>(2)).state() == future_state::resolved);
   CHECK(late.state() == pending);
   CHECK(line.try_send(std::make_unique<int>(3)));
   CHECK(**std::move(early).get() == 2);
@@ -136,7 +135,7 @@ TEST_CASE("an item's own code and a listener may use the channel") {
   sent.cancel();
   CHECK(was_empty);
   CHECK(line.try_receive().has_value());
-  CHECK(next.state() == fulfilled);
+  CHECK(next.state() == future_state::resolved);
 }
 
 TEST_CASE("when a cancel races a hand-off, the item is in exactly one place") {
@@ -146,7 +145,7 @@ TEST_CASE("when a cancel races a hand-off, the item is in exactly one place") {
   const auto settle_both = [&] {
     received.cancel();
     offered.cancel();
-    const bool arrived = ending_of(received) == fulfilled;
+    const bool arrived = ending_of(received) == future_state::resolved;
     return arrived != offered.get().has_value() && (arrived ? received : offered).get() == 7 && !line.try_receive();
   };
   race([&] { received = line.receive(); }, settle_both, [&] { offered = line.offer(7); }, [&] { received.cancel(); });
@@ -242,7 +241,7 @@ TEST_CASE("a semaphore serves requests in order, and a small one never overtakes
     large.cancel();
     CHECK(large.state() == cancelled);
   }
-  CHECK(small.state() == fulfilled);
+  CHECK(small.state() == future_state::resolved);
 }
 
 TEST_CASE("a semaphore refuses counts that it could never serve") {
@@ -262,7 +261,7 @@ TEST_CASE("dropped acquisitions give the lock back, however many there are") {
   for (int count = 0; count < 100'000; ++count) static_cast<void>(guarding.lock());
   auto last = guarding.lock();
   held.release();
-  CHECK(last.state() == fulfilled);
+  CHECK(last.state() == future_state::resolved);
   CHECK_FALSE(guarding.try_lock());
   last = {};
   CHECK(guarding.try_lock());
@@ -275,7 +274,7 @@ TEST_CASE("a guard and a wait outlive their mutex") {
   guarding.reset();
   CHECK(waiting.state() == pending);
   held.release();
-  CHECK(waiting.state() == fulfilled);
+  CHECK(waiting.state() == future_state::resolved);
 }
 
 TEST_CASE("when a cancel races an unlock, the lock is neither lost nor doubled") {
@@ -290,9 +289,9 @@ TEST_CASE("when a cancel races an unlock, the lock is neither lost nor doubled")
         behind = guarding.lock();
       },
       [&] {
-        const bool one_holder = raced.done() && (raced.state() == fulfilled) != behind.done();
+        const bool one_holder = raced.done() && (raced.state() == future_state::resolved) != behind.done();
         raced = {};
-        const bool passed_on = std::exchange(behind, {}).state() == fulfilled;
+        const bool passed_on = std::exchange(behind, {}).state() == future_state::resolved;
         return one_holder && passed_on && guarding.try_lock();
       },
       [&] { held.release(); }, [&] { raced.cancel(); });
@@ -317,9 +316,9 @@ TEST_CASE("an event wakes its waiters in order, and stays set until it is reset"
   const auto later = flag.wait();
   CHECK(later.state() == pending);
   flag.set();
-  CHECK(later.state() == fulfilled);
+  CHECK(later.state() == future_state::resolved);
   CHECK(flag.is_set());
-  CHECK(flag.wait().state() == fulfilled);
+  CHECK(flag.wait().state() == future_state::resolved);
 }
 
 TEST_CASE("an event's waits end closed when nobody can set it any more") {
@@ -335,7 +334,7 @@ TEST_CASE("an event's waits end closed when nobody can set it any more") {
 TEST_CASE("a wait that races set is never lost") {
   const event flag;
   xfuture<void> raced;
-  race([&] { flag.reset(); }, [&] { return raced.state() == fulfilled; }, [&] { flag.set(); },
+  race([&] { flag.reset(); }, [&] { return raced.state() == future_state::resolved; }, [&] { flag.set(); },
        [&] { raced = flag.wait(); });
 }
 
@@ -354,7 +353,7 @@ TEST_CASE("with the budget spent, an operation goes through the queue but keeps 
       all_pending = std::ranges::none_of(begun, &any_future::done);
     });
     CHECK(all_pending);
-    for (const any_future& each : begun) CHECK(ending_of(each) == fulfilled);
+    for (const any_future& each : begun) CHECK(ending_of(each) == future_state::resolved);
     CHECK(drain_now(line) == numbers{2});
   }
   SECTION("ahead of what is called later") {
@@ -368,7 +367,7 @@ TEST_CASE("with the budget spent, an operation goes through the queue but keeps 
       overtook = static_cast<bool>(guarding.try_lock());
     });
     CHECK_FALSE(overtook);
-    for (const any_future& each : begun) CHECK(each.state() == fulfilled);
+    for (const any_future& each : begun) CHECK(each.state() == future_state::resolved);
     CHECK(drain_now(line) == numbers{1, 2, 3});
   }
 }
@@ -463,7 +462,7 @@ TEST_CASE("a failed allocation leaves a channel, a mutex and an event as they we
                [&] {
                  flag.set();
                  flag.reset();
-                 return waiting.state() != fulfilled;
+                 return waiting.state() != future_state::resolved;
                });
 }
 

@@ -1,6 +1,7 @@
 # In every tree, so that each has compile commands for these sources.
 add_library(xfuture_fuzz_targets OBJECT EXCLUDE_FROM_ALL machines.cpp main.cpp values.cpp)
 xfuture_configure(xfuture_fuzz_targets)
+xfuture_compile_by_folder(xfuture_fuzz_targets)
 target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::websocket)
 

@@ -4,6 +4,7 @@ xfuture_test(http_machines_test
 
 add_library(http_test_site STATIC exchange.cpp h2_wire.cpp site.cpp wire.cpp)
 xfuture_configure(http_test_site)
+xfuture_compile_by_folder(http_test_site)
 target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings PkgConfig::XFUTURE_NGHTTP2
                                      PRIVATE OpenSSL::SSL)
 

@@ -7,8 +7,6 @@
 namespace xf::http::test {
 namespace {
 
-const std::string hello_request = request_text("GET /plaintext");
-const std::string hello = "200 Hello, World!";
 const std::string chunked = "Transfer-Encoding: chunked\r\n";
 
 std::string length(std::size_t size) { return "Content-Length: " + std::to_string(size) + "\r\n"; }
@@ -56,11 +54,11 @@ TEST_CASE("pipelined requests are answered in order, however long each takes") {
 
 TEST_CASE("a client that pipelines and does not read holds up its own requests") {
   constexpr int requests = 256;
-  const bytes mebibyte = std::string(std::size_t{1} << 20, 'x');
+  const bytes piece = std::string(std::size_t{1} << 20, 'x');
   std::atomic<int> served{0};
   const site server(each_http1(), [&] {
     ++served;
-    return text(mebibyte);
+    return text(piece);
   });
   wire client = server.connect();
   std::string all;

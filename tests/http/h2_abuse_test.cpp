@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::string_literals;
 
-const std::string hello = "200 Hello, World!";
 const std::string calm = "ENHANCE_YOUR_CALM";
 
 std::string get_frames(std::int32_t id, const std::string& path, const field_list& more = {}) {

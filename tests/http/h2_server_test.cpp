@@ -10,7 +10,6 @@ namespace {
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::int64_t first_window = NGHTTP2_INITIAL_WINDOW_SIZE;
-const std::string hello = "200 Hello, World!";
 
 handler keeping(mailbox<request>& kept) {
   return [&kept](request req) {

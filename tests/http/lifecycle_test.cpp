@@ -13,8 +13,6 @@
 namespace xf::http::test {
 namespace {
 
-const std::string hello_request = request_text("GET /plaintext");
-const std::string hello = "200 Hello, World!";
 const server_options any_port{.listen = "127.0.0.1:0"};
 
 xfuture<response> count_whole(request req) { co_return text(std::to_string((co_await req.body().read_all()).size())); }

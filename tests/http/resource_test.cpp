@@ -13,8 +13,6 @@ namespace xf::http::test {
 namespace {
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
-const std::string hello_request = request_text("GET /plaintext");
-const std::string hello = "200 Hello, World!";
 
 std::size_t resident_memory() {
   std::size_t pages = 0;
@@ -130,7 +128,10 @@ TEST_CASE("an allocation that fails costs one connection at most, and never give
   const auto restore_log = on_destruction(
       [earlier = set_log_sink([](log_level, std::string_view) {})]() mutable { set_log_sink(std::move(earlier)); });
   const loop own;
-  const server embedded(testbed::routes(), {.listen = "127.0.0.1:0"});
+  const auto started = make_promise<void>();
+  const server embedded(testbed::routes(),
+                        {.listen = "127.0.0.1:0", .on_start = [&](const auto&) { started.promise.resolve(); }});
+  started.future.get();
   const std::string chunked = "Transfer-Encoding: chunked\r\n";
   const field_list cases = {{hello_request, hello},
                             {request_text("GET /delay/1"), "200 done"},

@@ -15,6 +15,9 @@ namespace xf::http::test {
 
 using namespace xf::test;
 
+inline const std::string hello_request = request_text("GET /plaintext");
+inline const std::string hello = "200 Hello, World!";
+
 /// Carries values from a server's threads to the test's.
 template <class T>
 class mailbox {

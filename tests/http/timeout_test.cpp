@@ -10,7 +10,6 @@ namespace xf::http::test {
 namespace {
 
 constexpr clock::duration limit = 7s;
-const std::string hello_request = request_text("GET /plaintext");
 const std::string endless_request = request_text("GET /bytes/1000000000000");
 
 xfuture<response> count_body(request req) { co_return text(std::to_string((co_await req.body().read_all()).size())); }

@@ -1,6 +1,7 @@
 # The conformance suite. A program that links it defines transports(), which transports.hpp declares.
 add_library(xfuture_stream_suite OBJECT dns_server.cpp ending_suite.cpp helpers.cpp relay_suite.cpp transfer_suite.cpp)
 xfuture_configure(xfuture_stream_suite)
+xfuture_compile_by_folder(xfuture_stream_suite)
 target_link_libraries(xfuture_stream_suite PUBLIC xfuture_test_settings xfuture::net)
 
 xfuture_test(net_test

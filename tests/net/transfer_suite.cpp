@@ -192,7 +192,7 @@ TEST_CASE("a buffer that has been full once is never overrun by much again") {
     const std::size_t full = stream_options().read_buffer;
     std::size_t taken = 0;
     for (int fill = 0; fill < 4; ++fill) {
-      while (c.far.buffer().size() < full) run_queued();
+      while (c.far.buffer().size() < full) value(sleep(100us));
       for (int round = 0; round < 20; ++round) run_queued();
       const std::size_t held = c.far.buffer().size();
       if (fill != 0) CHECK(held <= 2 * full);

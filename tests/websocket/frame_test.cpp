@@ -41,9 +41,9 @@ std::string events_of(frame_reader reader, const strings& pieces) {
   return seen;
 }
 
-using table = std::vector<std::pair<std::string, std::string>>;
+using examples = std::vector<std::pair<std::string, std::string>>;
 
-void check_at_every_cut(role own, std::size_t limit, detail::deflate_terms deflate, const table& cases) {
+void check_at_every_cut(role own, std::size_t limit, detail::deflate_terms deflate, const examples& cases) {
   for (const auto& [input, expected] : cases) {
     CAPTURE(input, expected);
     strings single_bytes;
@@ -111,7 +111,7 @@ TEST_CASE("compressed messages are inflated in every form that a peer may send")
   const std::string final_block = static_cast<char>(hello[0] | 1) + hello.substr(1);
   const std::string same_again("\xF2\x00\x11\x00\x00", 5);
   const std::string full(1000, 'x');
-  const table either = {
+  const examples either = {
       {f(whole, hello) + f(text_frame, "plain") + f(whole, hello), "text Hello;text plain;text Hello;"},
       {f(first_text | deflated, hello.substr(0, 3)) + f(ping_frame, "") + f(last, hello.substr(3)),
        "ping ;text Hello;"},

@@ -1,5 +1,5 @@
 xfuture_program(xfetch INSTALL cookie_file.cpp exit_code.cpp flags.cpp input.cpp main.cpp output.cpp payload.cpp
                                progress_bar.cpp setup.cpp)
-set_target_properties(xfetch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+xfuture_compile_by_folder(xfetch)
 target_link_libraries(xfetch PRIVATE xfuture::http CLI11::CLI11)
 target_compile_definitions(xfetch PRIVATE XFUTURE_VERSION="${PROJECT_VERSION}")
