@@ -45,7 +45,8 @@ class ExampleTest(ProgramTest):
         for name in ("tcp_proxy", "udp_echo"):
             self.assertTrue(self.output_of(name, "--help").startswith(f"usage: {name} "))
             self.assertIn("see --help", self.complaint_of(name, "--port"))
-        self.assertIn("missing.pem", self.complaint_of("tcp_proxy", "127.0.0.1:0", "localhost:1", "--tls", "missing.pem"))
+        complaint = self.complaint_of("tcp_proxy", "127.0.0.1:0", "localhost:1", "--tls", "missing.pem")
+        self.assertIn("missing.pem", complaint)
 
 
 if __name__ == "__main__":
