@@ -37,7 +37,8 @@ def cpu_rows(servers: Servers, load: Generator, peer: Contender | None, pairs: i
         yield match(replace(CASES["plain"], name="reverse proxy"),
                     *(proxy.contender(name, port, "small") for name in proxy.MATCHES["haproxy"]))
     yield match(replace(CASES["plain"], name="HTTP/1.1 on Asio"), *MATCHES["asio"])
-    yield match(replace(CASES["plain"], name="a coroutine"), MATCHES["coro"][0], replace(XFUTURE, name="a plain handler"))
+    yield match(replace(CASES["plain"], name="a coroutine"), MATCHES["coro"][0],
+                replace(XFUTURE, name="a plain handler"))
 
 
 def idle_row(servers: Servers, load: Generator, contender: Contender) -> str:

@@ -28,13 +28,14 @@ tidy() {
   for file in "${@:2}"; do unit_of "$file"; done | sort -u | xargs -d '\n' -n 1 -P "$1" bash -c 'tidy_one "$@"' tidy
 }
 
-# One run for each folder: scripts import their neighbours, and two folders may each have a file of the same name.
+# Every script but the tests themselves.
 check_types() {
-  local folder status=0
-  while read -r folder; do
-    MYPYPATH=tests/support mypy --strict --no-error-summary --cache-dir build/lint/mypy "$folder"/*.py || status=1
-  done < <(dirname "$@" | sort -u)
-  return $status
+  local file typed=()
+  for file in "$@"; do
+    [[ $file == */test_*.py ]] || typed+=("$file")
+  done
+  ((${#typed[@]} == 0)) ||
+    MYPYPATH=bench:tests/support mypy --strict --no-error-summary --cache-dir build/lint/mypy "${typed[@]}"
 }
 
 # lint JOBS FILE... runs every check, and then names those that failed.

@@ -1,4 +1,4 @@
-"""Mixed traffic from steady, slow, greedy and vanishing clients, for XFUTURE_SECONDS, with the servers' memory capped."""
+"""Mixed traffic from steady, slow, greedy and vanishing clients, for XFUTURE_SECONDS, under a memory cap."""
 
 import json
 import os

@@ -9,14 +9,15 @@ import ssl
 import unittest
 from typing import Any
 
-import websockets  # type: ignore[import,unused-ignore]
-from websockets.extensions import permessage_deflate  # type: ignore[import,unused-ignore]
+from websockets import client as ws_client, server as ws_server
+from websockets.extensions import permessage_deflate
 
 from programs import BIN, PATIENCE, ProgramTest
 
-MESSAGES: list[str | bytes] = ["", "héllo € 𝄞", b"\0\xff", "text " * 30_000, random.Random(1).randbytes(70_000), "text " * 9]
+MESSAGES: list[str | bytes] = [
+    "", "héllo € 𝄞", b"\0\xff", "text " * 30_000, random.Random(1).randbytes(70_000), "text " * 9]
 # The peer's side of each way to negotiate; None is no compression.
-DEFLATE_SETTINGS: list[dict[str, int] | None] = [
+DEFLATE_SETTINGS: list[dict[str, Any] | None] = [
     None, {}, {"server_no_context_takeover": True, "client_no_context_takeover": True},
     {"server_max_window_bits": 9, "client_max_window_bits": 9}]
 
@@ -41,8 +42,8 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
             for route in routes:
                 for settings in DEFLATE_SETTINGS:
                     offers = [] if settings is None else [permessage_deflate.ClientPerMessageDeflateFactory(**settings)]
-                    async with websockets.connect(f"{socket_url(server.urls[0])}{route['path']}", compression=None,
-                                                  extensions=offers, subprotocols=["a", "b"]) as peer:
+                    async with ws_client.connect(f"{socket_url(server.urls[0])}{route['path']}", compression=None,
+                                                 extensions=offers, subprotocols=["a", "b"]) as peer:
                         self.assertEqual(len(peer.extensions), 0 if route["path"] == "/off" else len(offers))
                         self.assertEqual(peer.subprotocol, "b")
                         await self.exchange(peer)
@@ -53,7 +54,7 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
         trust = ssl.create_default_context(cafile=self.site / files["cert"])
         with self.serving("testbed", "--listen", "127.0.0.1:0", "--cert", f"site/{files['cert']}",
                           "--key", f"site/{files['key']}") as server:
-            async with websockets.connect(socket_url(server.urls[0]) + "/ws", ssl=trust, max_size=None) as peer:
+            async with ws_client.connect(socket_url(server.urls[0]) + "/ws", ssl=trust, max_size=None) as peer:
                 await self.exchange(peer)
                 await peer.send(bytes(16 << 20))
                 self.assertEqual(len(await peer.recv()), 16 << 20)
@@ -64,7 +65,7 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
     async def test_a_conversation_passes_through_the_reverse_proxy(self) -> None:
         with self.serving("testbed", "--listen", "127.0.0.1:0") as upstream:
             with self.serving("testbed", "--listen", "127.0.0.1:0", "--upstream", upstream.urls[0]) as front:
-                async with websockets.connect(socket_url(front.urls[0]) + "/proxy/ws", origin=front.urls[0]) as peer:
+                async with ws_client.connect(socket_url(front.urls[0]) + "/proxy/ws", origin=front.urls[0]) as peer:
                     self.assertEqual(len(peer.extensions), 1)
                     await self.exchange(peer)
                 self.assertEqual(peer.close_code, 1000)
@@ -75,7 +76,7 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
                                 ("/chat", ["xfserve", self.configure(threads=2, routes=routes)]),
                                 ("/chat", ["chat", "127.0.0.1:0"])):
             with self.serving(*command) as server:
-                peers = [await websockets.connect(f"{socket_url(server.urls[0])}{prefix}/{room}") for room in "aaab"]
+                peers = [await ws_client.connect(f"{socket_url(server.urls[0])}{prefix}/{room}") for room in "aaab"]
                 for peer in peers:
                     await (await peer.ping())
                 for sender, text in ((peers[0], "for a " * 100), (peers[3], "for b")):
@@ -87,7 +88,7 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
                     self.assertEqual(peer.close_code, 1001)
                 await asyncio.to_thread(server.process.wait, PATIENCE)
 
-    async def run_client(self, settings: dict[str, int] | None, *flags: str, tls: ssl.SSLContext | None = None) -> None:
+    async def run_client(self, settings: dict[str, Any] | None, *flags: str, tls: ssl.SSLContext | None = None) -> None:
         served = asyncio.get_running_loop().create_future()
 
         async def serve(peer: Any) -> None:
@@ -99,11 +100,12 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
             await peer.close(4000, "done")
 
         extensions = [] if settings is None else [permessage_deflate.ServerPerMessageDeflateFactory(**settings)]
-        async with websockets.serve(serve, "127.0.0.1", 0, compression=None, extensions=extensions, subprotocols=["b"],
-                                    ssl=tls) as server:
+        async with ws_server.serve(serve, "127.0.0.1", 0, compression=None, extensions=extensions, subprotocols=["b"],
+                                   ssl=tls) as server:
             url = f"{'wss' if tls else 'ws'}://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
             client = await asyncio.create_subprocess_exec(BIN / "websocket_echo_client", url, "--subprotocol=b", *flags,
-                                                          stdout=asyncio.subprocess.PIPE, env={**os.environ, "no_proxy": "*"})
+                                                          stdout=asyncio.subprocess.PIPE,
+                                                          env={**os.environ, "no_proxy": "*"})
             output, _ = await asyncio.wait_for(client.communicate(), PATIENCE)
             self.assertEqual((client.returncode, output), (0, b"4000 done\n"))
             self.assertEqual(await served, (0 if "--compression=off" in flags else len(extensions), "b"))
@@ -120,7 +122,7 @@ class InteropTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
         await self.run_client({}, "--compression=per_message", f"--cacert={cert}", tls=context)
 
     def test_a_bad_websocket_route_is_refused_by_its_place(self) -> None:
-        cases: list[tuple[dict[str, object], str]] = [
+        cases: list[tuple[dict[str, Any], str]] = [
             ({"mode": "chat"}, '.mode: expected "echo" or "topics"'),
             ({"compression": "yes"}, '.compression: expected "off", "per_message" or "with_context"'),
             ({"origins": ["example.test"]}, ': WebSocket options: the origin "example.test"'),

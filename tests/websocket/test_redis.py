@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import websockets  # type: ignore[import,unused-ignore]
+from websockets.client import connect
 
 from programs import PATIENCE, ProgramTest, Server, free_port
 
@@ -26,7 +26,8 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
 
     def site_with(self, **redis: object) -> str:
         settings = {"address": f"localhost:{self.port}", "password_file": "password", **redis}
-        return self.configure(threads=2, routes=[{"path": "/chat/", "websocket": {"mode": "topics", "redis": settings}}])
+        route = {"path": "/chat/", "websocket": {"mode": "topics", "redis": settings}}
+        return self.configure(threads=2, routes=[route])
 
     def ask(self, *command: str) -> list[str]:
         return subprocess.run(["redis-cli", "-s", "site/redis.sock", "-a", PASSWORD, *command], cwd=self.folder,
@@ -54,7 +55,7 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
                 process.kill()
 
     async def join(self, server: Server) -> Any:
-        return await websockets.connect("ws" + server.urls[0].removeprefix("http") + "/chat/a")
+        return await connect("ws" + server.urls[0].removeprefix("http") + "/chat/a")
 
     async def check_shared(self, first: Any, second: Any) -> None:
         messages: list[str | bytes] = ["", b"binary that reads as text", "é" * 100_000, *map(str, range(100))]
@@ -77,7 +78,8 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
                 await self.check_shared(first, second)
 
             for server in (one, other):
-                self.assertIn(f"topics are local until Redis at localhost:{self.port} is back", self.next_log_line(server))
+                self.assertIn(f"topics are local until Redis at localhost:{self.port} is back",
+                              self.next_log_line(server))
             await first.send("alone")
             self.assertEqual(await first.recv(), "alone")
 
