@@ -2,6 +2,8 @@
 #include <openssl/err.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <thread>
 
 #include "tests/tls/helpers.hpp"
 
@@ -135,6 +137,19 @@ TEST_CASE("a self-signed context is for this machine, or for the names that it i
   CHECK_THAT(message_of(shake(local, asking_for("www.a.test", client)).client),
              EndsWith("certificate is for localhost, 127.0.0.1, ::1"));
   CHECK(fault(shake(server_context::self_signed(), asking_for("localhost", client)).client) == "protocol");
+}
+
+// It must be the first in its process to use OpenSSL.
+TEST_CASE("use TLS at exit", "[.]") {
+  static constexpr auto use_tls = [] { static_cast<void>(server_context::self_signed()); };
+  const int refusal = std::atexit([] { std::thread(use_tls).join(); });
+  REQUIRE(refusal == 0);
+  use_tls();
+}
+
+TEST_CASE("TLS still works while the program exits") {
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe").string();
+  CHECK(std::system(("'" + self + "' 'use TLS at exit' >/dev/null").c_str()) == 0);
 }
 
 TEST_CASE("a server that cannot be trusted is refused, with the reason") {

@@ -229,7 +229,10 @@ TEST_CASE("renegotiation is refused") {
   CHECK(fault(both.server.receive()) == "protocol");
 }
 
-TEST_CASE("X25519 is the first choice of both sides") {
+bool knows_ml_kem() { return OpenSSL_version_num() >= 0x3050'0000; }
+
+TEST_CASE("X25519 is the first choice of both sides, with ML-KEM where OpenSSL has that") {
+  constexpr int with_ml_kem = TLSEXT_nid_unknown | 0x11ec;
   const loop own;
   auto [near, far] = net::make_pipe();
   const auto accepting = accept(far, server_of());
@@ -239,10 +242,19 @@ TEST_CASE("X25519 is the first choice of both sides") {
   CHECK(SSL_get_negotiated_group(client.ssl()) == NID_X25519);
   value(accepting);
 
+  auto [left, right] = net::make_pipe();
+  const auto accepting_newest = accept(right, server_of());
+  manual_client newest(left);
+  if (knows_ml_kem()) REQUIRE(SSL_set1_groups_list(newest.ssl(), "X25519:X25519MLKEM768") == 1);
+  REQUIRE(newest.shake_hands());
+  CHECK(SSL_get_negotiated_group(newest.ssl()) == (knows_ml_kem() ? with_ml_kem : NID_X25519));
+  value(accepting_newest);
+
   const auto [out, in] = net::make_pipe();
   const auto connecting = connect(out, {.context = trusting_client(), .server_name = "localhost"});
   const std::string_view one_x25519_key_share("\x00\x33\x00\x26\x00\x24\x00\x1d", 8);
-  CHECK(text(in.receive()).find(one_x25519_key_share) != std::string::npos);
+  const std::string_view ml_kem_key_share("\x11\xec\x04\xc0");
+  CHECK(text(in.receive()).find(knows_ml_kem() ? ml_kem_key_share : one_x25519_key_share) != std::string::npos);
   connecting.cancel();
   CHECK(outcome(connecting) == cancelled);
 }
@@ -285,7 +297,7 @@ TEST_CASE("a busy stream keeps OpenSSL's buffers, and gives them back when it re
   CHECK(request() == 1);
 }
 
-TEST_CASE("an idle connection holds less than 16 KB") {
+TEST_CASE("an idle connection holds less than 16 KB, or 32 KB with a newer OpenSSL") {
   constexpr std::size_t count = 100;
   const loop own;
   std::vector<stream> kept;
@@ -302,7 +314,7 @@ TEST_CASE("an idle connection holds less than 16 KB") {
   const std::size_t before = xf::test::heap_in_use();
   for (std::size_t made = 0; made < count; ++made) open_one();
   run_queued();
-  CHECK((xf::test::heap_in_use() - before) / count < 16 * kibibyte);
+  CHECK((xf::test::heap_in_use() - before) / count < (OpenSSL_version_num() < 0x3020'0000 ? 16 : 32) * kibibyte);
 }
 
 }  // namespace

@@ -15,7 +15,18 @@ constexpr std::size_t longest_host_name = 253;
 // OpenSSL 3.2 and later add this one after the cause.
 bool only_repeats(std::string_view reason) noexcept { return reason == "record layer failure"; }
 
+// OpenSSL 3.5 and later take the first list. A star sends a key share, and the slash has a server insist on what stands
+// before it if the client knows that.
+void choose_groups(SSL_CTX* context) {
+  ERR_set_mark();
+  const bool resists_quantum = SSL_CTX_set1_groups_list(context, "*X25519MLKEM768/*X25519:P-256:P-384:P-521") == 1;
+  ERR_pop_to_mark();
+  if (!resists_quantum) check(SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521") == 1);
+}
+
 }  // namespace
+
+void start_openssl() { check(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1); }
 
 error take_error(error_kind kind, std::string_view operation) noexcept {
   // The last one counts, since the program may have left earlier ones of its own.
@@ -42,13 +53,14 @@ void check(bool succeeded) {
 }
 
 owned_context make_context(const SSL_METHOD* method) {
+  start_openssl();
   owned_context made(checked(SSL_CTX_new(method)));
   SSL_CTX* const context = made.get();
   // The system's configuration may ask for more, but not for less.
   if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
     check(SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1);
   }
-  check(SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521") == 1);
+  choose_groups(context);
   check(SSL_CTX_set_ciphersuites(context,
                                  "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256") == 1);
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);

@@ -28,6 +28,9 @@ using owned_context = owned<SSL_CTX, SSL_CTX_free>;
 using owned_key = owned<EVP_PKEY, EVP_PKEY_free>;
 using owned_ssl = owned<SSL, SSL_free>;
 
+/// Before any other call. Otherwise OpenSSL takes itself apart at exit, under the loops and static objects that use it.
+void start_openssl();
+
 /// Says why OpenSSL's last call on this thread failed, and empties its queue of errors.
 error take_error(error_kind kind, std::string_view operation) noexcept;
 
