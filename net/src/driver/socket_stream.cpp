@@ -8,12 +8,16 @@
 
 #include <array>
 #include <cerrno>
+#include <new>
 
 #include "net/internal/native_address.hpp"
 #include "net/src/without_sigpipe.hpp"
 
 namespace xf::net::detail {
 namespace {
+
+constexpr std::size_t largest_read = std::size_t{64} * 1024;
+constexpr ssize_t least_bulk_read = largest_read / 2;
 
 // It has no MSG_NOSIGNAL, and may raise SIGPIPE even when it has sent something. Gives a count or a negated `errno`.
 ssize_t sendfile_without_signal(int socket, const file_range& range) noexcept {
@@ -74,12 +78,39 @@ std::uint32_t socket_stream::backlog_below() const noexcept {
   return static_cast<std::uint32_t>(unacknowledged);
 }
 
-// Through the stack, so that the stream's buffer is only as large as what came.
+// Usually through the stack, so that the stream's buffer is only as large as what came.
 void socket_stream::read_now() noexcept {
-  std::array<char, std::size_t{64} * 1024> arrived;
+  if (comes_in_bulk_ && inbox().empty() && read_in_place()) return;
+  std::array<char, largest_read> arrived;
   const ssize_t count = ::recv(socket(), arrived.data(), arrived.size(), MSG_DONTWAIT);
+  if (count >= least_bulk_read) comes_in_bulk_ = true;
+  report_read(arrived.data(), count);
+}
+
+// The block becomes the stream's buffer, without a copy, if it is at least half full.
+bool socket_stream::read_in_place() noexcept {
+  constexpr std::size_t size = largest_read - sizeof(xf::detail::byte_block);
+  xf::detail::byte_buffer block;
+  char* start = nullptr;
+  try {
+    start = block.prepare(size);
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+  const ssize_t count = ::recv(socket(), start, size, MSG_DONTWAIT);
+  if (count < least_bulk_read) {
+    report_read(start, count);
+    return true;
+  }
+  block.commit(static_cast<std::size_t>(count));
+  inbox() = std::move(block);
+  received();
+  return true;
+}
+
+void socket_stream::report_read(const char* data, std::ptrdiff_t count) noexcept {
   if (count > 0) {
-    receive({arrived.data(), static_cast<std::size_t>(count)});
+    receive({data, static_cast<std::size_t>(count)});
   } else {
     reading_stopped(count == 0 ? 0 : -errno);
   }

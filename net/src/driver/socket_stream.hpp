@@ -36,8 +36,13 @@ class socket_stream : public stream_core {
  private:
   void finish_writing() noexcept override;
   bool reaches_outside() const noexcept override { return true; }
+  /// Returns false, having read nothing, if there is no memory.
+  bool read_in_place() noexcept;
+  /// Reports what `recv` has just returned.
+  void report_read(const char* data, std::ptrdiff_t count) noexcept;
 
   descriptor socket_;
+  bool comes_in_bulk_ = false;  // since one read was large
 };
 
 stream open_reactor_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);

@@ -16,6 +16,7 @@ using xf::detail::uring_poller;
 
 // A send that waits in the ring takes a kernel thread if the peer has finished sending, so a poll waits instead.
 constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+constexpr unsigned buffers_in_a_long_burst = 4;
 constexpr unsigned end_events = POLLRDHUP | POLLHUP | POLLERR;
 
 // One receive stays in the ring and fills the loop's buffers as bytes come, and one poll watches for the end.
@@ -54,7 +55,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   }
 
   void start_receiving() noexcept {
-    const bool lasts = !end_is_near_ && !has_filled_up_;
+    const bool lasts = !end_is_near_ && !receives_singly_;
     start(receiving, [&](io_uring_sqe* entry) {
       (lasts ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
@@ -136,15 +137,18 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     }
   }
 
-  // A lasting receive empties the socket before it can be stopped. Once the peer has outrun the reader, single ones
-  // take its place, each with a larger read behind it if more is waiting.
+  // A lasting receive empties the socket in small pieces before it can be stopped. After a long burst, or once the peer
+  // has outrun the reader, single ones take its place, each with a large read behind it if more is waiting.
   void pace_receiving(unsigned flags) noexcept {
+    const bool more_waits = (flags & IORING_CQE_F_SOCK_NONEMPTY) != 0;
     const bool lasts = (flags & IORING_CQE_F_MORE) != 0;
-    if (!has_input_room()) {
-      if (!std::exchange(has_filled_up_, true) && lasts) ring().cancel(*this, receiving);
-    } else if (has_filled_up_ && !lasts && (flags & IORING_CQE_F_SOCK_NONEMPTY) != 0 && reading()) {
-      read_now();
+    if (receives_singly_) {
+      if (more_waits && !lasts && reading() && has_input_room()) read_now();
+      return;
     }
+    burst_ = more_waits ? static_cast<std::uint8_t>(burst_ + 1) : 0;
+    receives_singly_ = burst_ == buffers_in_a_long_burst || !has_input_room();
+    if (receives_singly_ && lasts) ring().cancel(*this, receiving);
   }
 
   // A lasting receive rests once it has emptied the socket, and so can miss an end that came with the last bytes.
@@ -176,7 +180,8 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   std::array<bool, request_count> under_way_{};
   bool waits_for_room_ = false;
   bool end_is_near_ = false;
-  bool has_filled_up_ = false;
+  bool receives_singly_ = false;
+  std::uint8_t burst_ = 0;
   bool error_signalled_ = false;
 };
 
