@@ -16,6 +16,7 @@ bench_packages+=(haproxy:haproxy libboost-fiber-dev libcurl4-openssl-dev)
 bench_packages+=(nghttp2-client:h2load nghttp2-server:nghttpd)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck flake8:flake8
   mypy:mypy git:git libboost-fiber-dev libcurl4-openssl-dev libh2o-evloop-dev)
+docs_packages=(doxygen:doxygen)
 
 is_installed() {
   [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
