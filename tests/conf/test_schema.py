@@ -49,7 +49,7 @@ EVERY_KEY = json.dumps({
         {"path": "/4", "proxy": {"upstreams": ["unix:app.sock"], "balance": "round_robin", "host": "client",
                                  "trusted_peers": ["::1"], "tls": {"ca": "own.pem", **IDENTITY},
                                  "timeouts": dict.fromkeys(["connect", "head", "body", "idle", "tunnel"], "1s"),
-                                 "failure_pause": "0s", "max_connections": 1}},
+                                 "http2": "off", "failure_pause": "0s", "max_connections": 1}},
         {"path": "/5", "websocket": {"mode": "topics", "subprotocols": ["a"], "origins": ["https://a"],
                                      "compression": "off", "max_message": 1, "ping_interval": "1s",
                                      "ping_timeout": "1s", "close_timeout": "1s", "max_backlog": 1, "redis": REDIS}}]})

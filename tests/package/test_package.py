@@ -81,7 +81,14 @@ class PackedTest(OutsideTest):
     def test_each_public_header_compiles_alone(self) -> None:
         include = self.prefix / "include"
         headers = [include / header for header in files_under(include) if "detail" not in header.parts]
-        run(CXX, "-std=c++20", "-fsyntax-only", "-w", "-I", include, "-x", "c++", *headers)
+        compiler = [CXX, "-std=c++20", "-w", "-I", include]
+        # Most of the time goes to one header that most include. Those that do get it precompiled.
+        common = self.scratch / "common.hpp"
+        common.write_text("#include <xfuture/core/future.hpp>\n")
+        run(*compiler, "-x", "c++-header", common, "-o", f"{common}.gch")
+        for header in headers:
+            has_it = "core/future.hpp" in run(*compiler, "-MM", "-x", "c++", header) and header.name != "future.hpp"
+            run(*compiler, *(["-include", common] if has_it else []), "-fsyntax-only", "-x", "c++", header)
 
     def test_the_programs_run(self) -> None:
         run(self.prefix / "bin/xfserve", "--check", SOURCE / "conf/demo/server.json")
