@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import report
-from processes import Running, Servers, allow_sockets, figures_of, run_suite, two_cores
+from processes import BenchError, Running, Servers, allow_sockets, figures_of, run_suite, two_cores
 from server import H2O, MATCHES, XFUTURE, Case, Contender, Generator, compare, parse_flags, suite_parser
 
 USUAL = Case("usual")
@@ -54,7 +54,13 @@ class Bench:
         for name, flags in LATENCIES.items():
             for contender in (XFUTURE, *self.rivals):
                 with contender.start(self.servers, False) as server:
-                    runs = [probe.figures(server, "latency", *flags) for _ in range(max(1, self.pairs // 4))]
+                    try:
+                        runs = [probe.figures(server, "latency", *flags) for _ in range(max(1, self.pairs // 4))]
+                    except BenchError as failure:
+                        if "does not keep up" not in str(failure):
+                            raise
+                        yield report.line(name, contender.name, "falls 3 s behind", "", "")
+                        continue
                 yield report.line(name, contender.name,
                                   *(f"{statistics.median(run[rank] for run in runs):,.0f}" for rank in runs[0]))
 

@@ -57,7 +57,7 @@ struct access {
   static request_data& data_of(const request& message) { return message.data(); }
 
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
-  static std::unique_ptr<tunnel>& tunnel_of(response& message) noexcept { return message.tunnel_; }
+  static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
   static void set_source(response& message, const bytes& url, version_code version) noexcept {
     message.url_ = url;
     message.version_ = version;

@@ -272,6 +272,25 @@ TEST_CASE("streams may skip numbers, but not go back") {
   CHECK(client.await_goaway() == "PROTOCOL_ERROR");
 }
 
+TEST_CASE("a frame on a closed stream ends the connection, unless the server has reset that stream") {
+  const site server(protocol::http2, testbed::routes());
+  const auto late_frame = GENERATE(
+      as<std::string (*)(std::int32_t)>(), [](std::int32_t id) { return frame(NGHTTP2_DATA, 0, id, "late"); },
+      [](std::int32_t id) { return head_frames(id, packed_fields({{"late", "trailer"}}), true); });
+
+  h2_wire excused = server.connect_http2();
+  const std::int32_t reset = excused.open(request_fields("POST", "/plaintext", {{"content-length", "9999999"}}), false);
+  CHECK(excused.await_reset(reset) == "NO_ERROR");
+  excused.connection().send(late_frame(reset));
+  CHECK(excused.read_answer(excused.get("/plaintext")).summary() == hello);
+
+  h2_wire offender = server.connect_http2();
+  const std::int32_t ended = offender.get("/plaintext");
+  CHECK(offender.read_answer(ended).summary() == hello);
+  offender.connection().send(late_frame(ended));
+  CHECK(offender.await_goaway() == "STREAM_CLOSED");
+}
+
 TEST_CASE("a wrong preface ends the connection") {
   const site server(protocol::http2_over_tls, testbed::routes());
   wire client(server.server->local(), wire::security::tls_for_http2);

@@ -149,6 +149,17 @@ TEST_CASE("a window opens only as the handler reads, and a shut one stalls no ot
   CHECK(ahead < 12 * mebibyte);
 }
 
+TEST_CASE("a large answer does not hold up a later one, unless the client's priorities say so") {
+  const bytes large(std::string(32 * mebibyte, 'x'));
+  const site server(protocol::http2, testbed::routes().get("/large", [large] { return text(large); }));
+  h2_wire client = server.connect_http2(INT32_MAX);
+  const bool is_urgent = GENERATE(false, true);
+  const std::int32_t first =
+      client.open(request_fields("GET", "/large", {{is_urgent ? "priority" : "x-other", "u=0"}}), true);
+  CHECK(client.read_answer(client.get("/bytes/100000")).body.size() == 100'000);
+  CHECK(client[first].ended == is_urgent);
+}
+
 TEST_CASE("the windows of one connection's streams grow only so far together") {
   mailbox<request> kept;
   const site server(protocol::http2, keeping(kept));

@@ -30,7 +30,7 @@ constinit thread_local bool bins_were_opened = false;
 // Gives the bins their room, and takes it away when the thread ends, so that later frees go straight to the system.
 struct open_bins {
   open_bins() noexcept {
-    for (std::size_t size = pool_step; size <= pool_largest; size = pool_capacity_for(size + 1)) {
+    for (std::size_t size = pool_smallest; size <= pool_largest; size = pool_capacity_for(size + 1)) {
       const std::size_t kept = size <= pool_largest_stepped ? kept_per_stepped_bin : kept_per_large_bin;
       pool_bins[pool_bin_of(size)].room = static_cast<std::uint32_t>(kept / size);
     }

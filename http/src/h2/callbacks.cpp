@@ -100,13 +100,14 @@ int callbacks::object(session& self, std::uint32_t code, std::string_view reason
   return NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
-// nghttp2 cannot tell a stream that a client skipped from one that has closed, and would leave it unanswered.
+// nghttp2 cannot tell a stream that a client skipped from one that has closed, and would ignore a head on either.
 int callbacks::on_frame_begun(session& self, const nghttp2_frame_hd* header) {
   if (header->type != NGHTTP2_HEADERS || nghttp2_session_check_server_session(self.library()) == 0) return 0;
   const std::int32_t id = header->stream_id;
   if (id > self.skipped_between_.first && id < self.skipped_between_.second) {
     return object(self, NGHTTP2_PROTOCOL_ERROR, "a new stream has a lower number than an earlier one");
   }
+  if (id <= self.highest_id_ && nghttp2_session_find_stream(self.library(), id) == nullptr) self.ignored_head_ = true;
   if (id - 2 > self.highest_id_) self.skipped_between_ = {self.highest_id_, id};
   self.highest_id_ = std::max(self.highest_id_, id);
   return 0;
@@ -131,6 +132,7 @@ int callbacks::on_frame(session& self, const nghttp2_frame* frame) {
   if (type == NGHTTP2_SETTINGS) self.has_peer_settings_ = true;
   if (type == NGHTTP2_GOAWAY) note_goaway(self, frame->goaway, "the peer ended the connection with ");
   if (type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0) note_ping_answered(self, frame->ping);
+  if (type == NGHTTP2_DATA) ++self.taken_data_frames_;
   if (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA) return 0;
   if (stream* subject = find(self, frame->hd.stream_id)) {
     if (type == NGHTTP2_HEADERS) subject->note_fields(self.arriving_);
@@ -167,6 +169,7 @@ int callbacks::on_closed(session& self, std::int32_t id, std::uint32_t code) {
 
 int callbacks::on_sent(session& self, const nghttp2_frame* frame) {
   if (frame->hd.type == NGHTTP2_GOAWAY) note_goaway(self, frame->goaway, "the peer's frames caused a ");
+  if (frame->hd.type == NGHTTP2_GOAWAY || frame->hd.type == NGHTTP2_RST_STREAM) self.forgives_late_frames_ = true;
   if (frame->hd.type != NGHTTP2_HEADERS) return 0;
   self.guard_.note_head_sent();
   // The frame is written after this call.

@@ -44,6 +44,7 @@ void field_block::add(std::string_view name, std::string_view value) {
   }
   size_ += name.size() + value.size() + line_overhead;
   if (too_large()) return;
+  if (name == "priority") states_priority_ = true;
   if (name == "cookie" && !method().empty()) return append_all(cookies_, cookies_.empty() ? ""sv : "; "sv, value);
   // A Host that differs from the authority stays, and is refused as a second one.
   if (name == "host" && !authority().empty() && detail::equals_ignoring_case(value, authority())) return;
@@ -53,6 +54,7 @@ void field_block::add(std::string_view name, std::string_view value) {
 void field_block::clear() noexcept {
   size_ = 0;
   pseudo_ = {};
+  states_priority_ = false;
   text_.clear();
   cookies_.clear();
 }

@@ -22,6 +22,7 @@ class field_block {
   bool too_large() const noexcept { return size_ > size_limit_; }
   /// Whether it is so far past the limit that even skipping the rest is too much work.
   bool is_bomb() const noexcept { return size_ / 4 > size_limit_; }
+  bool states_priority() const noexcept { return states_priority_; }
 
   std::string_view method() const noexcept { return text_of(pseudo_.method); }
   std::string_view path() const noexcept { return text_of(pseudo_.path); }
@@ -54,6 +55,7 @@ class field_block {
   xf::detail::byte_buffer text_;  // the values of the pseudo-fields, and then the lines
   pseudo_fields pseudo_;
   xf::detail::byte_buffer cookies_;
+  bool states_priority_ = false;
 };
 
 }  // namespace xf::http::h2

@@ -38,9 +38,10 @@ void flood_guard::count(std::string_view input, clock::time_point now) noexcept 
     if (++header_size_ != size_before_stream_id) continue;
 
     const std::size_t length = header_ >> 16;
-    const bool is_data = ((header_ >> 8) & 0xff) == NGHTTP2_DATA;
+    in_data_ = ((header_ >> 8) & 0xff) == NGHTTP2_DATA;
+    if (in_data_) ++data_frames_;
     const std::size_t padding = (header_ & NGHTTP2_FLAG_PADDED) != 0 ? most_padding : 0;
-    if (!is_data || length <= padding) --credit_;
+    if (!in_data_ || length <= padding) --credit_;
     to_skip_ = stream_id_size + length;
     header_ = 0;
     header_size_ = 0;

@@ -22,6 +22,9 @@ class flood_guard {
   /// Pays for what a piece of data brings about, in either direction: two window updates, and a ping with its answer.
   void note_data() noexcept { credit_ += 4; }
 
+  /// How many DATA frames have come whole.
+  std::uint64_t data_frames() const noexcept { return data_frames_ - (in_data_ && to_skip_ != 0 ? 1 : 0); }
+
   bool flooded() const noexcept { return credit_ < 0; }
   /// How many such frames may come at once.
   std::size_t burst() const noexcept { return static_cast<std::size_t>(burst_); }
@@ -34,7 +37,9 @@ class flood_guard {
   clock::time_point refilled_at_;
   std::size_t to_skip_;
   std::uint64_t header_ = 0;  // the bytes of the length, the type and the flags that have come
+  std::uint64_t data_frames_ = 0;
   int header_size_ = 0;
+  bool in_data_ = false;
 };
 
 }  // namespace xf::http::h2

@@ -59,14 +59,16 @@ session::session(net::stream transport, const session_terms& terms)
       arriving_(terms.max_head_size),
       guard_(terms.role == role::server ? NGHTTP2_CLIENT_MAGIC_LEN : 0, as_setting(terms.max_streams),
              io().loop().now()),
-      spare_window_(window_growth_of_all_streams) {
+      spare_window_(window_growth_of_all_streams),
+      forgives_late_frames_(terms.role == role::client) {
   const bool serves = terms.role == role::server;
-  const std::array<nghttp2_settings_entry, 3> settings{{
+  const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, as_setting(terms.max_streams)},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, as_setting(terms.max_head_size)},
       {serves ? NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL : NGHTTP2_SETTINGS_ENABLE_PUSH, serves ? 1U : 0U},
+      {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},  // their tree would take a tenth of a server's time
   }};
-  checked(nghttp2_submit_settings(library(), NGHTTP2_FLAG_NONE, settings.data(), settings.size()));
+  checked(nghttp2_submit_settings(library(), NGHTTP2_FLAG_NONE, settings.data(), settings.size() - (serves ? 0 : 1)));
   checked(nghttp2_session_set_local_window_size(library(), NGHTTP2_FLAG_NONE, 0, connection_window));
   // The settings must be the first frame, even if the first that comes is answered with GOAWAY.
   send();
@@ -81,6 +83,7 @@ void session::on_stream_event() noexcept {
   receive();
   // Sending closes the streams that nghttp2 has refused, before any acts on what came.
   send();
+  refuse_late_frames();
   follow_transport();
   run_due();
   send();
@@ -136,6 +139,13 @@ void session::send() noexcept {
 void session::write(std::string_view data) {
   io().output().tail().append(data);
   written_ += data.size();
+}
+
+// nghttp2 forgets a stream as it closes, and then ignores its frames. Only a reset from here excuses those, and one may
+// still be in the queue.
+void session::refuse_late_frames() noexcept {
+  if (forgives_late_frames_ || over() || (!ignored_head_ && guard_.data_frames() == taken_data_frames_)) return;
+  if (nghttp2_session_get_outbound_queue_size(library()) == 0) fail(NGHTTP2_STREAM_CLOSED, "a frame on a closed stream");
 }
 
 void session::follow_transport() noexcept {

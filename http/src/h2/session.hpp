@@ -85,6 +85,7 @@ class session : private net::detail::stream_observer {
   void receive() noexcept;
   void send() noexcept;
   void write(std::string_view data);
+  void refuse_late_frames() noexcept;
   void follow_transport() noexcept;
   void run_due() noexcept;
   /// For a call into nghttp2 that can only fail for want of memory.
@@ -104,12 +105,15 @@ class session : private net::detail::stream_observer {
 
   std::int32_t highest_id_ = -1;
   std::pair<std::int32_t, std::int32_t> skipped_between_;  // the last two that were opened with a gap between them
+  std::uint64_t taken_data_frames_ = 0;
 
   std::uint64_t written_ = 0;
   std::uint64_t flushed_ = 0;  // at least this many of those bytes have been handed to the system
   clock::time_point data_sent_at_;
   std::size_t spare_window_;  // what the streams' windows may still grow by, together
 
+  bool ignored_head_ = false;
+  bool forgives_late_frames_;  // a client does, and so does a server once it has cut a stream short
   bool in_turn_ = false;
   bool has_frames_ = true;
   bool has_peer_settings_ = false;

@@ -89,6 +89,8 @@ class stream : public xf::detail::list_node<stream>, public turn {
   std::optional<std::uint32_t> close_code() const noexcept { return close_code_; }
   /// Ends the session unless the head is whole in time. No other frame can come before the rest of it.
   void await_head(clock::duration limit) noexcept;
+  /// Has a server's stream take turns with the others if it has much to send. nghttp2 would serve the oldest first.
+  void share_connection() noexcept { owes_sharing_ = true; }
   /// Makes a stream of bytes of what follows both heads.
   net::stream open_tunnel();
   bool has_tunnel() const noexcept { return tunnel_ != nullptr; }
@@ -156,6 +158,7 @@ class stream : public xf::detail::list_node<stream>, public turn {
   bool deferred_ = false;  // nghttp2 waits to be told of more
   bool finished_ = false;
   bool stalled_ = false;
+  bool owes_sharing_ = false;
 };
 
 }  // namespace xf::http::h2

@@ -8,6 +8,7 @@ namespace xf::http::h2 {
 namespace {
 
 constexpr std::size_t queue_high_water = std::size_t{64} * 1024;
+constexpr std::size_t most_sent_out_of_turn = std::size_t{16} * 1024;
 
 }  // namespace
 
@@ -45,6 +46,10 @@ bool stream::has_room() const noexcept { return queue_.size() < queue_high_water
 void stream::write(bytes data) {
   if (closed() || data.empty()) return;
   queue_.push(std::move(data));
+  if (queue_.size() > most_sent_out_of_turn && std::exchange(owes_sharing_, false)) {
+    const nghttp2_extpri in_turns{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
+    session_.insist(nghttp2_session_change_extpri_stream_priority(session_.library(), id_, &in_turns, 0));
+  }
   resume_sending();
 }
 

@@ -46,8 +46,13 @@ void response::refuse(int status) {
 }
 
 response response::with_tunnel(tunnel next) && {
+  struct calling final : detail::tunnel_task {
+    explicit calling(tunnel given) noexcept : function(std::move(given)) {}
+    xfuture<void> start(net::stream connection) override { return function(std::move(connection)); }
+    tunnel function;
+  };
   if (!next) detail::refuse_empty_callable("with_tunnel");
-  tunnel_ = std::make_unique<tunnel>(std::move(next));
+  tunnel_ = std::make_unique<calling>(std::move(next));
   return std::move(*this);
 }
 

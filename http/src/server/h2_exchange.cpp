@@ -14,6 +14,7 @@ h2_exchange::h2_exchange(h2_connection& connection, std::int32_t id) noexcept
 bool h2_exchange::on_head(const h2::field_block& block) {
   head_ = block.request_head();
   protocol_.append(block.protocol());
+  if (!block.states_priority()) share_connection();
   head_too_large_ = block.too_large();
   path_is_absolute_ = !block.path().starts_with('/') && is_absolute_target(block.path());
   return true;

@@ -8,7 +8,7 @@
 namespace xf::http::detail {
 namespace {
 
-// Waits for the tunnel's future, and then for its stream to close. It deletes itself.
+// Waits for the tunnel's two futures, and then for its stream to close. It deletes itself.
 class running_tunnel final : public connection, private watch, private xf::detail::work, public xf::detail::pooled {
  public:
   running_tunnel(worker& owner, net::stream stream, agreed_tunnel agreed) noexcept
@@ -21,15 +21,18 @@ class running_tunnel final : public connection, private watch, private xf::detai
   void start() noexcept {
     xf::detail::this_thread.refill_budget();
     try {
-      awaited_ = (*agreed_.run)(stream_);
+      awaited_ = agreed_.run->start(stream_);
     } catch (...) {
       return conclude(xf::detail::current_error());
     }
+    if (owner_.draining()) drain();
     await();
   }
 
  private:
-  void drain() noexcept override {}
+  void drain() noexcept override {
+    if (agreed_.run != nullptr && !finishing_) agreed_.run->drain();
+  }
   void abort() noexcept override {
     awaited_.cancel();
     io().abort();
@@ -44,6 +47,7 @@ class running_tunnel final : public connection, private watch, private xf::detai
   }
 
   void resume() noexcept {
+    if (agreed_.run != nullptr && !std::exchange(finishing_, true)) return finish();
     std::optional<xf::error> failure;
     if (awaited_.state() != future_state::resolved) {
       failure = awaited_.valid() ? xf::detail::access::state_of(awaited_)->read_error() : xf::error::closed();
@@ -53,6 +57,15 @@ class running_tunnel final : public connection, private watch, private xf::detai
     connection::unlink();
     delete this;
     owner.connection_ended();
+  }
+
+  void finish() noexcept {
+    try {
+      awaited_ = agreed_.run->finish(std::move(awaited_));
+    } catch (...) {
+      return conclude(xf::detail::current_error());
+    }
+    await();
   }
 
   void conclude(const std::optional<xf::error>& failure) noexcept {
@@ -75,6 +88,7 @@ class running_tunnel final : public connection, private watch, private xf::detai
   net::stream stream_;
   agreed_tunnel agreed_;
   xfuture<void> awaited_;
+  bool finishing_ = false;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ class worker;
 
 /// What is left of a response once its head has made a tunnel of the exchange.
 struct agreed_tunnel {
-  std::unique_ptr<tunnel> run;
+  std::unique_ptr<tunnel_task> run;
   finish_hooks hooks;
 };
 

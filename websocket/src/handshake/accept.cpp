@@ -4,6 +4,7 @@
 
 #include <xfuture/http/error.hpp>
 
+#include "http/internal/access.hpp"
 #include "http/internal/syntax.hpp"
 #include "websocket/src/handshake/negotiation.hpp"
 #include "websocket/src/handshake/session.hpp"
@@ -91,8 +92,8 @@ http::response accept(const http::request& incoming, handler serve, const accept
     terms.subprotocol = std::make_unique<const std::string>(*chosen);
   }
   terms.deflate = detail::accept_deflate(incoming.headers(), options.compression, agreement.headers());
-  return std::move(agreement).with_tunnel(
-      detail::make_session(std::move(serve), std::move(terms), incoming.draining()));
+  http::detail::access::tunnel_of(agreement) = detail::make_session(std::move(serve), std::move(terms));
+  return agreement;
 }
 
 }  // namespace xf::websocket

@@ -6,8 +6,8 @@
 
 namespace xf::websocket::detail {
 
-/// The tunnel that runs `serve` on a socket, closes that with 1001 once `draining` is requested or else as `serve`
-/// ended, and lasts until both have ended.
-http::tunnel make_session(handler serve, socket_terms terms, token draining);
+/// The tunnel that runs `serve` on a socket, closes that with 1001 at a shutdown or else as `serve` ended, and lasts
+/// until both have ended.
+std::unique_ptr<http::detail::tunnel_task> make_session(handler serve, socket_terms terms);
 
 }  // namespace xf::websocket::detail

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <xfuture/core/clock.hpp>
+#include <xfuture/core/detail/pool.hpp>
 #include <xfuture/core/error.hpp>
 
 #include "websocket/src/frame/frame.hpp"
@@ -14,7 +15,7 @@
 namespace xf::websocket::detail {
 
 /// What the options and the handshake decide about a socket, checked and made small.
-struct socket_terms {
+struct socket_terms : xf::detail::pooled {
   using milliseconds = std::chrono::duration<std::uint32_t, std::milli>;
 
   /// From the options of either role. Throws an `argument` error that names a bad one.

@@ -30,6 +30,18 @@ namespace detail {
 enum class version_code : std::uint8_t { none, http_1_0, http_1_1, http_2 };
 std::string_view to_string(version_code version) noexcept;
 
+/// What a server runs for a `tunnel`, on the connection's loop. It is kept until the future of `finish` has ended.
+class tunnel_task : public xf::detail::pooled {
+ public:
+  virtual ~tunnel_task() = default;
+
+  virtual xfuture<void> start(net::stream connection) = 0;
+  /// The server is shutting down. Only between the other two.
+  virtual void drain() noexcept {}
+  /// Takes the future of `start` once that has ended, and gives the one whose ending is the tunnel's.
+  virtual xfuture<void> finish(xfuture<void> ended) { return ended; }
+};
+
 /// Callbacks that each run exactly once: when they are told to, or else when they are dropped.
 class finish_hooks {
  public:
@@ -119,7 +131,7 @@ class response {
   http::headers headers_;
   http::body body_;
   detail::finish_hooks hooks_;
-  std::unique_ptr<tunnel> tunnel_;
+  std::unique_ptr<detail::tunnel_task> tunnel_;
   bytes url_;
   int status_;
   detail::version_code version_ = detail::version_code::none;

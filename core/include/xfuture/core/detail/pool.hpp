@@ -8,19 +8,22 @@
 // Free lists of one thread, and so of its loop. A block may be freed on any thread, and joins that thread's lists.
 namespace xf::detail {
 
-inline constexpr std::size_t pool_step = 32;
-inline constexpr std::size_t pool_largest_stepped = 1024;
+// Small blocks end where the system allocator's do, which keeps one word in front of each and rounds up to two.
+inline constexpr std::size_t pool_step = 16;
+inline constexpr std::size_t pool_smallest = 8;
+inline constexpr std::size_t pool_stepped_bins = 64;
+inline constexpr std::size_t pool_largest_stepped = pool_smallest + ((pool_stepped_bins - 1) * pool_step);
 inline constexpr std::size_t pool_largest = std::size_t{256} * 1024;
 
 /// Small sizes rise in equal steps, and the rest in powers of two.
 constexpr std::size_t pool_bin_of(std::size_t size) noexcept {
-  if (size <= pool_largest_stepped) return (size - 1) / pool_step;
-  return (pool_largest_stepped / pool_step) + static_cast<std::size_t>(std::bit_width((size - 1) / 2048));
+  if (size <= pool_largest_stepped) return (size + pool_step - pool_smallest - 1) / pool_step;
+  return pool_stepped_bins + static_cast<std::size_t>(std::bit_width((size - 1) / 1024));
 }
 
 /// How many bytes a request for `size` really gets.
 constexpr std::size_t pool_capacity_for(std::size_t size) noexcept {
-  if (size <= pool_largest_stepped) return (size + pool_step - 1) / pool_step * pool_step;
+  if (size <= pool_largest_stepped) return pool_smallest + (pool_bin_of(size) * pool_step);
   return size <= pool_largest ? std::bit_ceil(size) : size;
 }
 
