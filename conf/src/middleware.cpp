@@ -12,8 +12,8 @@ namespace {
 constexpr std::uint64_t most_requests = 1'000'000'000;
 
 http::middleware read_trust_proxies(const setting& trust) {
-  trust.allow_only({"proxies", "fields"});
-  http::trust_options options{.proxies = read_ranges(trust.require("proxies"))};
+  trust.allow_only({"trusted_peers", "fields"});
+  http::trust_proxies_options options{.trusted_peers = read_ranges(trust.require("trusted_peers"))};
   if (const auto fields = trust.find("fields"); fields && fields->choice({"x_forwarded", "forwarded"}) == "forwarded") {
     options.fields = http::forwarding_fields::forwarded;
   }
@@ -96,9 +96,9 @@ http::middleware read_deadline(const setting& deadline) {
 }
 
 http::middleware read_concurrency_limit(const setting& limit) {
-  limit.allow_only({"running", "waiting"});
-  http::concurrency_limit_options options{.running = limit.require("running").whole_number(1, most_requests)};
-  if (const auto given = limit.find("waiting")) options.waiting = given->whole_number(0, most_requests);
+  limit.allow_only({"max_running", "max_waiting"});
+  http::concurrency_limit_options options{.max_running = limit.require("max_running").whole_number(1, most_requests)};
+  if (const auto given = limit.find("max_waiting")) options.max_waiting = given->whole_number(0, most_requests);
   return limit.blame([&] { return http::concurrency_limit(options); });
 }
 

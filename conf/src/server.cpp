@@ -12,10 +12,10 @@ void read_timeout(const setting& timeouts, std::string_view key, clock::duration
 }
 
 void read_limits(const setting& limits, http::server_options& into) {
-  limits.allow_only({"max_head_size", "max_target_size", "max_body", "max_buffered_body", "max_decoded_body",
-                     "max_json_depth", "max_form_parts", "max_connections", "max_streams"});
-  if (const auto limit = limits.find("max_head_size")) into.max_head_size = limit->size(largest_head);
-  if (const auto limit = limits.find("max_target_size")) into.max_target_size = limit->size(largest_head);
+  limits.allow_only({"max_head", "max_target", "max_body", "max_buffered_body", "max_decoded_body", "max_json_depth",
+                     "max_form_parts", "max_connections", "max_streams"});
+  if (const auto limit = limits.find("max_head")) into.max_head = limit->size(largest_head);
+  if (const auto limit = limits.find("max_target")) into.max_target = limit->size(largest_head);
   if (const auto limit = limits.find("max_body")) into.max_body = limit->size(largest_body);
   if (const auto limit = limits.find("max_buffered_body")) into.max_buffered_body = limit->size(largest_body);
   if (const auto limit = limits.find("max_decoded_body")) into.max_decoded_body = limit->size(largest_body);

@@ -4,7 +4,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#if __has_include(<catch2/catch_all.hpp>)
+#include <catch2/catch_all.hpp>
+#else
 #include <catch2/catch.hpp>
+#endif
 
 namespace {
 

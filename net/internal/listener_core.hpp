@@ -52,6 +52,8 @@ class listener_core : public loop_object {
 };
 
 /// Gives a new listener its first handle.
-inline listener adopt_listener(listener_core* born) noexcept { return listener(counted<listener_core>::adopt(born)); }
+inline listener adopt_listener(listener_core* born) noexcept {
+  return xf::detail::access::make<listener>(counted<listener_core>::adopt(born));
+}
 
 }  // namespace xf::net::detail

@@ -34,7 +34,7 @@ struct stream_limits {
 
   std::uint32_t read_buffer;
   std::uint32_t high_water;
-  std::uint32_t send_limit;
+  std::uint32_t max_unsent;
   milliseconds write_timeout;
   milliseconds close_timeout;
 };
@@ -214,7 +214,9 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
 };
 
 /// Gives a new stream its first handle.
-inline stream adopt_stream(stream_core* born) noexcept { return stream(counted<stream_core>::adopt(born)); }
+inline stream adopt_stream(stream_core* born) noexcept {
+  return xf::detail::access::make<stream>(counted<stream_core>::adopt(born));
+}
 
 /// Throws a `state` error if the handle is empty.
 stream_core& core_of(const stream& handle);

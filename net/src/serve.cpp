@@ -66,7 +66,7 @@ xfuture<void> serve(listener source, connection_handler handler, serve_options o
       [source = std::move(source), handler = std::move(handler), options](task_group& group) mutable {
         return accept_until_closed(std::move(source), handler, group, options.max_connections);
       },
-      {.limit = options.max_connections, .on_failure = on_failure::log});
+      {.max_running = options.max_connections, .on_failure = on_failure::log});
 }
 
 }  // namespace xf::net

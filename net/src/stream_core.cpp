@@ -32,7 +32,7 @@ stream_limits::milliseconds checked_time(clock::duration time, std::string_view 
 stream_limits::stream_limits(const stream_options& options)
     : read_buffer(checked_size(options.read_buffer, "read_buffer")),
       high_water(checked_size(options.high_water, "high_water")),
-      send_limit(checked_size(options.send_limit, "send_limit")),
+      max_unsent(checked_size(options.max_unsent, "max_unsent")),
       write_timeout(checked_time(options.write_timeout, "write_timeout")),
       close_timeout(checked_time(options.close_timeout, "close_timeout")) {}
 

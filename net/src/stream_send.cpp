@@ -34,7 +34,7 @@ class send_operation final : public detail::stream_operation<void> {
       return;
     }
     if (sends_are_waiting(core()) &&
-        core().output().size() + core().waiters().waiting_send_size + size_ > core().limits().send_limit) {
+        core().output().size() + core().waiters().waiting_send_size + size_ > core().limits().max_unsent) {
       return fail(detail::error_at("send to", core().peer(), error_kind::again,
                                    "too much is waiting to be sent: await a send before the next"));
     }

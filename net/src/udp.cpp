@@ -31,7 +31,7 @@ class udp_waiter : public xf::detail::list_node<udp_waiter> {
 class udp_core final : public loop_object, private xf::detail::descriptor_observer {
  public:
   udp_core(loop_core& owner, xf::detail::descriptor socket, address local, std::size_t most_waiting) noexcept
-      : loop_object(owner), send_limit(most_waiting), local_(std::move(local)), socket_(std::move(socket)) {}
+      : loop_object(owner), max_unsent(most_waiting), local_(std::move(local)), socket_(std::move(socket)) {}
 
   void start_watching() { watch_ = loop().poller().watch(socket_.get(), *this); }
   const address& local() const noexcept { return local_; }
@@ -53,7 +53,7 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
     retire();
   }
 
-  const std::size_t send_limit;
+  const std::size_t max_unsent;
   std::size_t waiting_send_size = 0;
 
  private:
@@ -164,7 +164,7 @@ class packet_send final : public udp_operation<void> {
   void start() noexcept override {
     const std::size_t ahead = std::exchange(core().waiting_send_size, core().waiting_send_size + cost());
     if (outgoing_.peer.port() == 0) return fail(refusal(error_kind::argument, "it is not an IP address with a port"));
-    if (ahead != 0 && ahead + cost() > core().send_limit) {
+    if (ahead != 0 && ahead + cost() > core().max_unsent) {
       return fail(refusal(error_kind::again, "too many packets are waiting"));
     }
     core().add(*this, xf::detail::readiness::writable);
@@ -225,8 +225,8 @@ udp_socket bind_udp(const address& where, const udp_options& options) {
     detail::error_at(action, where, errno).raise();
   }
   address local = detail::native_address::local_end_of(socket.get());
-  auto* core = new udp_core(owner, std::move(socket), std::move(local), options.send_limit);
-  udp_socket bound(detail::counted<udp_core>::adopt(core));
+  auto* core = new udp_core(owner, std::move(socket), std::move(local), options.max_unsent);
+  auto bound = xf::detail::access::make<udp_socket>(detail::counted<udp_core>::adopt(core));
   core->start_watching();
   return bound;
 }

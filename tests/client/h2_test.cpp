@@ -180,7 +180,7 @@ TEST_CASE("when a connection that has served dies, a GET is sent again and a POS
 }
 
 TEST_CASE("an answer that would mean something else in HTTP/1 fails its request alone") {
-  scripted rig({.max_head_size = 1000, .http2 = http2_mode::prior_knowledge});
+  scripted rig({.max_head = 1000, .http2 = http2_mode::prior_knowledge});
   xfuture<response> asked = rig.client.get("/");
   frame_peer peer(rig);
   for (const auto& [name, value] : field_list{{"x", "a\r\nset-cookie: b"},

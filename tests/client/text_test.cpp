@@ -206,7 +206,7 @@ TEST_CASE("an event reader checks its response, has a limit, and loses nothing w
                            [feed] { return event_response(body::from_reader([feed] { return feed.receive(); })); });
   CHECK(thrown_kind([] { event_reader(text("a")); }) == "protocol");
   CHECK(thrown_kind([] { event_reader(event_response("").with_status(500)); }) == "protocol");
-  event_reader reader(client.stream("GET", "/").get(), {.max_event_size = 100});
+  event_reader reader(client.stream("GET", "/").get(), {.max_event = 100});
   feed.send("data: a").get();
   const auto waiting = xf::timeout(reader.next(), 1s);
   CHECK(error_kind_of(reader.next()) == "state");

@@ -49,14 +49,14 @@ xf::error error_of(Action action) {
 
 TEST_CASE("each limit and timeout sets its own option") {
   const http::server_options options = load_with(R"(, "threads": 3,
-    "limits": {"max_head_size": "2KiB", "max_target_size": 300, "max_body": "5GiB", "max_buffered_body": "1.5 MiB",
+    "limits": {"max_head": "2KiB", "max_target": 300, "max_body": "5GiB", "max_buffered_body": "1.5 MiB",
                "max_decoded_body": 5, "max_form_parts": 6, "max_json_depth": 7.0, "max_connections": 1e3, "max_streams": 9},
     "timeouts": {"handshake": "250ms", "head": "1.5s", "body": "2m", "write": "1h", "idle": "9 s", "shutdown": "0s",
                  "shutdown_delay": "0.3s"})")
                                            .options;
   CHECK(options.threads == 3);
-  CHECK(options.max_head_size == 2048);
-  CHECK(options.max_target_size == 300);
+  CHECK(options.max_head == 2048);
+  CHECK(options.max_target == 300);
   CHECK(options.max_body == 5'368'709'120);
   CHECK(options.max_buffered_body == 1'572'864);
   CHECK(options.max_decoded_body == 5);
@@ -77,7 +77,7 @@ TEST_CASE("what the file leaves out keeps the library's default") {
   const http::server_options defaults;
   const http::server_options options = load_with(R"(, "limits": {"max_body": 1}, "timeouts": {"head": "1s"})").options;
   CHECK(options.threads == defaults.threads);
-  CHECK(options.max_head_size == defaults.max_head_size);
+  CHECK(options.max_head == defaults.max_head);
   CHECK(options.idle_timeout == defaults.idle_timeout);
   CHECK(options.listen.empty());
   REQUIRE(options.listeners.size() == 1);

@@ -118,7 +118,7 @@ class Refusals(ProgramTest):
             ("access_log", {"format": "xml"}, '.format: expected "text" or "json", but found the string "xml"'),
             ("access_log", {"file": "absent/log"}, ".file: open site/absent/log: No such file"),
             ("cors", {"origins": ["app.example"]}, ': cors: "app.example" is not an origin'),
-            ("trust_proxies", {"proxies": ["10.0.0.1/8"]}, '.proxies[0]: address range "10.0.0.1/8"'),
+            ("trust_proxies", {"trusted_peers": ["10.0.0.1/8"]}, '.trusted_peers[0]: address range "10.0.0.1/8"'),
             ("deadline", {"limit": "0s"}, ".limit: expected a time above zero"),
             ("basic_auth", {"users": {}}, ".users: there must be at least one"),
             ("basic_auth", {"users": {"a": 1234}}, ".users.a: expected a string, or an object with file or env\n"),
@@ -166,8 +166,8 @@ class Refusals(ProgramTest):
         for status in (199, 600):
             self.respond(f".status: expected a whole number from 200 to 599, but found {status}", status=status)
         for size in (0, "17MiB", 1.5, "nanB"):
-            self.members("limits.max_head_size: expected a whole number of bytes from 1 to 16777216",
-                         limits={"max_head_size": size})
+            self.members("limits.max_head: expected a whole number of bytes from 1 to 16777216",
+                         limits={"max_head": size})
 
     def test_a_unit_is_never_guessed(self) -> None:
         for size in ("8MB", "8", "1,5KiB"):

@@ -38,7 +38,8 @@ class Middleware(ProgramTest):
         middleware = {"compression": {}, "bearer_auth": {"tokens": {"a": "token"}, "realm": "mine"},
                       "rate_limit": {"requests": 1, "period": "1h", "burst": 2}, "cors": {"origins": ["https://app"]},
                       "security_headers": {"referrer_policy": "no-referrer"}, "request_ids": {},
-                      "access_log": {"format": "json", "file": "log"}, "trust_proxies": {"proxies": ["127.0.0.1"]}}
+                      "access_log": {"format": "json", "file": "log"},
+                      "trust_proxies": {"trusted_peers": ["127.0.0.1"]}}
         page = {"Origin": "https://app", "X-Forwarded-For": "192.0.2.1", "Accept-Encoding": "gzip"}
         with self.serving("xfserve", self.configure(middleware=middleware, routes=[TEXT])) as server:
             url = server.urls[0]
@@ -80,7 +81,7 @@ class Middleware(ProgramTest):
         with socket.create_server(("127.0.0.1", 0)) as silent:
             silent.settimeout(PATIENCE)
             proxy = {"upstreams": [f"http://127.0.0.1:{silent.getsockname()[1]}"]}
-            routes = [{"path": "/one", "proxy": proxy, "middleware": {"concurrency_limit": {"running": 1}}},
+            routes = [{"path": "/one", "proxy": proxy, "middleware": {"concurrency_limit": {"max_running": 1}}},
                       {"path": "/brief", "proxy": proxy, "middleware": {"deadline": {"limit": "10ms"}}}]
             with self.serving("xfserve", self.configure(routes=routes)) as server:
                 with closing(connect(server.urls[0])) as first:

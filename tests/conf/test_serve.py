@@ -117,7 +117,7 @@ class Servers(ProgramTest):
         self.assertFalse((self.site / "app.sock").exists())
 
     def test_limits_and_timeouts_reach_the_server(self) -> None:
-        file = self.configure(limits={"max_target_size": 10, "max_body": 4}, timeouts={"idle": "50ms"},
+        file = self.configure(limits={"max_target": 10, "max_body": 4}, timeouts={"idle": "50ms"},
                               routes=[route("/")])
         with self.serving("xfserve", file) as server, closing(connect(server.urls[0])) as idle:
             self.assertEqual(fetch(server.urls[0], "/" + "a" * 20).status, 414)

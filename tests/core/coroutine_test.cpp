@@ -336,7 +336,7 @@ xfuture<int> count_in_a_group() {
         group.add(sleep(0s));
         co_await group.join();
       },
-      {.limit = 2});
+      {.max_running = 2});
   co_await for_each(std::array{1, 2}, 1, [&](int /*element*/) { return member(); });
   co_return count;
 }

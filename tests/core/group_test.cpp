@@ -109,7 +109,7 @@ TEST_CASE("a group loses no failure: one that it does not keep, or that nobody r
 
 TEST_CASE("spawn waits for a place, in order, and never calls its function inside a listener") {
   const loop own;
-  const task_group group({.limit = 1});
+  const task_group group({.max_running = 1});
   auto gate = make_promise<void>();
   group.add(gate.future);
   strings ran;
@@ -135,7 +135,7 @@ TEST_CASE("spawn waits for a place, in order, and never calls its function insid
 
 TEST_CASE("a function whose place is freed on another thread runs on the loop that spawned it") {
   const loop own;
-  const task_group group({.limit = 1});
+  const task_group group({.max_running = 1});
   auto gate = make_promise<void>();
   group.add(gate.future);
   std::thread::id ran_on;
@@ -147,7 +147,7 @@ TEST_CASE("a function whose place is freed on another thread runs on the loop th
 
 TEST_CASE("cancelling a spawn drops its function and leaves the group alone") {
   const loop own;
-  const task_group group({.limit = 1});
+  const task_group group({.max_running = 1});
   const bool has_place = GENERATE(true, false);
   if (!has_place) group.add(sleep(0s));
   bool ran = false;
@@ -183,7 +183,7 @@ TEST_CASE("a closed group starts nothing, and cancels but still waits for what i
 TEST_CASE("cancelling a join reaches nested groups, drops queued functions, and still waits") {
   const loop own;
   const task_group outer;
-  const task_group inner({.limit = 1});
+  const task_group inner({.max_running = 1});
   auto clean_up = make_promise<void>();
   inner.add(slow_to_cancel(clean_up.future));
   const auto queued = inner.spawn([] { FAIL_CHECK("it ran"); });
@@ -199,7 +199,7 @@ TEST_CASE("cancelling a join reaches nested groups, drops queued functions, and 
 }
 
 TEST_CASE("a long queue of functions whose loop has stopped is refused in constant stack") {
-  const task_group group({.limit = 1});
+  const task_group group({.max_running = 1});
   auto gate = make_promise<void>();
   group.add(gate.future);
   xfuture<void> last;
@@ -213,7 +213,7 @@ TEST_CASE("a long queue of functions whose loop has stopped is refused in consta
 
 TEST_CASE("misusing a group gives an error") {
   const task_group group;
-  CHECK(thrown_kind([] { task_group({.limit = 0}); }) == "argument");
+  CHECK(thrown_kind([] { task_group({.max_running = 0}); }) == "argument");
   CHECK(thrown_kind([&] { group.add({}); }) == "argument");
   CHECK(error_kind_of(group.spawn([] {})) == "state");
   CHECK(error_kind_of(for_each(std::vector{1}, 1, [](int) {})) == "state");
@@ -387,7 +387,7 @@ TEST_CASE("adding, ending, cancelling and joining may race") {
 
 TEST_CASE("several loops share one limit, while some of their spawns are cancelled") {
   const runtime loops(3);
-  const task_group group({.limit = 2});
+  const task_group group({.max_running = 2});
   std::atomic<int> running = 0;
   std::atomic<int> ran = 0;
   std::atomic<bool> crowded = false;

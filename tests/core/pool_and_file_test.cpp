@@ -52,7 +52,7 @@ TEST_CASE("a pool gives values and failures of work that ran on another thread")
 
 TEST_CASE("a pool refuses bad options and empty callables") {
   CHECK(thrown_kind([] { thread_pool({.threads = 1025}); }) == "argument");
-  CHECK(thrown_kind([] { thread_pool({.queue_limit = 0}); }) == "argument");
+  CHECK(thrown_kind([] { thread_pool({.max_queued = 0}); }) == "argument");
   const thread_pool pool;
   CHECK(error_kind_of(pool.submit(std::function<void()>())) == "argument");
   CHECK(error_kind_of(pool.try_submit(static_cast<int (*)()>(nullptr))) == "argument");
@@ -74,7 +74,7 @@ TEST_CASE("a pool's queue is bounded") {
   const loop own;
   std::vector<int> order;
   const auto note = [&](int number) { return [&order, number] { order.push_back(number); }; };
-  const thread_pool pool({.threads = 1, .queue_limit = 2});
+  const thread_pool pool({.threads = 1, .max_queued = 2});
   const gate busy;
   const auto running = busy.occupy(pool);
   const std::array queued = {pool.submit(note(1)), pool.try_submit(note(2))};
@@ -111,7 +111,7 @@ TEST_CASE("a pool's queue is bounded") {
 
 TEST_CASE("plain threads wait for room, and all their work runs") {
   int runs = 0;
-  const thread_pool pool({.threads = 1, .queue_limit = 1});
+  const thread_pool pool({.threads = 1, .max_queued = 1});
   const auto flood = [&] {
     for (int count = 0; count < 500; ++count) static_cast<void>(pool.submit([&] { ++runs; }));
   };
@@ -122,7 +122,7 @@ TEST_CASE("plain threads wait for room, and all their work runs") {
 }
 
 TEST_CASE("a pool's own thread does not wait for room") {
-  const thread_pool pool({.threads = 1, .queue_limit = 1});
+  const thread_pool pool({.threads = 1, .max_queued = 1});
   const auto nested = pool.submit([&] {
     const auto fits = pool.submit([] {});
     return error_kind_of(pool.submit([] {}));
@@ -183,7 +183,7 @@ TEST_CASE("when a cancel races a worker, the future tells whether the work ran")
 TEST_CASE("destroying a pool cancels its work, joins its threads and ends a wait for room") {
   const loop own;
   std::atomic<bool> thread_ended = false;
-  std::optional<thread_pool> pool(std::in_place, thread_pool_options{.threads = 1, .queue_limit = 1});
+  std::optional<thread_pool> pool(std::in_place, thread_pool_options{.threads = 1, .max_queued = 1});
   pool->submit([&] { report_thread_end(thread_ended); }).get();
   const auto running = gate().occupy(*pool);
   const auto queued = pool->submit([] {});
@@ -202,7 +202,7 @@ TEST_CASE("a pool can be destroyed by its own work") {
 
 TEST_CASE("a failed allocation fails one submission and leaves the pool usable") {
   const loop own;
-  const thread_pool pool({.threads = 1, .queue_limit = 1});
+  const thread_pool pool({.threads = 1, .max_queued = 1});
   const bool on_pool = GENERATE(true, false);
   const auto capture = std::make_shared<int>(7);
   const auto work = [capture, too_large_to_inline = std::array<char, 64>()] {
@@ -355,13 +355,13 @@ TEST_CASE_METHOD(with_files, "whole files are written and read, within a limit")
   write_file(path, large).get();
   CHECK((contents() == large));
   write_file(path, "short", {.sync = true}).get();
-  CHECK(read_file(path, {.limit = 5}).get().text() == "short");
-  CHECK(message_of(read_file(path, {.limit = 4})) == "read " + path + ": the file is over the limit of 4 bytes");
+  CHECK(read_file(path, {.max_size = 5}).get().text() == "short");
+  CHECK(message_of(read_file(path, {.max_size = 4})) == "read " + path + ": the file is over the limit of 4 bytes");
   write_file(path, {}).get();
-  CHECK(read_file(path, {.limit = 0}).get().empty());
+  CHECK(read_file(path, {.max_size = 0}).get().empty());
 
   CHECK(read_file("/proc/self/status").get().text().ends_with('\n'));
-  CHECK(error_kind_of(read_file("/dev/zero", {.limit = 200'000})) == "range");
+  CHECK(error_kind_of(read_file("/dev/zero", {.max_size = 200'000})) == "range");
 }
 
 TEST_CASE_METHOD(with_files, "a file's errors name the path and the cause") {
@@ -371,7 +371,7 @@ TEST_CASE_METHOD(with_files, "a file's errors name the path and the cause") {
   CHECK(message_of(write_file(folder, "x")) == "open " + folder + ": it is a directory");
   CHECK(message_of(write_file("/dev/full", "x")) == "write /dev/full: No space left on device");
   CHECK(error_kind_of(write_file(path + '\0' + ".txt", "x")) == "argument");
-  CHECK(error_kind_of(read_file("/dev/null", {.limit = SIZE_MAX})) == "range");
+  CHECK(error_kind_of(read_file("/dev/null", {.max_size = SIZE_MAX})) == "range");
 
   const file data = open(file_mode::create);
   CHECK(error_kind_of(data.read_at(0, SIZE_MAX)) == "range");

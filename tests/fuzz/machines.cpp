@@ -169,7 +169,7 @@ void events(std::string_view input) {
       rest.remove_prefix(next.size());
       return resolved(next.empty() ? std::nullopt : std::optional(bytes(next)));
     });
-    http::event_reader reader(std::move(stream), {.max_event_size = head_limit});
+    http::event_reader reader(std::move(stream), {.max_event = head_limit});
     for (std::string seen;;) {
       const auto next = reader.next();
       if (!next.result()) return seen + "too large";

@@ -34,3 +34,6 @@ xfuture_test(http_timeout_test SOURCES timeout_test.cpp LINK http_test_site)
 xfuture_test(http_content_test
   SOURCES files_test.cpp forms_test.cpp output_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
+
+xfuture_command_test(wrong_signatures COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DSOURCE=${PROJECT_SOURCE_DIR}
+                                              -P ${CMAKE_CURRENT_SOURCE_DIR}/wrong_signatures.cmake)

@@ -40,7 +40,7 @@ TEST_CASE("a head and a target may be as large as their limits, and no larger") 
   const std::size_t target = by_default ? 8192 : 20;
   const site server(
       each_http1(), [] { return response(); },
-      by_default ? server_options() : server_options{.max_head_size = head, .max_target_size = target});
+      by_default ? server_options() : server_options{.max_head = head, .max_target = target});
   const auto status_with_head = [&](std::size_t size) {
     const std::size_t padding = size - request_text("GET /", "X: \r\n").size();
     return server.connect().ask(request_text("GET /", "X: " + std::string(padding, 'x') + "\r\n")).status;
@@ -306,7 +306,7 @@ TEST_CASE("a server that cannot start says why") {
   CHECK(contains(complaint({.listen = first.local().text()}), first.local().text() + ": Address already in use"));
   CHECK(contains(complaint({.listen = "127.0.0.1"}), "port"));
   CHECK(contains(complaint({.threads = 2}), "xf::runtime"));
-  CHECK(contains(complaint({.max_head_size = 0}), "max_head_size is not positive"));
+  CHECK(contains(complaint({.max_head = 0}), "max_head is not positive"));
   CHECK(contains(complaint({.idle_timeout = -1s}), "idle_timeout is not positive"));
   CHECK(contains(complaint({.tls = certificate(), .listeners = {{"127.0.0.1:0"}}}), "tls is only for listen"));
   CHECK(thrown_kind([] { const server loopless(router(), any_port); }) == "state");

@@ -235,7 +235,7 @@ TEST_CASE_METHOD(routed, "a rate limit allows a burst and then the rate, to each
 }
 
 TEST_CASE_METHOD(routed, "a concurrency limit queues some, refuses the rest, and frees the place of one that leaves") {
-  app.use(http::concurrency_limit({.running = 1, .waiting = 1}));
+  app.use(http::concurrency_limit({.max_running = 1, .max_waiting = 1}));
   const xfuture<http::response> first = start("/slow");
   const xfuture<http::response> second = start("/slow");
   CHECK(ask("/").status() == 503);

@@ -9,7 +9,7 @@ std::string next_piece(response& stream) { return stream.body().read().get().val
 TEST_CASE("an event's text cannot forge a field or another event") {
   const test_loop loop;
   response stream = events([](event_writer out) -> xfuture<void> {
-    const event_options all{.name = "note", .id = "7", .retry = 2s};
+    const event_fields all{.name = "note", .id = "7", .retry = 2s};
     co_await out.send(" a\nb\r\n\rid: 1\n", all);
     co_await out.send("");
     CHECK(error_kind_of(out.send("", {.name = "a\nid: 1"})) == "argument");

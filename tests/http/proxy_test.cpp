@@ -97,7 +97,7 @@ TEST_CASE("a trusted peer's claims go on, with its own address added") {
 TEST_CASE("the upstream hears of the client that trust_proxies has found") {
   scripted_upstream upstream;
   router app;
-  app.use(trust_proxies({.proxies = {"127.0.0.1"}})).mount("/", proxy({.upstreams = {upstream.url()}}));
+  app.use(trust_proxies({.trusted_peers = {"127.0.0.1"}})).mount("/", proxy({.upstreams = {upstream.url()}}));
   const site front(protocol::http1, app);
   exchange asking =
       front.start({.fields = {{"X-Forwarded-For", "192.0.2.1, 192.0.2.2"}, {"X-Forwarded-Proto", "https"}}});

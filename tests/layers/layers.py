@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import graphlib
 import os
 import re
 from collections.abc import Iterator
@@ -36,6 +37,10 @@ class File:
         return self.layer in MODULES and self.path.is_relative_to(f"{self.layer}/{room}")
 
     @property
+    def room(self) -> str | None:
+        return "/".join(self.path.parts[:3]) if self.is_in("src") and len(self.path.parts) > 3 else None
+
+    @property
     def installed_as(self) -> str | None:
         return "/".join(self.path.parts[2:]) if self.is_in("include") else None
 
@@ -50,8 +55,9 @@ class File:
 
 
 def find_violations(root: Path) -> list[str]:
-    """One line for each offending include: "path:line: header: reason"."""
+    """One line for each offending include: "path:line: header: reason", and one for a cycle of rooms."""
     violations = []
+    rooms: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
     for file in checked_files(root):
         for number, line in enumerate((root / file.path).read_text(encoding="utf-8").splitlines(), start=1):
             if (include := INCLUDE.match(line)) is None:
@@ -60,6 +66,12 @@ def find_violations(root: Path) -> list[str]:
             reason = _judge_inside(file, target) if target else _judge_outside(file, include[1])
             if reason:
                 violations.append(f"{file.path}:{number}: {include[1]}: {reason}")
+            if target and file.room and target.room and target.room != file.room:
+                rooms.add(file.room, target.room)
+    try:
+        rooms.prepare()
+    except graphlib.CycleError as cycle:
+        violations.append(f"these rooms include each other: {', '.join(sorted(set(cycle.args[1])))}")
     return violations
 
 

@@ -81,6 +81,13 @@ class Layers(unittest.TestCase):
             with self.subTest(path=path, header=header):
                 self.assertEqual(violations_in_made_up_tree(path, header), [])
 
+    def test_a_cycle_of_rooms_is_named(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            for room, other in ("ab", "ba"):
+                Path(folder, "net/src", room).mkdir(parents=True)
+                Path(folder, "net/src", room, "x.hpp").write_text(f'#include "net/src/{other}/x.hpp"\n')
+            self.assertEqual(find_violations(Path(folder)), ["these rooms include each other: net/src/a, net/src/b"])
+
     def test_each_breach_is_named_with_its_place(self) -> None:
         for path, header, reason in REFUSED:
             with self.subTest(path=path, header=header):

@@ -47,7 +47,7 @@ std::string waits_for(const any_future& future);
 bytes pattern(std::size_t size);
 /// More than the buffers between two streams can hold, so that sending it cannot end until the peer reads.
 const bytes& flood();
-constexpr stream_options sends_behind_a_flood{.send_limit = 64 * mebibyte};
+constexpr stream_options sends_behind_a_flood{.max_unsent = 64 * mebibyte};
 
 struct delivery {
   std::string data;

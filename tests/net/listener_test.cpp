@@ -372,7 +372,7 @@ TEST_CASE("misuse of a listener, a dial or a pipe is refused with an error") {
   const std::vector<std::pair<stream_options, std::string>> cases = {
       {{.read_buffer = 0}, "read_buffer is not from 1 byte to 1 GiB"},
       {{.high_water = 1025 * mebibyte}, "high_water is not from 1 byte to 1 GiB"},
-      {{.send_limit = 0}, "send_limit is not from 1 byte to 1 GiB"},
+      {{.max_unsent = 0}, "max_unsent is not from 1 byte to 1 GiB"},
       {{.write_timeout = 0s}, "write_timeout is not positive"},
       {{.close_timeout = -1s}, "close_timeout is not positive"}};
   for (const auto& each : cases) {

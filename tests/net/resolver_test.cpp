@@ -111,7 +111,7 @@ TEST_CASE("a resolver refuses options that make no sense") {
                                                {.hosts = {{"a.test", {}}}},
                                                {.hosts = {{"a.test", {"127.0.0.1:80"}}}},
                                                {.timeout = 0s},
-                                               {.tries = 0},
+                                               {.attempts = 0},
                                                {.max_lookups = 0}};
   for (const resolver_options& options : cases) CHECK(thrown_kind([&] { return resolver(options); }) == "argument");
 }
@@ -148,7 +148,7 @@ TEST_CASE("an answer is kept for its time to live, and no longer") {
 TEST_CASE("a full cache forgets the name that was used longest ago") {
   const test_loop own;
   dns_server server;
-  const resolver names = server.resolver({.cache_size = 2});
+  const resolver names = server.resolver({.max_cached = 2});
   std::string asked;
   for (const char letter : std::string_view("abacab")) {
     if (asks(server, names, letter + std::string(".test"))) asked += letter;
@@ -199,7 +199,7 @@ TEST_CASE("a silent name server is asked again, and then the next one") {
   const loop own;
   dns_server silent;
   silent.held_types = {"A", "AAAA"};
-  CHECK(found(silent.resolver({.timeout = 10ms, .tries = 2}).lookup("a.test")) ==
+  CHECK(found(silent.resolver({.timeout = 10ms, .attempts = 2}).lookup("a.test")) ==
         "timeout, look up a.test: no name server answered in time");
   silent.await_questions(4);
 

@@ -205,7 +205,7 @@ TEST_CASE("a buffer that has been full once is never overrun by much again") {
 }
 
 TEST_CASE("a send past the hard limit fails, and the stream goes on") {
-  on_each_connection({.high_water = kibibyte, .send_limit = 64 * kibibyte}, [](connection& c) {
+  on_each_connection({.high_water = kibibyte, .max_unsent = 64 * kibibyte}, [](connection& c) {
     const std::size_t size = GENERATE(1, 5000);
     std::vector<xfuture<void>> sends;
     while (sends.empty() || sends.back().state() != future_state::failed) {

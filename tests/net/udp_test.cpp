@@ -65,7 +65,7 @@ TEST_CASE("packets are received in order, and a cancelled receive loses none") {
 
 TEST_CASE("packets wait in order for room, up to a limit, and a cancelled one is withdrawn") {
   const loop own;
-  const udp_socket socket = bind_udp("127.0.0.1:0", {.send_limit = 1000});
+  const udp_socket socket = bind_udp("127.0.0.1:0", {.max_unsent = 1000});
   system_is_full = true;
   std::vector<xfuture<void>> sends;
   for (const char* each : {"a", "b", "c", "d"}) sends.push_back(socket.send({each, socket.local()}));

@@ -8,7 +8,7 @@
 namespace xf::websocket::test {
 namespace {
 
-TEST_CASE("a ping waits behind a batch as large as max_queue, and does not end the link") {
+TEST_CASE("a ping waits behind a batch as large as max_queued, and does not end the link") {
   const loop own;
   const net::listener redis = net::listen("127.0.0.1:0");
   const redis_options options{.address = redis.local().text()};
@@ -17,7 +17,7 @@ TEST_CASE("a ping waits behind a batch as large as max_queue, and does not end t
   far.send("+PONG\r\n").get();
   const detail::redis_link& link = opening.get();
 
-  const std::array sends = {link.send(std::string(options.max_queue, 'x')), link.send("PING"), link.send("PING")};
+  const std::array sends = {link.send(std::string(options.max_queued, 'x')), link.send("PING"), link.send("PING")};
   CHECK(sends.back().wait_for(20ms) == wait_status::timeout);
   far.abort();
   for (const auto& each : sends) static_cast<void>(each.result());

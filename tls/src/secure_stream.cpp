@@ -264,7 +264,8 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
 }  // namespace
 
 net::stream open_secure_stream(net::stream below, std::unique_ptr<engine> running) {
-  const session settled(xf::detail::counted<session_record>::adopt(new session_record(running->ssl())));
+  const auto settled =
+      xf::detail::access::make<session>(xf::detail::counted<session_record>::adopt(new session_record(running->ssl())));
   return net::detail::adopt_stream(new secure_stream(net::detail::core_of(below), std::move(running), settled));
 }
 

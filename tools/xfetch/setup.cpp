@@ -59,7 +59,7 @@ setup::setup(const flags& given) {
   if (given.user) {
     std::string_view password = *given.user;
     const std::string name = cut(password, ':');
-    if (!fields.contains("authorization")) fields.add("Authorization", xf::http::basic_auth(name, password));
+    if (!fields.contains("authorization")) fields.add("Authorization", xf::http::basic_credentials(name, password));
   }
   for (const xf::http::field each : left_out) options.headers.set(each.name, "");
 

@@ -83,7 +83,7 @@ xfuture<void> file::close() const {
 
 xfuture<bytes> read_file(std::string path, const read_file_options& options) {
   return blocking([path = std::move(path), options](const token& stop) mutable {
-    return native_file(std::move(path), {}).read_all(options.limit, stop);
+    return native_file(std::move(path), {}).read_all(options.max_size, stop);
   });
 }
 

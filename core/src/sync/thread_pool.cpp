@@ -18,7 +18,7 @@ thread_pool_options checked(const thread_pool_options& options) {
     throw exception(error_kind::argument, "start a thread pool",
                     "threads is " + std::to_string(options.threads) + ", over " + std::to_string(most_threads));
   }
-  if (options.queue_limit == 0) throw exception(error_kind::argument, "start a thread pool", "queue_limit is zero");
+  if (options.max_queued == 0) throw exception(error_kind::argument, "start a thread pool", "max_queued is zero");
   return options;
 }
 
@@ -43,7 +43,7 @@ permit wait_for_room(xfuture<permit> turn) {
 }  // namespace
 
 thread_pool::thread_pool(const thread_pool_options& options)
-    : room_(checked(options).queue_limit),
+    : room_(checked(options).max_queued),
       client_(counted<pool_client>::adopt(new pool_client(make_threads(options.threads)))) {}
 
 thread_pool::~thread_pool() {

@@ -88,7 +88,7 @@ void group_core::enqueue(spawned_member& member) noexcept {
   if (closed_) {
     guard.unlock();
     member.drop();
-  } else if (places_taken_ < options_.limit) {
+  } else if (places_taken_ < options_.max_running) {
     give_place(member);
     guard.unlock();
     member.start();
@@ -115,7 +115,7 @@ void group_core::remove(group_member& member) noexcept {
 
   guard.lock();
   if (had_place) --places_taken_;
-  group_member* const next = places_taken_ < options_.limit && !cancelled_ ? queued_.pop_front() : nullptr;
+  group_member* const next = places_taken_ < options_.max_running && !cancelled_ ? queued_.pop_front() : nullptr;
   if (next != nullptr) give_place(*next);
   list<group_waiter> woken;
   if (--size_ == 0) {

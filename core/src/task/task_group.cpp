@@ -40,7 +40,7 @@ class joining final : public detail::pooled, private detail::group_waiter {
 }  // namespace
 
 task_group::task_group(const group_options& options) {
-  if (options.limit == 0) throw exception(detail::zero_limit());
+  if (options.max_running == 0) throw exception(detail::zero_limit());
   core_ = detail::counted<group_core>::adopt(new group_core(options));
 }
 

@@ -138,10 +138,11 @@ xfuture<response> client::stream(std::string_view method, std::string_view url, 
   return send({method, url, {}, std::move(content), false}, options);
 }
 
-xfuture<response> client::post(std::string_view url, typed_body content, const request_options& options) const {
+xfuture<response> client::fetch(std::string_view method, std::string_view url, typed_body content,
+                                const request_options& options) const {
   headers fields;
   if (!options.headers.contains("content-type")) fields.add("Content-Type", content.type);
-  return send({"POST", url, std::move(fields), std::move(content.content), true}, options);
+  return send({method, url, std::move(fields), std::move(content.content), true}, options);
 }
 
 }  // namespace xf::http

@@ -37,9 +37,9 @@ std::vector<std::string> offered_protocols(http2_mode mode) {
 client_connection& make_connection(net::stream connected, http2_mode mode, const client_options& options) {
   const std::optional<tls::session> secured = tls::session_of(connected);
   if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
-    return *new h2_client_connection(std::move(connected), options.max_head_size);
+    return *new h2_client_connection(std::move(connected), options.max_head);
   }
-  return *new h1_client_connection(std::move(connected), options.max_head_size);
+  return *new h1_client_connection(std::move(connected), options.max_head);
 }
 
 }  // namespace xf::http::detail

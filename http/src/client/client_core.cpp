@@ -36,7 +36,7 @@ client_options completed(client_options options) {
   require_positive(options.body_timeout, "body_timeout");
   require_positive(options.idle_timeout, "idle_timeout");
   require_positive(options.max_connections, "max_connections");
-  require_positive(options.max_head_size, "max_head_size");
+  require_positive(options.max_head, "max_head");
   require_positive(options.max_buffered_body, "max_buffered_body");
   require_positive(options.max_decoded_body, "max_decoded_body");
 

@@ -76,7 +76,7 @@ xfuture<net::stream> connect_to(const url& where, const url* proxy, http2_mode m
   if (proxy != nullptr) {
     phase = request_phase::tunnelling;
     const result<void> opened = co_await xf::settle(
-        xf::timeout(open_tunnel(link, tunnel_request(where, *proxy, options), options.max_head_size), deadline));
+        xf::timeout(open_tunnel(link, tunnel_request(where, *proxy, options), options.max_head), deadline));
     if (!opened) {
       link.abort();
       co_await xf::settle(xf::shield(link.close()));

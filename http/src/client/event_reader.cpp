@@ -95,7 +95,7 @@ event_reader::event_reader(response stream, const event_reader_options& options)
     throw exception(error_kind::protocol, "read events", "the Content-Type is not text/event-stream");
   }
   stream_->source = std::move(stream).body();
-  stream_->limit = options.max_event_size;
+  stream_->limit = options.max_event;
 }
 
 xfuture<std::optional<event_reader::event>> event_reader::next() {

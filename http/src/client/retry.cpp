@@ -79,15 +79,14 @@ xfuture<response> with_retries(request outgoing, next rest, retry_options option
 
 }  // namespace
 
-retry::retry(retry_options options) : options_(std::move(options)) {
-  if (options_.attempts == 0 || std::min(options_.first_delay, options_.max_delay) < clock::duration::zero()) {
+middleware retry(retry_options options) {
+  if (options.attempts == 0 || std::min(options.first_delay, options.max_delay) < clock::duration::zero()) {
     throw exception(error_kind::argument, "retry options", "attempts is zero, or a delay is negative");
   }
-}
-
-xfuture<response> retry::operator()(request outgoing, next rest) const {
-  if (detail::access::source_of(outgoing.body()) != nullptr) return rest(std::move(outgoing));
-  return with_retries(std::move(outgoing), rest, options_);
+  return [options = std::move(options)](request outgoing, next rest) {
+    if (detail::access::source_of(outgoing.body()) != nullptr) return rest(std::move(outgoing));
+    return with_retries(std::move(outgoing), rest, options);
+  };
 }
 
 }  // namespace xf::http

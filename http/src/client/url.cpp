@@ -18,7 +18,7 @@
 
 namespace xf::http {
 
-std::string basic_auth(std::string_view user, std::string_view password) {
+std::string basic_credentials(std::string_view user, std::string_view password) {
   if (user.find(':') != std::string_view::npos)
     throw exception(error_kind::argument, "basic_auth", "the user holds a colon");
   const std::string pair = std::string(user).append(":").append(password);
@@ -61,7 +61,7 @@ bytes basic_credentials(std::string_view userinfo) {
   const std::optional<std::string> user = decode_path(take_until(userinfo, ':'));
   const std::optional<std::string> password = decode_path(userinfo);
   if (!user || !password) refuse_url("the user or the password has a malformed escape");
-  return basic_auth(*user, *password);
+  return basic_credentials(*user, *password);
 }
 
 void check_authority(std::string_view authority) {

@@ -14,11 +14,11 @@ namespace {
 
 using event_producer = unique_function<xfuture<void>(event_writer)>;
 
-std::string event_text(std::string_view data, const event_options& options) {
+std::string event_text(std::string_view data, const event_fields& fields) {
   std::string text;
-  if (!options.name.empty()) text.append("event: ").append(options.name).append("\n");
-  if (options.id) text.append("id: ").append(*options.id).append("\n");
-  if (options.retry) text.append("retry: ").append(std::to_string(options.retry->count())).append("\n");
+  if (!fields.name.empty()) text.append("event: ").append(fields.name).append("\n");
+  if (fields.id) text.append("id: ").append(*fields.id).append("\n");
+  if (fields.retry) text.append("retry: ").append(std::to_string(fields.retry->count())).append("\n");
   for (;;) {
     const std::size_t end = data.find_first_of("\r\n");
     text.append("data: ").append(data.substr(0, end)).append("\n");
@@ -73,18 +73,18 @@ class event_source final : public detail::counted_source {
 
 }  // namespace
 
-xfuture<void> event_writer::send(std::string_view data, const event_options& options) const {
+xfuture<void> event_writer::send(std::string_view data, const event_fields& fields) const {
   const auto refuse = [](std::string_view fault) {
     return failed<void>(xf::error(error_kind::argument, "send an event", fault));
   };
   const auto breaks_out = [](std::string_view text) {
     return text.find_first_of(std::string_view("\r\n\0", 3)) != std::string_view::npos;
   };
-  if (breaks_out(options.name) || breaks_out(options.id.value_or(""))) {
+  if (breaks_out(fields.name) || breaks_out(fields.id.value_or(""))) {
     return refuse("its name or its id holds a line break or a NUL");
   }
-  if (options.retry && options.retry->count() < 0) return refuse("its retry time is negative");
-  return out_.write(event_text(data, options));
+  if (fields.retry && fields.retry->count() < 0) return refuse("its retry time is negative");
+  return out_.write(event_text(data, fields));
 }
 
 response events(event_producer producer, const events_options& options) {

@@ -76,7 +76,7 @@ nghttp2_session* callbacks::open_library(session& owner, const session_terms& te
   checked(nghttp2_option_new(&options));
   const std::unique_ptr<nghttp2_option, void (*)(nghttp2_option*)> owned(options, nghttp2_option_del);
   nghttp2_option_set_no_auto_window_update(options, 1);
-  nghttp2_option_set_max_continuations(options, (terms.max_head_size / largest_frame) + spare_continuations);
+  nghttp2_option_set_max_continuations(options, (terms.max_head / largest_frame) + spare_continuations);
   nghttp2_option_set_max_send_header_block_length(options, largest_sent_head);
   // `flood_guard` does the counting. 1.67 and 1.68 would count the data that was under way when a stream was reset.
   if (nghttp2_option_set_glitch_rate_limit != nullptr) {

@@ -56,7 +56,7 @@ int checked(int result) {
 session::session(net::stream transport, const session_terms& terms)
     : transport_(std::move(transport)),
       library_(callbacks::open_library(*this, terms)),
-      arriving_(terms.max_head_size),
+      arriving_(terms.max_head),
       guard_(terms.role == role::server ? NGHTTP2_CLIENT_MAGIC_LEN : 0, as_setting(terms.max_streams),
              io().loop().now()),
       spare_window_(window_growth_of_all_streams),
@@ -64,7 +64,7 @@ session::session(net::stream transport, const session_terms& terms)
   const bool serves = terms.role == role::server;
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, as_setting(terms.max_streams)},
-      {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, as_setting(terms.max_head_size)},
+      {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, as_setting(terms.max_head)},
       {serves ? NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL : NGHTTP2_SETTINGS_ENABLE_PUSH, serves ? 1U : 0U},
       {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},  // their tree would take a tenth of a server's time
   }};
@@ -145,7 +145,8 @@ void session::write(std::string_view data) {
 // still be in the queue.
 void session::refuse_late_frames() noexcept {
   if (forgives_late_frames_ || over() || (!ignored_head_ && guard_.data_frames() == taken_data_frames_)) return;
-  if (nghttp2_session_get_outbound_queue_size(library()) == 0) fail(NGHTTP2_STREAM_CLOSED, "a frame on a closed stream");
+  if (nghttp2_session_get_outbound_queue_size(library()) == 0)
+    fail(NGHTTP2_STREAM_CLOSED, "a frame on a closed stream");
 }
 
 void session::follow_transport() noexcept {

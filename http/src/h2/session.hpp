@@ -23,7 +23,7 @@ enum class role : bool { client, server };
 
 struct session_terms {
   h2::role role;
-  std::size_t max_head_size;
+  std::size_t max_head;
   std::size_t max_streams;
 };
 

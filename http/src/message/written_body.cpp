@@ -124,7 +124,8 @@ class written_body final : public body_source, public xf::detail::pooled, privat
 
   void start_producer() noexcept {
     try {
-      production_ = xf::detail::call_and_keep(std::move(producer_), body_writer(counted<written_body>(this)));
+      production_ = xf::detail::call_and_keep(std::move(producer_),
+                                              xf::detail::access::make<body_writer>(counted<written_body>(this)));
     } catch (...) {
       return end(xf::detail::current_error());
     }

@@ -85,10 +85,10 @@ std::optional<net::address> hop_address(std::string_view text) {
   }
 }
 
-origin trace_back(const request& incoming, const trust_options& options) {
+origin trace_back(const request& incoming, const trust_proxies_options& options) {
   origin found = origin_of(incoming);
   const auto is_trusted = [&] {
-    return std::ranges::any_of(options.proxies, [&](const auto& range) { return range.contains(found.client); });
+    return std::ranges::any_of(options.trusted_peers, [&](const auto& range) { return range.contains(found.client); });
   };
   if (!is_trusted()) return found;
   const bool is_standard = options.fields == forwarding_fields::forwarded;
@@ -109,8 +109,8 @@ origin origin_of(const request& incoming) {
   return {incoming.peer(), incoming.tls().has_value(), std::string(incoming.host())};
 }
 
-middleware trust_proxies(trust_options options) {
-  detail::require_option(!options.proxies.empty(), "trust_proxies", "there are no proxies");
+middleware trust_proxies(trust_proxies_options options) {
+  detail::require_option(!options.trusted_peers.empty(), "trust_proxies", "trusted_peers is empty");
   return [trust = std::move(options)](request incoming, next rest) {
     if (incoming.find<origin>() == nullptr) incoming.set(trace_back(incoming, trust));
     return rest(std::move(incoming));

@@ -6,7 +6,7 @@
 namespace xf::http::detail {
 
 h2_connection::h2_connection(worker& owner, net::stream accepted)
-    : session(std::move(accepted), {h2::role::server, owner.options().max_head_size, owner.options().max_streams}),
+    : session(std::move(accepted), {h2::role::server, owner.options().max_head, owner.options().max_streams}),
       coarse_timer([](coarse_timer& self) noexcept { static_cast<h2_connection&>(self).on_time(); }),
       owner_(owner) {
   owner.loop().arm(*this, owner.options().head_timeout);

@@ -24,8 +24,8 @@ void check(const server_options& options) {
       throw exception(error_kind::argument, "server options", std::string(name) + " is not positive");
     }
   };
-  require_positive(options.max_head_size, "max_head_size");
-  require_positive(options.max_target_size, "max_target_size");
+  require_positive(options.max_head, "max_head");
+  require_positive(options.max_target, "max_target");
   require_positive(options.max_buffered_body, "max_buffered_body");
   require_positive(options.max_body, "max_body");
   require_positive(options.max_json_depth, "max_json_depth");

@@ -23,7 +23,7 @@ class worker::handshake final : public connection {
 worker::worker(const loop_handle& loop, const server_options& options)
     : loop_(loop),
       options_(options),
-      head_limits_{options.max_head_size, options.max_target_size},
+      head_limits_{options.max_head, options.max_target},
       stream_limits_({.write_timeout = options.write_timeout}) {}
 
 // It is prepared for its end from the start, so that ending needs no memory.

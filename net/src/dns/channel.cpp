@@ -90,7 +90,7 @@ dns_channel::dns_channel(xf::detail::loop_core& loop, resolver_core& service)
   std::string only_dns = "b";
   ares_options options{};
   options.timeout = static_cast<int>(time_for_an_answer(service.options()).count());
-  options.tries = service.options().tries;
+  options.tries = service.options().attempts;
   options.lookups = only_dns.data();
   options.sock_state_cb = on_socket_state;
   options.sock_state_cb_data = this;
@@ -129,7 +129,7 @@ void dns_channel::ask(const dns_question& question, dns_waiter& waiter) {
   asked.question = &key;
   asked.name = std::move(name);
   asked.patient_until =
-      std::chrono::steady_clock::now() + time_for_an_answer(service_->options()) * service_->options().tries;
+      std::chrono::steady_clock::now() + time_for_an_answer(service_->options()) * service_->options().attempts;
   asked.waiters.push_back(waiter);
   send(asked);
 }

@@ -10,7 +10,7 @@ namespace detail {
 namespace {
 
 constexpr std::uint16_t dns_port = 53;
-constexpr int most_tries = 10;
+constexpr int most_attempts = 10;
 
 void require_of_resolver(bool holds, std::string_view otherwise) {
   if (!holds) throw exception(error_kind::argument, "resolver options", otherwise);
@@ -34,9 +34,9 @@ void release(resolver_core& core) noexcept {
 }
 
 resolver_core::resolver_core(const resolver_options& options)
-    : options_(options), cache_(2 * std::min(options.cache_size, SIZE_MAX / 2)) {
+    : options_(options), cache_(2 * std::min(options.max_cached, SIZE_MAX / 2)) {
   require_of_resolver(options.timeout > clock::duration::zero(), "timeout is not positive");
-  require_of_resolver(options.tries >= 1 && options.tries <= most_tries, "tries is not from 1 to 10");
+  require_of_resolver(options.attempts >= 1 && options.attempts <= most_attempts, "attempts is not from 1 to 10");
   require_of_resolver(options.max_lookups != 0, "max_lookups is zero");
   for (const std::string& server : options.name_servers) {
     name_servers_ += (name_servers_.empty() ? "" : ",") + name_server_at(server).text();

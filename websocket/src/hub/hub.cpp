@@ -127,7 +127,7 @@ void destroy(subscriber* member) noexcept {
 hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<backplane>(hub_core&)>& make) {
   auto core = xf::detail::counted<hub_core>::adopt(new hub_core(options));
   core->plane = make(*core);
-  return hub(std::move(core));
+  return xf::detail::access::make<hub>(std::move(core));
 }
 
 void publish_locally(hub_core& core, std::string_view topic, message news) {

@@ -56,7 +56,7 @@ class redis_backplane final : public backplane {
   void forward(std::string_view topic, const message& news) override {
     const std::size_t size = topic.size() + news.data().size() + command_overhead;
     const std::lock_guard guard(mutex_);
-    if (queued_size_ + size > options_.max_queue) {
+    if (queued_size_ + size > options_.max_queued) {
       ++dropped_;
     } else {
       queued_.emplace_back(topic, news);
@@ -134,7 +134,7 @@ class redis_backplane final : public backplane {
     const std::size_t dropped = std::exchange(dropped_, 0);
     guard.unlock();
     if (dropped != 0 && !in_outage_) {
-      log(log_level::warning, "messages that passed max_queue did not go to Redis", std::to_string(dropped));
+      log(log_level::warning, "messages that passed max_queued did not go to Redis", std::to_string(dropped));
     }
     return taken;
   }
@@ -198,8 +198,8 @@ void check(const redis_options& options) {
   } else {
     net::detail::split_host_and_port(options.address);
   }
-  require(options.max_queue != 0 && options.max_queue <= (std::size_t{512} << 20),
-          "max_queue is not from 1 to 512 MiB");
+  require(options.max_queued != 0 && options.max_queued <= (std::size_t{512} << 20),
+          "max_queued is not from 1 to 512 MiB");
   require(options.timeout > clock::duration::zero() && options.timeout <= std::chrono::hours(24),
           "timeout is not positive, or is more than a day");
 }

@@ -39,8 +39,8 @@ redisReplyObjectFunctions* with_short_flat_lists(const redisReplyObjectFunctions
 }
 
 xfuture<net::stream> dial_redis(const redis_options& options) {
-  // `max_queue` bounds a batch, and a ping that waits behind one must not be refused.
-  const net::stream_options stream{.send_limit = std::size_t{1} << 30};
+  // `max_queued` bounds a batch, and a ping that waits behind one must not be refused.
+  const net::stream_options stream{.max_unsent = std::size_t{1} << 30};
   if (!options.tls) return net::dial(options.address, {.timeout = options.timeout, .stream = stream});
   return tls::dial(options.address, {.timeout = options.timeout, .context = options.tls, .stream = stream});
 }
@@ -99,8 +99,8 @@ xfuture<std::size_t> redis_link::read_replies(const listener& on_list) {
 }
 
 std::size_t redis_link::take_replies(std::string_view arrived, const listener& on_list) {
-  if (unanswered_size_ > options_->max_queue + (std::size_t{64} * 1024)) {
-    refuse_reply(error_kind::range, "a message is larger than max_queue");
+  if (unanswered_size_ > options_->max_queued + (std::size_t{64} * 1024)) {
+    refuse_reply(error_kind::range, "a message is larger than max_queued");
   }
   unanswered_size_ += arrived.size();
   if (redisReaderFeed(reader_.get(), arrived.data(), arrived.size()) != REDIS_OK) throw std::bad_alloc();

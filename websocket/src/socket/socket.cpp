@@ -90,7 +90,7 @@ class send_operation final : public socket_operation<void> {
     socket_core& owner = core();
     if (!owner.accepts_messages()) return close();
     if (owner.has_waiting_sends() &&
-        owner.waiting_if_any()->waiting_send_size + size_ > owner.io().limits().send_limit) {
+        owner.waiting_if_any()->waiting_send_size + size_ > owner.io().limits().max_unsent) {
       return fail(net::detail::error_at("send a message to", owner.io().peer(), error_kind::again,
                                         "too much is waiting to be sent: await a send before the next"));
     }

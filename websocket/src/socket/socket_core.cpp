@@ -15,7 +15,8 @@ socket_core& core_of(const socket& handle) {
 
 socket socket_core::open(net::stream connection, socket_terms terms) {
   net::detail::core_on_its_loop(connection, "open a WebSocket");
-  return socket(xf::detail::counted<socket_core>::adopt(new socket_core(std::move(connection), std::move(terms))));
+  return xf::detail::access::make<socket>(
+      xf::detail::counted<socket_core>::adopt(new socket_core(std::move(connection), std::move(terms))));
 }
 
 socket_core::socket_core(net::stream connection, socket_terms terms) noexcept

@@ -65,7 +65,7 @@ class file {
 };
 
 struct read_file_options {
-  std::size_t limit = std::size_t{64} << 20;  ///< at most 1 GiB
+  std::size_t max_size = std::size_t{64} << 20;  ///< at most 1 GiB
 };
 
 /// The whole of a file. Fails with `range` if that is more than the limit.

@@ -195,7 +195,12 @@ struct access {
   }
   static state_base* state_of(const any_future& future) noexcept { return future.state_; }
   static cancel_node* node_of(const token& source) noexcept { return source.node_.get(); }
-  /// What any other handle points to.
+  /// Any other handle, from its parts.
+  template <class Handle, class... Parts>
+  static Handle make(Parts... parts) noexcept {
+    return Handle(std::move(parts)...);
+  }
+  /// What such a handle points to.
   template <class Handle>
   static auto* core_of(const Handle& handle) noexcept {
     return handle.core_.get();

@@ -19,7 +19,7 @@ enum class on_failure : std::uint8_t {
 };
 
 struct group_options {
-  std::size_t limit = std::numeric_limits<std::size_t>::max();  ///< how many members `spawn` lets run at once
+  std::size_t max_running = std::numeric_limits<std::size_t>::max();  ///< how many members `spawn` lets run at once
   xf::on_failure on_failure = xf::on_failure::cancel_rest;
 };
 
@@ -86,7 +86,7 @@ xfuture<detail::eventual_value<Body, task_group&>> with_group(Body body, const g
   if (detail::is_empty_callable(body)) {
     return failed<value>(error(error_kind::argument, "with_group", "the callable is empty"));
   }
-  if (options.limit == 0) return failed<value>(detail::zero_limit());
+  if (options.max_running == 0) return failed<value>(detail::zero_limit());
   return (new detail::group_scope<task_group, Body>(task_group(options), std::move(body)))->start();
 }
 
@@ -98,7 +98,8 @@ xfuture<void> for_each(Range&& range, std::size_t limit, F function) {
   if (detail::is_empty_callable(function)) {
     return failed<void>(error(error_kind::argument, "for_each", "the callable is empty"));
   }
-  return with_group(detail::each_element<Range, F>{std::forward<Range>(range), std::move(function)}, {.limit = limit});
+  return with_group(detail::each_element<Range, F>{std::forward<Range>(range), std::move(function)},
+                    {.max_running = limit});
 }
 
 }  // namespace xf

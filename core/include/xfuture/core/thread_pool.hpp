@@ -19,14 +19,14 @@ void start_blocking(pool_work work) noexcept;
 }  // namespace detail
 
 struct thread_pool_options {
-  std::size_t threads = 0;         ///< the most that it starts, as work needs them; 0 means one for each processor
-  std::size_t queue_limit = 1024;  ///< how many functions may wait for a thread
+  std::size_t threads = 0;        ///< the most that it starts, as work needs them; 0 means one for each processor
+  std::size_t max_queued = 1024;  ///< how many functions may wait for a thread
 };
 
 /// Runs blocking work on threads of its own, starting it in the order that it came. Its methods are for any thread.
 class thread_pool {
  public:
-  /// Throws an `argument` error if `threads` is over 1024 or `queue_limit` is zero.
+  /// Throws an `argument` error if `threads` is over 1024 or `max_queued` is zero.
   explicit thread_pool(const thread_pool_options& options = {});
   /// Cancels all work, and blocks until what runs has returned and the threads have ended. On one of those threads it
   /// waits only for the others. A `submit` that is waiting for room ends `closed`.

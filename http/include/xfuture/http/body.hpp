@@ -31,7 +31,6 @@ inline constexpr std::size_t default_buffered_body = std::size_t{8} * 1024 * 102
 /// The writing end of `body::from_writer`. A copyable handle for any thread.
 class body_writer {
  public:
-  explicit body_writer(xf::detail::counted<detail::written_body> core) noexcept : core_(std::move(core)) {}
   // Never moved from, so that no handle is ever empty.
   body_writer(const body_writer&) noexcept = default;
   body_writer& operator=(const body_writer&) noexcept = default;
@@ -46,6 +45,10 @@ class body_writer {
   void abort() const noexcept;
 
  private:
+  friend struct xf::detail::access;
+
+  explicit body_writer(xf::detail::counted<detail::written_body> core) noexcept : core_(std::move(core)) {}
+
   xf::detail::counted<detail::written_body> core_;
 };
 

@@ -59,7 +59,7 @@ struct client_options {
   std::size_t max_waiting = 100'000;  ///< requests in one origin's queue; one more fails with `again`
   std::size_t max_idle = 256;         ///< to all origins together
 
-  std::size_t max_head_size = std::size_t{128} * 1024;
+  std::size_t max_head = std::size_t{128} * 1024;
   std::size_t max_buffered_body = std::size_t{64} * 1024 * 1024;  ///< for `get` and its kin, and for `read_all()`
   std::uint64_t max_decoded_body = std::uint64_t{1} << 30;        ///< of a compressed body, also if it is streamed
   std::size_t max_redirects = 20;                                 ///< with zero, a redirect is an answer like any other
@@ -118,6 +118,8 @@ class client {
   }
   xfuture<response> fetch(std::string_view method, std::string_view url, body content = {},
                           const request_options& options = {}) const;
+  xfuture<response> fetch(std::string_view method, std::string_view url, typed_body content,
+                          const request_options& options = {}) const;
   xfuture<response> get(std::string_view url, const request_options& options = {}) const {
     return fetch("GET", url, {}, options);
   }
@@ -130,17 +132,25 @@ class client {
   xfuture<response> post(std::string_view url, body content, const request_options& options = {}) const {
     return fetch("POST", url, std::move(content), options);
   }
-  xfuture<response> post(std::string_view url, typed_body content, const request_options& options = {}) const;
+  xfuture<response> post(std::string_view url, typed_body content, const request_options& options = {}) const {
+    return fetch("POST", url, std::move(content), options);
+  }
   xfuture<response> put(std::string_view url, body content, const request_options& options = {}) const {
+    return fetch("PUT", url, std::move(content), options);
+  }
+  xfuture<response> put(std::string_view url, typed_body content, const request_options& options = {}) const {
     return fetch("PUT", url, std::move(content), options);
   }
   xfuture<response> patch(std::string_view url, body content, const request_options& options = {}) const {
     return fetch("PATCH", url, std::move(content), options);
   }
+  xfuture<response> patch(std::string_view url, typed_body content, const request_options& options = {}) const {
+    return fetch("PATCH", url, std::move(content), options);
+  }
 
   /// A client with the same pool, whose requests pass through `middleware` and then through any that this one has.
   /// It has the shape of a router's, runs on the request's loop, and sees a request once however it is redirected.
-  template <detail::replies_to<request, next> F>
+  template <class F>
   [[nodiscard]] client with(F middleware) const {
     return behind(router().use(std::move(middleware)));
   }
@@ -161,7 +171,7 @@ class client {
 net::stream take_connection(response& switched);
 
 /// The value of an `Authorization` field. Throws an `argument` error if `user` holds a colon.
-std::string basic_auth(std::string_view user, std::string_view password);
+std::string basic_credentials(std::string_view user, std::string_view password);
 /// Where `link` leads from `page`, without a fragment, a user or a password. Throws an `argument` error if that is not
 /// an HTTP URL.
 std::string resolve_url(std::string_view page, std::string_view link);

@@ -14,7 +14,7 @@ struct event_stream;
 }
 
 struct event_reader_options {
-  std::size_t max_event_size = std::size_t{8} * 1024 * 1024;  ///< a larger one fails `next` with `range`
+  std::size_t max_event = std::size_t{8} * 1024 * 1024;  ///< a larger one fails `next` with `range`
 };
 
 /// Reads server-sent events. It has one owner, on any thread, and dropping it gives the request up.

@@ -9,7 +9,7 @@
 
 namespace xf::http {
 
-struct event_options {
+struct event_fields {
   std::string_view name = {};                           ///< a client calls an event with none "message"
   std::optional<std::string_view> id = {};              ///< comes back in `Last-Event-ID` when the client reconnects
   std::optional<std::chrono::milliseconds> retry = {};  ///< how long the client waits before it does
@@ -18,15 +18,17 @@ struct event_options {
 /// The sending end of server-sent events. A copyable handle for any thread.
 class event_writer {
  public:
-  event_writer(body_writer out, token draining) noexcept : out_(out), draining_(std::move(draining)) {}
-
   /// Copies `data`, which may have any number of lines, and is otherwise as `body_writer::write`.
   /// Fails with `argument` if the name or the id holds a line break or a NUL, or the time is negative.
-  xfuture<void> send(std::string_view data, const event_options& options = {}) const;
+  xfuture<void> send(std::string_view data, const event_fields& fields = {}) const;
   /// Requested when the server begins to shut down.
   token draining() const noexcept { return draining_; }
 
  private:
+  friend struct xf::detail::access;
+
+  event_writer(body_writer out, token draining) noexcept : out_(out), draining_(std::move(draining)) {}
+
   body_writer out_;
   token draining_;
 };

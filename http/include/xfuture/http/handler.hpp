@@ -16,11 +16,16 @@ class handler {
   /// Owns a callable that takes an `http::request` or nothing, and returns an `http::response` or a future of one.
   /// Throws an `argument` error if it is empty.
   template <class F>
-    requires(!std::is_base_of_v<handler, F> && (detail::replies_to<F, request> || detail::replies_to<F>))
+    requires(!std::is_base_of_v<handler, F> && (detail::handler_like<F> || detail::function_like<F>))
   handler(F callable) {
-    if (xf::detail::is_empty_callable(callable)) detail::refuse_empty_callable("handler");
-    core_ = core_pointer::adopt(new detail::callable_handler<F>(std::move(callable)));
+    static_assert(detail::handler_like<F>,
+                  "a handler takes http::request or nothing, and returns http::response or xfuture<http::response>");
+    if constexpr (detail::handler_like<F>) {
+      if (xf::detail::is_empty_callable(callable)) detail::refuse_empty_callable("handler");
+      core_ = core_pointer::adopt(new detail::callable_handler<F>(std::move(callable)));
+    }
   }
+
   // Never moved from, so that no handle is ever empty.
   handler(const handler&) noexcept = default;
   handler& operator=(const handler&) noexcept = default;

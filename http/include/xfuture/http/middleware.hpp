@@ -71,8 +71,8 @@ struct rate_limit_options {
 middleware rate_limit(rate_limit_options options);
 
 struct concurrency_limit_options {
-  std::size_t running = 0;
-  std::size_t waiting = 0;  ///< how many more may wait for their turn, in order
+  std::size_t max_running = 0;
+  std::size_t max_waiting = 0;  ///< how many more may wait for their turn, in order
 };
 
 /// Limits how many handlers have yet to answer. Any further request gets a 503.

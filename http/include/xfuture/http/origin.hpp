@@ -25,13 +25,13 @@ enum class forwarding_fields : std::uint8_t {
   forwarded,    ///< Forwarded, of RFC 7239
 };
 
-struct trust_options {
-  std::vector<net::address_range> proxies = {};
+struct trust_proxies_options {
+  std::vector<net::address_range> trusted_peers = {};
   forwarding_fields fields = forwarding_fields::x_forwarded;
 };
 
 /// Believes those fields from the listed peers, back to the first hop that is not listed. Add it before middleware that
 /// uses the client's address. Throws an `argument` error if the list is empty.
-middleware trust_proxies(trust_options options);
+middleware trust_proxies(trust_proxies_options options);
 
 }  // namespace xf::http

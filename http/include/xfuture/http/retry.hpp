@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include <xfuture/http/router.hpp>
+#include <xfuture/http/middleware.hpp>
 
 namespace xf::http {
 
@@ -20,16 +20,7 @@ struct retry_options {
 /// Middleware, for `client::with` or `router::use`, that repeats a request after one of the statuses, or after a
 /// failure of the kind `io`, `closed`, `again` or `timeout`. It does not wait past the request's deadline, and gives
 /// the last outcome. A streamed body gets one attempt. Only the first attempt has the values of `request::set`.
-class retry {
- public:
-  retry() = default;
-  /// Throws an `argument` error for no attempts, or for a negative time.
-  explicit retry(retry_options options);
-
-  xfuture<response> operator()(request outgoing, next rest) const;
-
- private:
-  retry_options options_;
-};
+/// Throws an `argument` error for no attempts, or for a negative time.
+middleware retry(retry_options options = {});
 
 }  // namespace xf::http

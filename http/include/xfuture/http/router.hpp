@@ -84,12 +84,18 @@ class router : public handler {
 
   /// Adds middleware: a callable that takes an `http::request` and an `http::next`, and returns a response or a future
   /// of one. It runs after those added before it, for every request that reaches this router, matched or not.
-  template <detail::replies_to<request, next> F>
+  template <class F>
   router& use(F middleware) {
-    if (xf::detail::is_empty_callable(middleware)) detail::refuse_empty_callable("middleware");
-    return add_middleware([kept = std::move(middleware)](request&& incoming, const next& rest) mutable {
-      return detail::make_reply(kept(std::move(incoming), next(rest)));
-    });
+    static_assert(
+        detail::replies_to<F, request, next>,
+        "middleware takes (http::request, http::next), and returns http::response or xfuture<http::response>");
+    if constexpr (detail::replies_to<F, request, next>) {
+      if (xf::detail::is_empty_callable(middleware)) detail::refuse_empty_callable("middleware");
+      add_middleware([kept = std::move(middleware)](request&& incoming, const next& rest) mutable {
+        return detail::make_reply(kept(std::move(incoming), next(rest)));
+      });
+    }
+    return *this;
   }
 
  private:

@@ -47,8 +47,8 @@ struct server_options {
   std::size_t threads = 1;                          ///< for `serve`; a `server` runs on the loops that it is given
   std::vector<endpoint> listeners = {};             ///< after `listen`
 
-  std::size_t max_head_size = std::size_t{32} * 1024;
-  std::size_t max_target_size = std::size_t{8} * 1024;
+  std::size_t max_head = std::size_t{32} * 1024;
+  std::size_t max_target = std::size_t{8} * 1024;
   std::size_t max_buffered_body = detail::default_buffered_body;
   std::uint64_t max_body = std::numeric_limits<std::uint64_t>::max();  ///< also when it is streamed
   std::size_t max_json_depth = 128;

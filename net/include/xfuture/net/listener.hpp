@@ -26,7 +26,6 @@ struct listen_options {
 class listener {
  public:
   listener() noexcept = default;
-  explicit listener(xf::detail::counted<detail::listener_core> core) noexcept : core_(std::move(core)) {}
 
   bool valid() const noexcept { return static_cast<bool>(core_); }
   /// What it is bound to, with the port that the system chose for port 0.
@@ -44,6 +43,8 @@ class listener {
 
  private:
   friend struct xf::detail::access;
+
+  explicit listener(xf::detail::counted<detail::listener_core> core) noexcept : core_(std::move(core)) {}
 
   xf::detail::counted<detail::listener_core> core_;
 };

@@ -30,8 +30,8 @@ struct resolver_options {
   std::vector<std::string> name_servers = {};
   std::vector<fixed_host> hosts = {};
   clock::duration timeout = std::chrono::seconds(2);       ///< for a server's answer; it doubles with each round
-  int tries = 3;                                           ///< how often each server is asked
-  std::size_t cache_size = 4096;                           ///< names; the least recently used one goes first
+  int attempts = 3;                                        ///< how often each server is asked
+  std::size_t max_cached = 4096;                           ///< names; the least recently used one goes first
   clock::duration max_ttl = std::chrono::hours(1);         ///< no answer is kept for longer
   clock::duration negative_ttl = std::chrono::seconds(5);  ///< how long "no such name" is kept
   std::size_t max_lookups = 2048;  ///< different names under way on one loop; one more fails with `again`

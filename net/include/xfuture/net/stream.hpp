@@ -23,7 +23,7 @@ void release(stream_core& core) noexcept;
 struct stream_options {
   std::size_t read_buffer = std::size_t{128} * 1024;         ///< reading pauses once this much is unread
   std::size_t high_water = std::size_t{256} * 1024;          ///< sends wait while this much is queued
-  std::size_t send_limit = std::size_t{16} * 1024 * 1024;    ///< a send fails if it and others waiting would pass this
+  std::size_t max_unsent = std::size_t{16} * 1024 * 1024;    ///< a send fails if it and others waiting would pass this
   clock::duration write_timeout = std::chrono::seconds(60);  ///< a peer that takes nothing for so long is aborted
   clock::duration close_timeout = std::chrono::seconds(30);  ///< how long `close()` may take to send what is queued
 };
@@ -43,7 +43,6 @@ enum class stream_condition : std::uint8_t {
 class stream {
  public:
   stream() noexcept = default;
-  explicit stream(xf::detail::counted<detail::stream_core> core) noexcept : core_(std::move(core)) {}
 
   bool valid() const noexcept { return static_cast<bool>(core_); }
   address peer() const;
@@ -93,6 +92,8 @@ class stream {
 
  private:
   friend struct xf::detail::access;
+
+  explicit stream(xf::detail::counted<detail::stream_core> core) noexcept : core_(std::move(core)) {}
 
   xf::detail::counted<detail::stream_core> core_;
 };

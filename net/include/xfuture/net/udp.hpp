@@ -25,7 +25,7 @@ struct udp_options {
   bool reuse_port = false;         ///< lets other sockets that also ask for it share the port
   bool broadcast = false;          ///< allows sending to a broadcast address
   std::size_t receive_buffer = 0;  ///< how much the system holds before it drops packets; zero takes its default
-  std::size_t send_limit = std::size_t{4} * 1024 * 1024;  ///< a send fails if it and others waiting would pass this
+  std::size_t max_unsent = std::size_t{4} * 1024 * 1024;  ///< a send fails if it and others waiting would pass this
 };
 
 /// Sends and receives datagrams.
@@ -36,7 +36,6 @@ struct udp_options {
 class udp_socket {
  public:
   udp_socket() noexcept = default;
-  explicit udp_socket(xf::detail::counted<detail::udp_core> core) noexcept : core_(std::move(core)) {}
 
   bool valid() const noexcept { return static_cast<bool>(core_); }
   /// What it is bound to, with the port that the system chose for port 0.
@@ -53,6 +52,8 @@ class udp_socket {
 
  private:
   friend struct xf::detail::access;
+
+  explicit udp_socket(xf::detail::counted<detail::udp_core> core) noexcept : core_(std::move(core)) {}
 
   xf::detail::counted<detail::udp_core> core_;
 };

@@ -7,6 +7,10 @@
 
 #include <xfuture/core/detail/counted.hpp>
 
+namespace xf::detail {
+struct access;
+}
+
 namespace xf::net {
 class stream;
 }
@@ -22,7 +26,6 @@ void release(session_record& record) noexcept;
 /// stream. The views are valid while the stream or any copy of this handle is.
 class session {
  public:
-  explicit session(xf::detail::counted<detail::session_record> record) noexcept : record_(std::move(record)) {}
   session(const session&) noexcept = default;
   session& operator=(const session&) noexcept = default;
   ~session() = default;
@@ -43,6 +46,10 @@ class session {
   std::string peer_certificate_pem() const;
 
  private:
+  friend struct xf::detail::access;
+
+  explicit session(xf::detail::counted<detail::session_record> record) noexcept : record_(std::move(record)) {}
+
   xf::detail::counted<detail::session_record> record_;
 };
 

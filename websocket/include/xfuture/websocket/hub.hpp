@@ -52,7 +52,6 @@ class hub {
   /// Throws an `argument` error if `max_backlog` is zero.
   explicit hub(const hub_options& options);
   hub() : hub(hub_options()) {}
-  explicit hub(xf::detail::counted<detail::hub_core> core) noexcept : core_(std::move(core)) {}
   // Never moved from, so that no handle is ever empty.
   hub(const hub&) noexcept = default;
   hub& operator=(const hub&) noexcept = default;
@@ -67,6 +66,10 @@ class hub {
   std::size_t subscribers(std::string_view topic) const;
 
  private:
+  friend struct xf::detail::access;
+
+  explicit hub(xf::detail::counted<detail::hub_core> core) noexcept : core_(std::move(core)) {}
+
   xf::detail::counted<detail::hub_core> core_;
 };
 

@@ -16,10 +16,10 @@ struct redis_options {
   std::string username = {};
   std::string password = {};
   std::optional<xf::tls::client_context> tls = {};
-  std::string prefix = "xfuture:";                        ///< before a topic, to make the name of its channel
-  std::size_t max_backlog = detail::default_max_backlog;  ///< as in `hub_options`
-  std::size_t max_queue = std::size_t{32} * 1024 * 1024;  ///< waiting to go to Redis; what would pass it stays local
-  clock::duration timeout = std::chrono::seconds(10);     ///< to connect, and for Redis to answer a ping
+  std::string prefix = "xfuture:";                         ///< before a topic, to make the name of its channel
+  std::size_t max_backlog = detail::default_max_backlog;   ///< as in `hub_options`
+  std::size_t max_queued = std::size_t{32} * 1024 * 1024;  ///< waiting to go to Redis; what would pass it stays local
+  clock::duration timeout = std::chrono::seconds(10);      ///< to connect, and for Redis to answer a ping
 };
 
 /// A hub that shares its topics with every other on the same Redis server and prefix. It has a thread of its own, which

@@ -43,7 +43,6 @@ struct close_status {
 class socket {
  public:
   socket() noexcept = default;
-  explicit socket(xf::detail::counted<detail::socket_core> core) noexcept : core_(std::move(core)) {}
 
   bool valid() const noexcept { return static_cast<bool>(core_); }
   net::address peer() const;
@@ -78,6 +77,8 @@ class socket {
 
  private:
   friend struct xf::detail::access;
+
+  explicit socket(xf::detail::counted<detail::socket_core> core) noexcept : core_(std::move(core)) {}
 
   xf::detail::counted<detail::socket_core> core_;
 };

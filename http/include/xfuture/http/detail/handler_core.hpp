@@ -24,6 +24,13 @@ concept reply_like = std::is_convertible_v<T, response> || std::is_same_v<T, xfu
 template <class F, class... Args>
 concept replies_to = std::is_invocable_v<F&, Args...> && reply_like<std::invoke_result_t<F&, Args...>>;
 
+template <class F>
+concept handler_like = replies_to<F, request> || replies_to<F>;
+
+/// What can only have been meant as a function.
+template <class F>
+concept function_like = std::is_function_v<std::remove_pointer_t<F>> || requires { &F::operator(); };
+
 template <reply_like T>
 reply make_reply(T&& given) {
   if constexpr (std::is_same_v<T, xfuture<response>> || std::is_same_v<T, response>) {
