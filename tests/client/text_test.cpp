@@ -171,7 +171,7 @@ TEST_CASE("a jar has limits, and one site cannot push out another's cookies") {
 TEST_CASE("a form's text stays text") {
   const memory_site client(version::http1);
   CHECK(client.post("/echo", encode_form({{"a b", "1&2=+é"}, {"", ""}})).get().text() == "a+b=1%262%3D%2B%C3%A9&=");
-  CHECK(seen_field(client.post("/inspect/", encode_form({})).get(), "content-type") ==
+  CHECK(seen_field(client.put("/inspect/", encode_form({})).get(), "content-type") ==
         "application/x-www-form-urlencoded");
 
   const bool streams = GENERATE(false, true);

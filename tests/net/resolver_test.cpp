@@ -206,7 +206,7 @@ TEST_CASE("a silent name server is asked again, and then the next one") {
   dns_server second;
   second.zone["a.test"] = {{"127.0.0.2"}};
   const udp_socket deaf = bind_udp("[::1]:0");
-  const resolver names = second.resolver({.name_servers = {deaf.local().text()}, .timeout = 20ms, .tries = 10});
+  const resolver names = second.resolver({.name_servers = {deaf.local().text()}, .timeout = 20ms, .attempts = 10});
   CHECK(found(names.lookup("a.test")) == "127.0.0.2:0");
   CHECK(fault(deaf.receive()) == "none");
 }
@@ -229,7 +229,8 @@ TEST_CASE("a name server that breaks its TCP connection fails the lookup, and ra
     thrown_kind([&] { over_udp = bind_udp(detail::native_address::local_end_of(over_tcp.get())); });
   }
   REQUIRE(::listen(over_tcp.get(), 2) == 0);
-  const auto lookup = resolver({.name_servers = {over_udp.local().text()}, .timeout = 1h, .tries = 1}).lookup("a.test");
+  const auto lookup =
+      resolver({.name_servers = {over_udp.local().text()}, .timeout = 1h, .attempts = 1}).lookup("a.test");
   for (const packet& query : std::array{value(over_udp.receive()), value(over_udp.receive())}) {
     const std::string truncated_answer = query.data.text().replace(2, 1, "\x83");
     value(over_udp.send({truncated_answer, query.peer}));
@@ -251,7 +252,7 @@ TEST_CASE("a resolver that stays busy keeps to its own timeout and time to live"
   const loop own;
   dns_server server;
   server.zone["a.test"] = {{"127.0.0.2"}};
-  const resolver names = server.resolver({.timeout = 1h, .tries = 1, .max_ttl = 0s});
+  const resolver names = server.resolver({.timeout = 1h, .attempts = 1, .max_ttl = 0s});
   server.held_types = {"A", "AAAA"};
   const std::vector quick = {names.lookup("a.test"), names.lookup("b.test")};
   server.await_questions(4);

@@ -66,7 +66,7 @@ std::vector<error> task_group::errors() const { return core_->errors(); }
 
 namespace detail {
 
-error zero_limit() noexcept { return {error_kind::argument, "task group", "with a limit of 0 nothing could run"}; }
+error zero_limit() noexcept { return {error_kind::argument, "task group", "at most 0 may run, so none could"}; }
 
 std::optional<error> spawn_refusal(bool is_empty) noexcept {
   if (is_empty) return error(error_kind::argument, "task_group::spawn", "the callable is empty");

@@ -20,7 +20,7 @@ namespace xf::http {
 
 std::string basic_credentials(std::string_view user, std::string_view password) {
   if (user.find(':') != std::string_view::npos)
-    throw exception(error_kind::argument, "basic_auth", "the user holds a colon");
+    throw exception(error_kind::argument, "basic_credentials", "the user holds a colon");
   const std::string pair = std::string(user).append(":").append(password);
   std::string field = "Basic " + std::string(((pair.size() + 2) / 3 * 4) + 1, '\0');
   EVP_EncodeBlock(reinterpret_cast<unsigned char*>(field.data() + 6),
@@ -57,7 +57,7 @@ bool is_secure_scheme(std::string_view scheme) {
   refuse_url("the scheme \"" + std::string(scheme.substr(0, 32)) + "\" is neither http nor https");
 }
 
-bytes basic_credentials(std::string_view userinfo) {
+bytes credentials_in(std::string_view userinfo) {
   const std::optional<std::string> user = decode_path(take_until(userinfo, ':'));
   const std::optional<std::string> password = decode_path(userinfo);
   if (!user || !password) refuse_url("the user or the password has a malformed escape");
@@ -133,7 +133,7 @@ url url::parse(std::string_view text, spelling how) {
   if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
     // A browser would end the host at the backslash, so the two would disagree on where the URL leads.
     if (authority.find('\\') != std::string_view::npos) refuse_url("the user or the password holds a backslash");
-    made.credentials_ = basic_credentials(authority.substr(0, at));
+    made.credentials_ = credentials_in(authority.substr(0, at));
     authority.remove_prefix(at + 1);
   }
   check_authority(authority);

@@ -39,7 +39,8 @@ class event_source final : public detail::counted_source {
  public:
   event_source(event_producer producer, const events_options& options)
       : options_(options), sent_(body::from_writer([this, kept = std::move(producer)](body_writer out) mutable {
-          return produce_events(kept, {out, draining_}, options_.end_on_drain ? draining_ : token());
+          return produce_events(kept, xf::detail::access::make<event_writer>(out, draining_),
+                                options_.end_on_drain ? draining_ : token());
         })) {}
   ~event_source() override { pending_.cancel(); }
 
