@@ -313,5 +313,5 @@ TEST_CASE("middleware refuses options that make no sense") {
   CHECK_THROWS_WITH(http::rate_limit({}), mentions("positive"));
   CHECK_THROWS_WITH(http::rate_limit({.requests = 1, .burst = SIZE_MAX}), mentions("refill"));
   CHECK_THROWS_WITH(http::concurrency_limit({}), mentions("zero"));
-  CHECK_THROWS_WITH(http::trust_proxies({}), mentions("no proxies"));
+  CHECK_THROWS_WITH(http::trust_proxies({}), mentions("trusted_peers is empty"));
 }
