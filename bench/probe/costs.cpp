@@ -58,7 +58,8 @@ void idle(const options& chosen) {
   const load::tls_context tls = load::make_tls_context(chosen.tls);
   std::deque<load::connection> crowd;
   const auto grow_to = [&](std::size_t size) {
-    while (crowd.size() < size) crowd.emplace_back(chosen.port, tls.get()).exchange(load::hello_request(), load::hello_body);
+    while (crowd.size() < size)
+      crowd.emplace_back(chosen.port, tls.get()).exchange(load::hello_request(), load::hello_body);
     return load::resident_bytes_of(chosen.server);
   };
   const long before = grow_to(first_connections);

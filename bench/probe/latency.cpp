@@ -34,7 +34,8 @@ class greedy_client {
   }
 
   void step() {
-    const ssize_t sent = send(peer_.descriptor(), batch_.data() + at_, batch_.size() - at_, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t sent =
+        send(peer_.descriptor(), batch_.data() + at_, batch_.size() - at_, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent > 0) at_ = (at_ + static_cast<std::size_t>(sent)) % batch_.size();
     take_what_came(peer_);
   }

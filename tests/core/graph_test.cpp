@@ -237,8 +237,12 @@ TEST_CASE_METHOD(rings, "anything untraced refuses the whole inspection") {
   holder& ring = make_ring({.futures = {live.future}});
   std::string reason = "a watch with no trace";
   std::optional<listener> untraced;
-  SECTION("a watch") { untraced.emplace(live.future, [] {}); }
-  SECTION("a continuation") { static_cast<void>(live.future.then([](int) {})); }
+  SECTION("a watch") {
+    untraced.emplace(live.future, [] {});
+  }
+  SECTION("a continuation") {
+    static_cast<void>(live.future.then([](int) {}));
+  }
   SECTION("a value") {
     ring.futures.push_back(resolved(std::string()));
     reason = "a value with no trace";

@@ -12,10 +12,16 @@ namespace {
 using parser = void (*)(std::string_view);
 
 parser chosen() {
-  const std::map<std::string_view, parser> parsers = {
-      {"request_head", request_head}, {"response_head", response_head}, {"chunks", chunks}, {"multipart", multipart},
-      {"events", events}, {"frames", frames}, {"target", target}, {"cookies", cookies}, {"ranges", ranges},
-      {"proxy_header", proxy_header}};
+  const std::map<std::string_view, parser> parsers = {{"request_head", request_head},
+                                                      {"response_head", response_head},
+                                                      {"chunks", chunks},
+                                                      {"multipart", multipart},
+                                                      {"events", events},
+                                                      {"frames", frames},
+                                                      {"target", target},
+                                                      {"cookies", cookies},
+                                                      {"ranges", ranges},
+                                                      {"proxy_header", proxy_header}};
   const char* const name = std::getenv("XFUTURE_FUZZ");
   expect(name != nullptr && parsers.contains(name));
   return parsers.at(name);

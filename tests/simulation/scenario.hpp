@@ -11,7 +11,7 @@ struct tally {
   std::size_t refused = 0;   ///< with another status
   std::size_t failed = 0;
   std::size_t cancelled = 0;
-  std::size_t messages = 0;    ///< that a WebSocket echoed
+  std::size_t messages = 0;     ///< that a WebSocket echoed
   const char* fault = nullptr;  ///< the first promise that was broken
 };
 

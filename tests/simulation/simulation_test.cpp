@@ -17,7 +17,9 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
 }
 
 struct silent_log {
-  silent_log() { set_log_sink([](const auto&...) {}); }
+  silent_log() {
+    set_log_sink([](const auto&...) {});
+  }
   ~silent_log() { set_log_sink({}); }
 };
 
@@ -43,7 +45,8 @@ TEST_CASE_METHOD(silent_log, "whatever goes wrong, every future ends, nothing le
   }
   std::cout << count << " seeds: " << total.answered << " answered, " << total.refused << " refused, " << total.failed
             << " failed, " << total.cancelled << " cancelled, " << total.messages << " messages\n";
-  if (count >= 300) CHECK(std::min({total.answered, total.refused, total.failed, total.cancelled, total.messages}) > 10);
+  if (count >= 300)
+    CHECK(std::min({total.answered, total.refused, total.failed, total.cancelled, total.messages}) > 10);
 }
 
 TEST_CASE_METHOD(silent_log, "the same holds with each allocation failing in turn", "[memory]") {

@@ -57,7 +57,8 @@ standstill::standstill(const runtime& parked) : gate_(std::make_shared<gate>()),
   }
   // One after the other, so that two standstills cannot each hold a loop that the other waits for.
   for (std::size_t index = 0; index < parked.size(); ++index) {
-    if (!gate::park(gate_, parked.at(index))) throw exception(error_kind::closed, "standstill", "the runtime has stopped");
+    if (!gate::park(gate_, parked.at(index)))
+      throw exception(error_kind::closed, "standstill", "the runtime has stopped");
   }
 }
 

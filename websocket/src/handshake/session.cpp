@@ -1,7 +1,7 @@
 #include "websocket/src/handshake/session.hpp"
 
-#include <xfuture/core/log.hpp>
 #include <xfuture/core/coroutine.hpp>
+#include <xfuture/core/log.hpp>
 
 #include "websocket/src/socket/socket_core.hpp"
 
