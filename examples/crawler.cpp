@@ -49,7 +49,7 @@ struct crawl {
     const xf::result<http::response> outcome = co_await xf::settle(client.get(page));
     if (!outcome) {
       all_well = false;
-      std::printf("failed %s\n", outcome.error().message().data());
+      std::printf("failed %s\n", std::string(outcome.error().message()).c_str());
       co_return;
     }
     const http::response& answer = outcome.value();
@@ -69,8 +69,8 @@ struct crawl {
 
 std::size_t count_in(std::string_view word) {
   std::size_t count = 0;
-  const char* const end = word.data() + word.size();
-  if (std::from_chars(word.data(), end, count).ptr == end && count != 0) return count;
+  const char* const end = std::from_chars(word.data(), word.data() + word.size(), count).ptr;
+  if (end == word.data() + word.size() && count != 0) return count;
   throw xf::exception(xf::error_kind::argument, word, "it is not a positive number: see --help");
 }
 

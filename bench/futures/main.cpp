@@ -91,6 +91,7 @@ int main(int argc, char** argv) try {
   int pairs = 20;
   double seconds = 0.1;
   std::vector<std::string> keys;
+  keys.reserve(std::size(bench::matches));
   for (const bench::match& each : bench::matches) keys.emplace_back(each.key);
 
   CLI::App flags("Times the future's own operations beside their peers, in nanoseconds each");

@@ -48,7 +48,7 @@ class memory_site : public test_client {
 /// A server on loopback, on this thread's loop.
 class socket_site {
  public:
-  explicit socket_site(version spoken, const handler& app = routes(), server_options options = {});
+  explicit socket_site(version chosen, const handler& app = routes(), server_options options = {});
 
   std::string url(std::string_view path = "") const { return server.urls().front() + std::string(path); }
   /// Adds this site as the base, trust in its certificate, no proxy, and a count of `dials`.

@@ -124,7 +124,7 @@ class scenario {
       return http::response(200, some_body(req.param<std::size_t>("key"), req.param<std::size_t>("size")));
     });
     app.get("/chat", [this](http::request req) {
-      return websocket::accept(std::move(req), [this](websocket::socket peer) -> xfuture<void> {
+      return websocket::accept(req, [this](websocket::socket peer) -> xfuture<void> {
         const running counted(handlers_);
         while (auto message = co_await peer.receive()) co_await peer.send(std::move(*message));
       });

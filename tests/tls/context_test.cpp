@@ -149,6 +149,7 @@ TEST_CASE("use TLS at exit", "[.]") {
 
 TEST_CASE("TLS still works while the program exits") {
   const std::string self = std::filesystem::read_symlink("/proc/self/exe").string();
+  // NOLINTNEXTLINE(bugprone-command-processor): it runs this very program
   CHECK(std::system(("'" + self + "' 'use TLS at exit' >/dev/null").c_str()) == 0);
 }
 

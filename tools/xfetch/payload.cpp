@@ -54,6 +54,12 @@ std::string take_word(std::string_view& rest) {
   return word;
 }
 
+[[noreturn]] void refuse_attribute(const std::string& part, const std::string& attribute) {
+  throw failure(exit_code::usage,
+                "-F " + part + ": \"" + attribute +
+                    "\" is neither type nor filename; put a text that has a semicolon in double quotes");
+}
+
 void add_part(http::multipart_writer& form, std::string_view spec) {
   if (spec.find('=') == std::string_view::npos) {
     throw failure(exit_code::usage, "-F " + std::string(spec) + ": it is not NAME=CONTENT");
@@ -76,9 +82,7 @@ void add_part(http::multipart_writer& form, std::string_view spec) {
     } else if (!options.content_type.empty()) {
       options.content_type += "; " + attribute + '=' + cut(spec, ';');
     } else {
-      throw failure(exit_code::usage,
-                    "-F " + name + ": \"" + attribute +
-                        "\" is neither type nor filename; put a text that has a semicolon in double quotes");
+      refuse_attribute(name, attribute);
     }
   }
   if (options.content_type.empty() && options.filename) options.content_type = type_by_extension(*options.filename);

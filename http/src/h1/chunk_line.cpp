@@ -15,7 +15,7 @@ chunk_line::state chunk_line::after_item(char c) noexcept {
 chunk_line::state chunk_line::next_in_extension(char c) const noexcept {
   const bool blank = detail::is_blank(c);
   const bool token = detail::is_in(detail::char_class::token, c);
-  const bool text = detail::is_in(detail::char_class::text, c);
+  const state in_quotes = detail::is_in(detail::char_class::text, c) ? state::quoted_value : state::broken;
   switch (state_) {
     case state::before_semicolon: return c == '\r' ? state::broken : after_item(c);
     case state::before_name:
@@ -36,9 +36,8 @@ chunk_line::state chunk_line::next_in_extension(char c) const noexcept {
     case state::token_value: return token ? state::token_value : after_item(c);
     case state::quoted_value:
       if (c == '"') return state::after_value;
-      if (c == '\\') return state::escaped;
-      [[fallthrough]];
-    case state::escaped: return text ? state::quoted_value : state::broken;
+      return c == '\\' ? state::escaped : in_quotes;
+    case state::escaped: return in_quotes;
     case state::after_value: return after_item(c);
     default: return state::broken;
   }

@@ -12,7 +12,6 @@ namespace {
 
 // The connection's window opens as data arrives, so that no stream can hold it shut. The streams' own bound the memory.
 constexpr std::int32_t connection_window = std::int32_t{1} << 30;
-constexpr std::size_t window_growth_of_all_streams = std::size_t{16} << 20;
 
 std::uint32_t as_setting(std::size_t size) noexcept {
   return static_cast<std::uint32_t>(std::min<std::size_t>(size, INT32_MAX));
@@ -59,7 +58,6 @@ session::session(net::stream transport, const session_terms& terms)
       arriving_(terms.max_head),
       guard_(terms.role == role::server ? NGHTTP2_CLIENT_MAGIC_LEN : 0, as_setting(terms.max_streams),
              io().loop().now()),
-      spare_window_(window_growth_of_all_streams),
       forgives_late_frames_(terms.role == role::client) {
   const bool serves = terms.role == role::server;
   const std::array<nghttp2_settings_entry, 4> settings{{

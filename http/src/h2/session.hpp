@@ -110,7 +110,7 @@ class session : private net::detail::stream_observer {
   std::uint64_t written_ = 0;
   std::uint64_t flushed_ = 0;  // at least this many of those bytes have been handed to the system
   clock::time_point data_sent_at_;
-  std::size_t spare_window_;  // what the streams' windows may still grow by, together
+  std::size_t spare_window_ = std::size_t{16} << 20;  // what the streams' windows may still grow by, together
 
   bool ignored_head_ = false;
   bool forgives_late_frames_;  // a client does, and so does a server once it has cut a stream short

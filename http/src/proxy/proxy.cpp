@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t most_replayed_upload = std::size_t{256} * 1024;
 
-const proxy_options& checked(const proxy_options& options) {
+proxy_options checked(const proxy_options& options) {
   const auto require = [](bool holds, std::string_view otherwise) {
     if (!holds) throw exception(error_kind::argument, "proxy options", otherwise);
   };

@@ -19,7 +19,7 @@ std::vector<loop_handle> loops_of(const runtime& workers) {
   return loops;
 }
 
-const server_options& for_given_loops(const server_options& options, std::size_t loops) {
+server_options for_given_loops(const server_options& options, std::size_t loops) {
   if (options.threads != 1 && options.threads != loops) {
     throw exception(error_kind::argument, "server options",
                     "threads is for http::serve: give an http::server an xf::runtime of that size instead");
@@ -37,7 +37,7 @@ void outlive_broken_pipes() noexcept {
 }
 
 xfuture<void> serve_until_signalled(server_core& core, signal_set& signals) {
-  const xfuture<void> ended = core.ended();
+  const xfuture<void>& ended = core.ended();
   if (co_await xf::settle(core.started())) {
     for (const std::string& url : core.urls()) std::printf("listening on %s\n", url.c_str());
     static_cast<void>(std::fflush(stdout));

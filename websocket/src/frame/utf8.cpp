@@ -81,7 +81,7 @@ bool utf8_checker::feed(std::string_view piece) noexcept {
   std::uint64_t state = state_;
   while (piece.size() >= short_block) {
     const bool is_ascii = state == between && begins_with_ascii<short_block>(piece);
-    if (!is_ascii) state = step_through(state, {piece.data(), short_block});
+    if (!is_ascii) state = step_through(state, piece.substr(0, short_block));
     piece.remove_prefix(short_block);
     while (is_ascii && begins_with_ascii<long_block>(piece)) piece.remove_prefix(long_block);
   }

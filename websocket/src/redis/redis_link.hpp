@@ -9,7 +9,7 @@
 #include <xfuture/net/stream.hpp>
 #include <xfuture/websocket/redis.hpp>
 
-struct redisReader;
+struct redisReader;  // NOLINT(readability-identifier-naming): hiredis's name
 
 namespace xf::websocket::detail {
 
