@@ -296,6 +296,9 @@ TEST_CASE("redirects have a limit, and must lead to HTTP") {
              EndsWith("localhost/redirect/302: while following a redirect: there were more than 2 redirects"));
   CHECK(heads.size() == 3);
   CHECK(contains(heads.front(), " 302"));
+  const std::string twice = "/redirect/302?to=/redirect/302%3Fto%3D/plaintext";
+  CHECK(client.get(twice, {.max_redirects = 2}).get().status() == 200);
+  CHECK(summary_of(client.get(twice, {.max_redirects = 1})) == "range, redirecting, sent");
   CHECK(client.get("/redirect/302", {.max_redirects = 0}).get().text() == "moved");
   CHECK(summary_of(client.get("/redirect/302?to=file:///etc/passwd")) == "protocol, redirecting, sent");
 }

@@ -123,6 +123,16 @@ TEST_CASE("a compression bomb fails at the limit, buffered or streamed") {
   }
 }
 
+TEST_CASE("a body may have four codings, and decode to exactly the limit") {
+  const memory_site client(version::http1, labelled, {.max_decoded_body = 1000});
+  const auto streamed = [&](std::size_t size) {
+    const std::string packed = gzipped(gzipped(gzipped(gzipped(std::string(size, 'x')))));
+    return thrown_kind([&] { client.stream("POST", as("gzip,gzip,gzip,gzip"), packed).get().body().read_all().get(); });
+  };
+  CHECK(streamed(1000) == "none");
+  CHECK(streamed(1001) == "range");
+}
+
 TEST_CASE("compressed data that decodes to nothing cannot go on for ever") {
   const memory_site client(version::http1, labelled, {.max_decoded_body = 100'000});
   const bytes padding = std::string(1'000'000, '\0');

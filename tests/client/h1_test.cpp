@@ -131,6 +131,45 @@ TEST_CASE("a malformed, truncated or endless answer fails, and the pool goes on"
   CHECK(rig.loop.elapsed() < 1s);
 }
 
+TEST_CASE("an answer may reach each limit on its heads and trailers, and not pass it") {
+  const std::size_t over = GENERATE(0, 1);
+  const auto padded = [&](const std::string& start, std::size_t size) {
+    return start + std::string(size + over - start.size() - 4, 'x') + "\r\n\r\n";
+  };
+  std::string hints;
+  for (std::size_t count = 0; count < 128 + over; ++count) hints += "HTTP/1.1 103 X\r\n\r\n";
+  for (const std::string& reply :
+       {padded("HTTP/1.1 204 OK\r\nA: ", 131'072), hints + std::string(ok_reply),
+        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n" + padded("A: ", 8192)}) {
+    CAPTURE(reply.substr(0, 30));
+    scripted rig;
+    const xfuture<response> asked = rig.client.get("/");
+    const net::stream peer = rig.accept();
+    scripted::answer(peer, reply);
+    CHECK(error_kind_of(asked) == (over == 0 ? "none" : "protocol"));
+  }
+}
+
+TEST_CASE("each wait for a server ends at its default time limit") {
+  struct wait {
+    const char* url;
+    const char* reply;
+    request_options options;
+    clock::duration limit;
+  };
+  for (const wait& each : {wait{"https://localhost/", "", {}, 30s}, wait{"/", "", {}, 60s},
+                           wait{"/", "HTTP/1.1 200 OK\r\n\r\nx", {}, 60s}, wait{"/", "", {.head_timeout = 1h}, 5min}}) {
+    CAPTURE(each.url, each.reply);
+    scripted rig({.tls = trusting()});
+    const xfuture<response> asked = rig.client.get(each.url, each.options);
+    const net::stream peer = rig.accept();
+    peer.receive().get();
+    peer.send(each.reply).get();
+    CHECK(error_kind_of(asked) == "timeout");
+    CHECK((rig.loop.elapsed() >= each.limit && rig.loop.elapsed() <= each.limit + 100ms));
+  }
+}
+
 TEST_CASE("a connection is reused only after a whole and clean exchange") {
   const std::string first = GENERATE("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
                                      "HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n",
@@ -271,6 +310,7 @@ TEST_CASE("a server that takes nothing meets the write timeout, and not the head
   const net::stream peer = rig.accept();
   CHECK(summary_of(asked) == "timeout, sending, sent");
   CHECK(rig.loop.elapsed() >= 20s);
+  CHECK(rig.loop.elapsed() < 26s);
 }
 
 TEST_CASE("after an upgrade or a CONNECT the caller takes the connection, with its early bytes") {

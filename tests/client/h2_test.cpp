@@ -111,6 +111,20 @@ TEST_CASE("cancelling resets one stream, and a body that is not read stalls no o
   CHECK(site.dials == 1);
 }
 
+TEST_CASE("a connection carries 256 requests, however many its server allows") {
+  scripted rig(knowing);
+  std::vector<xfuture<response>> all{rig.client.get("/")};
+  const frame_peer peer(rig, test::setting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, 1000));
+  xf::sleep(1s).get();
+  for (const std::size_t connections : {1, 2}) {
+    while (all.size() < 255 + connections) all.push_back(rig.client.get("/"));
+    xf::sleep(1s).get();
+    CHECK(rig.dialled.size() == connections);
+  }
+  for (const xfuture<response>& each : all) each.cancel();
+  for (const xfuture<response>& each : all) each.wait();
+}
+
 TEST_CASE("a connection carries as many requests as its server allows, and then another is made") {
   scripted rig(knowing);
   std::vector<xfuture<response>> all{rig.client.get("/")};

@@ -67,7 +67,7 @@ TEST_CASE("a bad URL fails at once, and says what is wrong") {
       {"http://a/x\r\nInjected: 1", "control character"},
       {std::string("http://a/\0", 10), "control character"},
       {"http://" + std::string(300, 'a'), "longer than"},
-      {"http://a/" + std::string(2'000'000, 'a'), "longer than"},
+      {"http://a/" + std::string((1 << 20) - 8, 'a'), "longer than"},
   };
   scripted rig;
   const client web({.proxy = "", .dial = [](auto, auto) { return failed<net::stream>(broken()); }});
@@ -83,6 +83,11 @@ TEST_CASE("a bad URL fails at once, and says what is wrong") {
   CHECK(summary_of(rig.client.get("notes")) == "argument, preparing, not sent");
   CHECK(summary_of(rig.client.get("@evil.test/")) == "argument, preparing, not sent");
   CHECK(rig.dialled.empty());
+}
+
+TEST_CASE("a URL may have 1 MiB") {
+  const std::string longest = "http://a/" + std::string((1 << 20) - 9, 'a');
+  CHECK((resolve_url(longest, "") == longest));
 }
 
 TEST_CASE("a URL cannot name a Unix socket") {
@@ -158,6 +163,7 @@ TEST_CASE("cookies are ordered, replaced, protected and forgotten") {
 TEST_CASE("a jar has limits, and one site cannot push out another's cookies") {
   const cookie_jar jar;
   jar.store("http://kept.com", "a=1");
+  CHECK(jar.store("http://a.com", "a=" + std::string(4095, 'x')));
   CHECK_FALSE(jar.store("http://a.com", "a=" + std::string(4096, 'x')));
   for (int count = 0; count < 1200; ++count)
     jar.store("http://" + std::to_string(count) + ".a.com", 'c' + std::to_string(count) + "=; Domain=a.com");
@@ -166,6 +172,22 @@ TEST_CASE("a jar has limits, and one site cannot push out another's cookies") {
   for (int count = 0; count < 999; ++count) jar.store("http://s" + std::to_string(count) + ".com", "a=1");
   CHECK(jar.header_for("http://a.com").empty());
   CHECK(jar.header_for("http://kept.com") == "a=1");
+}
+
+TEST_CASE("a cookie lives for 400 days at most, and a full site loses its oldest cookie that is not secure") {
+  test_loop time;
+  const cookie_jar jar;
+  jar.store("http://a.com", "a=1; Max-Age=" + std::to_string((400 * 86'400) + 1));
+  time.advance((400 * 24h) - 1ms);
+  CHECK(jar.header_for("http://a.com") == "a=1");
+  time.advance(1ms);
+  CHECK(jar.header_for("http://a.com").empty());
+
+  jar.store("https://a.com", "s=; Secure");
+  for (int count = 1; count < 180; ++count) jar.store("https://a.com", 'c' + std::to_string(count) + '=');
+  CHECK_THAT(jar.header_for("https://a.com"), StartsWith("s=; c1=; "));
+  jar.store("https://a.com", "c180=");
+  CHECK_THAT(jar.header_for("https://a.com"), StartsWith("s=; c2=; "));
 }
 
 TEST_CASE("a form's text stays text") {
@@ -211,8 +233,9 @@ TEST_CASE("an event reader checks its response, has a limit, and loses nothing w
   const auto waiting = xf::timeout(reader.next(), 1s);
   CHECK(error_kind_of(reader.next()) == "state");
   CHECK(error_kind_of(waiting) == "timeout");
-  feed.send("b\n\n" + std::string(101, 'x')).get();
+  feed.send("b\n\ndata:" + std::string(95, 'x') + "\n\ndata:" + std::string(96, 'x')).get();
   CHECK(reader.next().get()->data == "ab");
+  CHECK(reader.next().get()->data.size() == 95);
   CHECK(error_kind_of(reader.next()) == "range");
 }
 

@@ -180,6 +180,19 @@ TEST_CASE("a folder is its index page, or else a listing if that is asked for") 
   CHECK(listed.get("/s/index.html/").status == 404);
 }
 
+TEST_CASE("a listing shows 10,000 entries, and says if there are more") {
+  const scratch_folder root;
+  const std::string first = root.put("0", "");
+  for (int count = 1; count < 10'000; ++count) std::filesystem::create_hard_link(first, root / std::to_string(count));
+  const site server(protocol::http1, files(root / "", {.listing = true}));
+  const std::string whole = server.get("/").body;
+  root.put("10000", "");
+  const std::string cut = server.get("/").body;
+  CHECK_FALSE(contains(whole, "holds more"));
+  CHECK(contains(cut, "holds more than these 10000."));
+  CHECK(std::ranges::count(cut, '\n') == std::ranges::count(whole, '\n') + 1);
+}
+
 TEST_CASE("the fallback answers for missing pages, and not for missing assets") {
   const scratch_folder root;
   root.put("app.html", "app");

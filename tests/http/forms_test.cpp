@@ -79,10 +79,17 @@ TEST_CASE("a multipart body splits the same wherever it is cut") {
   }
 
   const std::string much(16 * 1024, 'x');
-  for (const auto& [input, expected] : std::vector<testing::example>{{"--b\r\nA: " + much, "413"},
-                                                                     {much + 'x', "400"},
-                                                                     {"--b--" + much + 'x', "400"},
-                                                                     {much + "\r\n--b--", ""}}) {
+  const std::string half = much.substr(much.size() / 2);
+  const std::string value = much.substr(std::string_view("A: \r\n\r\n").size());
+  for (const auto& [input, expected] :
+       std::vector<testing::example>{{"--b\r\nA: " + much, "413"},
+                                     {"--b\r\nA: " + value + "\r\n\r\n--b--", "[A=" + value + "]<>"},
+                                     {"--b\r\nA: " + value + "x\r\n\r\n--b--", "413"},
+                                     {half + "\r\n--b--" + half, ""},
+                                     {half + "\r\n--b--" + half + 'x', "400"},
+                                     {much + 'x', "400"},
+                                     {"--b--" + much + 'x', "400"},
+                                     {much + "\r\n--b--", ""}}) {
     CHECK(split(input, {100, input.size()}) == expected);
   }
 }
@@ -186,6 +193,7 @@ TEST_CASE("a server refuses a form that is malformed, of another type or past a 
   CHECK(post("/form", multipart, one).summary() == "400 the form ended before its last boundary\n");
   CHECK(post("/form", multipart, one + one + one + "--b--").status == 413);
   CHECK(post("/more", multipart, one + one + one + "--b--").summary() == "200 3");
+  CHECK(post("/count", encoded, "a&b").summary() == "200 2");
   CHECK(post("/count", encoded, "a&b&c").status == 413);
   CHECK(post("/more", encoded, "a&b&c").summary() == "200 3");
   CHECK(post("/count", encoded, pattern(1001)).status == 413);
@@ -194,6 +202,23 @@ TEST_CASE("a server refuses a form that is malformed, of another type or past a 
   unannounced.write(part("name=a", pattern(600)) + part("name=a", pattern(600)) + "--b--");
   unannounced.finish();
   CHECK(unannounced.result().summary() == "413 the body is larger than 1000 bytes\n");
+}
+
+TEST_CASE("a form's boundary and parameters may reach their limits, and not pass them") {
+  const site server(protocol::http1, testbed::routes());
+  const auto status = [&](std::size_t boundary_size, int of_type, int of_part) {
+    const std::string boundary(boundary_size, 'b');
+    std::string type = "multipart/form-data; boundary=" + boundary;
+    std::string content = "--" + boundary + "\r\nContent-Disposition: form-data; name=a";
+    while (--of_type != 0) type += "; p" + std::to_string(of_type) + "=1";
+    while (--of_part != 0) content += "; p" + std::to_string(of_part) + "=1";
+    return server.call({"POST", "/form", {{"Content-Type", type}}}, content + "\r\n\r\n\r\n--" + boundary + "--")
+        .status;
+  };
+  CHECK(status(200, 16, 16) == 200);
+  CHECK(status(201, 16, 16) == 400);
+  CHECK(status(200, 17, 16) == 400);
+  CHECK(status(200, 16, 17) == 400);
 }
 
 TEST_CASE("a form is read from a thread that has no loop") {
@@ -241,6 +266,7 @@ TEST_CASE("a compressed body is decoded within the limit of its server or its ro
   CHECK(post("/exact", "deflate", packed.substr(0, packed.size() - 1)) == "400 the compressed body was cut short\n");
   CHECK(post("/", "gzip", "this is not gzip").starts_with("400 "));
   CHECK(post("/", "compress", "x").starts_with("415 the body's Content-Encoding is not among "));
+  CHECK(post("/", "gzip,gzip,gzip,gzip", "x").starts_with("400 "));
   CHECK(post("/", "gzip,gzip,gzip,gzip,gzip", "x").starts_with("415 "));
 }
 

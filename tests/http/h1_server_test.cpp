@@ -182,8 +182,11 @@ TEST_CASE("a bad chunk after the response has begun breaks that response off") {
 TEST_CASE("trailers past their limit are a 431, and close the connection") {
   const site server(each_http1(), testbed::routes());
   wire client = server.connect();
-  const std::string trailers = "0\r\nX: " + std::string(8192, 'x') + "\r\n\r\n";
-  CHECK(client.ask(request_text("POST /inspect/", chunked, trailers) + hello_request).status == 431);
+  const auto with_trailers = [](std::size_t size) {
+    return request_text("POST /inspect/", chunked, "0\r\nX: " + std::string(size - 7, 'x') + "\r\n\r\n");
+  };
+  CHECK(client.ask(with_trailers(8192)).status == 200);
+  CHECK(client.ask(with_trailers(8193) + hello_request).status == 431);
   CHECK(client.ends_cleanly());
 }
 

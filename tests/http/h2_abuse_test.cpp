@@ -1,6 +1,7 @@
 // What an HTTP/2 client must not get away with.
 #include <atomic>
 
+#include "http/src/h2/flood_guard.hpp"
 #include "tests/http/site.hpp"
 #include "tests/testbed/routes.hpp"
 
@@ -63,6 +64,36 @@ TEST_CASE("a flood of frames that do no work ends in GOAWAY") {
     CHECK(client.await_goaway() == calm);
   CHECK(client.await_goaway() != "NO_ERROR");
   CHECK(server.get("/plaintext").summary() == hello);
+}
+
+TEST_CASE("a peer may spend the credits that it has and earns, and not one more") {
+  const clock::time_point start;
+  h2::flood_guard guard(0, 128, start);
+  const auto credits_after = [&](clock::duration time) {
+    h2::flood_guard trial = guard;
+    int sent = 0;
+    for (; !trial.flooded(); ++sent) trial.count(frame(NGHTTP2_SETTINGS, 0, 0), start + time);
+    return sent - 1;
+  };
+  CHECK(credits_after(0s) == 2512);
+  for (int count = 0; count < 2512; ++count) guard.count(frame(NGHTTP2_SETTINGS, 0, 0), start);
+  CHECK(credits_after(1s - 1ms) == 99);
+  CHECK(credits_after(1s) == 100);
+  CHECK(credits_after(1h) == 2512);
+  guard.note_head_sent();
+  CHECK(credits_after(0s) == 8);
+  guard.note_data();
+  CHECK(credits_after(0s) == 12);
+}
+
+TEST_CASE("a thousand resets are no flood") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  for (int count = 1; count <= 1000; ++count) {
+    client.reset(client.get("/delay/1000000"));
+    if (count % 100 == 0) REQUIRE(client.ping());
+  }
+  CHECK(client.read_answer(client.get("/plaintext")).summary() == hello);
 }
 
 TEST_CASE("frames that go with real work are no flood") {
@@ -236,6 +267,29 @@ TEST_CASE("a body that disagrees with its length, or has bad trailers, never end
   CHECK(outcome("3", "abc") == "200");
 }
 
+TEST_CASE("an HTTP/2 request may reach each limit on its head and trailers, and not pass it") {
+  std::atomic<int> calls{0};
+  const site server(protocol::http2, counting(calls), {.max_head = 1000, .max_target = 20});
+  h2_wire client = server.connect_http2();
+  const auto status = [&](const field_list& head, const field_list& trailers = {}) {
+    const std::int32_t id = client.open(head, trailers.empty());
+    if (!trailers.empty()) client.finish(id, trailers);
+    return client.read_answer(id).status;
+  };
+  const auto line_of = [](std::size_t size) { return field_list{{"x", std::string(size - 5, 'x')}}; };
+  const std::size_t as_http1 = request_text("GET /").size();
+  for (const std::size_t over : {0, 1}) {
+    CHECK(status(request_fields(std::string(32 + over, 'A'), "/")) == (over == 0 ? 200 : 501));
+    CHECK(status(request_fields("GET", std::string(20 + over, '/'))) == (over == 0 ? 200 : 414));
+    CHECK(status(request_fields("GET", "/", line_of(1000 - as_http1 + over))) == (over == 0 ? 200 : 431));
+    CHECK(status(request_fields("POST", "/"), line_of(1000 + over)) == (over == 0 ? 200 : 431));
+  }
+  CHECK(status(request_fields("POST", "/"), line_of(4000)) == 431);
+  status(request_fields("POST", "/"), line_of(4001));
+  REQUIRE_FALSE(client.ping());
+  CHECK(client.await_goaway() == calm);
+}
+
 TEST_CASE("a head that unpacks to far more than the limit ends the connection") {
   const site server(protocol::http2, testbed::routes());
   h2_wire client = server.connect_http2();
@@ -258,7 +312,10 @@ TEST_CASE("data past a stream's window resets the stream") {
   CHECK(client.ping());
   const std::int32_t kept = client.open(request_fields("CONNECT", "/delay/1000000", {{":protocol", "x"}}), false);
   client[kept].window = INT32_MAX;
-  client.write(kept, std::string(100'000, 'x'));
+  client.write(kept, std::string(65'535, 'x'));
+  CHECK(client.ping());
+  CHECK_FALSE(client[kept].reset);
+  client.write(kept, "x");
   client.ping();
   CHECK((client.goaway ? client.await_goaway() : client.await_reset(kept)) == "FLOW_CONTROL_ERROR");
 }

@@ -187,13 +187,14 @@ TEST_CASE("a dropped body is discarded if it is small, and otherwise the client 
   CHECK(client.ping());
   CHECK_FALSE(client[small].reset);
 
-  for (const field_list& more : {field_list{{"content-length", "1000000"}}, field_list{{"expect", "100-continue"}}}) {
+  for (const field_list& more : {field_list{{"content-length", "65537"}}, field_list{{"expect", "100-continue"}}}) {
     const std::int32_t id = post(client, "/nowhere", more);
     CHECK(client.await_reset(id) == "NO_ERROR");
     CHECK(client.read_answer(id).summary() == "404 Not Found\n");
   }
   const std::int32_t endless = post(client, "/nowhere");
-  client.write(endless, std::string(mebibyte, 'x'));
+  CHECK(client.read_answer(endless).status == 404);
+  client.write(endless, std::string(65537, 'x'));
   CHECK(client.await_reset(endless) == "NO_ERROR");
 }
 

@@ -247,6 +247,15 @@ TEST_CASE_METHOD(routed, "a concurrency limit queues some, refuses the rest, and
   CHECK(first.get().status() == 200);
 }
 
+TEST_CASE_METHOD(routed, "a client's request id is kept up to 128 characters") {
+  app.use(http::request_ids());
+  const std::string longest(128, 'z');
+  const http::response kept = ask("/", {{"X-Request-Id", longest}});
+  const http::response replaced = ask("/", {{"X-Request-Id", longest + 'z'}});
+  CHECK(kept.header("x-request-id") == longest);
+  CHECK(replaced.header("x-request-id").value_or("").size() == 32);
+}
+
 TEST_CASE_METHOD(routed, "a request continues a valid trace, and otherwise starts one") {
   http::trace seen;
   http::headers passed_on;

@@ -111,6 +111,9 @@ TEST_CASE("the proxy counts Max-Forwards down, and itself answers what must not 
   CHECK(contains(both.head_for(request_text("OPTIONS /", "Max-Forwards: 3\r\n")), "Max-Forwards: 2\r\n"));
   CHECK(both.front.call({"OPTIONS", "/", {{"Max-Forwards", "0"}}}).status == 204);
   CHECK(both.front.call({"TRACE", "/", {{"Max-Forwards", "0"}}}).status == 501);
+  std::string vias;
+  for (int count = 0; count < 31; ++count) vias += "Via: 1.1 x\r\n";
+  CHECK(contains(both.head_for(request_text("GET /", vias)), "1.1 xfuture\r\n"));
   CHECK(both.front.call({.fields = field_list(32, {"Via", "1.1 x"})}).status == 508);
   const site bare(protocol::http1, proxy({.upstreams = {both.upstream.url()}}));
   CHECK(bare.connect().ask(request_text("CONNECT a:443")).status == 501);

@@ -133,6 +133,15 @@ TEST_CASE("a handshake ends at its time limit") {
   CHECK(site.has_taken(limit));
 }
 
+TEST_CASE("the wait for a PROXY header ends at the handshake's time limit") {
+  const captured_log log;
+  const virtual_site site(
+      protocol::http1,
+      {.listeners = {{.address = "127.0.0.1:0", .proxy_protocol_from = {"127.0.0.0/8"}}}, .handshake_timeout = limit});
+  site.connect("PROXY ").receive().wait();
+  CHECK(site.has_taken(limit));
+}
+
 TEST_CASE("a client that takes nothing of a response is dropped after the write timeout") {
   virtual_site site(each_http1(), {.write_timeout = limit});
   const net::stream client = site.connect(endless_request);
@@ -200,6 +209,87 @@ TEST_CASE("a connection past the limit is turned away on a test network too") {
   const virtual_site site(protocol::http1, {.max_connections = 1});
   const net::stream first = site.connect();
   CHECK(next_answer(site.connect()) == "503 ");
+}
+
+/// A reverse proxy, and an upstream that the test plays.
+struct virtual_proxy {
+  explicit virtual_proxy(proxy_options options = {}) {
+    options.upstreams = {"http://" + upstream.local().text()};
+    front.emplace(proxy(options), server_options{.listen = "127.0.0.1:0"});
+  }
+
+  net::stream ask(const std::string& request = hello_request) const {
+    net::stream client = net::dial(front->local()).get();
+    client.send(request).get();
+    return client;
+  }
+  /// Takes the next connection and its request's head.
+  net::stream answer(const std::string& reply) const {
+    net::stream peer = upstream.accept().get();
+    peer.receive_until("\r\n\r\n").get();
+    peer.send(reply).get();
+    return peer;
+  }
+
+  captured_log log;
+  test_loop loop;
+  net::test_network network;
+  net::listener upstream = net::listen("127.0.0.1:0");
+  std::optional<server> front;
+};
+
+const std::string empty_reply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
+
+TEST_CASE("each wait for an upstream ends at its time limit") {
+  std::optional<virtual_proxy> both;
+  clock::duration expected = limit;
+  SECTION("for a connection") {
+    both.emplace(proxy_options{.connect_timeout = limit});
+    both->network.freeze(both->upstream.local());
+    CHECK(next_answer(both->ask()).starts_with("502"));
+  }
+  SECTION("for a head") {
+    CHECK(next_answer(both.emplace(proxy_options{.head_timeout = limit}).ask()).starts_with("504"));
+  }
+  SECTION("for a piece of the answer") {
+    const net::stream client = both.emplace(proxy_options{.body_timeout = limit}).ask();
+    const net::stream peer = both->answer("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nx");
+    CHECK(thrown_kind([&] { next_answer(client); }) != "none");
+  }
+  SECTION("for the next request") {
+    const net::stream client = both.emplace(proxy_options{.idle_timeout = limit}).ask();
+    CHECK_FALSE(both->answer(empty_reply).receive().get());
+  }
+  SECTION("in a tunnel, from its last byte") {
+    const std::string upgrade = "Connection: upgrade\r\nUpgrade: websocket\r\n";
+    const net::stream client = both.emplace(proxy_options{.tunnel_timeout = limit}).ask(request_text("GET /", upgrade));
+    const net::stream peer = both->answer("HTTP/1.1 101 OK\r\n" + upgrade + "\r\n");
+    client.receive_until("\r\n\r\n").get();
+    both->loop.advance(limit - 1ms);
+    client.send("x").get();
+    CHECK(peer.receive().get() == "x");
+    for (const net::stream& end : {client, peer}) CHECK(error_kind_of(end.receive()) == "io");
+    expected += limit - 1ms;
+  }
+  CAPTURE(both->loop.elapsed().count());
+  CHECK((both->loop.elapsed() >= expected && both->loop.elapsed() <= expected + 100ms));
+}
+
+TEST_CASE("a request past the proxy's connections waits for one, and an answer's head may have 128 KiB") {
+  virtual_proxy both({.max_connections = 2});
+  const std::array clients = {both.ask(), both.ask(), both.ask()};
+  const std::array peers = {both.answer(""), both.answer("")};
+  both.loop.advance(1s);
+  CHECK_FALSE(both.upstream.try_accept());
+
+  const auto reply_of = [](std::size_t size) {
+    return std::string(empty_reply).insert(15, std::string(size - empty_reply.size(), 'K'));
+  };
+  peers[0].send(reply_of(131'072)).get();
+  CHECK(next_answer(clients[0]) == "200 ");
+  CHECK(peers[0].receive_until("\r\n\r\n").get());
+  peers[0].send(reply_of(131'073)).get();
+  CHECK(next_answer(clients[2]).starts_with("502"));
 }
 
 TEST_CASE("pipelined requests are answered however the network cuts and delays them") {

@@ -155,6 +155,17 @@ TEST_CASE("a frozen address answers no dial and carries nothing, until it thaws"
   CHECK(outcome(dials[1]) == succeeded);
 }
 
+TEST_CASE("a peer that takes nothing is aborted no sooner than the time limit, and at most a quarter later") {
+  const test_loop own;
+  const auto [near, far] = make_pipe();
+  const bool closes = GENERATE(false, true);
+  const auto send = near.send(flood());
+  CHECK(error_kind_of(closes ? near.close() : send) == "timeout");
+  CHECK(error_kind_of(send) == "timeout");
+  CHECK(own.elapsed() >= (closes ? 30s : 60s));
+  CHECK(own.elapsed() <= (closes ? 30s : 75s) + 100ms);
+}
+
 TEST_CASE("a dial to a full backlog goes through once there is room, or ends closed with its loop") {
   scene s;
   const listener narrow = listen("192.0.2.1:81", {.backlog = 1});

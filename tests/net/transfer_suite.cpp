@@ -215,6 +215,7 @@ TEST_CASE("a send past the hard limit fails, and the stream goes on") {
     CHECK(fault(sends.back()) == "again");
     sends.pop_back();
     CHECK(sends.size() * size <= 64 * kibibyte);
+    CHECK((sends.size() + 2) * (size + 256) > 64 * kibibyte);
     const auto finished = c.near.shutdown_write();
     check_receives(c.far, pattern(sends.size() * size).text());
     CHECK(std::ranges::all_of(sends, [](const auto& send) { return send.state() == succeeded; }));
@@ -375,8 +376,11 @@ TEST_CASE("a task whose operations all end at once starves nobody, and can be ca
 TEST_CASE("misuse of a stream is refused with an error") {
   on_each_connection([](connection& c) {
     CHECK(fault(c.near.receive_until({})) == "argument");
-    CHECK(fault(c.near.receive_exactly(std::size_t{1} << 31)) == "range");
-    CHECK(thrown_kind([&] { c.near.pullup(std::size_t{1} << 31); }) == "range");
+    constexpr std::size_t most = 1024 * mebibyte;
+    CHECK(fault(timeout(c.near.receive_exactly(most), 1ms)) == "timeout");
+    CHECK(fault(c.near.receive_exactly(most + 1)) == "range");
+    CHECK_FALSE(c.near.pullup(most));
+    CHECK(thrown_kind([&] { c.near.pullup(most + 1); }) == "range");
     CHECK(thrown_kind([&] { c.near.consume(1); }) == "range");
 
     strings elsewhere;

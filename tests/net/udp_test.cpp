@@ -78,6 +78,18 @@ TEST_CASE("packets wait in order for room, up to a limit, and a cancelled one is
   for (const char* each : {"b", "c", "e"}) CHECK(contents(socket.receive()) == each);
 }
 
+TEST_CASE("waiting packets may fill their limit exactly, and each counts 256 bytes extra") {
+  const loop own;
+  const udp_socket socket = bind_udp("127.0.0.1:0", {.max_unsent = 1000});
+  system_is_full = true;
+  const auto first = socket.send({"", socket.local()});
+  CHECK(fault(socket.send({pattern(489), socket.local()})) == "again");
+  const auto second = socket.send({pattern(488), socket.local()});
+  CHECK(stays_pending(second));
+  system_is_full = false;
+  for (const auto& each : {first, second}) CHECK(fault(each) == "none");
+}
+
 TEST_CASE("another thread uses a UDP socket with blocking calls") {
   runtime workers(1);
   const udp_socket socket = workers.spawn([] { return bind_udp("127.0.0.1:0"); }).get();

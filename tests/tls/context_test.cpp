@@ -321,6 +321,24 @@ TEST_CASE("a client forgets its oldest sessions") {
   CHECK_FALSE(is_resumed(server, asking_for("n0", client)));
 }
 
+TEST_CASE("a client keeps 16 sessions for one server") {
+  const loop own;
+  const server_context server = server_of();
+  const connect_options client = asking_for("localhost");
+  // A ticket is for one use, and all these start before any brings a new one.
+  const auto resumed_of_17 = [&] {
+    std::vector<handshakes> all;
+    for (int count = 0; count < 17; ++count) {
+      auto [near, far] = net::make_pipe();
+      all.push_back({connect(std::move(near), client), accept(std::move(far), server)});
+    }
+    for (const handshakes& both : all) exchange(both.client.get(), both.server.get());
+    return std::ranges::count_if(all, [](const handshakes& both) { return settled(both.client).resumed(); });
+  };
+  CHECK(resumed_of_17() == 0);
+  CHECK(resumed_of_17() == 16);
+}
+
 xfuture<session> visit(server_context server, connect_options client) {
   auto [near, far] = net::make_pipe();
   xfuture<stream> accepting = accept(std::move(far), server);

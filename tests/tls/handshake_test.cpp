@@ -171,6 +171,14 @@ TEST_CASE("a handshake that ends early has closed its socket by then") {
   }
 }
 
+TEST_CASE("a handshake with a silent peer takes its whole time limit, and no more") {
+  const test_loop own;
+  const auto [near, far] = net::make_pipe();
+  const bool as_server = GENERATE(true, false);
+  CHECK(error_kind_of(as_server ? accept(far, server_of()) : connect(far, to_localhost())) == "timeout");
+  CHECK((own.elapsed() >= 10s && own.elapsed() <= 10s + 100ms));
+}
+
 TEST_CASE("another thread may start a handshake, and cancel it before the loop has seen it") {
   const loop own;
   const auto ends = net::make_pipe();

@@ -87,6 +87,7 @@ TEST_CASE("bad options are refused by name") {
     CHECK(thrown_kind([&] { accept(handshake(), echo_back, options); }) == "argument");
   }
   CHECK(thrown_kind([] { accept(handshake(), {}); }) == "argument");
+  CHECK(accept(handshake(), echo_back, {.max_message = std::size_t{1} << 30}).status() == 101);
 
   const http::test_client client(endpoint());
   CHECK(message_of(connect("http://user:secret@a/b?key=secret")) ==

@@ -87,6 +87,19 @@ TEST_CASE("a subscriber that falls too far behind is closed, and the others miss
   CHECK(delivered < 5);
 }
 
+TEST_CASE("a subscriber may lag by exactly the backlog") {
+  const test_loop loop;
+  const std::size_t over = GENERATE(0, 1);
+  const hub topics({.max_backlog = 1002 - over});
+  const pairing link;
+  const subscription membership = topics.subscribe("a", link.near);
+  // The last finds eleven frames of 100 bytes, of which one payload does not count.
+  for (int count = 0; count < 11; ++count) topics.publish("a", message::text(std::string(98, 'x')));
+  topics.publish("a", message::text("last"));
+  for (int count = 0; count < 11; ++count) CHECK(link.read()->payload.size() == 98);
+  CHECK(link.next() == (over == 0 ? "text last" : "close 1008 the subscriber fell too far behind"));
+}
+
 TEST_CASE("one message that is larger than the backlog closes no subscriber, and excuses no later lag") {
   const test_loop loop;
   const hub topics({.max_backlog = 1000});

@@ -23,6 +23,25 @@ TEST_CASE("a ping waits behind a batch as large as max_queued, and does not end 
   for (const auto& each : sends) static_cast<void>(each.result());
 }
 
+TEST_CASE("a reply may have 16 items or the size of max_queued, and is refused well past that size") {
+  const loop own;
+  const net::listener redis = net::listen("127.0.0.1:0");
+  const redis_options options{.address = redis.local().text(), .max_queued = 500'000};
+  const auto outcome_of = [&](const std::string& reply) {
+    const xfuture<detail::redis_link> opening = detail::redis_link::open(options);
+    const net::stream far = redis.accept().get();
+    static_cast<void>(far.send(reply).result());
+    return error_kind_of(opening);
+  };
+  std::string list = "*16\r\n";
+  for (int count = 0; count < 16; ++count) list += ":1\r\n";
+  CHECK(outcome_of(list) == "none");
+  CHECK(outcome_of("$500000\r\n" + std::string(500'000, 'x') + "\r\n") == "none");
+  CHECK(outcome_of("$4000000\r\n" + std::string(4'000'000, 'x') + "\r\n") == "range");
+  CHECK_THROWS_WITH(redis_hub({.address = options.address, .max_queued = (std::size_t{512} << 20) + 1}),
+                    "Redis options: max_queued is not from 1 to 512 MiB");
+}
+
 TEST_CASE("a list that Redis would never send is refused before room is made for it") {
   const loop own;
   const net::listener redis = net::listen("127.0.0.1:0");

@@ -186,6 +186,15 @@ TEST_CASE("a handler that does not receive holds the peer back, and its pings ar
   CHECK(count_rest(link.near, sent * 1000).get() == 0);
 }
 
+TEST_CASE("unreceived messages are too many at 64 KiB, and each counts 256 bytes extra") {
+  for (const std::size_t size : {65'535, 65'536}) {
+    detail::inbox waiting;
+    waiting.push(message::binary(""));
+    waiting.push(message::binary(std::string(size - 512, 'x')));
+    CHECK(waiting.full() == (size == 65'536));
+  }
+}
+
 TEST_CASE("a silent peer is pinged, and aborted if it stays silent") {
   test_loop loop;
   const pairing link(each_role(), {.ping_interval = 10s, .ping_timeout = 3s});

@@ -104,7 +104,8 @@ multipart_step multipart_parser::pass(std::string_view data, std::size_t consume
 // `head_` starts with the CRLF of the delimiter's line, so an empty head ends like any other.
 multipart_step multipart_parser::read_head(std::string_view input) {
   const std::size_t count = std::min(input.find('\n'), input.size() - 1) + 1;
-  if (head_.size() + count > longest_head) return refuse(413, "a part of the form has a head of more than 16 KiB");
+  if (head_.size() - line_end.size() + count > longest_head)
+    return refuse(413, "a part of the form has a head of more than 16 KiB");
   head_.append(input.substr(0, count));
   if (!head_.ends_with("\r\n\r\n")) return {.consumed = count};
   if (parts_left_-- == 0) return refuse(413, "the form has too many parts");

@@ -21,7 +21,7 @@ class field_block {
   /// Whether fields were left out.
   bool too_large() const noexcept { return size_ > size_limit_; }
   /// Whether it is so far past the limit that even skipping the rest is too much work.
-  bool is_bomb() const noexcept { return size_ / 4 > size_limit_; }
+  bool is_bomb() const noexcept { return (size_ + 3) / 4 > size_limit_; }
   bool states_priority() const noexcept { return states_priority_; }
 
   std::string_view method() const noexcept { return text_of(pseudo_.method); }
