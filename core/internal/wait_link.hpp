@@ -33,10 +33,8 @@ struct task_view {
   static const task_base* starter_of(const task_base& task) noexcept {
     return task.waits_ ? task.waits_->starter : nullptr;
   }
-  static const task_base* caller_of(const task_base& task) noexcept { return task.caller_; }
   /// Null unless it waits for a future.
   static state_base* awaited_by(const task_base& task) noexcept { return task.waits_ ? task.waits_->awaited : nullptr; }
-  static bool has_waited(const task_base& task) noexcept { return task.waits_.has_value(); }
   static clock::time_point waits_since(const task_base& task) noexcept {
     return task.waits_ ? task.waits_->since : clock::time_point();
   }

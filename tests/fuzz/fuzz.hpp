@@ -5,22 +5,15 @@
 #include <source_location>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "tests/support/exact_copy.hpp"
 
 namespace xf::fuzz {
 
 /// Aborts, and names the place, unless `holds`.
 void expect(bool holds, std::source_location place = std::source_location::current());
 
-/// A copy with no spare byte, so that AddressSanitizer sees a read past its end and a view that outlives it.
-class exact_copy {
- public:
-  explicit exact_copy(std::string_view text) : bytes_(text.begin(), text.end()) {}
-  std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
-
- private:
-  std::vector<char> bytes_;
-};
+using xf::test::exact_copy;
 
 /// `read(piece_size)` describes what a machine makes of `input`, which must not depend on the size of the pieces.
 template <class Reader>

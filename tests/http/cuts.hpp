@@ -10,21 +10,14 @@
 
 #include "http/src/h1/framing.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/exact_copy.hpp"
 
 namespace xf::http::testing {
 
 /// The rising lengths of input at which a machine is called. The last is all of it.
 using cuts = std::vector<std::size_t>;
 
-/// A copy with no spare byte, so that AddressSanitizer sees a read past its end and a view that outlives it.
-class exact_copy {
- public:
-  explicit exact_copy(std::string_view text) : bytes_(text.begin(), text.end()) {}
-  std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
-
- private:
-  std::vector<char> bytes_;
-};
+using xf::test::exact_copy;
 
 /// Returns `read(cuts)` for the uncut input, and fails unless each cut in two, and byte by byte, gives the same.
 template <class Reader>

@@ -4,8 +4,8 @@
 #include <array>
 #include <memory>
 
+#include "core/internal/ending.hpp"
 #include "core/internal/wait_link.hpp"
-#include "core/src/future/ending.hpp"
 
 namespace xf::detail {
 namespace {

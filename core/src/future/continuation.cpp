@@ -5,7 +5,7 @@
 #include <xfuture/core/detail/one_report.hpp>
 #include <xfuture/core/log.hpp>
 
-#include "core/src/future/ending.hpp"
+#include "core/internal/ending.hpp"
 
 namespace xf::detail {
 namespace {

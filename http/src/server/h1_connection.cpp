@@ -1,7 +1,5 @@
 #include "http/src/server/h1_connection.hpp"
 
-#include <xfuture/core/log.hpp>
-
 #include "http/internal/status_error.hpp"
 #include "http/src/server/dispatch.hpp"
 #include "http/src/server/h1_exchange.hpp"
@@ -35,7 +33,7 @@ void h1_connection::advance() noexcept {
       }
       break;
     } catch (...) {
-      log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+      log_dropped_connection();
       io().abort();
     }
   }

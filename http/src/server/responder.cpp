@@ -2,6 +2,7 @@
 
 #include <xfuture/core/log.hpp>
 
+#include "core/internal/ending.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/h1/writer.hpp"
 
@@ -14,10 +15,6 @@ constexpr int most_steps_in_a_turn = 256;
 xf::error error_of(const any_future& ended) noexcept {
   if (!ended.valid()) return {error_kind::state, "future", "it is empty: a default one, or one that was moved from"};
   return xf::detail::access::state_of(ended)->read_error();
-}
-
-bool has_value(const any_future& ended) noexcept {
-  return ended.valid() && xf::detail::access::state_of(ended)->readable();
 }
 
 bool was_cancelled(const any_future& ended) noexcept {
@@ -87,7 +84,7 @@ bool responder::take_reply() {
   if (wait_for(reply_)) return false;
   if (response_) {
     send(*std::exchange(response_, std::nullopt));
-  } else if (has_value(reply_)) {
+  } else if (xf::detail::has_value(reply_)) {
     send(std::move(reply_).get());
   } else if (was_cancelled(reply_) && (abandoned_ || may_have_left_)) {
     break_off(xf::error::cancelled());
@@ -162,7 +159,7 @@ std::optional<xf::error> responder::begin_body() {
   if (sends_file_) return std::nullopt;
   source->note_draining(wire_.drain_notice());
   reading_ = response_->body().read();
-  if (!reading_.done() || has_value(reading_)) return std::nullopt;
+  if (!reading_.done() || xf::detail::has_value(reading_)) return std::nullopt;
   return error_of(std::exchange(reading_, {}));
 }
 
@@ -177,7 +174,7 @@ bool responder::pump() {
   }
   if (wait_for(reading_)) return false;
   xfuture<piece> ended = std::move(reading_);
-  if (has_value(ended)) {
+  if (xf::detail::has_value(ended)) {
     take_piece(std::move(ended).get());
     return true;
   }

@@ -9,6 +9,10 @@
 
 namespace xf::http::detail {
 
+void log_dropped_connection() noexcept {
+  log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+}
+
 class worker::handshake final : public connection {
  public:
   explicit handshake(xf::canceller under_way) noexcept : under_way_(std::move(under_way)) {}
@@ -54,7 +58,7 @@ void worker::adopt(net::detail::connected_socket accepted, const site& where) no
       adopt(std::move(opened), where.security);
     }
   } catch (...) {
-    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    log_dropped_connection();
     forget_connection();
   }
 }
@@ -68,7 +72,7 @@ void worker::adopt(net::stream opened, const std::optional<tls::server_context>&
       serve(std::move(opened), true);
     }
   } catch (...) {
-    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    log_dropped_connection();
     forget_connection();
   }
 }
@@ -83,7 +87,7 @@ void worker::serve_http2(net::stream accepted) noexcept {
   try {
     connections_.push_back(*new h2_connection(*this, std::move(accepted)));
   } catch (...) {
-    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    log_dropped_connection();
     connection_ended();
   }
 }
@@ -102,7 +106,7 @@ xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
       co_return;
     }
   } catch (...) {
-    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    log_dropped_connection();
   }
   connection_ended();
 }
@@ -119,7 +123,7 @@ xfuture<void> worker::learn_client(net::stream proxied, std::optional<tls::serve
       log(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped", outcome.error().message());
     }
   } catch (...) {
-    log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+    log_dropped_connection();
   }
   connection_ended();
 }

@@ -24,6 +24,9 @@ class connection : public xf::detail::list_node<connection> {
   ~connection() = default;
 };
 
+/// For a `catch` block, whose exception is the cause.
+void log_dropped_connection() noexcept;
+
 /// One place where a server listens.
 struct site {
   net::address local;
