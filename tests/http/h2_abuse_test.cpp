@@ -348,6 +348,32 @@ TEST_CASE("a frame on a closed stream ends the connection, unless the server has
   CHECK(offender.await_goaway() == "STREAM_CLOSED");
 }
 
+TEST_CASE("a reset that a full connection holds back excuses late data, even if the client resets too") {
+  const promise_and_future<void> ends = make_promise<void>();
+  const handler routes = testbed::routes();
+  const site server(protocol::http2, [&](request req) {
+    if (req.method() == "GET") return routes(std::move(req));
+    return resolved(response().with_tunnel([&](const net::stream&) { return ends.future; }));
+  });
+  h2_wire client = server.connect_http2(1 << 30);
+  const std::int32_t tunnel = client.open(request_fields("CONNECT", "/", {{":protocol", "any"}}), false);
+  REQUIRE(client.read_head(tunnel).status == 200);
+  const std::int32_t unread = client.get("/bytes/100000000");
+  // Each frame gives the connection a turn, in which it fills what room there is.
+  for (int round = 0; round < 100; ++round) {
+    client.connection().send(frame(NGHTTP2_WINDOW_UPDATE, 0, tunnel, word(1)));
+    server.catch_up();
+  }
+
+  ends.promise.cancel();
+  server.catch_up();
+  client.connection().send(frame(NGHTTP2_DATA, 0, tunnel, "late"));  // `write` would read, and so make room
+  client.reset(tunnel);
+  client.reset(unread);
+  server.catch_up();
+  CHECK(client.ping());
+}
+
 TEST_CASE("a wrong preface ends the connection") {
   const site server(protocol::http2_over_tls, testbed::routes());
   wire client(server.server->local(), wire::security::tls_for_http2);

@@ -36,6 +36,7 @@ void stream::reset(std::uint32_t code) noexcept {
   if (id_ != 0) {
     nghttp2_session_set_stream_user_data(session_.library(), id_, nullptr);
     session_.insist(nghttp2_submit_rst_stream(session_.library(), NGHTTP2_FLAG_NONE, id_, code));
+    session_.forgives_late_frames_ = true;  // from 1.69 on, nghttp2 drops the frame if the peer's own reset comes first
   }
   note_closed(code);
 }
