@@ -36,7 +36,9 @@ void h1_exchange::advance() noexcept {
   const bool can_answer = io_.accepts_output();
   if (!can_answer) {
     terms_.keep_alive = false;
-    responder_.abandon(client_left(io_));
+    // A client can read the whole response and leave before the news that it was sent gets here.
+    const bool all_went_out = responder_.has_written_all() && io_.drained() && !io_.lost_output();
+    if (!all_went_out) responder_.abandon(client_left(io_));
   }
   feed();
   if (can_answer && io_.input_over() && connection_.owner().options().cancel_on_half_close) {

@@ -56,6 +56,7 @@ class responder final : private watch, public xf::detail::pooled {
   void start(reply given) noexcept;
   void advance() noexcept;
   bool done() const noexcept { return phase_ == phase::done; }
+  bool has_written_all() const noexcept { return phase_ >= phase::joining; }
   /// Whether it has written the head of a tunnel. Once it is done, give that to `open_tunnel` with the stream.
   bool has_tunnel() const noexcept { return tunnel_.run != nullptr; }
   agreed_tunnel take_tunnel() noexcept { return std::move(tunnel_); }
