@@ -84,7 +84,4 @@ struct access {
 
 inline handler_core& core_of(const handler& handle) noexcept { return *xf::detail::access::core_of(handle); }
 
-/// The reply as a future, which keeps `owner` alive while it is pending.
-xfuture<response> to_future(reply given, handler_core& owner);
-
 }  // namespace xf::http::detail

@@ -1,6 +1,7 @@
 #include <xfuture/core/detail/pool.hpp>
 
 #include <new>
+#include <utility>
 
 #if defined(__SANITIZE_ADDRESS__)
 #define XFUTURE_POOL_DISABLED
@@ -27,9 +28,15 @@ constexpr std::size_t kept_per_large_bin = std::size_t{2} * 1024 * 1024;
 
 constinit thread_local bool bins_were_opened = false;
 
+// When a coroutine cannot get its future, unoptimised code from clang reads the frame just after freeing it. So once
+// memory has run out, each block reaches the system only when the next one is freed.
+constinit thread_local bool frees_lag = false;
+constinit thread_local void* last_freed = nullptr;
+
 // Gives the bins their room, and takes it away when the thread ends, so that later frees go straight to the system.
 struct open_bins {
   open_bins() noexcept {
+    if (!pool_enabled) return;
     for (std::size_t size = pool_smallest; size <= pool_largest; size = pool_capacity_for(size + 1)) {
       const std::size_t kept = size <= pool_largest_stepped ? kept_per_stepped_bin : kept_per_large_bin;
       pool_bins[pool_bin_of(size)].room = static_cast<std::uint32_t>(kept / size);
@@ -46,16 +53,25 @@ struct open_bins {
 }  // namespace
 
 void* pool_allocate_fresh(std::size_t size) {
-  if (pool_enabled && !bins_were_opened) {
+  if (!bins_were_opened) {
     bins_were_opened = true;
     static thread_local const open_bins opened;
   }
-  return ::operator new(pool_capacity_for(size));
+  try {
+    return ::operator new(pool_capacity_for(size));
+  } catch (const std::bad_alloc&) {
+    frees_lag = true;
+    throw;
+  }
 }
 
-void pool_free_unbinned(void* block) noexcept { ::operator delete(block); }
+void pool_free_unbinned(void* block) noexcept {
+  ::operator delete(frees_lag ? std::exchange(last_freed, block) : block);
+}
 
 void pool_trim() noexcept {
+  frees_lag = false;
+  ::operator delete(std::exchange(last_freed, nullptr));
   for (pool_bin& bin : pool_bins) {
     while (void* block = bin.first) {
       bin.first = *static_cast<void**>(block);

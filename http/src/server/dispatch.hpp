@@ -21,13 +21,17 @@ inline bool fill_request(request_data& data, const h1::request_head& head, const
   return true;
 }
 
-/// For the log. The query is left out, since it may hold secrets.
-inline bytes request_line(const h1::request_head& head) {
-  xf::detail::byte_buffer line;
-  line.append(head.method);
-  line.append(" ");
-  line.append(split_target(head.target).path);
-  return line.take();
+/// For the log. The query is left out, since it may hold secrets. Empty if memory has run out.
+inline bytes request_line(const h1::request_head& head) noexcept {
+  try {
+    xf::detail::byte_buffer line;
+    line.append(head.method);
+    line.append(" ");
+    line.append(split_target(head.target).path);
+    return line.take();
+  } catch (const std::bad_alloc&) {
+    return {};
+  }
 }
 
 /// The request ends here unless the handler has taken it.
@@ -54,9 +58,25 @@ inline response* simple_response(reply& given) {
   return is_simple ? &message : nullptr;
 }
 
-/// For a reply that nothing can wait for, because memory ran out.
-inline void forsake(reply given, const worker& owner) {
-  if (given.later.valid()) to_future(std::move(given), core_of(owner.app())).cancel();
-}
+/// Memory for what would wait for a reply. It is taken before the handler is called, so that a running handler is never
+/// left without an owner.
+template <class Waiter>
+class reserved {
+ public:
+  reserved() : block_(Waiter::operator new(sizeof(Waiter))) {}
+  reserved(const reserved&) = delete;
+  reserved& operator=(const reserved&) = delete;
+  ~reserved() {
+    if (block_ != nullptr) Waiter::operator delete(block_, sizeof(Waiter));
+  }
+
+  template <class... Args>
+  std::unique_ptr<Waiter> make(Args&&... args) noexcept {
+    return std::unique_ptr<Waiter>(::new (std::exchange(block_, nullptr)) Waiter(std::forward<Args>(args)...));
+  }
+
+ private:
+  void* block_;
+};
 
 }  // namespace xf::http::detail

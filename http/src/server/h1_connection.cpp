@@ -112,17 +112,13 @@ void h1_connection::serve(const h1::request_head& head) {
                             head.body.length <= std::min<std::uint64_t>(after_head.size(), options.max_body);
   if (body_is_here) {
     if (head.body.has_body()) data.content = after_head.substr(0, head.body.length);
+    reserved<h1_exchange> waiter;
     // The head stays in the input meanwhile, in case the log needs it.
     reply given = call_handler(owner_, std::move(incoming));
     if (response* simple = simple_response(given); simple != nullptr && io().accepts_output()) {
       write_whole(*simple, terms);
     } else {
-      try {
-        exchange_ = std::make_unique<h1_exchange>(*this, terms, request_line(head));
-      } catch (...) {
-        forsake(std::move(given), owner_);
-        throw;
-      }
+      exchange_ = waiter.make(*this, terms, request_line(head));
       exchange_->start(std::move(given));
       phase_ = phase::exchanging;
       disarm();

@@ -65,16 +65,12 @@ void h2_exchange::serve() {
   // What follows a CONNECT is kept for its tunnel.
   if (!terms_.is_connect) data.content = intake_.open(head);
 
+  reserved<responder> waiter;
   reply given = call_handler(owner, std::move(incoming));
   if (response* simple = simple_response(given); simple != nullptr) {
     if (simple->status() >= 400 || !objection(simple->status())) return write_whole(*simple);
   }
-  try {
-    responder_ = std::make_unique<responder>(owner.loop(), static_cast<response_wire&>(*this), request_line(head));
-  } catch (...) {
-    forsake(std::move(given), owner);
-    throw;
-  }
+  responder_ = waiter.make(owner.loop(), static_cast<response_wire&>(*this), request_line(head));
   responder_->start(std::move(given));
   handling_ = true;
   connection_.handler_began();

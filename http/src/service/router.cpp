@@ -5,6 +5,7 @@
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/segments.hpp"
+#include "http/src/service/kept_reply.hpp"
 #include "http/src/service/route_tree.hpp"
 
 namespace xf::http {
@@ -155,12 +156,8 @@ class router_core final : public handler_core {
 }  // namespace detail
 
 xfuture<response> next::operator()(request incoming) const {
-  try {
-    auto& router = static_cast<detail::router_core&>(*router_);
-    return detail::to_future(router.pass(std::move(incoming), position_, *end_), router);
-  } catch (...) {
-    return failed<response>(xf::detail::current_error());
-  }
+  auto& router = static_cast<detail::router_core&>(*router_);
+  return detail::call_keeping(router, [&] { return router.pass(std::move(incoming), position_, *end_); });
 }
 
 void request::on_route(unique_function<void(std::string_view pattern)> callback) {
