@@ -5,8 +5,6 @@
 #include <memory>
 #include <string>
 
-#include "http/src/h2/memory.hpp"
-
 // New in 1.67. Weak, since the library that runs may be newer than its header.
 // NOLINTNEXTLINE(readability-redundant-declaration)
 extern "C" [[gnu::weak]] void nghttp2_option_set_glitch_rate_limit(nghttp2_option*, std::uint64_t, std::uint64_t);
@@ -83,7 +81,7 @@ nghttp2_session* callbacks::open_library(session& owner, const session_terms& te
     nghttp2_option_set_glitch_rate_limit(options, INT32_MAX, INT32_MAX);
   }
 
-  nghttp2_mem memory = pooled_memory();
+  nghttp2_mem memory = owner.memory_.hooks();
   nghttp2_session* library = nullptr;
   const auto open = terms.role == role::server ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
   checked(open(&library, table(), &owner, options, &memory));

@@ -78,6 +78,7 @@ session::~session() { io().set_observer(nullptr); }
 
 void session::on_stream_event() noexcept {
   in_turn_ = true;
+  if (memory_.ran_out()) io().fail(xf::error::out_of_memory());
   receive();
   // Sending closes the streams that nghttp2 has refused, before any acts on what came.
   send();

@@ -11,6 +11,7 @@
 #include "http/src/h2/field_block.hpp"
 #include "http/src/h2/field_list.hpp"
 #include "http/src/h2/flood_guard.hpp"
+#include "http/src/h2/memory.hpp"
 #include "http/src/h2/stream.hpp"
 #include "net/internal/stream_core.hpp"
 
@@ -92,6 +93,7 @@ class session : private net::detail::stream_observer {
   void insist(int result) noexcept;
 
   net::stream transport_;
+  library_memory memory_;
   std::unique_ptr<nghttp2_session, deleter> library_;
   field_block arriving_;
   field_list leaving_;
