@@ -374,6 +374,15 @@ TEST_CASE("a reset that a full connection holds back excuses late data, even if 
   CHECK(client.ping());
 }
 
+TEST_CASE("a priority for no stream, or one that depends on itself, ends the connection") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2();
+  client.connection().send(frame(NGHTTP2_PRIORITY, 0, 3, word(1) + '\1'));
+  CHECK(client.ping());
+  client.connection().send(frame(NGHTTP2_PRIORITY, 0, GENERATE(0, 1), word(1) + '\1'));
+  CHECK(client.await_goaway() == "PROTOCOL_ERROR");
+}
+
 TEST_CASE("a wrong preface ends the connection") {
   const site server(protocol::http2_over_tls, testbed::routes());
   wire client(server.server->local(), wire::security::tls_for_http2);

@@ -13,6 +13,9 @@ constexpr clock::duration time_for_a_credit = std::chrono::milliseconds(10);
 
 constexpr int size_before_stream_id = 5;
 constexpr std::size_t stream_id_size = 4;
+constexpr int size_of_two_ids = 8;
+constexpr std::uint64_t stream_id_mask = INT32_MAX;
+constexpr std::size_t priority_size = 5;
 constexpr std::size_t most_padding = 256;
 
 }  // namespace
@@ -35,18 +38,30 @@ void flood_guard::count(std::string_view input, clock::time_point now) noexcept 
     header_ = (header_ << 8) | static_cast<unsigned char>(input[to_skip_]);
     input.remove_prefix(to_skip_ + 1);
     to_skip_ = 0;
-    if (++header_size_ != size_before_stream_id) continue;
-
-    const std::size_t length = header_ >> 16;
-    in_data_ = ((header_ >> 8) & 0xff) == NGHTTP2_DATA;
-    if (in_data_) ++data_frames_;
-    const std::size_t padding = (header_ & NGHTTP2_FLAG_PADDED) != 0 ? most_padding : 0;
-    if (!in_data_ || length <= padding) --credit_;
-    to_skip_ = stream_id_size + length;
+    if (++header_size_ != (in_priority_ ? size_of_two_ids : size_before_stream_id)) continue;
+    in_priority_ ? check_priority() : begin_frame();
     header_ = 0;
     header_size_ = 0;
   }
   to_skip_ -= input.size();
+}
+
+void flood_guard::begin_frame() noexcept {
+  const std::size_t length = header_ >> 16;
+  const std::uint64_t type = (header_ >> 8) & 0xff;
+  in_data_ = type == NGHTTP2_DATA;
+  if (in_data_) ++data_frames_;
+  const std::size_t padding = (header_ & NGHTTP2_FLAG_PADDED) != 0 ? most_padding : 0;
+  if (!in_data_ || length <= padding) --credit_;
+  in_priority_ = type == NGHTTP2_PRIORITY && length == priority_size;
+  to_skip_ = in_priority_ ? 0 : stream_id_size + length;
+}
+
+void flood_guard::check_priority() noexcept {
+  const std::uint64_t subject = (header_ >> 32) & stream_id_mask;
+  if (subject == 0 || subject == (header_ & stream_id_mask)) saw_bad_priority_ = true;
+  in_priority_ = false;
+  to_skip_ = priority_size - stream_id_size;
 }
 
 }  // namespace xf::http::h2

@@ -25,21 +25,28 @@ class flood_guard {
   /// How many DATA frames have come whole.
   std::uint64_t data_frames() const noexcept { return data_frames_ - (in_data_ && to_skip_ != 0 ? 1 : 0); }
 
+  /// Whether a PRIORITY frame was for no stream, or made one depend on itself. nghttp2 skips them unchecked.
+  bool saw_bad_priority() const noexcept { return saw_bad_priority_; }
+
   bool flooded() const noexcept { return credit_ < 0; }
   /// How many such frames may come at once.
   std::size_t burst() const noexcept { return static_cast<std::size_t>(burst_); }
 
  private:
   void refill(clock::time_point now) noexcept;
+  void begin_frame() noexcept;
+  void check_priority() noexcept;
 
   const std::int64_t burst_;
   std::int64_t credit_;
   clock::time_point refilled_at_;
   std::size_t to_skip_;
-  std::uint64_t header_ = 0;  // the bytes of the length, the type and the flags that have come
+  std::uint64_t header_ = 0;  // what has come of the length, the type and the flags, or of a priority's two streams
   std::uint64_t data_frames_ = 0;
   int header_size_ = 0;
   bool in_data_ = false;
+  bool in_priority_ = false;
+  bool saw_bad_priority_ = false;
 };
 
 }  // namespace xf::http::h2

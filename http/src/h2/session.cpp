@@ -108,6 +108,8 @@ void session::receive() noexcept {
     fail(offence_->code, offence_->reason);
   } else if (result < 0) {
     fail(code_for(result), nghttp2_strerror(static_cast<int>(result)));
+  } else if (guard_.saw_bad_priority()) {
+    fail(NGHTTP2_PROTOCOL_ERROR, "a PRIORITY frame for no stream, or for one that depends on itself");
   } else if (guard_.flooded() || nghttp2_session_get_outbound_queue_size(library()) > guard_.burst()) {
     fail(NGHTTP2_ENHANCE_YOUR_CALM, "too many frames that do no work");
   }
