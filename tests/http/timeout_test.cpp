@@ -275,6 +275,50 @@ TEST_CASE("each wait for an upstream ends at its time limit") {
   CHECK((both->loop.elapsed() >= expected && both->loop.elapsed() <= expected + 100ms));
 }
 
+TEST_CASE("an upstream that takes nothing of an upload is given up after the body's time limit") {
+  virtual_proxy both({.body_timeout = limit});
+  const net::stream client = both.ask(request_text("POST /", "Content-Length: 1000000000\r\n"));
+  const xfuture<void> upload = client.send(std::string(4'000'000, 'x'));
+  CHECK(next_answer(client).starts_with("504"));
+  CHECK((both.loop.elapsed() >= limit && both.loop.elapsed() <= limit * 3 / 2));
+  client.abort();
+  static_cast<void>(upload.result());
+}
+
+TEST_CASE("the proxy keeps 1024 idle connections to an upstream") {
+  virtual_proxy both;
+  const auto count = GENERATE(as<std::size_t>(), 1024, 1025);
+  std::vector<net::stream> ends;
+  for (std::size_t index = 0; index < count; ++index) {
+    ends.push_back(both.ask());
+    ends.push_back(both.answer(""));
+  }
+  for (std::size_t index = 0; index < ends.size(); index += 2) {
+    ends[index + 1].send(empty_reply).get();
+    REQUIRE(next_answer(ends[index]) == "200 ");
+  }
+  both.loop.advance(1s);
+  const auto has_ended = [](const net::stream& end) { return end.wait(net::stream_condition::ended).done(); };
+  CHECK(std::cmp_equal(std::ranges::count_if(ends, has_ended), count - 1024));
+}
+
+TEST_CASE("100,000 requests may wait for an upstream's connections, and the next is a 503") {
+  const captured_log log;
+  const test_loop loop;
+  const net::test_network network;
+  const net::listener upstream = net::listen("127.0.0.1:0");
+  const handler forward = proxy({.upstreams = {"http://" + upstream.local().text()}, .max_connections = 1});
+  std::vector<xfuture<response>> answers;
+  answers.push_back(forward(request("GET", "/")));
+  const net::stream busy = upstream.accept().get();
+  busy.receive().get();
+  while (answers.size() <= 100'000) answers.push_back(forward(request("GET", "/")));
+  CHECK(forward(request("GET", "/")).get().status() == 503);
+  CHECK(std::ranges::none_of(answers, [](const auto& each) { return each.done(); }));
+  for (const auto& each : answers) each.cancel();
+  for (const auto& each : answers) each.wait();
+}
+
 TEST_CASE("a request past the proxy's connections waits for one, and an answer's head may have 128 KiB") {
   virtual_proxy both({.max_connections = 2});
   const std::array clients = {both.ask(), both.ask(), both.ask()};

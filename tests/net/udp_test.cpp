@@ -90,6 +90,20 @@ TEST_CASE("waiting packets may fill their limit exactly, and each counts 256 byt
   for (const auto& each : {first, second}) CHECK(fault(each) == "none");
 }
 
+TEST_CASE("the system drops the packets that a socket's receive buffer has no room for") {
+  const loop own;
+  const auto kept_by = [](std::size_t receive_buffer) {
+    const udp_socket socket = bind_udp("127.0.0.1:0", {.receive_buffer = receive_buffer});
+    for (int count = 0; count < 40; ++count) value(socket.send({pattern(1000), socket.local()}));
+    int kept = 0;
+    // The first empty packet that finds room comes after all that were kept.
+    for (; !contents(socket.receive()).empty(); ++kept) value(socket.send({"", socket.local()}));
+    return kept;
+  };
+  CHECK(kept_by(200'000) == 40);
+  CHECK(kept_by(4000) < 10);
+}
+
 TEST_CASE("another thread uses a UDP socket with blocking calls") {
   runtime workers(1);
   const udp_socket socket = workers.spawn([] { return bind_udp("127.0.0.1:0"); }).get();

@@ -42,6 +42,25 @@ TEST_CASE("a reply may have 16 items or the size of max_queued, and is refused w
                     "Redis options: max_queued is not from 1 to 512 MiB");
 }
 
+TEST_CASE("a message that would pass max_queued does not go to Redis, and the log says so") {
+  const captured_log log;
+  const loop own;
+  const net::listener redis = net::listen("127.0.0.1:0");
+  std::array<net::stream, 2> links;
+  {
+    const hub topics = redis_hub({.address = redis.local().text(), .max_queued = 1000});
+    // A message counts with its topic, and 128 bytes extra.
+    topics.publish("t", message::text(std::string(872, 'a')));
+    topics.publish("t", message::text(std::string(871, 'b')));
+    for (net::stream& link : links) {
+      link = redis.accept().get();
+      link.send("+PONG\r\n").get();
+    }
+    CHECK(links[1].receive_until(std::string(871, 'b')).get()->text().find("aaaaaaaa") == std::string::npos);
+  }
+  CHECK(log.lines == strings{"messages that passed max_queued did not go to Redis: 1"});
+}
+
 TEST_CASE("a list that Redis would never send is refused before room is made for it") {
   const loop own;
   const net::listener redis = net::listen("127.0.0.1:0");
