@@ -7,8 +7,14 @@ add_custom_target(xfuture_products)
 function(xfuture_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   target_compile_features(${target} PRIVATE cxx_std_20)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
                                            -Wno-missing-field-initializers)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # g++ takes sources that are compiled together for headers, and a variable named like any type for a shadow.
+    target_compile_options(${target} PRIVATE -Wshadow=local -Wno-subobject-linkage)
+  else()
+    target_compile_options(${target} PRIVATE -Wshadow)
+  endif()
 endfunction()
 
 # Compiles each folder of a target's sources as one file. Parsing headers is most of the time that building and linting

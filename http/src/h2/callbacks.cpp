@@ -189,7 +189,8 @@ ssize_t callbacks::measure_data(session& self, std::int32_t id, std::uint8_t* /*
                                 std::uint32_t* flags, nghttp2_data_source* source) {
   stream* const subject = find(self, id);
   source->ptr = subject;
-  return subject != nullptr ? subject->measure_frame(most, *flags) : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+  if (subject == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+  return subject->measure_frame(most, *flags);
 }
 
 int callbacks::write_data(session& self, nghttp2_frame* frame, const std::uint8_t* header, std::size_t size,

@@ -34,7 +34,7 @@ class unique_function;
 template <class R, class... Args>
 class unique_function<R(Args...)> {
  public:
-  unique_function() noexcept = default;
+  unique_function() noexcept {}  // NOLINT(modernize-use-equals-default): g++ needs it for a const one
 
   template <class F, class Stored = std::decay_t<F>>
     requires(!std::same_as<Stored, unique_function> && std::is_invocable_r_v<R, Stored&, Args...>)

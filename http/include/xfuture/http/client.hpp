@@ -148,11 +148,11 @@ class client {
     return fetch("PATCH", url, std::move(content), options);
   }
 
-  /// A client with the same pool, whose requests pass through `middleware` and then through any that this one has.
-  /// It has the shape of a router's, runs on the request's loop, and sees a request once however it is redirected.
+  /// A client with the same pool, whose requests pass through `layer` and then through any that this one has.
+  /// It is middleware as a router takes it, runs on the request's loop, and sees a redirected request once.
   template <class F>
-  [[nodiscard]] client with(F middleware) const {
-    return behind(router().use(std::move(middleware)));
+  [[nodiscard]] client with(F layer) const {
+    return behind(router().use(std::move(layer)));
   }
 
  private:
