@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace http = xf::http;
+using Catch::Matchers::Matches;
+using Catch::Matchers::StartsWith;
 
 class served_notes {
  public:
@@ -64,7 +66,7 @@ TEST_CASE_METHOD(served_notes, "a note is created, read, replaced, listed and de
   CHECK(ask("GET", "/notes?min_stars=4") == "200 [" + tea + "]");
   CHECK(ask("GET", "/notes?min_stars=5") == "200 []");
   CHECK(ask("DELETE", "/notes/1") == "204 ");
-  CHECK_THAT(ask("GET", "/notes/1"), Catch::StartsWith("404 there is no note 1"));
+  CHECK_THAT(ask("GET", "/notes/1"), StartsWith("404 there is no note 1"));
 }
 
 TEST_CASE_METHOD(served_notes, "a token is needed, and opens only its holder's notes") {
@@ -75,23 +77,21 @@ TEST_CASE_METHOD(served_notes, "a token is needed, and opens only its holder's n
 }
 
 TEST_CASE_METHOD(served_notes, "a bad request is told which field is wrong, and stores nothing") {
-  using Catch::Contains;
-  using Catch::StartsWith;
   CHECK_THAT(ask("POST", "/notes", "{}"), StartsWith("422 title"));
   CHECK_THAT(ask("POST", "/notes", R"({"title": "a", "stars": 6})"), StartsWith("422 stars"));
-  CHECK_THAT(ask("POST", "/notes", R"({"title": "a", "stars": "many"})"), StartsWith("400") && Contains("stars"));
+  CHECK_THAT(ask("POST", "/notes", R"({"title": "a", "stars": "many"})"), Matches("400.*stars.*\\s*"));
   CHECK_THAT(ask("POST", "/notes", std::string(70'000, ' ')), StartsWith("413"));
-  CHECK_THAT(ask("GET", "/notes/first"), StartsWith("400") && Contains("id"));
+  CHECK_THAT(ask("GET", "/notes/first"), Matches("400.*id.*\\s*"));
   CHECK(ask("GET", "/notes") == "200 []");
 }
 
 TEST_CASE_METHOD(served_notes, "an attachment comes back intact, and goes with its note") {
   ask("POST", "/notes", milk);
   const std::string content("\0\r\n--\xff", 6);
-  CHECK_THAT(upload({{"a.txt", "a"}, {"../é.bin", content}}).text(),
-             Catch::Contains(R"({"name":"../é.bin","size":6})"));
+  const std::string listed = upload({{"a.txt", "a"}, {"../é.bin", content}}).text();
+  CHECK(listed.find(R"({"name":"../é.bin","size":6})") != std::string::npos);
   CHECK(ask("GET", "/notes/1/attachments/1") == "200 " + content);
-  CHECK_THAT(ask("GET", "/notes/1/attachments/2"), Catch::StartsWith("404"));
+  CHECK_THAT(ask("GET", "/notes/1/attachments/2"), StartsWith("404"));
   CHECK(files_on_disk() == 2);
   ask("DELETE", "/notes/1");
   CHECK(files_on_disk() == 0);

@@ -371,7 +371,7 @@ TEST_CASE("a wait that a test network can never end is reported") {
   virtual_site site(each_http1(), {.body_timeout = never});
   const net::stream client = site.connect(request_text("POST /count", "Content-Length: 1\r\n"));
   const auto answer = client.receive();
-  CHECK_THROWS_WITH(answer.get(), Catch::Matchers::Contains("it can never end"));
+  CHECK_THROWS_WITH(answer.get(), Catch::Matchers::Matches(R"(.*it can never end[\s\S]*)"));
   answer.cancel();
   answer.wait();
 }

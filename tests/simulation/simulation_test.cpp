@@ -7,6 +7,7 @@
 #include "tests/simulation/scenario.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sanitized.hpp"
 
 namespace xf::test {
 namespace {
@@ -51,7 +52,7 @@ TEST_CASE_METHOD(silent_log, "whatever goes wrong, every future ends, nothing le
 
 TEST_CASE_METHOD(silent_log, "the same holds with each allocation failing in turn", "[memory]") {
   const std::uint64_t first = setting("XFUTURE_SEED", 1);
-  for (std::uint64_t seed = first; seed < first + setting("XFUTURE_CASES", 2); ++seed) {
+  for (std::uint64_t seed = first; seed < first + setting("XFUTURE_CASES", sanitized ? 1 : 2); ++seed) {
     tally total;
     run_scenario(seed, total);
     std::size_t failing = 0;

@@ -72,8 +72,10 @@ identity issue(const std::string& common_name, const issue_options& options) {
   ASN1_INTEGER_set(X509_get_serialNumber(made.get()), ++serial);
   X509_gmtime_adj(X509_getm_notBefore(made.get()), options.first_day * day);
   X509_gmtime_adj(X509_getm_notAfter(made.get()), options.last_day * day);
-  X509_NAME_add_entry_by_NID(X509_get_subject_name(made.get()), NID_commonName, MBSTRING_UTF8,
+  const auto subject = own(X509_NAME_new(), X509_NAME_free);
+  X509_NAME_add_entry_by_NID(subject.get(), NID_commonName, MBSTRING_UTF8,
                              reinterpret_cast<const unsigned char*>(common_name.c_str()), -1, -1, 0);
+  X509_set_subject_name(made.get(), subject.get());
   if (!options.names.empty()) add_extension(made.get(), NID_subject_alt_name, options.names.c_str());
   if (options.is_authority) add_extension(made.get(), NID_basic_constraints, "critical,CA:TRUE");
 
