@@ -38,9 +38,9 @@ xfuture<int> slow(int n) {
 void combine() {
   int sum = xf::run([]() -> xfuture<int> {
     auto [a, b] = co_await xf::gather(slow(1), slow(2));
-    xf::pick winner = co_await xf::race(slow(3), xf::sleep(1s));
+    xf::pick winner = co_await xf::race(slow(3), xf::sleep(1h));
     show("winner", winner.index, std::size_t{0});
-    xf::result<int> late = co_await xf::settle(xf::timeout(slow(4), 1ms));
+    xf::result<void> late = co_await xf::settle(xf::timeout(xf::sleep(1h), 1ms));
     if (!late && late.error().is(xf::error_kind::timeout)) co_return a + b;
     co_return 0;
   });
@@ -101,7 +101,8 @@ xfuture<std::string> lookup(std::string key) {
 }
 
 void adapt() {
-  xfuture<std::string> fastest = xf::first(lookup("near"), lookup("far"));
+  xfuture<std::string> near = lookup("near");  // named, since C++ evaluates arguments in any order
+  xfuture<std::string> fastest = xf::first(std::move(near), lookup("far"));
   legacy_answer_one();
   show("lookup", fastest.get(), std::string("value of near"));
   show("lookups left", legacy_requests.size(), std::size_t{0});

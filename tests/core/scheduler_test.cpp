@@ -29,7 +29,8 @@ TEST_CASE("a yield lets the queued tasks run") {
       for (int round = 0; round < 3; ++round, this_job::yield()) steps += name;
     });
   };
-  gather(job('a'), job('b')).wait();
+  const auto earlier = job('a');
+  gather(earlier, job('b')).wait();
   CHECK(steps == "ababab");
   const auto coroutine = [&]() -> xfuture<bool> {
     const auto queued = spawn([] {});

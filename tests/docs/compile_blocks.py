@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FLAGS = ("-std=c++20", "-fsyntax-only", "-Werror", "-DASIO_NO_DEPRECATED", "-DASIO_HAS_CO_AWAIT")
+FLAGS = ("-std=c++20", "-fsyntax-only", "-Werror", "-DASIO_NO_DEPRECATED", "-DASIO_HAS_CO_AWAIT",
+         "-Wno-unknown-warning-option", "-Wno-subobject-linkage")  # g++ takes a page for a header
 
 BLOCK = re.compile(r"^```cpp\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 INCLUDE = re.compile(r"^#include <.*", re.MULTILINE)

@@ -89,13 +89,18 @@ TEST_CASE("a WebSocket opens through the proxy, whichever version each side spea
 TEST_CASE("a request that would mean something else in HTTP/1 never reaches an upstream whole") {
   scripted_upstream upstream;
   const site front(protocol::http2, proxy({.upstreams = {upstream.url()}}));
-  h2_wire client = front.connect_http2();
+  const auto refusal_of = [](h2_wire& client, std::int32_t id) {
+    const std::string reset = client.await_reset(id);
+    return reset == "(closed)" && malformed_ends_connection() ? client.await_goaway() : reset;
+  };
   for (const field_list& bad : {field_list{{"x", "a\r\nb: c"}}, field_list{{"transfer-encoding", "chunked"}},
                                 field_list{{"connection", "x"}}, field_list{{"content-length", "3"}}}) {
-    CHECK(client.await_reset(client.open(request_fields("POST", "/", bad), true)) == "PROTOCOL_ERROR");
+    h2_wire client = front.connect_http2();
+    CHECK(refusal_of(client, client.open(request_fields("POST", "/", bad), true)) == "PROTOCOL_ERROR");
   }
   // The excess comes only when the proxy has had all that was announced.
   const auto overrun = [&](const std::string& announced) {
+    h2_wire client = front.connect_http2();
     const field_list length{{"content-length", std::to_string(announced.size())}};
     const std::int32_t id = client.open(request_fields("POST", "/", length), false);
     if (!announced.empty()) {
@@ -105,13 +110,14 @@ TEST_CASE("a request that would mean something else in HTTP/1 never reaches an u
     client.ping();
     front.catch_up();
     client.write(id, "more", true);
-    return client.await_reset(id);
+    return refusal_of(client, id);
   };
   CHECK(overrun("") == "PROTOCOL_ERROR");
   CHECK_FALSE(upstream.has_caller());
   CHECK(overrun("abc") == "PROTOCOL_ERROR");
   CHECK_THROWS_AS(upstream.read(3), exception);
 
+  h2_wire client = front.connect_http2();
   const std::int32_t empty = client.open(request_fields("POST", "/", {{"content-length", "0"}}), false);
   client.ping();
   client.finish(empty);

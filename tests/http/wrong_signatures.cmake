@@ -14,7 +14,7 @@ void add(http::router app) {
 ]])
 execute_process(COMMAND ${CXX} -std=c++20 -fsyntax-only ${includes} wrong_signatures.cpp ERROR_VARIABLE output)
 
-string(REGEX MATCHALL "error: [^\n;]*" errors "${output}")
+string(REGEX MATCHALL "[0-9]: error: [^\n;]*" errors "${output}")
 list(TRANSFORM errors REPLACE ".*(a handler takes|middleware takes|http::request by value).*" "\\1")
 list(SORT errors)
 if(NOT errors STREQUAL "a handler takes;a handler takes;http::request by value;middleware takes")
