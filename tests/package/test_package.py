@@ -31,6 +31,10 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
 
 
+def standard_library_of(compiler: str) -> Path:
+    return Path(run(compiler, "-print-file-name=libstdc++.so").strip()).resolve()
+
+
 class OutsideTest(unittest.TestCase):
     scratch: Path
 
@@ -106,6 +110,8 @@ class PackedTest(OutsideTest):
 
     @unittest.skipUnless(shutil.which("g++-12"), "there is no g++-12")
     def test_gcc_12_builds_a_program_without_coroutines_and_explains_one_with(self) -> None:
+        if standard_library_of(CXX) != standard_library_of("g++-12"):
+            self.skipTest("the libraries were built against a libstdc++ that g++-12 does not have")
         tree = self.build("old_gcc", f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_CXX_COMPILER=g++-12")
         self.check_serves(tree / "consumer")
 
@@ -132,7 +138,8 @@ class FetchedTest(OutsideTest):
 
     def test_a_missing_library_is_named_with_its_package(self) -> None:
         outcome = attempt("cmake", "-G", "Ninja", "-S", SOURCE, "-B", self.scratch / "lacking",
-                          PKG_CONFIG_LIBDIR=str(self.scratch), PKG_CONFIG_PATH="")
+                          "-DPKG_CONFIG_USE_CMAKE_PREFIX_PATH=OFF", PKG_CONFIG_LIBDIR=str(self.scratch),
+                          PKG_CONFIG_PATH="")
         self.assertNotEqual(outcome.returncode, 0)
         self.assertRegex(" ".join(outcome.stdout.split()), "needs libcares.*Debian package: libc-ares-dev")
 
