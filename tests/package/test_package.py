@@ -138,8 +138,9 @@ class FetchedTest(OutsideTest):
 
     def test_a_missing_library_is_named_with_its_package(self) -> None:
         outcome = attempt("cmake", "-G", "Ninja", "-S", SOURCE, "-B", self.scratch / "lacking",
-                          "-DPKG_CONFIG_USE_CMAKE_PREFIX_PATH=OFF", PKG_CONFIG_LIBDIR=str(self.scratch),
-                          PKG_CONFIG_PATH="")
+                          "-DPKG_CONFIG_USE_CMAKE_PREFIX_PATH=OFF",
+                          f"-DPKG_CONFIG_EXECUTABLE={shutil.which('pkg-config')}",
+                          PKG_CONFIG_LIBDIR=str(self.scratch), PKG_CONFIG_PATH="")
         self.assertNotEqual(outcome.returncode, 0)
         self.assertRegex(" ".join(outcome.stdout.split()), "needs libcares.*Debian package: libc-ares-dev")
 
