@@ -10,6 +10,7 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 LITERAL = rb'"(?:[^"\\\n]|\\.)*"'
+RAW_LITERAL = rb'(?s)\bR"\(.*?\)"'
 
 # A literal is a seed of each parser whose pattern it matches.
 SEEDS = {
@@ -29,7 +30,7 @@ SEEDS = {
 def literals() -> set[bytes]:
     found = set()
     for source in TESTS.rglob("*_test.cpp"):
-        for adjacent in re.finditer(rb"(?:%s\s*)+" % LITERAL, source.read_bytes()):
+        for adjacent in re.finditer(rb"(?:%s\s*)+" % LITERAL, re.sub(RAW_LITERAL, b"", source.read_bytes())):
             parts = re.findall(LITERAL, adjacent[0])
             found.add(b"".join(unescaped(part[1:-1]) for part in parts))
     return found

@@ -59,8 +59,8 @@ TEST_CASE("a huge echo runs in flat memory") {
   }
   CHECK(intact);
   CHECK(received == volume);
-  // A sanitizer holds on to what is freed.
-  if (!sanitized) CHECK(most_memory < memory_before + (32 * mebibyte));
+  // HTTP/2's pieces are as large as its window of 4 MiB, and malloc keeps several. A sanitizer keeps all that is freed.
+  if (!sanitized) CHECK(most_memory < memory_before + ((is_http2(spoken) ? 96 : 16) * mebibyte));
 }
 
 TEST_CASE("a thousand clients that leave cancel a thousand handlers") {
