@@ -7,8 +7,12 @@
 #include <xfuture/core/gather.hpp>
 #include <xfuture/core/time.hpp>
 
+#include "core/internal/excused.hpp"
+
 namespace xf::net {
 namespace {
+
+using xf::detail::excused;
 
 struct relay_progress {
   relay_totals totals;
@@ -46,8 +50,8 @@ xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duratio
     throw exception(error_kind::argument, "relay", "idle_timeout is not positive");
   }
   const auto progress = std::make_shared<relay_progress>();
-  const xfuture<void> both = gather(pump(first, second, progress, &relay_totals::forward),
-                                    pump(second, first, progress, &relay_totals::backward));
+  const xfuture<void> both = gather(excused(pump(first, second, progress, &relay_totals::forward)),
+                                    excused(pump(second, first, progress, &relay_totals::backward)));
   wait_status status = wait_status::timeout;
   for (auto left = idle_timeout; status == wait_status::timeout && left > clock::duration::zero();
        left = idle_timeout - (clock::now() - progress->last_move)) {
@@ -61,7 +65,7 @@ xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duratio
   }
   co_await both;
   if (const std::optional<error> lost = progress->lost_send) lost->raise();
-  co_await gather(first.close(), second.close());
+  co_await gather(excused(first.close()), excused(second.close()));
   co_return progress->totals;
 }
 

@@ -82,6 +82,20 @@ TEST_CASE("a relay passes a reset on as a reset") {
   });
 }
 
+TEST_CASE("a relay whose two peers are lost at once fails, and logs nothing") {
+  const captured_log log;
+  {
+    const test_loop own;
+    const auto [client, inbound] = make_pipe();
+    const auto [outbound, server] = make_pipe();
+    client.abort();
+    server.abort();
+    run_queued();
+    CHECK(fault(relay(inbound, outbound)) == "io");
+  }
+  CHECK(log.lines.empty());
+}
+
 TEST_CASE("traffic in either direction keeps a relay from being idle") {
   test_loop own;
   const auto [client, inbound] = make_pipe();

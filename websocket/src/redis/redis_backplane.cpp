@@ -5,6 +5,7 @@
 #include <xfuture/core.hpp>
 #include <xfuture/websocket/redis.hpp>
 
+#include "core/internal/excused.hpp"
 #include "net/internal/address_text.hpp"
 #include "websocket/internal/backplane.hpp"
 #include "websocket/internal/random.hpp"
@@ -89,8 +90,9 @@ class redis_backplane final : public backplane {
     redis_link in = co_await redis_link::open(options_);
     redis_link out = co_await redis_link::open(options_);
     has_work_.set();
-    co_await xf::gather(in.listen([this](const std::vector<std::string_view>& words) { on_list(words); }),
-                        out.listen({}), send_work(in, out), send_pings(in, out));
+    using xf::detail::excused;
+    co_await xf::gather(excused(in.listen([this](const std::vector<std::string_view>& words) { on_list(words); })),
+                        excused(out.listen({})), excused(send_work(in, out)), excused(send_pings(in, out)));
   }
 
   xfuture<void> send_work(const redis_link& in, const redis_link& out) {

@@ -84,6 +84,7 @@ class state_base : public cancel_node {
   }
   /// Why a complete state has no value to read. From then on the failure counts as seen.
   error read_error() noexcept;
+  void excuse_failure() noexcept { error_seen_.store(true, std::memory_order_relaxed); }
   [[noreturn]] void raise();
 
   /// Notes that something on `loop` waits for this future and decides whether to cancel it.
