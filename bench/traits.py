@@ -71,8 +71,7 @@ class Bench:
                 a, b = (partial(self.load.measure, server, XFUTURE.path, case) for case in (more, less))
                 yield report.Row("growth", more.name, less.name, report.in_turns(a, b, self.pairs))
         yield compare(self.servers, self.load, Case("growth"), self._routes(1000), self._routes(10), self.pairs)
-        for crowd, _ in GROWTH[:2]:
-            yield compare(self.servers, self.load, crowd, XFUTURE, self.rivals[0], self.pairs)
+        yield compare(self.servers, self.load, GROWTH[0][0], XFUTURE, self.rivals[0], self.pairs)
 
     def _routes(self, count: int) -> Contender:
         file = self.scratch / f"{count}.json"
