@@ -1,4 +1,4 @@
-// Upgrades and CONNECT over HTTP/1.
+// Upgrades and CONNECT.
 #include "tests/http/site.hpp"
 
 namespace xf::http::test {
@@ -100,6 +100,44 @@ TEST_CASE("a tunnel counts as a connection, hears of a shutdown, and is cancelle
   ended.wait();
   CHECK_FALSE(events.empty());
   CHECK(events.take() == "cancelled");
+}
+
+TEST_CASE("a tunnel that still waits for its response's producer at a shutdown's deadline never begins") {
+  journal events;
+  const auto [release, released] = make_promise<void>();
+  const auto slow_to_stop = [&events, &gate = released](body_writer out) -> xfuture<void> {
+    co_await out.write("unsent");
+    co_await settle(wait_for_cancel(events));
+    co_await shield(gate);
+  };
+  const protocol spoken = each_protocol();
+  const site server(spoken, [&](request) -> xfuture<response> {
+    response given(200, body::from_writer(slow_to_stop));
+    co_await given.body().read();
+    given.on_finished([&](const send_report& report) { events.put(report.failure ? "failed" : "finished"); });
+    co_return std::move(given).with_tunnel([&](const net::stream&) {
+      events.put("begun");
+      return resolved();
+    });
+  });
+  std::optional<wire> first;
+  std::optional<h2_wire> second;
+  if (is_http2(spoken)) {
+    second.emplace(server.connect_http2());
+    second->read_head(second->open({{":method", "CONNECT"}, {":authority", "a:443"}}, false));
+  } else {
+    first.emplace(server.connect()).send(request_text("CONNECT a:443"));
+  }
+  CHECK(events.take() == "waiting");
+  CHECK(events.take() == "cancelled");
+
+  const xfuture<void> ended = server.server->shutdown(clock::never);
+  ended.cancel();
+  server.catch_up();
+  server.catch_up();
+  release.resolve();
+  ended.wait();
+  CHECK(events.take() == "failed");
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ class running_tunnel final : public connection, private watch, private xf::detai
         agreed_(std::move(agreed)) {}
 
   void start() noexcept {
+    if (owner_.aborted()) return conclude(xf::error::cancelled());
     xf::detail::this_thread.refill_budget();
     try {
       awaited_ = agreed_.run->start(stream_);

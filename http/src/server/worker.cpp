@@ -43,6 +43,7 @@ xfuture<void> worker::run(handler app, any_future drain_signal) {
   if (connections_.empty()) emptied_.promise.resolve();
 
   co_await xf::settle(emptied);
+  aborted_ = true;
   for (connection& each : connections_) each.abort();
   co_await xf::settle(emptied_.future);
   app_.reset();

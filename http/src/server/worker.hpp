@@ -60,6 +60,8 @@ class alignas(64) worker {
   const handler& app() const noexcept { return *app_; }
   const h1::request_limits& head_limits() const noexcept { return head_limits_; }
   bool draining() const noexcept { return draining_; }
+  /// Whether its connections have been aborted. Nothing would cancel what begins after that.
+  bool aborted() const noexcept { return aborted_; }
   token drain_notice() const noexcept { return drain_notice_.token(); }
   /// Takes in and counts something that outlives the exchange which began it.
   void add(connection& begun) noexcept {
@@ -87,6 +89,7 @@ class alignas(64) worker {
   token_source drain_notice_;
   promise_and_future<void> emptied_ = make_promise<void>();
   bool draining_ = false;
+  bool aborted_ = false;
   std::atomic<std::size_t> load_{0};
 };
 
