@@ -1,4 +1,6 @@
 // The client against a peer that writes HTTP/1 by hand.
+#include <sstream>
+
 #include <xfuture/tls.hpp>
 
 #include "tests/client/rig.hpp"
@@ -30,6 +32,29 @@ TEST_CASE("an answer reads the same wherever it is cut") {
     REQUIRE_FALSE(asked.done());
     peer.send(reply.substr(cut)).get();
     CHECK(asked.get().text() == "abc");
+  }
+  CHECK(rig.dialled.size() == 1);
+}
+
+TEST_CASE("a large chunk keeps its place among small ones, wherever the body is cut") {
+  const std::string large = "the one chunk that is much longer than the others are, with all their framing too";
+  const strings chunks = GENERATE_COPY(strings{large}, strings{"ab", large}, strings{large, "c", "d"});
+  std::ostringstream framed;
+  std::string expected;
+  for (const std::string& chunk : chunks) {
+    framed << std::hex << chunk.size() << "\r\n" << chunk << "\r\n";
+    expected += chunk;
+  }
+  const std::string wire = framed.str() + "0\r\n\r\n";
+  scripted rig;
+  net::stream peer;
+  for (std::size_t cut = 0; cut < wire.size(); ++cut) {
+    const xfuture<response> asked = rig.client.get("/");
+    if (!peer.valid()) peer = rig.accept();
+    scripted::answer(peer, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + wire.substr(0, cut));
+    rig.loop.advance(1ms);
+    peer.send(wire.substr(cut)).get();
+    CHECK(asked.get().text() == expected);
   }
   CHECK(rig.dialled.size() == 1);
 }

@@ -1,5 +1,7 @@
 #include "http/src/client/h1_client_connection.hpp"
 
+#include <new>
+
 #include "http/src/h1/writer.hpp"
 
 namespace xf::http::detail {
@@ -108,21 +110,39 @@ std::optional<incoming_head> h1_client_connection::read_head(bool with_reason) {
   return head;
 }
 
-// The data that came before a fault is given first. The next call meets the fault again.
-incoming_piece h1_client_connection::read_body() {
+// Decodes the input as far as it can, and leaves the step that stopped it in `step`.
+bytes h1_client_connection::take_data(h1::body_step& step) try {
+  const std::string_view input = io_->input();
+  std::string_view rest = input;
+  std::string_view bulk;  // a lone piece that fills most of the input, whose memory it can take over
   xf::detail::byte_buffer joined;
-  h1::body_step step;
   do {
-    const std::size_t available = io_->input().size();
-    step = decoder_.step(io_->input());
-    if (available != 0 && step.data.size() == available && joined.empty()) {
-      return {io_->take(available), decoder_.done()};
+    step = decoder_.step(rest);
+    rest.remove_prefix(step.consumed);
+    if (joined.empty() && step.data.size() > input.size() / 2) {
+      bulk = step.data;
+    } else if (!step.data.empty()) {
+      joined.append(std::exchange(bulk, {}));
+      joined.append(step.data);
     }
-    joined.append(step.data);
-    io_->consume(step.consumed);
   } while (step.event == h1::body_event::data);
 
-  if (!joined.empty() || decoder_.done()) return {joined.take(), decoder_.done()};
+  const std::size_t used = input.size() - rest.size();
+  if (!bulk.empty()) {
+    const auto offset = static_cast<std::size_t>(bulk.data() - input.data());
+    return io_->take(used).slice(offset, bulk.size());
+  }
+  io_->consume(used);
+  return joined.take();
+} catch (const std::bad_alloc&) {
+  keep_alive_ = false;  // the decoder has run ahead of the input
+  throw;
+}
+
+// The data that came before a fault is given first. The next call meets the fault again.
+incoming_piece h1_client_connection::read_body() {
+  h1::body_step step;
+  if (bytes data = take_data(step); !data.empty() || decoder_.done()) return {std::move(data), decoder_.done()};
   if (step.event == h1::body_event::refused) {
     throw exception(error_kind::protocol, "the body is malformed", step.reason);
   }

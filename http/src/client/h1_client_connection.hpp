@@ -36,6 +36,7 @@ class h1_client_connection final : public client_connection,
 
   void on_stream_event() noexcept override;
 
+  bytes take_data(h1::body_step& step);
   bool is_whole() noexcept;
   [[noreturn]] void raise_early_end(error_kind kind, std::string_view what) const;
 
