@@ -86,7 +86,8 @@ TEST_CASE("a peer may spend the credits that it has and earns, and not one more"
   CHECK(credits_after(0s) == 12);
 }
 
-TEST_CASE("a thousand resets are no flood") {
+TEST_CASE("a thousand resets are no flood, and then only 33 a second are allowed") {
+  const auto start = std::chrono::steady_clock::now();
   const site server(protocol::http2, testbed::routes());
   h2_wire client = server.connect_http2();
   for (int count = 1; count <= 1000; ++count) {
@@ -94,6 +95,33 @@ TEST_CASE("a thousand resets are no flood") {
     if (count % 100 == 0) REQUIRE(client.ping());
   }
   CHECK(client.read_answer(client.get("/plaintext")).summary() == hello);
+
+  // nghttp2 adds to the allowance whenever the real clock begins a second.
+  for (int more = 0; !client.goaway; ++more) {
+    REQUIRE(more <= 33 * std::chrono::ceil<std::chrono::seconds>(std::chrono::steady_clock::now() - start).count());
+    client.reset(client.get("/delay/1000000"));
+    client.ping();
+  }
+}
+
+TEST_CASE("a head may have a CONTINUATION frame for each 16 KiB of its limit and eight more, and no other") {
+  const auto [max_head, allowed] = GENERATE(table<std::size_t, int>({{32768, 10}, {65536, 12}}));
+  const site server(protocol::http2, testbed::routes(), {.max_head = max_head});
+  h2_wire client = server.connect_http2();
+  const auto get_in_pieces = [&](int continuations) {
+    const std::int32_t id = client.next_id();
+    std::string frames =
+        frame(NGHTTP2_HEADERS, NGHTTP2_FLAG_END_STREAM, id, packed_fields(request_fields("GET", "/plaintext")));
+    for (int left = continuations; left > 0; --left) {
+      frames += frame(NGHTTP2_CONTINUATION, left == 1 ? NGHTTP2_FLAG_END_HEADERS : 0, id, packed_field("x", "y"));
+    }
+    client.connection().send(frames);
+    return id;
+  };
+  CHECK(client.read_answer(get_in_pieces(allowed)).summary() == hello);
+  get_in_pieces(allowed + 1);
+  REQUIRE_FALSE(client.ping());
+  CHECK(client.await_goaway() == calm);
 }
 
 TEST_CASE("frames that go with real work are no flood") {

@@ -177,6 +177,29 @@ TEST_CASE("the windows of one connection's streams grow only so far together") {
   CHECK(open <= (std::int64_t{16} << 20) + (8 * first_window));
 }
 
+TEST_CASE("a window grows to 4 MiB, until the connection's windows have grown by 16 MiB") {
+  mailbox<request> kept;
+  const site server(protocol::http2, keeping(kept));
+  h2_wire client = server.connect_http2();
+  const std::string piece(16384, 'x');
+  const std::int64_t full = 4 << 20;
+  std::vector<request> held;
+  for (const std::int64_t expected : {full, full, full, full, 5 * first_window, first_window}) {
+    const std::int32_t id = post(client, "/");
+    body& content = held.emplace_back(kept.take()).body();
+    std::int64_t widest = 0;
+    for (std::size_t sent = 0; sent < 6 * mebibyte; sent += piece.size()) {
+      client.write(id, piece);
+      for (std::size_t taken = 0; taken < piece.size();) taken += content.read().get().value().size();
+      client.ping();
+      widest = std::max(widest, client[id].window);
+    }
+    // An update may go out while part of a piece is still unread.
+    CHECK(widest > expected - std::ssize(piece));
+    CHECK(widest <= expected);
+  }
+}
+
 TEST_CASE("a dropped body is discarded if it is small, and otherwise the client is asked to stop") {
   const site server(each_http2(), testbed::routes());
   h2_wire client = server.connect_http2();

@@ -332,6 +332,17 @@ TEST_CASE("a refused dial names the address and leaves no descriptor") {
   CHECK(open_descriptors() == before);
 }
 
+TEST_CASE("the system holds a backlog of connections and one more, and the next dial waits") {
+  const loop own;
+  const listener server = listen(either_family(), {.backlog = 3});
+  std::array<stream, 4> held;
+  for (stream& each : held) each = value(dial(server.local()));
+  const auto next = dial(server.local());
+  CHECK(stays_pending(next));
+  next.cancel();
+  CHECK(outcome(next) == cancelled);
+}
+
 TEST_CASE("a dial that gets no answer can be cancelled, times out, or goes through later") {
   const loop own;
   const listener server = listen(either_family(), {.backlog = 0});

@@ -211,6 +211,15 @@ TEST_CASE("a silent name server is asked again, and then the next one") {
   CHECK(fault(deaf.receive()) == "none");
 }
 
+TEST_CASE("a lookup does not give up before each attempt has had its time") {
+  const loop own;
+  dns_server silent;
+  silent.held_types = {"A", "AAAA"};
+  const clock::time_point start = clock::now();
+  CHECK(fault(silent.resolver({.timeout = 50ms, .attempts = 2}).lookup("a.test")) == "timeout");
+  CHECK(clock::now() - start >= 100ms);
+}
+
 TEST_CASE("a large answer comes over TCP, and only so many of its addresses are kept") {
   const loop own;
   dns_server server;

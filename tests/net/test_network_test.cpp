@@ -179,6 +179,19 @@ TEST_CASE("a dial to a full backlog goes through once there is room, or ends clo
   CHECK(s.network.open_ends() == 0);
 }
 
+TEST_CASE("queued and waiting sends may fill max_unsent exactly") {
+  const scene s;
+  const stream client = value(dial(remote, {.stream = {.high_water = 1000, .max_unsent = 10'000}}));
+  const stream accepted = value(s.server.accept());
+  const std::array ahead = {client.send(pattern(1000)), client.send(pattern(1000))};
+  // The second waits, and so counts 256 bytes extra.
+  const auto over = client.send(pattern(7745));
+  const auto exact = client.send(pattern(7744));
+  CHECK(fault(over) == "again");
+  CHECK(fault(accepted.receive_exactly(9744)) == "none");
+  for (const auto& each : {ahead[0], ahead[1], exact}) CHECK(fault(each) == "none");
+}
+
 TEST_CASE("a reset of an address fails both ends of its connections, and no other") {
   scene s;
   const auto [client, accepted] = s.connect();

@@ -138,6 +138,27 @@ TEST_CASE("the subscribers of a loop that has stalled cost bounded memory") {
   link.near.abort();
 }
 
+TEST_CASE("a loop that has stalled misses no message until 64 MiB are waiting for it") {
+  runtime workers(1);
+  const hub topics;
+  const pairing link = workers.spawn([] { return pairing(); }).get();
+  const subscription membership = topics.subscribe("a", link.near);
+  const bool is_over = GENERATE(false, true);
+  const std::size_t size = (std::size_t{64} << 20) - (is_over ? 0 : 1024);  // a message counts a little extra
+  std::barrier line(2);
+  workers.at(0).execute([&] {
+    line.arrive_and_wait();
+    line.arrive_and_wait();
+  });
+  line.arrive_and_wait();
+  topics.publish("a", message::binary(std::string(size, 'x')));
+  topics.publish("a", message::text("next"));
+  line.arrive_and_wait();
+  CHECK(link.read()->payload.size() == size);
+  CHECK(link.next() == (is_over ? "close 1008 the subscriber fell too far behind" : "text next"));
+  link.near.abort();
+}
+
 TEST_CASE("subscribers on every loop see all publishers' messages in one order, while others come and go") {
   runtime workers(2);
   const hub topics;

@@ -61,6 +61,22 @@ TEST_CASE("a message that would pass max_queued does not go to Redis, and the lo
   CHECK(log.lines == strings{"messages that passed max_queued did not go to Redis: 1"});
 }
 
+TEST_CASE("Redis has its timeout to take a connection, and half as long again to say something") {
+  test_loop own;
+  const net::test_network network;
+  const net::listener redis = net::listen("192.0.2.1:6379", {.backlog = 1});
+  const redis_options options{.address = redis.local().text(), .timeout = 10s};
+  const xfuture<detail::redis_link> unanswered = detail::redis_link::open(options);
+  const xfuture<detail::redis_link> untaken = detail::redis_link::open(options);
+  for (const auto& [opening, wait] : {std::pair(untaken, 9990ms), std::pair(unanswered, 4980ms)}) {
+    own.advance(wait);
+    CHECK_FALSE(opening.done());
+    own.advance(20ms);
+    REQUIRE(opening.done());
+    CHECK(error_kind_of(opening) == "timeout");
+  }
+}
+
 TEST_CASE("a list that Redis would never send is refused before room is made for it") {
   const loop own;
   const net::listener redis = net::listen("127.0.0.1:0");

@@ -153,6 +153,17 @@ TEST_CASE("sends to a peer that takes nothing wait, can be withdrawn, and are re
   closing.get();
 }
 
+TEST_CASE("waiting messages may fill max_unsent exactly, and each counts 256 bytes extra") {
+  const test_loop loop;
+  const pairing link(role::server, no_pings);
+  const xfuture<void> first = fill(link.near);
+  const std::size_t room = (std::size_t{16} << 20) - (large.size() + 256) - 256;
+  CHECK(error_kind_of(link.near.send_binary(std::string(room + 1, 'x'))) == "again");
+  const xfuture<void> exact = link.near.send_binary(std::string(room, 'x'));
+  while (link.read().value().payload.size() != room) continue;
+  for (const auto& each : {first, exact}) CHECK(error_kind_of(each) == "none");
+}
+
 TEST_CASE("a peer that pings and never reads is owed only the last pong") {
   test_loop loop;
   const pairing link(role::server, no_pings);
