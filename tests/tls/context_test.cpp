@@ -385,6 +385,17 @@ TEST_CASE("a reload changes the certificate for new handshakes, and keeps the ol
   exchange(earlier.client.get(), earlier.server.get());
 }
 
+TEST_CASE("two workers may be the first to use a context at the same time") {
+  const runtime workers(2);
+  const server_context server = server_context::self_signed();
+  for (int round = 0; round < 100; ++round) {
+    const connect_options client = asking_for("localhost", client_context({.ca_pem = server.certificate_pem()}));
+    const auto first_use = [&] { return visit(server, client); };
+    const std::array visits = {workers.at(0).spawn(first_use), workers.at(1).spawn(first_use)};
+    for (const auto& each : visits) CHECK(fault(each) == "none");
+  }
+}
+
 TEST_CASE("workers shake hands while another thread reloads") {
   const runtime workers(2);
   const server_context server = server_of();

@@ -83,6 +83,8 @@ std::vector<owned_certificate> read_certificates(const pem_source& source, std::
     refuse(operation, "certificate " + std::to_string(found.size() + 1) + " in it is damaged or cut short");
   }
   if (found.empty()) refuse(operation, "it holds no certificate");
+  // OpenSSL decodes extensions at their first use, and threads would race to be first. This makes it do so now.
+  for (const owned_certificate& each : found) X509_check_purpose(each.get(), -1, 0);
   ERR_clear_error();
   return found;
 }
