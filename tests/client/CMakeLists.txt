@@ -7,3 +7,9 @@ xfuture_use_http_libraries(http_client_test)
 
 xfuture_script_test(xfetch.beside_curl test_beside_curl.py)
 xfuture_script_test(xfetch.programs test_programs.py)
+
+file(GLOB parts CONFIGURE_DEPENDS *.cmake)
+list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

@@ -7,3 +7,9 @@ xfuture_script_test(xfserve.reload test_reload.py EACH_DRIVER)
 
 xfuture_use_python_with(jsonschema)
 xfuture_script_test(xfserve.schema test_schema.py)
+
+file(GLOB parts CONFIGURE_DEPENDS *.cmake)
+list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

@@ -37,3 +37,9 @@ xfuture_test(http_content_test
 
 xfuture_command_test(wrong_signatures COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DSOURCE=${PROJECT_SOURCE_DIR}
                                               -P ${CMAKE_CURRENT_SOURCE_DIR}/wrong_signatures.cmake)
+
+file(GLOB parts CONFIGURE_DEPENDS *.cmake)
+list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

@@ -11,3 +11,9 @@ xfuture_test(net_test
 target_link_options(net_test PRIVATE LINKER:--wrap=sendto,--wrap=io_uring_queue_init_params)
 
 xfuture_script_test(net_examples test_examples.py EACH_DRIVER)
+
+file(GLOB parts CONFIGURE_DEPENDS *.cmake)
+list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()
