@@ -25,6 +25,8 @@ class backplane {
 
 /// A hub with the backplane that `make` returns for it.
 hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<backplane>(hub_core&)>& make);
+/// Null for a hub that has none.
+backplane* backplane_of(const hub& topics) noexcept;
 /// Publishes in this process alone. Any thread.
 void publish_locally(hub_core& core, std::string_view topic, message news);
 

@@ -130,6 +130,8 @@ hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<b
   return xf::detail::access::make<hub>(std::move(core));
 }
 
+backplane* backplane_of(const hub& topics) noexcept { return xf::detail::access::core_of(topics)->plane.get(); }
+
 void publish_locally(hub_core& core, std::string_view topic, message news) {
   core.publish(topic, std::move(news), hub_core::reach::local);
 }
