@@ -7,6 +7,7 @@
 #include <xfuture/http/response.hpp>
 
 // Errors that carry the status to answer with, in their code. Their messages are fit for the client to see.
+// They are thrown as `http::error`, and so is any error that wraps one.
 namespace xf::http::detail {
 
 xf::error status_error(int status, error_kind kind, std::string_view message) noexcept;

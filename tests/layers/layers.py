@@ -13,7 +13,8 @@ MODULES = ("core", "net", "tls", "http", "websocket", "conf")
 PROGRAMS = ("tools", "examples", "tests/testbed")
 ON_PUBLIC_API_ONLY = ("conf", *PROGRAMS)
 STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/internal/brief_spin.hpp",
-                         "core/internal/ending.hpp", "core/internal/wait_link.hpp")
+                         "core/internal/ending.hpp", "core/internal/raising_category.hpp",
+                         "core/internal/wait_link.hpp")
 
 DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann)[/.]")
 # The public headers that are named for a dependency, and so may include it.

@@ -9,6 +9,8 @@
 #include <string>
 #include <typeinfo>
 
+#include "core/internal/raising_category.hpp"
+
 namespace xf {
 
 struct detail::error_record {
@@ -91,6 +93,16 @@ error_kind kind_of_errno(int number) noexcept {
   }
 }
 
+const detail::raising_category* raiser_of(const error& failure) noexcept {
+  return dynamic_cast<const detail::raising_category*>(&failure.code().category());
+}
+
+// Whether raising its error would throw the same again.
+bool holds_only_its_error(const exception& thrown) noexcept {
+  const detail::raising_category* const raiser = raiser_of(thrown.error());
+  return typeid(thrown) == typeid(exception) || (raiser != nullptr && typeid(thrown) == raiser->raised_type());
+}
+
 std::optional<error> nested_in(const std::exception& thrown) noexcept {
   const auto* nested = dynamic_cast<const std::nested_exception*>(&thrown);
   if (nested == nullptr || !nested->nested_ptr()) return std::nullopt;
@@ -127,7 +139,7 @@ error error::from_exception(const std::exception_ptr& thrown) noexcept {
     std::rethrow_exception(thrown);
   } catch (const exception& own) {
     const error& held = own.error();
-    if (typeid(own) == typeid(exception)) return held;
+    if (holds_only_its_error(own)) return held;
     return error(make_record(held.kind(), "", "", held.code(), &held, thrown));
   } catch (const std::bad_alloc&) {
     return error(&caught_bad_alloc);
@@ -181,6 +193,7 @@ void error::raise() const {
   if (record_ == &caught_bad_alloc) throw std::bad_alloc();
   const auto* counted = as_counted(record_);
   if (counted != nullptr && counted->foreign) std::rethrow_exception(counted->foreign);
+  if (const detail::raising_category* raiser = raiser_of(*this)) raiser->raise(*this);
   throw exception(*this);
 }
 

@@ -4,21 +4,32 @@
 
 #include <xfuture/core/log.hpp>
 
+#include "core/internal/raising_category.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/reason.hpp"
 
 namespace xf::http {
-namespace {
 
-class status_category final : public std::error_category {
+class detail::status_category final : public xf::detail::raising_category {
  public:
   const char* name() const noexcept override { return "http"; }
-  std::string message(int status) const override { return std::string(detail::reason_phrase(status)); }
+  std::string message(int status) const override { return std::string(reason_phrase(status)); }
+  [[noreturn]] void raise(const xf::error& failure) const override { throw http::error(failure); }
+  const std::type_info& raised_type() const noexcept override { return typeid(http::error); }
 };
 
+namespace {
+
 const std::error_category& statuses() noexcept {
-  static const status_category category;
+  static const detail::status_category category;
   return category;
+}
+
+// Wrapping keeps the code, but adds words that are not meant for the client.
+std::string_view message_for_client(const xf::error& failure) noexcept {
+  const xf::error* origin = &failure;
+  while (origin->cause() != nullptr && origin->cause()->code() == failure.code()) origin = origin->cause();
+  return origin->message();
 }
 
 error_kind kind_of(int status) {
@@ -46,7 +57,11 @@ error_kind kind_of(int status) {
 error::error(int status, std::string_view message)
     : exception(detail::status_error(status, kind_of(status), message)) {}
 
-error::operator response() const { return detail::plain_answer(status(), what()); }
+const char* error::what() const noexcept { return message_for_client(exception::error()).data(); }
+
+error::operator response() const { return detail::plain_answer(status(), message_for_client(exception::error())); }
+
+int status_of(const xf::error& failure) noexcept { return detail::chosen_status(failure).value_or(500); }
 
 xf::error detail::status_error(int status, error_kind kind, std::string_view message) noexcept {
   return {kind, "", message.empty() ? reason_phrase(status) : message, std::error_code(status, statuses())};
@@ -67,14 +82,11 @@ std::optional<int> detail::chosen_status(const xf::error& failure) noexcept {
 
 std::optional<response> detail::chosen_answer(const xf::error& failure) {
   if (!chosen_status(failure)) return std::nullopt;
-  // Wrapping keeps the code, but adds words that are not meant for the client.
-  const xf::error* origin = &failure;
-  while (origin->cause() != nullptr && origin->cause()->code() == failure.code()) origin = origin->cause();
-  return plain_answer(failure.code().value(), origin->message());
+  return plain_answer(failure.code().value(), message_for_client(failure));
 }
 
 void detail::log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept {
-  if (chosen_status(failure).value_or(500) >= 500) log(log_level::error, request_line, failure.message());
+  if (status_of(failure) >= 500) log(log_level::error, request_line, failure.message());
 }
 
 response detail::answer_for(const xf::error& failure, std::string_view request_line) {

@@ -1,0 +1,1 @@
+xfuture_test(http_status_error_test SOURCES status_error_test.cpp LINK http_test_site THREADED)
