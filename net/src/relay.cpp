@@ -8,6 +8,7 @@
 #include <xfuture/core/time.hpp>
 
 #include "core/internal/excused.hpp"
+#include "net/internal/filtered_relay.hpp"
 
 namespace xf::net {
 namespace {
@@ -21,7 +22,7 @@ struct relay_progress {
 };
 
 xfuture<void> pump(stream from, stream to, std::shared_ptr<relay_progress> progress,
-                   std::uint64_t relay_totals::* count) {
+                   std::uint64_t relay_totals::* count, detail::relay_filter* filter) {
   for (;;) {
     result<std::optional<bytes>> next = co_await settle(from.receive());
     if (!next) {
@@ -29,9 +30,12 @@ xfuture<void> pump(stream from, stream to, std::shared_ptr<relay_progress> progr
       next.error().raise();
     }
     if (!next->has_value()) break;
-    const std::size_t size = (*next)->size();
+    bytes piece = *std::move(next).value();
+    if (filter != nullptr) piece = filter->pass(std::move(piece));
+    const std::size_t size = piece.size();
     progress->last_move = clock::now();
-    const result<void> sent = co_await settle(to.send(*std::move(next).value()));
+    if (size == 0) continue;
+    const result<void> sent = co_await settle(to.send(std::move(piece)));
     if (sent.state() == future_state::cancelled) confirm_cancel();
     if (!sent) {
       // The other direction goes on, since a peer may answer and leave without reading to the end.
@@ -45,13 +49,14 @@ xfuture<void> pump(stream from, stream to, std::shared_ptr<relay_progress> progr
   if ((co_await settle(to.shutdown_write())).state() == future_state::cancelled) confirm_cancel();
 }
 
-xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duration idle_timeout) {
+xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duration idle_timeout,
+                                     detail::relay_filter* backward) {
   if (idle_timeout <= clock::duration::zero()) {
     throw exception(error_kind::argument, "relay", "idle_timeout is not positive");
   }
   const auto progress = std::make_shared<relay_progress>();
-  const xfuture<void> both = gather(excused(pump(first, second, progress, &relay_totals::forward)),
-                                    excused(pump(second, first, progress, &relay_totals::backward)));
+  const xfuture<void> both = gather(excused(pump(first, second, progress, &relay_totals::forward, nullptr)),
+                                    excused(pump(second, first, progress, &relay_totals::backward, backward)));
   wait_status status = wait_status::timeout;
   for (auto left = idle_timeout; status == wait_status::timeout && left > clock::duration::zero();
        left = idle_timeout - (clock::now() - progress->last_move)) {
@@ -72,8 +77,13 @@ xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duratio
 }  // namespace
 
 xfuture<relay_totals> relay(stream first, stream second, relay_options options) {
+  return detail::filtered_relay(std::move(first), std::move(second), options, nullptr);
+}
+
+xfuture<relay_totals> detail::filtered_relay(stream first, stream second, relay_options options,
+                                             relay_filter* backward) {
   if (first.valid() && first == second) throw exception(error_kind::argument, "relay", "the two streams are the same");
-  const result<relay_totals> outcome = co_await settle(pump_both_ways(first, second, options.idle_timeout));
+  const result<relay_totals> outcome = co_await settle(pump_both_ways(first, second, options.idle_timeout, backward));
   if (!outcome) {
     first.abort();
     second.abort();

@@ -1,13 +1,12 @@
 #include "http/src/proxy/answer.hpp"
 
-#include <xfuture/core/continuation.hpp>
 #include <xfuture/core/log.hpp>
-#include <xfuture/net/relay.hpp>
 
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/proxy/forwarding.hpp"
+#include "http/src/proxy/relaying_tunnel.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -44,9 +43,10 @@ response tunnel_to_upstream(response answer, std::string_view protocol, load_sha
   }
   headers fields = forwarded_fields(answer);
   fields.add("Upgrade", *answer.header("upgrade"));
-  return response(101, std::move(fields), {}).with_tunnel([far, timeout, kept = std::move(share)](net::stream near) {
-    return net::relay(std::move(near), far, {.idle_timeout = timeout}).then([](net::relay_totals) {});
-  });
+  response switched(101, std::move(fields), {});
+  access::tunnel_of(switched) =
+      relaying_tunnel(std::move(far), equals_ignoring_case(protocol, "websocket"), timeout, std::move(share));
+  return switched;
 }
 
 }  // namespace
