@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include <xfuture/http/handler.hpp>
+#include <xfuture/http/router.hpp>
 #include <xfuture/net/stream.hpp>
 
 #include "http/internal/body_source.hpp"
@@ -20,6 +20,16 @@ struct request_data : xf::detail::pooled {
 
   /// Copies both. Returns false if the path has a malformed escape or a NUL.
   bool set_line(std::string_view new_method, std::string_view new_target);
+  /// The request is being passed on. If a pin is held, what it has given out so far must outlast later changes.
+  void lend() noexcept;
+  /// Leaves `part` as it is, but in other memory, and keeps the memory that views may point into.
+  template <class Part>
+  void detach_views(Part& part) {
+    Part copy = part;
+    keep(new typed_slot<Part>(std::move(part)));
+    part = std::move(copy);
+  }
+  void keep(slot* replaced) noexcept { replaced->next = std::exchange(retired, replaced); }
   template <class ServerOptions>
   void take_limits(const ServerOptions& options) noexcept {
     max_json_depth = options.max_json_depth;
@@ -37,6 +47,9 @@ struct request_data : xf::detail::pooled {
 
   xf::detail::byte_buffer route;
   bool route_matched = false;  // false while `route` holds only the prefixes of the mounts above a router that missed
+  bool path_evades_route = false;  // a router has found a reading of the path that it would treat differently
+  bool fields_are_lent = false;
+  bool route_is_lent = false;
   bool is_http2 = false;
   std::uint8_t minor_version = 1;  // of HTTP/1
   std::size_t max_json_depth = 128;
@@ -49,6 +62,8 @@ struct request_data : xf::detail::pooled {
   net::stream connection;
   token draining;
   slot* slots = nullptr;
+  slot* retired = nullptr;      // what was replaced while it was lent
+  xf::detail::use_count users;  // the request, and its pins
 };
 
 /// The library's own way into its messages.
@@ -58,6 +73,9 @@ struct access {
 
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
   static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
+  static bool has_sequel(const response& message) noexcept {
+    return message.tunnel_ != nullptr || !message.hooks_.empty();
+  }
   static void set_source(response& message, const bytes& url, version_code version) noexcept {
     message.url_ = url;
     message.version_ = version;
@@ -81,6 +99,9 @@ struct access {
     content.from_client_ = true;
   }
 };
+
+/// Whether `rest` would give the request to a health check or to the metrics page, through any mounted routers.
+bool leads_to_probe(const next& rest, const request& incoming);
 
 inline handler_core& core_of(const handler& handle) noexcept { return *xf::detail::access::core_of(handle); }
 

@@ -17,7 +17,7 @@ xfuture_test(http2_server_test
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_proxy_test
-  SOURCES proxy_balance_test.cpp proxy_h2_test.cpp proxy_test.cpp
+  SOURCES path_guard_test.cpp proxy_balance_test.cpp proxy_drain_test.cpp proxy_h2_test.cpp proxy_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test
@@ -26,7 +26,7 @@ xfuture_test(http_resource_test
 
 xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::http)
 
-xfuture_test(http_service_test SOURCES middleware_test.cpp operations_test.cpp LINK http_test_site THREADED)
+xfuture_test(http_service_test SOURCES lifetime_test.cpp middleware_test.cpp operations_test.cpp LINK http_test_site THREADED)
 
 # A stall is reported only where no other thread runs, so this is a program of its own.
 xfuture_test(http_timeout_test SOURCES timeout_test.cpp LINK http_test_site)

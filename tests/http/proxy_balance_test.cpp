@@ -4,6 +4,7 @@
 #include <array>
 
 #include <xfuture/core/test_loop.hpp>
+#include <xfuture/net/test_network.hpp>
 
 #include "core/internal/loop_core.hpp"
 #include "tests/http/scripted_upstream.hpp"
@@ -80,6 +81,59 @@ TEST_CASE("after its pause, one request finds out whether an upstream is back") 
   gate.resolve();
   CHECK(text_of(std::move(probe)) == "back");
   CHECK(text_of(ask()) == "back");
+}
+
+/// Two upstreams on virtual time, which answer with their names. Neither ever answers "/slow".
+struct two_upstreams {
+  handler named(const std::string& name) {
+    return [this, name](request req) -> xfuture<response> {
+      if (req.path() == "/slow" || name == hung) co_await sleep(24h);
+      co_return text(name);
+    };
+  }
+  /// The names of those who answered, with a dash for each 504.
+  std::string ask(int times, std::string_view target = "/") const {
+    std::string all;
+    for (int count = 0; count < times; ++count) {
+      response answer = forward(request("GET", target)).get();
+      all += answer.status() == 504 ? "-" : answer.body().read_all().get().text();
+    }
+    return all;
+  }
+
+  captured_log log;
+  test_loop own;
+  net::test_network network;
+  std::string hung;
+  server a{named("a"), {.listen = "127.0.0.1:1"}};
+  server b{named("b"), {.listen = "127.0.0.1:2"}};
+  handler forward = proxy({.upstreams = {"http://127.0.0.1:1", "http://127.0.0.1:2"}});
+};
+
+TEST_CASE("one slow endpoint pauses no upstream") {
+  two_upstreams both;
+  CHECK(both.ask(1, "/slow") == "-");
+  CHECK(both.ask(5) == "babab");
+  CHECK(both.ask(10, "/slow") == "----------");
+  CHECK(both.ask(4) == "abab");
+
+  std::vector<xfuture<response>> slow;
+  for (int count = 0; count < 10; ++count) {
+    slow.push_back(both.forward(request("GET", "/slow")));
+    CHECK(both.ask(1) == "b");
+  }
+  CHECK(both.ask(2) == "ab");
+  for (const xfuture<response>& each : slow) CHECK(each.get().status() == 504);
+  CHECK(both.ask(4) == "abab");
+}
+
+TEST_CASE("an upstream that answers nothing, while another does, is paused") {
+  two_upstreams both;
+  both.hung = "a";
+  CHECK(both.ask(10) == "-b-b-bbbbb");
+  both.hung = "";
+  both.own.advance(10s);
+  CHECK(both.ask(4) == "abab");
 }
 
 TEST_CASE("the upstream with the fewest requests gets the next, and a body counts until its end") {

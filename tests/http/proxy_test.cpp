@@ -47,6 +47,7 @@ TEST_CASE("the proxy keeps the bytes of the path and the query, less a mount's p
       {"/%61pi%20v1", "/"},
       {"/api%20v1?y", "/?y"},
       {"/api%20v1//other.test/x", "//other.test/x"},
+      {"/a/../b", "/a/../b"},
       {"/a..b/..c/c..", "/a..b/..c/c.."},
       {"http://b:81?y", "/?y"}};
   for (const auto& [sent, seen] : cases) {
@@ -54,12 +55,8 @@ TEST_CASE("the proxy keeps the bytes of the path and the query, less a mount's p
   }
   CHECK(contains(both.head_for(request_text("GET http://b:81/x")), "\r\nHost: b:81\r\n"));
 
-  for (const std::string climbing : {"/../x", "/a/..", "/a/%2e%2E%2fx", "/..;/x", "/a%5c..%5cx"}) {
-    if (base.empty()) {
-      CHECK(first_line(both.head_for(request_text("GET " + climbing))) == "GET " + climbing + " HTTP/1.1");
-    } else {
-      CHECK(both.front.get(climbing).status == 400);
-    }
+  for (const std::string climbing : {"/../x", "/a/../..", "/a/%2e%2E%2f../x", "/..;/x", "/a%5c..%5c..%5cx"}) {
+    CHECK(both.front.get(climbing).status == 400);
   }
 }
 

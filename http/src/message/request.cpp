@@ -16,6 +16,13 @@ namespace detail {
 
 request_data::~request_data() {
   while (slots != nullptr) delete std::exchange(slots, slots->next);
+  while (retired != nullptr) delete std::exchange(retired, retired->next);
+}
+
+void request_data::lend() noexcept {
+  if (users.alone()) return;
+  fields_are_lent = route_is_lent = true;
+  for (slot* each = slots; each != nullptr; each = each->next) each->is_lent = true;
 }
 
 bool request_data::set_line(std::string_view new_method, std::string_view new_target) {
@@ -33,7 +40,21 @@ bool request_data::set_line(std::string_view new_method, std::string_view new_ta
   return decoded.has_value();
 }
 
-void destroy(request_data* data) noexcept { delete data; }
+// A pin keeps only what can be looked at. Dropping the body or the connection has effects, which must not wait.
+void destroy(request_data* data) noexcept {
+  if (data->users.alone()) return delete data;
+  data->content = {};
+  data->connection = {};
+  release(*data);
+}
+
+void retain(request_data& data) noexcept { data.users.add(); }
+
+void release(request_data& data) noexcept {
+  if (data.users.alone() || data.users.drop()) delete &data;
+}
+
+request_pin pin(const request& incoming) { return request_pin(&access::data_of(incoming)); }
 
 void refuse_missing_slot() {
   throw exception(error_kind::state, "request::get", "no value of that type has been set: is its middleware in use?");
@@ -127,7 +148,12 @@ std::vector<std::pair<std::string, std::string>> request::queries() const {
   return all;
 }
 
-headers& request::headers() { return data().fields; }
+headers& request::headers() {
+  if (data().fields_are_lent) data_->detach_views(data_->fields);
+  data_->fields_are_lent = false;
+  return data_->fields;
+}
+
 const headers& request::headers() const { return data().fields; }
 
 std::optional<std::string_view> request::cookie(std::string_view name) const {
@@ -156,9 +182,10 @@ void request::add_slot(detail::slot* adopted) {
   std::unique_ptr<detail::slot> added(adopted);
   detail::slot** place = &data().slots;
   while (*place != nullptr && (*place)->key != added->key) place = &(*place)->next;
-  const std::unique_ptr<detail::slot> replaced(*place);
+  std::unique_ptr<detail::slot> replaced(*place);
   if (replaced != nullptr) added->next = replaced->next;
   *place = added.release();
+  if (replaced != nullptr && replaced->is_lent) data_->keep(replaced.release());
 }
 
 detail::slot* request::find_slot(const void* key) const {

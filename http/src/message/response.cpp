@@ -14,18 +14,29 @@ namespace xf::http {
 struct detail::finish_hooks::hook : xf::detail::pooled {
   unique_function<void(const send_report&)> callback;
   hook* earlier;
+  counted<handler_core> kept;  // in place of a callback; those that have one come first
 };
 
 void detail::finish_hooks::add(unique_function<void(const send_report&)> callback) {
   if (!callback) refuse_empty_callable("on_finished");
-  last_ = new hook{{}, std::move(callback), last_};
+  last_ = new hook{{}, std::move(callback), last_, {}};
 }
+
+void detail::finish_hooks::keep(handler_core& maker) {
+  hook** end = &last_;
+  for (; *end != nullptr; end = &(*end)->earlier) {
+    if ((*end)->kept.get() == &maker) return;
+  }
+  *end = new hook{{}, {}, nullptr, counted<handler_core>(&maker)};
+}
+
+bool detail::finish_hooks::only_keeps() const noexcept { return !last_->callback; }
 
 void detail::finish_hooks::run(const send_report& report) noexcept {
   while (last_ != nullptr) {
     const std::unique_ptr<hook> due(std::exchange(last_, last_->earlier));
     try {
-      due->callback(report);
+      if (due->callback) due->callback(report);
     } catch (...) {
       log(log_level::error, "a response's on_finished callback threw", xf::detail::current_error().message());
     }
@@ -33,6 +44,7 @@ void detail::finish_hooks::run(const send_report& report) noexcept {
 }
 
 void detail::finish_hooks::run_unsent() noexcept {
+  if (only_keeps()) return run({});
   run({.failure = xf::error(error_kind::closed, "send a response", "it was dropped unsent")});
 }
 

@@ -17,6 +17,12 @@ inline std::string_view take_segment(std::string_view& path) noexcept {
   return {first, last};
 }
 
+/// `path` without as many segments as `prefix` has.
+inline std::string_view drop_segments(std::string_view path, std::string_view prefix) noexcept {
+  for (auto count = std::ranges::count(prefix, '/'); count != 0; --count) take_segment(path);
+  return path;
+}
+
 enum class segment_kind : std::uint8_t { literal, parameter, rest };
 
 struct pattern_segment {

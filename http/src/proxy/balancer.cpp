@@ -9,6 +9,7 @@ namespace xf::http::detail {
 namespace {
 
 constexpr std::size_t most_idle_upstream_connections = 1024;
+constexpr unsigned failures_of_an_outage = 3;
 constexpr clock::time_point healthy{};
 
 client client_for(const std::string& target, const proxy_options& options) {
@@ -31,7 +32,8 @@ client client_for(const std::string& target, const proxy_options& options) {
       return net::dial(path, dialling);
     };
   } else if (!is_absolute_target(target)) {
-    throw exception(error_kind::argument, "upstream \"" + target + '"',
+    const std::string without_password = target.substr(target.rfind('@') + 1);
+    throw exception(error_kind::argument, "upstream \"" + without_password + '"',
                     "it does not start with http://, https:// or unix:");
   }
   return client(made);
@@ -41,7 +43,6 @@ client client_for(const std::string& target, const proxy_options& options) {
 
 upstream::upstream(const std::string& target, const proxy_options& options)
     : sender(client_for(target, options)),
-      has_path(split_target(target).path.size() > 1),
       in_flight(options.balance == balancing::fewest_in_flight ? std::make_shared<std::atomic<std::size_t>>(0)
                                                                : nullptr) {}
 
@@ -52,8 +53,7 @@ load_share upstream::take_share() const noexcept {
 
 balancer::balancer(proxy_options options) : failure_pause_(options.failure_pause) {
   if (!options.tls) options.tls.emplace();
-  for (const std::string& target : options.upstreams)
-    any_has_path_ |= upstreams_.emplace_back(target, options).has_path;
+  for (const std::string& target : options.upstreams) upstreams_.emplace_back(target, options);
 }
 
 upstream& balancer::choose(const std::vector<const upstream*>& tried) noexcept {
@@ -77,18 +77,32 @@ upstream& balancer::choose(const std::vector<const upstream*>& tried) noexcept {
   // After a pause one request finds out whether it is back, while the others still skip it.
   upstream& chosen = upstreams_[best % size()];
   if (const auto until = chosen.paused_until.load(std::memory_order_relaxed); until != healthy && until <= now) {
-    note_failure(chosen);
+    note_outage(chosen);
   }
   return chosen;
 }
 
-void balancer::note_success(upstream& chosen) noexcept {
+void balancer::note_success(upstream& chosen) const noexcept {
+  if (size() == 1) return;
+  chosen.answers.fetch_add(1, std::memory_order_relaxed);
+  chosen.failures_in_a_row.store(0, std::memory_order_relaxed);
   if (chosen.paused_until.load(std::memory_order_relaxed) == healthy) return;
   chosen.paused_until.store(healthy, std::memory_order_relaxed);
 }
 
-bool balancer::note_failure(upstream& chosen) const noexcept {
+bool balancer::note_outage(upstream& chosen) const noexcept {
   return chosen.paused_until.exchange(clock::after(failure_pause_), std::memory_order_relaxed) == healthy;
+}
+
+// The upstream itself is at fault only if it answers nothing at all, while another does.
+void balancer::note_failed_request(upstream& chosen, std::uint64_t answers_before) const noexcept {
+  if (chosen.answers.load(std::memory_order_relaxed) != answers_before) return;
+  if (chosen.failures_in_a_row.fetch_add(1, std::memory_order_relaxed) + 1 < failures_of_an_outage) return;
+  const auto answers = [](const upstream& each) {
+    return each.failures_in_a_row.load(std::memory_order_relaxed) == 0 &&
+           each.paused_until.load(std::memory_order_relaxed) == healthy;
+  };
+  if (std::ranges::any_of(upstreams_, answers)) note_outage(chosen);
 }
 
 }  // namespace xf::http::detail

@@ -30,9 +30,10 @@ struct upstream {
   load_share take_share() const noexcept;
 
   const client sender;
-  const bool has_path;
   const load_count in_flight;
   std::atomic<clock::time_point> paused_until{};  // the epoch while it is healthy
+  std::atomic<std::uint64_t> answers{0};
+  std::atomic<unsigned> failures_in_a_row{0};  // of requests that were sent after its last answer
 };
 
 /// Chooses among upstreams, and remembers which have failed. Any thread.
@@ -41,18 +42,18 @@ class balancer {
   explicit balancer(proxy_options options);
 
   std::size_t size() const noexcept { return upstreams_.size(); }
-  bool any_has_path() const noexcept { return any_has_path_; }
 
   /// The best of those that are not in `tried`, which must leave one. A paused one is chosen only if all are paused.
   upstream& choose(const std::vector<const upstream*>& tried) noexcept;
-  static void note_success(upstream& chosen) noexcept;
-  /// Returns whether it was healthy until now.
-  bool note_failure(upstream& chosen) const noexcept;
+  void note_success(upstream& chosen) const noexcept;
+  /// It could not be reached, or hung up. Returns whether it was healthy until now.
+  bool note_outage(upstream& chosen) const noexcept;
+  /// It took a request, and its answer was late or malformed. That may well be the fault of one endpoint.
+  void note_failed_request(upstream& chosen, std::uint64_t answers_before) const noexcept;
 
  private:
   std::deque<upstream> upstreams_;
   const clock::duration failure_pause_;
-  bool any_has_path_ = false;
   std::atomic<std::size_t> turn_{0};
 };
 

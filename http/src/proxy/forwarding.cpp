@@ -11,6 +11,7 @@
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/known_fields.hpp"
 #include "http/src/message/pairs.hpp"
+#include "http/src/service/path_check.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -77,15 +78,6 @@ void add_via(headers& fields, std::string_view version) {
 std::optional<std::uint64_t> forwards_left(const request& incoming) {
   if (incoming.method() != "OPTIONS" && incoming.method() != "TRACE") return std::nullopt;
   return parse_decimal(incoming.header("max-forwards").value_or(""));
-}
-
-// Some servers also split at a backslash, or ignore what follows a semicolon.
-bool climbs(std::string_view path) noexcept {
-  for (std::size_t at = path.find("..", 1); at != std::string_view::npos; at = path.find("..", at + 1)) {
-    const std::string_view after = path.substr(at + 2, 1);
-    if ((path[at - 1] == '/' || path[at - 1] == '\\') && after.find_first_not_of("/\\;") != 0) return true;
-  }
-  return false;
 }
 
 void add_upgrade(headers& fields, std::string_view protocol) {
@@ -160,12 +152,12 @@ std::string_view upgrade_to_forward(const request& incoming) {
   return protocol;
 }
 
-std::optional<response> answer_without_upstream(const request& incoming, bool upstream_has_path) {
+std::optional<response> answer_without_upstream(const request& incoming) {
   if (incoming.method() == "CONNECT" && access::data_of(incoming).protocol.empty()) {
     return plain_answer(501, "this is not a forward proxy");
   }
   if (forwards_left(incoming) == 0U) return incoming.method() == "OPTIONS" ? response(204) : plain_answer(501);
-  if (upstream_has_path && climbs(incoming.path())) return plain_answer(400, "the path has a .. segment");
+  if (std::optional<response> refusal = refusal_of_path(incoming)) return refusal;
   const auto hops =
       std::ranges::count_if(incoming.headers(), [](field each) { return equals_ignoring_case(each.name, "via"); });
   if (static_cast<std::size_t>(hops) >= most_hops) return plain_answer(508, "the request has passed too many proxies");

@@ -27,7 +27,7 @@ class forwarded_body : public counted_source {
 std::string_view upgrade_to_forward(const request& incoming);
 
 /// The proxy's own answer, for a request that must not go on.
-std::optional<response> answer_without_upstream(const request& incoming, bool upstream_has_path);
+std::optional<response> answer_without_upstream(const request& incoming);
 
 /// The request for an upstream, with `content` as its body.
 request forwarded_request(const request& incoming, body content, const proxy_options& options);

@@ -45,7 +45,7 @@ class reverse_proxy {
   explicit reverse_proxy(const proxy_options& options) : options_(checked(options)), upstreams_(options) {}
 
   xfuture<response> serve(request incoming) {
-    if (auto own = answer_without_upstream(incoming, upstreams_.any_has_path())) co_return std::move(*own);
+    if (auto own = answer_without_upstream(incoming)) co_return std::move(*own);
     // A stream that announced no data may still send some, and its head alone would be a whole request.
     if (access::source_of(incoming.body()) != nullptr && incoming.body().size() == 0U) co_await incoming.body().read();
 
@@ -56,15 +56,21 @@ class reverse_proxy {
     for (;;) {
       upstream& chosen = upstreams_.choose(tried);
       load_share share = chosen.take_share();
+      const std::uint64_t answers_before = chosen.answers.load(std::memory_order_relaxed);
       request outgoing = forwarded_request(incoming, upload ? upload->copy() : std::move(incoming.body()), options_);
       result<response> attempt = co_await settle(chosen.sender(std::move(outgoing)));
-      if (attempt) balancer::note_success(chosen);
+      if (attempt) upstreams_.note_success(chosen);
       if (!concerns_upstream(attempt)) {
         co_return relayed_answer(incoming, *std::move(attempt), std::move(share), options_.tunnel_timeout);
       }
 
       const xf::error failure = attempt.error();
-      const bool is_news = failure.kind() != error_kind::again && upstreams_.note_failure(chosen);
+      bool is_news = false;
+      if (failure.kind() != error_kind::again && lost_connection(failure)) {
+        is_news = upstreams_.note_outage(chosen);
+      } else if (failure.kind() != error_kind::again) {
+        upstreams_.note_failed_request(chosen, answers_before);
+      }
       tried.push_back(&chosen);
       // Once only, so that a request which kills its server cannot kill them all.
       const bool harmless = never_sent(failure) || (lost_connection(failure) && std::exchange(may_repeat, false));

@@ -53,7 +53,20 @@ void detail::refuse_empty_callable(std::string_view what) {
 }
 
 xfuture<response> handler::operator()(request incoming) const {
-  return detail::call_keeping(*core_, [&] { return core_->call(std::move(incoming)); });
+  return detail::call_keeping(*core_, incoming, [&] { return core_->call(std::move(incoming)); });
+}
+
+void detail::held_call::promise_type::destroy_frame(watch& self) noexcept {
+  std::coroutine_handle<promise_type>::from_promise(static_cast<promise_type&>(self)).destroy();
+}
+
+void detail::held_call::start() const {
+  frame.resume();
+  promise_type& call = frame.promise();
+  if (!call.answer.done() && call.answer.add_watch(call) == watch_status::pending) return;
+  const std::exception_ptr thrown = std::move(call.thrown);
+  frame.destroy();
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 }  // namespace xf::http

@@ -5,7 +5,20 @@
 #include <xfuture/core/detail/follower.hpp>
 #include <xfuture/http/handler.hpp>
 
+#include "core/internal/ending.hpp"
+#include "http/internal/access.hpp"
+
 namespace xf::http::detail {
+
+/// Whether some of the code that made `message` is still to run.
+inline bool runs_on(const response& message) noexcept {
+  return access::source_of(message.body()) != nullptr || access::has_sequel(message);
+}
+
+inline response kept_with(handler_core& owner, response message) {
+  if (runs_on(message)) access::hooks_of(message).keep(owner);
+  return message;
+}
 
 class kept_reply final : public xf::detail::follower<response> {
  public:
@@ -14,20 +27,31 @@ class kept_reply final : public xf::detail::follower<response> {
   xfuture<response> source;
 
  private:
-  void source_ended() noexcept override { xf::detail::forward_ending(source, out_); }
+  void source_ended() noexcept override {
+    if (!xf::detail::has_value(source)) return xf::detail::forward_ending(source, out_);
+    try {
+      out_.resolve(kept_with(*owner_, std::move(source).get()));
+    } catch (...) {
+      out_.fail(xf::detail::current_error());
+    }
+  }
 
   xf::detail::counted<handler_core> owner_;
 };
 
-/// Gives the reply of `call`, or what it throws, as a future that keeps `owner` alive while it is pending.
+/// Gives the reply of `call`, which takes `incoming`, or what it throws. It keeps `owner` alive while the reply is
+/// pending, and then for as long as the response runs on.
 template <class Call>
-xfuture<response> call_keeping(handler_core& owner, Call call) {
+xfuture<response> call_keeping(handler_core& owner, const request& incoming, Call call) {
   try {
+    access::data_of(incoming).lend();
     // It comes first, since a running handler must not be left without one.
     auto keeper = std::make_unique<kept_reply>(owner);
     reply given = call();
-    if (given.now) return resolved(std::move(*given.now));
-    if (given.later.done()) return std::move(given.later);
+    if (given.now) return resolved(kept_with(owner, std::move(*given.now)));
+    if (given.later.done() && !(xf::detail::has_value(given.later) && runs_on(given.later.get()))) {
+      return std::move(given.later);
+    }
     keeper->source = std::move(given.later);
     kept_reply* const started = keeper.release();
     return started->follow(started->source, xf::detail::requests::pass_on);

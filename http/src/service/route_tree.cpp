@@ -6,6 +6,7 @@
 #include "http/src/message/percent.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/segments.hpp"
+#include "http/src/service/path_readings.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -61,6 +62,15 @@ const route* choose(const routes& candidates, std::string_view method) noexcept 
   return fallback;
 }
 
+// A reading of a path may have a percent sign that starts no escape.
+std::string decoded_segment(std::string_view segment) { return decode_path(segment).value_or(std::string(segment)); }
+
+std::string encoded_segment(std::string_view literal) {
+  std::string encoded;
+  for (const char letter : literal) letter == '%' ? encoded += "%25" : encoded += letter;
+  return encoded;
+}
+
 }  // namespace
 
 struct route_tree::node {
@@ -76,9 +86,34 @@ struct route_tree::node {
   }
 
   const node* find_literal(std::string_view segment) const {
-    const auto found =
-        path_needs_decoding(segment) ? literals.find(decode_path(segment).value()) : literals.find(segment);
+    const auto found = path_needs_decoding(segment) ? literals.find(decoded_segment(segment)) : literals.find(segment);
     return found != literals.end() ? found->second.get() : nullptr;
+  }
+
+  /// This node's segment starts at the offset `at`.
+  void respell(std::string_view path, std::size_t at, std::size_t fixed, std::vector<std::string>& into) const {
+    if (at == path.size()) return;
+    std::string_view rest = path.substr(at);
+    const std::string_view segment = take_segment(rest);
+    const node* const named = find_literal(segment);
+    if (named != nullptr) named->respell(path, path.size() - rest.size(), fixed, into);
+    if (parameter != nullptr && !segment.empty()) parameter->respell(path, path.size() - rest.size(), fixed, into);
+    if (at < fixed || literals.empty()) return;
+
+    const auto folded = path_needs_decoding(segment) ? fold_case(decoded_segment(segment)) : fold_case(segment);
+    for (auto [each, end] = by_folded_case.equal_range(folded.view()); each != end; ++each) {
+      const node& alike = *literals.at(each->second);
+      if (&alike == named) continue;
+      std::string other = std::string(path.substr(0, at + 1)).append(encoded_segment(each->second)).append(rest);
+      alike.respell(other, other.size() - rest.size(), fixed, into);
+      into.push_back(std::move(other));
+    }
+  }
+
+  std::unique_ptr<node>& literal_child(std::string_view text) {
+    const auto [place, is_new] = literals.try_emplace(std::string(text), std::make_unique<node>());
+    if (is_new) by_folded_case.emplace(fold_case(text).view(), text);
+    return place->second;
   }
 
   routes& place_for(const route& added) {
@@ -86,7 +121,7 @@ struct route_tree::node {
     for (std::string_view rest = added.pattern; !rest.empty();) {
       const pattern_segment segment = classify_segment(take_segment(rest));
       if (segment.kind == segment_kind::rest) return at->taking_the_rest;
-      auto& child = segment.kind == segment_kind::literal ? at->literals[std::string(segment.text)] : at->parameter;
+      auto& child = segment.kind == segment_kind::literal ? at->literal_child(segment.text) : at->parameter;
       if (child == nullptr) child = std::make_unique<node>();
       at = child.get();
     }
@@ -94,6 +129,7 @@ struct route_tree::node {
   }
 
   std::map<std::string, std::unique_ptr<node>, shorter_first> literals;
+  std::multimap<std::string, std::string, shorter_first> by_folded_case;  // the keys of `literals`
   std::unique_ptr<node> parameter;
   routes ending_here;
   routes taking_the_rest;
@@ -137,6 +173,12 @@ std::set<std::string_view> route_tree::methods_at(std::string_view raw_path) con
   };
   root_->search(raw_path, visit);
   return methods;
+}
+
+std::vector<std::string> route_tree::respellings(std::string_view raw_path, std::size_t fixed) const {
+  std::vector<std::string> all;
+  root_->respell(raw_path, 0, fixed, all);
+  return all;
 }
 
 }  // namespace xf::http::detail

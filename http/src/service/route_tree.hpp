@@ -11,6 +11,8 @@
 
 namespace xf::http::detail {
 
+class router_core;
+
 struct route {
   enum class kind : std::uint8_t { one_method, any_method, mount };
 
@@ -19,6 +21,7 @@ struct route {
   std::string pattern;  // of a mount: its prefix, with no slash at the end
   handler target;
   route_options options;
+  const router_core* nested = nullptr;  // if the target is a router
 };
 
 /// Finds routes in time that grows with the path, and only as the logarithm of their number.
@@ -31,10 +34,12 @@ class route_tree {
   /// Throws an `argument` error, and adds no route, if it is malformed or conflicts with an earlier one.
   void add(route added);
 
-  /// `raw_path` is still encoded, and validly so. Null if no route takes that method there.
+  /// `raw_path` is still encoded. Null if no route takes that method there.
   const route* find(std::string_view method, std::string_view raw_path) const;
   /// The methods that have a route for the path.
   std::set<std::string_view> methods_at(std::string_view raw_path) const;
+  /// The path with the letter case of each pattern that differs from it in nothing else, past its first `fixed` bytes.
+  std::vector<std::string> respellings(std::string_view raw_path, std::size_t fixed) const;
 
  private:
   struct node;

@@ -6,6 +6,8 @@
 #include "http/internal/status_error.hpp"
 #include "http/src/message/segments.hpp"
 #include "http/src/service/kept_reply.hpp"
+#include "http/src/service/path_check.hpp"
+#include "http/src/service/path_readings.hpp"
 #include "http/src/service/route_tree.hpp"
 
 namespace xf::http {
@@ -20,21 +22,24 @@ std::string_view unmounted_raw_path(const request_data& data) noexcept {
 // Drops a mount's prefix, after the middleware above it has seen the whole path.
 class mount_point final : public handler_core {
  public:
-  mount_point(std::string_view prefix, const handler& target)
-      : segments_(static_cast<std::size_t>(std::ranges::count(prefix, '/'))), target_(target) {}
+  mount_point(std::string_view prefix, const handler& target) : prefix_(prefix), target_(target) {}
 
   reply call(request&& incoming) override {
     request_data& data = access::data_of(incoming);
-    std::string_view rest = data.raw_path.substr(data.raw_mounted);
-    for (std::size_t count = 0; count < segments_; ++count) take_segment(rest);
+    const std::string_view rest = drop_segments(data.raw_path.substr(data.raw_mounted), prefix_);
     const std::string_view dropped = data.raw_path.substr(0, data.raw_path.size() - rest.size());
     data.raw_mounted = dropped.size();
     data.mounted = dropped.size() - (2 * static_cast<std::size_t>(std::ranges::count(dropped, '%')));
     return core_of(target_).call(std::move(incoming));
   }
 
+  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+    raw_path = drop_segments(raw_path, prefix_);
+    return core_of(target_).is_probe(method, raw_path.empty() ? "/" : raw_path);
+  }
+
  private:
-  std::size_t segments_;
+  std::string prefix_;
   handler target_;
 };
 
@@ -65,8 +70,12 @@ class refusing_excess final : public handler_core {
   refusing_excess(std::uint64_t limit, const handler& target) : limit_(limit), target_(target) {}
 
   reply call(request&& incoming) override {
-    if (incoming.body().size().value_or(0) > limit_) return *chosen_answer(body_too_large(limit_));
+    if (incoming.body().size().value_or(0) > limit_) body_too_large(limit_).raise();
     return core_of(target_).call(std::move(incoming));
+  }
+
+  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+    return core_of(target_).is_probe(method, raw_path);
   }
 
  private:
@@ -109,6 +118,8 @@ class router_core final : public handler_core {
     if (&core_of(added.target) == this) {
       throw exception(error_kind::argument, "add " + added.pattern, "a router cannot be one of its own routes");
     }
+    added.nested = dynamic_cast<const router_core*>(&core_of(added.target));
+    has_nested_ |= added.nested != nullptr;
     if (added.takes == route::kind::mount) added.target = adopted_handler(new mount_point(added.pattern, added.target));
     if (added.options.max_body) {
       added.target = adopted_handler(new refusing_excess(*added.options.max_body, added.target));
@@ -125,6 +136,7 @@ class router_core final : public handler_core {
     const std::string_view method = data.protocol.empty() ? data.method : "GET";
     const route* const found = path.starts_with('/') ? routes_.find(method, path) : nullptr;
     if (!data.route.empty()) keep_only_mounts(data);
+    if (found != nullptr && has_nested_ && evades(*found, method, path)) data.path_evades_route = true;
     data.route_matched = found != nullptr;
     if (found != nullptr) data.route.append(found->pattern);
     if (data.slots != nullptr) tell_route(incoming);
@@ -133,6 +145,13 @@ class router_core final : public handler_core {
     return pass(std::move(incoming), 0, core_of(found->target));
   }
 
+  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+    const route* const found = raw_path.starts_with('/') ? routes_.find(method, raw_path) : nullptr;
+    return found != nullptr && core_of(found->target).is_probe(method, raw_path);
+  }
+
+  static const handler_core& end_of(const next& rest) noexcept { return *rest.end_; }
+
   reply pass(request&& incoming, std::size_t position, handler_core& end) {
     if (position == middleware_.size()) return end.call(std::move(incoming));
     return middleware_[position](std::move(incoming), next(*this, position + 1, end));
@@ -140,24 +159,60 @@ class router_core final : public handler_core {
 
  private:
   // A request may have been matched before, by a route that then called this router.
-  static void keep_only_mounts(request_data& data) noexcept {
-    std::string_view rest = data.route.view();
-    for (auto count = std::ranges::count(data.raw_path.substr(0, data.raw_mounted), '/'); count != 0; --count) {
-      take_segment(rest);
-    }
+  static void keep_only_mounts(request_data& data) {
+    if (std::exchange(data.route_is_lent, false)) data.detach_views(data.route);
+    const std::string_view rest = drop_segments(data.route.view(), data.raw_path.substr(0, data.raw_mounted));
     data.route.truncate(data.route.size() - rest.size());
+  }
+
+  static std::string_view path_below(const route& taken, std::string_view path) noexcept {
+    return taken.takes == route::kind::mount ? drop_segments(path, taken.pattern) : path;
+  }
+
+  // The verdict matters only to a proxy or a folder. It is reached here since the request may outlive this router.
+  bool evades(const route& taken, std::string_view method, std::string_view path) const {
+    if (taken.takes != route::kind::mount && climbs_out(taken.pattern, path)) return true;
+    const std::string_view below = path_below(taken, path);
+    const std::string_view prefix = path.substr(0, path.size() - below.size());
+    const auto readings = other_readings(below);
+    return !readings || is_guarded_in_other_case(method, path, prefix.size(), &taken) ||
+           std::ranges::any_of(*readings, [&](const std::string& reading) {
+             const std::string whole = std::string(prefix) + reading;
+             return is_guarded(method, whole, &taken) || is_guarded_in_other_case(method, whole, prefix.size(), &taken);
+           });
+  }
+
+  // Whether the path leads to middleware that a request does not pass on the route `taken`.
+  bool is_guarded(std::string_view method, std::string_view path, const route* taken) const {
+    const route* const found = routes_.find(method, path);
+    if (found == nullptr || found == taken || found->nested == nullptr) return false;
+    const router_core& inner = *found->nested;
+    if (!inner.middleware_.empty() && (taken == nullptr || taken->nested != &inner)) return true;
+    const std::string_view below = path_below(*found, path).empty() ? "/" : path_below(*found, path);
+    return inner.is_guarded(method, below, nullptr) || inner.is_guarded_in_other_case(method, below, 0, nullptr);
+  }
+
+  bool is_guarded_in_other_case(std::string_view method, std::string_view path, std::size_t fixed,
+                                const route* taken) const {
+    return std::ranges::any_of(routes_.respellings(path, fixed),
+                               [&](const std::string& other) { return is_guarded(method, other, taken); });
   }
 
   route_tree routes_;
   unmatched unmatched_{routes_};
+  bool has_nested_ = false;
   std::deque<unique_function<reply(request&&, const next&)>> middleware_;
 };
+
+bool leads_to_probe(const next& rest, const request& incoming) {
+  return router_core::end_of(rest).is_probe(incoming.method(), unmounted_raw_path(access::data_of(incoming)));
+}
 
 }  // namespace detail
 
 xfuture<response> next::operator()(request incoming) const {
   auto& router = static_cast<detail::router_core&>(*router_);
-  return detail::call_keeping(router, [&] { return router.pass(std::move(incoming), position_, *end_); });
+  return detail::call_keeping(router, incoming, [&] { return router.pass(std::move(incoming), position_, *end_); });
 }
 
 void request::on_route(unique_function<void(std::string_view pattern)> callback) {

@@ -14,7 +14,7 @@ namespace xf::http {
 class handler {
  public:
   /// Owns a callable that takes an `http::request` or nothing, and returns an `http::response` or a future of one.
-  /// Throws an `argument` error if it is empty.
+  /// Its parameter lasts until that future ends. Throws an `argument` error if it is empty.
   template <class F>
     requires(!std::is_base_of_v<handler, F> && (detail::handler_like<F> || detail::function_like<F>))
   handler(F callable) {
@@ -31,8 +31,8 @@ class handler {
   handler& operator=(const handler&) noexcept = default;
   ~handler() = default;
 
-  /// Calls it on this thread, and keeps it alive until the future ends. What it throws fails the future.
-  /// Cancelling reaches the future that it returned.
+  /// Calls it on this thread. What it throws fails the future, and cancelling reaches the future that it returned.
+  /// It is kept alive until that future ends, and after that for as long as its response's body or tunnel runs.
   xfuture<response> operator()(request incoming) const;
 
  protected:

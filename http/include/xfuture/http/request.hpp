@@ -22,7 +22,8 @@ void destroy(request_data* data) noexcept;
 }  // namespace detail
 
 /// A request with all that it needs: its one owner may keep it, or move it to another thread. The views that it gives
-/// are valid until it is changed or destroyed, however it is moved. On a moved-from one, each call throws `state`.
+/// are valid until it is changed or destroyed, however it is moved. Those that middleware took before it passed the
+/// request on last until that middleware has ended. On a moved-from request, each call throws `state`.
 class request {
  public:
   /// `target` is a path with an optional query, an absolute URL, or for CONNECT a host and a port.

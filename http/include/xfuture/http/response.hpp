@@ -27,6 +27,8 @@ using tunnel = unique_function<xfuture<void>(net::stream)>;
 
 namespace detail {
 
+class handler_core;
+
 enum class version_code : std::uint8_t { none, http_1_0, http_1_1, http_2 };
 std::string_view to_string(version_code version) noexcept;
 
@@ -52,16 +54,20 @@ class finish_hooks {
     return *this;
   }
   ~finish_hooks() {
-    if (!empty()) run_unsent();
+    if (last_ != nullptr) run_unsent();
   }
 
-  bool empty() const noexcept { return last_ == nullptr; }
+  /// Whether there is no callback.
+  bool empty() const noexcept { return last_ == nullptr || only_keeps(); }
   void add(unique_function<void(const send_report&)> callback);
+  /// Keeps `maker` alive until all callbacks have run, since they, the body and the tunnel may use its captures.
+  void keep(handler_core& maker);
   void run(const send_report& report) noexcept;
 
  private:
   struct hook;
 
+  bool only_keeps() const noexcept;
   void run_unsent() noexcept;
 
   hook* last_ = nullptr;
@@ -129,8 +135,8 @@ class response {
   }
 
   http::headers headers_;
+  detail::finish_hooks hooks_;  // outlives the body and the tunnel
   http::body body_;
-  detail::finish_hooks hooks_;
   std::unique_ptr<detail::tunnel_task> tunnel_;
   bytes url_;
   int status_;

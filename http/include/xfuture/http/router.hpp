@@ -17,6 +17,7 @@ class router_core;
 class next {
  public:
   /// Passes the request on. What a later handler throws fails the future, and cancelling reaches that handler.
+  /// The views and the values that the request gave beforehand stay valid until the middleware's own future ends.
   xfuture<response> operator()(request incoming) const;
   /// The same, but a failure becomes the response that the server would send for it, and is logged as it would be.
   /// For middleware that must see every response.
@@ -92,7 +93,12 @@ class router : public handler {
     if constexpr (detail::replies_to<F, request, next>) {
       if (xf::detail::is_empty_callable(middleware)) detail::refuse_empty_callable("middleware");
       add_middleware([kept = std::move(middleware)](request&& incoming, const next& rest) mutable {
-        return detail::make_reply(kept(std::move(incoming), next(rest)));
+        if constexpr (detail::replies_later<F, request, next>) {
+          return detail::reply(detail::call_holding(kept, std::move(incoming), rest));
+        } else {
+          const detail::request_pin pinned = detail::pin(incoming);
+          return detail::make_reply(kept(std::move(incoming), next(rest)));
+        }
       });
     }
     return *this;

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <xfuture/http/detail/held_call.hpp>
 #include <xfuture/http/request.hpp>
 #include <xfuture/http/response.hpp>
 
@@ -49,6 +50,8 @@ class handler_core {
   virtual ~handler_core() = default;
 
   virtual reply call(request&& incoming) = 0;
+  /// Whether such a request would end at a health check or at the metrics page. The path is less the mounts above.
+  virtual bool is_probe(std::string_view /*method*/, std::string_view /*raw_path*/) const { return false; }
 
   friend void retain(handler_core& core) noexcept { core.handles_.add(); }
   friend void release(handler_core& core) noexcept {
@@ -59,9 +62,8 @@ class handler_core {
   xf::detail::use_count handles_;
 };
 
-/// Whether the first call that matches takes the request by reference, which a coroutine would outlive.
-template <class F>
-concept borrows_request = std::is_invocable_v<F&, request&> && !requires { &F::template operator()<request>; };
+template <class F, class... Args>
+concept replies_later = std::is_same_v<std::invoke_result_t<F&, Args...>, xfuture<response>>;
 
 template <class F>
 class callable_handler final : public handler_core {
@@ -70,12 +72,12 @@ class callable_handler final : public handler_core {
 
  private:
   reply call(request&& incoming) override {
-    if constexpr (replies_to<F, request>) {
-      static_assert(!borrows_request<F> || !std::is_same_v<std::invoke_result_t<F&, request>, xfuture<response>>,
-                    "a handler that returns a future must take http::request by value");
-      return make_reply(callable_(std::move(incoming)));
-    } else {
+    if constexpr (!replies_to<F, request>) {
       return make_reply(callable_());
+    } else if constexpr (replies_later<F, request>) {
+      return call_holding(callable_, std::move(incoming));
+    } else {
+      return make_reply(callable_(std::move(incoming)));
     }
   }
 

@@ -54,6 +54,7 @@ struct slot : xf::detail::pooled {
 
   const void* key;
   slot* next = nullptr;
+  bool is_lent = false;  // to middleware that has passed the request on
 };
 
 template <class T>
