@@ -1,5 +1,8 @@
 xfuture_library(tls
+  src/algorithms.cpp
+  src/certificates.cpp
   src/client_context.cpp
+  src/decoding.cpp
   src/dial.cpp
   src/endpoint.cpp
   src/engine.cpp
@@ -11,5 +14,7 @@ xfuture_library(tls
   src/self_signed.cpp
   src/server_context.cpp
   src/session.cpp
-  src/stream.cpp)
+  src/session_cache.cpp
+  src/stream.cpp
+  src/tickets.cpp)
 target_link_libraries(xfuture_tls PUBLIC xfuture::net PRIVATE OpenSSL::SSL)

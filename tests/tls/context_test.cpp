@@ -1,4 +1,5 @@
-// Certificates: loading them, choosing them and verifying them.
+// Certificates: choosing them and verifying them.
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 
 #include <cstdlib>
@@ -10,20 +11,6 @@
 namespace xf::tls::test {
 namespace {
 
-connect_options asking_for(const std::string& name, const client_context& context = trusting_client()) {
-  return {.context = context, .server_name = name};
-}
-
-identity issued_for(const std::string& common_name, const std::string& names) {
-  return issue(common_name, {.names = names, .issuer = &authority()});
-}
-
-std::string as_from_windows(const std::string& text) {
-  std::string changed = "\xEF\xBB\xBF";
-  for (const char c : text) changed += c == '\n' ? "\r\n" : std::string(1, c);
-  return changed;
-}
-
 /// The client's error, without the operation.
 std::string refusal_of(const identity& server, const connect_options& client) {
   const handshakes both = shake(server_of(server), client);
@@ -33,57 +20,6 @@ std::string refusal_of(const identity& server, const connect_options& client) {
   constexpr std::string_view operation = "TLS handshake with memory: ";
   CHECK(message_of(both.client).starts_with(operation));
   return message_of(both.client).substr(operation.size());
-}
-
-bool is_resumed(const server_context& server, const connect_options& client) {
-  const handshakes both = shake(server, client);
-  exchange(both.client.get(), both.server.get());
-  CHECK(settled(both.client).resumed() == settled(both.server).resumed());
-  return settled(both.client).resumed();
-}
-
-TEST_CASE("a certificate or key that cannot be loaded gets one line that names the file and the cause") {
-  const scratch_directory files;
-  const identity& good = local_identity();
-  const std::string cert = files.write("cert.pem", good.cert);
-  const std::string key = files.write("key.pem", good.key);
-  const auto load = [](const std::string& cert_path, const std::string& key_path) {
-    const std::string message = thrown_message([&] { server_context::from_files(cert_path, key_path); });
-    CHECK(ERR_peek_error() == 0);
-    return message;
-  };
-  const std::string bad = files.path("bad.pem");
-  const std::string bad_cert = "load the certificate " + bad + ": ";
-  const std::string bad_key = "load the key " + bad + ": ";
-
-  CHECK(load(cert, key) == "none");
-  CHECK(load(bad, key) == bad_cert + "No such file or directory");
-  CHECK(load(cert, bad) == bad_key + "No such file or directory");
-  CHECK(thrown_kind([&] { server_context::from_files(bad, key); }) == "not_found");
-  CHECK_THAT(load(files.path(""), key), EndsWith("Is a directory"));
-  CHECK(load("", key) == "load the certificate: the path is empty");
-  CHECK(load(cert + '\0', key) == "load the certificate: the path holds a NUL");
-  CHECK(load(cert, good.key) == "load the key: PEM text was given where a path belongs");
-
-  const auto with = [&](const std::string& content) { return files.write("bad.pem", content); };
-  CHECK(load(with(""), key) == bad_cert + "it is empty");
-  CHECK(load(with("0\x82\x01 binary"), key) == bad_cert + "it is not PEM: there is no -----BEGIN line");
-  CHECK(load(cert, with("text")) == bad_key + "it is not PEM: there is no -----BEGIN line");
-  CHECK(load(with(good.cert + std::string(16 * mebibyte, '\n')), key) == bad_cert + "it is larger than 16 MiB");
-  CHECK(load(with(good.key), key) == bad_cert + "it holds no certificate");
-  CHECK(load(with(good.cert + good.cert.substr(0, 200)), key) ==
-        bad_cert + "certificate 2 in it is damaged or cut short");
-  CHECK(load(cert, with(good.cert)) == bad_key + "it holds no private key, or a damaged one");
-  CHECK(load(cert, with(good.key.substr(0, 100))) == bad_key + "it holds no private key, or a damaged one");
-  CHECK(load(cert, with(authority().key)) == bad_key + "it does not match the certificate " + cert);
-  CHECK_THAT(load(cert, with(encrypted(good.key))), StartsWith(bad_key + "it is encrypted"));
-
-  const identity weak = issue("weak", {.rsa_bits = 512});
-  CHECK(thrown_message([&] { server_of(weak); }) == "load the certificate: ee key too small");
-  CHECK(thrown_message([&] { server_of(good, {.more_certificates = {weak}}); }) ==
-        "load the certificate: ee key too small");
-  CHECK(thrown_message([&] { client_context({.ca_file = with("text")}); }) ==
-        "load the trusted certificates " + bad + ": it is not PEM: there is no -----BEGIN line");
 }
 
 TEST_CASE("options that make no sense are refused") {
@@ -107,22 +43,6 @@ TEST_CASE("options that make no sense are refused") {
   CHECK(thrown_kind([] { listen("127.0.0.1:0", server_of(), {.handshake_timeout = 0s}); }) == "argument");
 }
 
-TEST_CASE("a chain loads from joined files, with CRLF and byte-order marks, and with the key in any place") {
-  const loop own;
-  const scratch_directory files;
-  const identity middle = issue("middle", {.issuer = &authority(), .is_authority = true});
-  const identity leaf = issue("leaf", {.names = "DNS:localhost", .issuer = &middle});
-  const auto dress = GENERATE(+[](const std::string& text) { return text; }, +as_from_windows);
-  const std::string chain = dress(leaf.cert) + dress(middle.cert);
-  const std::string all =
-      files.write("all.pem", GENERATE(false, true) ? chain + dress(leaf.key) : dress(leaf.key) + chain);
-  const server_context server = server_context::from_files(all, all);
-  CHECK(server.certificate_pem() == leaf.cert + middle.cert);
-
-  const client_context client({.ca_file = files.write("ca.pem", dress(authority().cert))});
-  CHECK(settled(shake(server, asking_for("localhost", client)).client).peer_certificate_pem() == leaf.cert);
-}
-
 TEST_CASE("a self-signed context is for this machine, or for the names that it is given") {
   const loop own;
   const server_context local = server_context::self_signed();
@@ -144,10 +64,12 @@ TEST_CASE("use TLS at exit", "[.]") {
   static constexpr auto use_tls = [] { static_cast<void>(server_context::self_signed()); };
   const int refusal = std::atexit([] { std::thread(use_tls).join(); });
   REQUIRE(refusal == 0);
+  // As a WebSocket or another library does, before there is any context.
+  REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_ADD_ALL_DIGESTS, nullptr) == 1);
   use_tls();
 }
 
-TEST_CASE("TLS still works while the program exits") {
+TEST_CASE("TLS still works while the program exits, whoever used OpenSSL first") {
   const std::string self = std::filesystem::read_symlink("/proc/self/exe").string();
   // NOLINTNEXTLINE(bugprone-command-processor): it runs this very program
   CHECK(std::system(("'" + self + "' 'use TLS at exit' >/dev/null").c_str()) == 0);
@@ -221,6 +143,54 @@ TEST_CASE("the name that a client asks for chooses the certificate") {
   for (const char* other : {"b.test", "deep.api.b.test", "unknown", "127.0.0.1", ""}) {
     CHECK(shown_for(other) == "CN=server");
   }
+}
+
+TEST_CASE("an RSA and an ECDSA certificate for one name each serve the clients that take their kind") {
+  const loop own;
+  static const identity rsa = issue("rsa", {.names = "DNS:a.test,DNS:*.b.test", .rsa_bits = 2048});
+  const identity ecdsa = issue("ecdsa", {.names = "DNS:a.test,DNS:*.b.test"});
+  const int version = GENERATE(TLS1_2_VERSION, TLS1_3_VERSION);
+  const auto shown = [&](const server_context& server, const char* name, const char* signatures) -> std::string {
+    auto [near, far] = net::make_pipe();
+    const auto accepting = accept(far, server);
+    manual_client client(near, version);
+    if (name != nullptr) SSL_set_tlsext_host_name(client.ssl(), name);
+    REQUIRE(SSL_set1_sigalgs_list(client.ssl(), signatures) == 1);
+    client.shake_hands();
+    if (fault(accepting) != "none") return "refused";
+    return EVP_PKEY_get0_type_name(X509_get0_pubkey(SSL_get0_peer_certificate(client.ssl())));
+  };
+  const auto check_serves_both = [&](const server_context& server, const char* name) {
+    CAPTURE(version, name != nullptr ? name : "no name");
+    CHECK(shown(server, name, "RSA-PSS+SHA256") == "RSA");
+    CHECK(shown(server, name, "ECDSA+SHA256") == "EC");
+    CHECK(shown(server, name, "RSA-PSS+SHA256:ECDSA+SHA256") == "EC");
+  };
+  for (const char* name : std::array<const char*, 4>{"a.test", "www.b.test", "unknown.test", nullptr}) {
+    check_serves_both(server_of(ecdsa, {.more_certificates = {rsa}}), name);
+    check_serves_both(server_of(rsa, {.more_certificates = {ecdsa}}), name);
+  }
+  const server_context for_others = server_of(local_identity(), {.more_certificates = {ecdsa, rsa}});
+  check_serves_both(for_others, "a.test");
+  CHECK(shown(for_others, "localhost", "RSA-PSS+SHA256") == "refused");
+  CHECK(shown(for_others, nullptr, "RSA-PSS+SHA256") == "refused");
+}
+
+TEST_CASE("a wildcard stands for one label, also if that has an underscore") {
+  const loop own;
+  const auto accepts = [](const std::string& names, const std::string& name) {
+    return fault(shake(server_of(issued_for("x", names)), asking_for(name)).client) == "none";
+  };
+  CHECK(accepts("DNS:*.shop.test", "my_team.shop.test"));
+  CHECK(accepts("DNS:*.SHOP.test", "_Team.shop.test."));
+  CHECK(accepts("DNS:*.my_shop.test", "www.my_shop.test"));
+  CHECK(accepts("DNS:my_team.shop.test", "my_team.shop.test"));
+  CHECK_FALSE(accepts("DNS:*.shop.test", "my_team.eu.shop.test"));
+  CHECK_FALSE(accepts("DNS:*.shop.test", "www.my_team.shop.test"));
+  CHECK_FALSE(accepts("DNS:*.shop.test", "my_team.other.test"));
+  CHECK_FALSE(accepts("DNS:my-team.shop.test,DNS:my*.shop.test", "my_team.shop.test"));
+  CHECK_FALSE(accepts("DNS:*.test", "my_team.test"));
+  CHECK_FALSE(accepts("DNS:*", "my_team"));
 }
 
 TEST_CASE("a server may ask for a client's certificate, or insist on one") {

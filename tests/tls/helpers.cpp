@@ -19,10 +19,6 @@ std::unique_ptr<T, Free> own(T* made, Free free) {
 
 auto bio_of(const std::string& text) { return own(BIO_new_mem_buf(text.c_str(), -1), BIO_free); }
 
-auto key_of(const std::string& text) {
-  return own(PEM_read_bio_PrivateKey(bio_of(text).get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
-}
-
 std::string drain(BIO* from) {
   std::string text(BIO_ctrl_pending(from), '\0');
   BIO_read(from, text.data(), static_cast<int>(text.size()));
@@ -62,6 +58,20 @@ xfuture<stream_pair> listen_and_dial(net::stream_options options) {
 
 }  // namespace
 
+owned_certificate certificate_of(const std::string& text) {
+  return own(PEM_read_bio_X509(bio_of(text).get(), nullptr, nullptr, nullptr), X509_free);
+}
+
+owned_key key_of(const std::string& text) {
+  return own(PEM_read_bio_PrivateKey(bio_of(text).get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
+}
+
+std::string written(const std::function<int(BIO*)>& write) {
+  const auto out = own(BIO_new(BIO_s_mem()), BIO_free);
+  REQUIRE(write(out.get()) == 1);
+  return drain(out.get());
+}
+
 identity issue(const std::string& common_name, const issue_options& options) {
   static std::atomic<long> serial{0};
   constexpr long day = 24L * 60 * 60;
@@ -83,8 +93,7 @@ identity issue(const std::string& common_name, const issue_options& options) {
     X509_set_issuer_name(made.get(), X509_get_subject_name(made.get()));
     X509_sign(made.get(), key.get(), EVP_sha256());
   } else {
-    const auto issuer =
-        own(PEM_read_bio_X509(bio_of(options.issuer->cert).get(), nullptr, nullptr, nullptr), X509_free);
+    const owned_certificate issuer = certificate_of(options.issuer->cert);
     X509_set_issuer_name(made.get(), X509_get_subject_name(issuer.get()));
     X509_sign(made.get(), key_of(options.issuer->key).get(), EVP_sha256());
   }
@@ -129,6 +138,21 @@ void exchange(const stream& client, const stream& server) {
 
 session settled(const xfuture<stream>& handshake) { return session_of(value(handshake)).value(); }
 
+connect_options asking_for(const std::string& name, const client_context& context) {
+  return {.context = context, .server_name = name};
+}
+
+identity issued_for(const std::string& common_name, const std::string& names) {
+  return issue(common_name, {.names = names, .issuer = &authority()});
+}
+
+bool is_resumed(const server_context& server, const connect_options& client) {
+  const handshakes both = shake(server, client);
+  exchange(both.client.get(), both.server.get());
+  CHECK(settled(both.client).resumed() == settled(both.server).resumed());
+  return settled(both.client).resumed();
+}
+
 std::string thrown_message(const std::function<void()>& call) {
   try {
     call();
@@ -149,21 +173,35 @@ std::string scratch_directory::write(const std::string& name, std::string_view c
   return path(name);
 }
 
+manual_peer::manual_peer(stream carrier, SSL_CTX* context)
+    : wire(std::move(carrier)), ssl_(SSL_new(context), SSL_free) {
+  SSL_set_bio(ssl(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  SSL_is_server(ssl()) == 1 ? SSL_set_accept_state(ssl()) : SSL_set_connect_state(ssl());
+}
+
+void manual_peer::show(const identity& own) const {
+  const auto text = bio_of(own.cert);
+  const auto next = [&] {
+    return owned_certificate(PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
+  };
+  REQUIRE(SSL_use_cert_and_key(ssl(), next().get(), key_of(own.key).get(), nullptr, 1) == 1);
+  while (const owned_certificate issuer = next()) SSL_add1_chain_cert(ssl(), issuer.get());
+  ERR_clear_error();
+}
+
 manual_client::manual_client(stream carrier, int version)
-    : wire(std::move(carrier)), ssl_(SSL_new(own(SSL_CTX_new(TLS_client_method()), SSL_CTX_free).get()), SSL_free) {
+    : manual_peer(std::move(carrier), own(SSL_CTX_new(TLS_client_method()), SSL_CTX_free).get()) {
   SSL_set_security_level(ssl(), 0);
   // As browsers do, whatever the system's configuration prefers.
   SSL_set1_groups_list(ssl(), "X25519:P-256");
   SSL_set_min_proto_version(ssl(), version);
   SSL_set_max_proto_version(ssl(), version);
-  SSL_set_bio(ssl(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
-  SSL_set_connect_state(ssl());
 }
 
-std::string manual_client::take_records() const { return drain(SSL_get_wbio(ssl())); }
+std::string manual_peer::take_records() const { return drain(SSL_get_wbio(ssl())); }
 
 // Sends what OpenSSL has written and, if it wants to read, waits for more. Returns whether to call it again.
-bool manual_client::carry() const {
+bool manual_peer::carry() const {
   ERR_clear_error();
   if (const std::string records = take_records(); !records.empty()) fault(wire.send(records));
   if (!SSL_want_read(ssl())) return false;
@@ -172,7 +210,7 @@ bool manual_client::carry() const {
   return BIO_write(SSL_get_rbio(ssl()), receive.get()->data(), static_cast<int>(receive.get()->size())) > 0;
 }
 
-bool manual_client::shake_hands() {
+bool manual_peer::shake_hands() {
   int result = 0;
   do {
     result = SSL_do_handshake(ssl());
@@ -180,13 +218,13 @@ bool manual_client::shake_hands() {
   return result == 1;
 }
 
-std::string manual_client::encrypt(std::string_view data) const {
+std::string manual_peer::encrypt(std::string_view data) const {
   std::size_t count = 0;
   REQUIRE(SSL_write_ex(ssl(), data.data(), data.size(), &count) == 1);
   return take_records();
 }
 
-std::string manual_client::read(std::size_t count) const {
+std::string manual_peer::read(std::size_t count) const {
   std::string data(count, '\0');
   std::size_t filled = 0;
   for (std::size_t got = 0; filled < count; filled += std::exchange(got, 0)) {

@@ -28,7 +28,16 @@ struct issue_options {
 
 /// A new key and its certificate, as PEM text.
 identity issue(const std::string& common_name, const issue_options& options = {});
+/// With the password "secret".
 std::string encrypted(const std::string& key);
+
+using owned_certificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using owned_key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+/// The first one in PEM text.
+owned_certificate certificate_of(const std::string& text);
+owned_key key_of(const std::string& text);
+/// What `write` puts into a BIO.
+std::string written(const std::function<int(BIO*)>& write);
 
 /// An authority that lasts for the whole run, and a certificate from it for localhost and 127.0.0.1.
 const identity& authority();
@@ -42,11 +51,17 @@ struct handshakes {
   xfuture<stream> server;
 };
 
+connect_options asking_for(const std::string& name, const client_context& context = trusting_client());
+/// From `authority()`.
+identity issued_for(const std::string& common_name, const std::string& names);
+
 /// Over a pipe on this thread's loop. Both have ended when it returns.
 handshakes shake(const server_context& server, const connect_options& client, const accept_options& options = {});
 /// Sends a byte each way, which also brings the client its ticket.
 void exchange(const stream& client, const stream& server);
 session settled(const xfuture<stream>& handshake);
+/// Connects, and leaves the client with a ticket.
+bool is_resumed(const server_context& server, const connect_options& client);
 
 /// The message of the `xf::exception` that `call` throws, or "none".
 std::string thrown_message(const std::function<void()>& call);
@@ -67,12 +82,14 @@ class scratch_directory {
   std::string root_;
 };
 
-/// A client of plain OpenSSL, whose records the test carries by hand.
-class manual_client {
+/// A client or server of plain OpenSSL, whose records the test carries by hand.
+class manual_peer {
  public:
-  explicit manual_client(stream carrier, int version = TLS1_3_VERSION);
+  manual_peer(stream carrier, SSL_CTX* context);
 
   SSL* ssl() const noexcept { return ssl_.get(); }
+  /// Has it show this certificate with its chain.
+  void show(const identity& own) const;
   /// Returns whether the handshake succeeded.
   bool shake_hands();
   /// Takes what OpenSSL has written, which is then not sent.
@@ -87,6 +104,11 @@ class manual_client {
   bool carry() const;
 
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
+};
+
+class manual_client : public manual_peer {
+ public:
+  explicit manual_client(stream carrier, int version = TLS1_3_VERSION);
 };
 
 }  // namespace xf::tls::test

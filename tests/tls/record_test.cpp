@@ -176,9 +176,9 @@ TEST_CASE("close forgives a peer that has gone, unless bytes of the program were
   CHECK(fault(both.server.close()) == (sends_more ? "io" : "none"));
 }
 
-TEST_CASE("a client that only sends and closes loses nothing to the server's ticket") {
+TEST_CASE("a client that only sends and closes loses nothing to the server's ticket, however late that comes") {
   const loop own;
-  auto [near, far] = value(connect_through("127.0.0.1:0", {.read_buffer = kibibyte, .high_water = mebibyte}));
+  auto [near, far] = value(connect_through("127.0.0.1:0", {.read_buffer = kibibyte, .high_water = 4 * mebibyte}));
   const auto [front, back] = net::make_pipe({.high_water = 4 * mebibyte});
   const auto client = connect(std::move(near), {.context = trusting_client()});
   const auto server = accept(back, server_of());
@@ -186,10 +186,10 @@ TEST_CASE("a client that only sends and closes loses nothing to the server's tic
   value(far.send(value(front.receive()).value()));
 
   // The rest of the handshake is held up, so the ticket comes after the client has asked to close.
-  const bytes upload = pattern(400 * kibibyte);
+  const bytes upload = pattern(1500 * kibibyte);
   value(value(client).send(upload));
   const auto gone = client.get().close();
-  gone.wait_for(50ms);
+  gone.wait_for(GENERATE(50ms, 1300ms));
   value(far.send("\x17\x03\x03"));
   value(front.send(value(receive_all(far)).data));
   check_receives(value(server), upload.view());

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import random
 import signal
 import socket
@@ -35,8 +36,13 @@ class EchoTest(unittest.TestCase):
         request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost".split()
         subprocess.run([*request, "-out", cls.cert, "-keyout", cls.key], check=True, capture_output=True)
 
-    def start(self, *files: str) -> None:
-        self.server = subprocess.Popen([PROGRAM, "127.0.0.1:0", *files], stdout=subprocess.PIPE, text=True)
+    def start(self, *files: str, policy: str = "") -> None:
+        """`policy` holds the lines that the system's configuration of OpenSSL sets for every program."""
+        settings = Path(self.cert).with_name("openssl.cnf")
+        settings.write_text(f"openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\n{policy}\n")
+        environment = {**os.environ, "OPENSSL_CONF": str(settings)} if policy else None
+        self.server = subprocess.Popen([PROGRAM, "127.0.0.1:0", *files], stdout=subprocess.PIPE, text=True,
+                                       env=environment)
         self.addCleanup(self.server.communicate)
         self.addCleanup(self.server.kill)
         assert self.server.stdout is not None
@@ -96,6 +102,26 @@ class EchoTest(unittest.TestCase):
             self.assertEqual(client.stdout.readline(), b"hello\n")
             self.assertIn(b"Verification: OK", client.communicate(timeout=PATIENCE)[1])
         self.check_stops()
+
+    def settled(self, *flags: str) -> str:
+        """What s_client says of its handshake."""
+        return subprocess.run(["openssl", "s_client", "-brief", "-connect", self.address, *flags], input="",
+                              capture_output=True, text=True, timeout=PATIENCE, check=False).stderr
+
+    def test_the_systems_policy_narrows_what_is_offered(self) -> None:
+        self.start(self.cert, self.key, policy="Ciphersuites = TLS_AES_256_GCM_SHA384\n"
+                   "CipherString = AES256:!CHACHA20\nGroups = P-384:P-256")
+        self.assertIn("Ciphersuite: TLS_AES_256_GCM_SHA384", self.settled())
+        self.assertIn("Ciphersuite: ECDHE-RSA-AES256-GCM-SHA384", self.settled("-tls1_2"))
+        self.assertIn("secp384r1", self.settled("-tls1_2", "-groups", "X25519:P-256:P-384"))
+        for flags in (["-tls1_3", "-ciphersuites", "TLS_AES_128_GCM_SHA256"], ["-tls1_3", "-groups", "X25519"],
+                      ["-tls1_2", "-cipher", "ECDHE+AES128:CHACHA20"]):
+            self.assertIn("handshake failure", self.settled(*flags))
+
+    def test_the_systems_policy_brings_in_no_weaker_cipher(self) -> None:
+        self.start(self.cert, self.key, policy="CipherString = ECDHE-RSA-AES128-SHA:AES128-GCM-SHA256")
+        self.assertIn("Ciphersuite: TLS_AES_128_GCM_SHA256", self.settled())
+        self.assertIn("alert protocol version", self.settled("-tls1_2"))
 
     def test_a_signal_lets_open_connections_finish(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):

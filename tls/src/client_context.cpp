@@ -6,67 +6,24 @@
 
 #include <xfuture/core/future.hpp>
 
+#include "tls/src/certificates.hpp"
 #include "tls/src/endpoint.hpp"
-#include "tls/src/pem.hpp"
+#include "tls/src/session_cache.hpp"
 
 namespace xf::tls {
 namespace detail {
 namespace {
 
-using owned_session = owned<SSL_SESSION, SSL_SESSION_free>;
 using xf::detail::counted;
 
-/// The latest sessions, each under the name and address of its server. Any thread.
-/// It keeps copies, because OpenSSL spoils the session of a connection that ends without close_notify.
-class session_cache {
- public:
-  void put(const std::string& server, const SSL_SESSION* session) {
-    entry added{server, owned_session(checked(SSL_SESSION_dup(session)))};
-    const auto same_server = [&](const entry& each) { return each.server == server; };
-    const std::lock_guard guard(mutex_);
-    if (std::count_if(entries_.begin(), entries_.end(), same_server) == most_for_one_server) {
-      entries_.erase(std::find_if(entries_.begin(), entries_.end(), same_server));
-    } else if (entries_.size() == most_sessions) {
-      entries_.erase(entries_.begin());
-    }
-    entries_.push_back(std::move(added));
-  }
-
-  /// Null if there is none.
-  owned_session take(const std::string& server) {
-    const std::lock_guard guard(mutex_);
-    const auto latest =
-        std::find_if(entries_.rbegin(), entries_.rend(), [&](const entry& each) { return each.server == server; });
-    if (latest == entries_.rend()) return nullptr;
-    // A ticket of TLS 1.3 is for one use, and the server sends a new one.
-    if (SSL_SESSION_get_protocol_version(latest->session.get()) < TLS1_3_VERSION) {
-      return owned_session(checked(SSL_SESSION_dup(latest->session.get())));
-    }
-    owned_session taken = std::move(latest->session);
-    entries_.erase(std::next(latest).base());
-    return taken;
-  }
-
- private:
-  static constexpr std::size_t most_sessions = 256;
-  static constexpr std::ptrdiff_t most_for_one_server = 16;
-
-  struct entry {
-    std::string server;
-    owned_session session;
-  };
-
-  std::mutex mutex_;
-  std::vector<entry> entries_;
-};
-
-std::optional<pem_source> one_of(std::string_view name, const std::string& file, const std::string& text) {
+std::optional<certificate_source> one_of(std::string_view name, const std::string& file, const std::string& text,
+                                         const std::string& password) {
   if (!file.empty() && !text.empty()) {
     throw exception(error_kind::argument, "TLS options",
                     std::string(name).append("_file and ").append(name).append("_pem are both set"));
   }
-  if (!file.empty()) return pem_source{pem_source::form::file, file};
-  if (!text.empty()) return pem_source{pem_source::form::text, text};
+  if (!file.empty()) return certificate_source{certificate_source::form::file, file, password};
+  if (!text.empty()) return certificate_source{certificate_source::form::text, text, password};
   return std::nullopt;
 }
 
@@ -99,6 +56,16 @@ class client_core {
 
 namespace {
 
+void expect_host(SSL* ssl, const std::string& name) {
+  SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  check(X509_VERIFY_PARAM_set1_host(SSL_get0_param(ssl), name.data(), name.size()) == 1);
+  // OpenSSL matches no wildcard where there is an underscore, though browsers do. So the wildcard is expected by its
+  // own spelling, if it has two labels after the star as any other must.
+  if (name.find('_') == std::string::npos || std::ranges::count(name, '.') < 2) return;
+  const std::string wildcard = '*' + name.substr(name.find('.'));
+  if (X509_VERIFY_PARAM_add1_host(SSL_get0_param(ssl), wildcard.data(), wildcard.size()) != 1) ERR_clear_error();
+}
+
 class client_endpoint final : public endpoint {
  public:
   client_endpoint(client_core& core, const std::string& name, const net::address& peer, const std::string& alpn)
@@ -107,29 +74,64 @@ class client_endpoint final : public endpoint {
     if (is_ip_address(name)) {
       check(X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl()), name.c_str()) == 1);
     } else if (!name.empty()) {
-      SSL_set_hostflags(ssl(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-      check(X509_VERIFY_PARAM_set1_host(SSL_get0_param(ssl()), name.data(), name.size()) == 1);
+      expect_host(ssl(), name);
       check(SSL_set_tlsext_host_name(ssl(), name.c_str()) == 1);
     }
     if (!alpn.empty()) {
       const auto* const list = reinterpret_cast<const unsigned char*>(alpn.data());
       check(SSL_set_alpn_protos(ssl(), list, static_cast<unsigned>(alpn.size())) == 0);
     }
-    if (const owned_session earlier = core.sessions.take(server_)) check(SSL_set_session(ssl(), earlier.get()) == 1);
+    // A client that offers nothing but HTTP/2 speaks it even if the server agrees to no protocol.
+    SSL_set_post_handshake_auth(ssl(), alpn != "\2h2" ? 1 : 0);
+    if (const auto earlier = core.sessions.take(server_)) {
+      check(SSL_set_session(ssl(), earlier->session.get()) == 1);
+      offered_number_ = earlier->number;
+      offered_end_ = earlier->end;
+    }
+  }
+  client_endpoint(const client_endpoint&) = delete;
+  client_endpoint& operator=(const client_endpoint&) = delete;
+  // Some servers close or fall silent when they are offered a session, and would do so each time.
+  ~client_endpoint() override {
+    if (!has_shaken_hands_) forget_offered_session();
+  }
+
+  // RFC 8740: HTTP/2 could not tell which of its streams such a request is for.
+  static int judge_certificate_request(SSL* ssl, void* /*unused*/) noexcept {
+    auto& self = static_cast<client_endpoint&>(of(ssl));
+    if (!self.has_shaken_hands_ || agreed_protocol(ssl) != "h2") return 1;
+    self.note_refusal(
+        {error_kind::protocol, "", "the server asked for a certificate after the handshake, which HTTP/2 forbids"});
+    return 0;
   }
 
   static int keep_session(SSL* ssl, SSL_SESSION* session) noexcept {
     const auto& self = static_cast<client_endpoint&>(of(ssl));
     try {
-      self.core_->sessions.put(self.server_, session);
+      const std::time_t end = SSL_session_reused(ssl) == 1 ? self.offered_end_ : self.end_of_new_session();
+      self.core_->sessions.put(self.server_, session, end);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next handshake is a full one instead
     }
     return 0;
   }
 
  private:
+  void on_handshake_done() noexcept override {
+    has_shaken_hands_ = true;
+    if (SSL_session_reused(ssl()) != 1) forget_offered_session();
+  }
+  void on_fatal_alert() noexcept override { forget_offered_session(); }
+
+  // The server's older sessions would fare no better.
+  void forget_offered_session() noexcept {
+    if (offered_number_ != 0) core_->sessions.forget(server_, std::exchange(offered_number_, 0));
+  }
+
   counted<client_core> core_;
   std::string server_;
+  std::uint64_t offered_number_ = 0;  // zero if no session was offered
+  std::time_t offered_end_ = 0;
+  bool has_shaken_hands_ = false;
 };
 
 // Never destroyed, so that threads may still connect while the program exits.
@@ -145,10 +147,12 @@ client_core::client_core(const client_options& options) : verifies(options.verif
   lacks_system_roots_ = trust(context, options.ca_file, options.ca_pem).empty() && verifies;
   if (verifies) SSL_CTX_set_verify(context, SSL_VERIFY_PEER, endpoint::note_verdict);
 
-  const std::optional<pem_source> cert = one_of("cert", options.cert_file, options.cert_pem);
-  const std::optional<pem_source> key = one_of("key", options.key_file, options.key_pem);
+  const std::optional<certificate_source> cert =
+      one_of("cert", options.cert_file, options.cert_pem, options.key_password);
+  const std::optional<certificate_source> key = one_of("key", options.key_file, options.key_pem, options.key_password);
   if (key && !cert) throw exception(error_kind::argument, "TLS options", "there is a key, but no certificate");
   if (cert) credentials(*cert, key.value_or(*cert)).use_in(context);
+  SSL_CTX_set_cert_cb(context, client_endpoint::judge_certificate_request, nullptr);
 
   if (!options.resume) return;
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);

@@ -1,14 +1,13 @@
 #include "tls/src/endpoint.hpp"
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 
-#include "tls/src/pem.hpp"
+#include "tls/src/certificates.hpp"
 
 namespace xf::tls::detail {
 namespace {
 
+constexpr std::time_t longest_session = 24L * 60 * 60;
 constexpr std::size_t most_names_shown = 4;
 constexpr std::size_t longest_name_shown = 100;
 
@@ -30,13 +29,6 @@ std::string whom_it_is_for(const X509* certificate) {
   return list;
 }
 
-std::string text_of(const ASN1_TIME* time) {
-  std::tm parts{};
-  ASN1_TIME_to_tm(time, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M UTC", &parts)};
-}
-
 std::string describe_refusal(X509_STORE_CTX* store) {
   const int code = X509_STORE_CTX_get_error(store);
   const X509* const certificate = X509_STORE_CTX_get_current_cert(store);
@@ -44,9 +36,8 @@ std::string describe_refusal(X509_STORE_CTX* store) {
   switch (code) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH: return "certificate is for " + whom_it_is_for(certificate);
-    case X509_V_ERR_CERT_HAS_EXPIRED: return which + " expired on " + text_of(X509_get0_notAfter(certificate));
-    case X509_V_ERR_CERT_NOT_YET_VALID:
-      return which + " is not valid until " + text_of(X509_get0_notBefore(certificate));
+    case X509_V_ERR_CERT_HAS_EXPIRED: return which + ' ' + describe_expiry(certificate);
+    case X509_V_ERR_CERT_NOT_YET_VALID: return which + ' ' + describe_start(certificate);
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT: return "certificate is not trusted: it is self-signed";
     case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
@@ -63,7 +54,17 @@ endpoint::endpoint(SSL_CTX* context) : ssl_(checked(SSL_new(context))) {
   SSL_set_info_callback(ssl(), note_event);
 }
 
+std::time_t endpoint::end_of_new_session() const noexcept {
+  std::time_t end = began_ + longest_session;
+  if (SSL_get_verify_mode(ssl()) == SSL_VERIFY_NONE) return end;
+  const STACK_OF(X509)* const chain = SSL_get0_verified_chain(ssl());
+  for (int index = 0; index < sk_X509_num(chain); ++index) end = std::min(end, expiry_of(sk_X509_value(chain, index)));
+  return end;
+}
+
 void endpoint::note_event(const SSL* ssl, int event, int detail) noexcept {
+  if (event == SSL_CB_HANDSHAKE_DONE) of(ssl).on_handshake_done();
+  if ((event & SSL_CB_ALERT) != 0 && (detail >> 8) == SSL3_AL_FATAL) of(ssl).on_fatal_alert();
   if (event == SSL_CB_READ_ALERT && detail == ((SSL3_AL_WARNING << 8) | SSL_AD_CLOSE_NOTIFY)) {
     of(ssl).heard_goodbye_ = true;
   }

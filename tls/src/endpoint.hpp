@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,19 +24,28 @@ class endpoint {
   static int note_verdict(int accepted, X509_STORE_CTX* store) noexcept;
 
   SSL* ssl() const noexcept { return ssl_.get(); }
-  /// Why the peer's certificate was refused, if it was.
+  /// Why this side refused the peer's certificate or request, if it did.
   const std::optional<error>& refusal() const noexcept { return refusal_; }
   /// Whether the peer has sent close_notify. OpenSSL's shutdown flags do not tell it from a fatal alert.
   bool heard_goodbye() const noexcept { return heard_goodbye_; }
+  /// After a full handshake, the time of day from which its session may not be resumed. Resuming verifies nothing
+  /// again, so that is when the first certificate of the peer's verified chain expires, or else after a day.
+  std::time_t end_of_new_session() const noexcept;
 
  protected:
   explicit endpoint(SSL_CTX* context);
+
+  void note_refusal(const error& why) noexcept { refusal_ = why; }
+  virtual void on_handshake_done() noexcept {}
+  /// From either side.
+  virtual void on_fatal_alert() noexcept {}
 
  private:
   static void note_event(const SSL* ssl, int event, int detail) noexcept;
 
   owned_ssl ssl_;
   std::optional<error> refusal_;
+  const std::time_t began_ = std::time(nullptr);
   bool heard_goodbye_ = false;
 };
 

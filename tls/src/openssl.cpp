@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "tls/src/algorithms.hpp"
+
 namespace xf::tls::detail {
 namespace {
 
@@ -15,18 +17,11 @@ constexpr std::size_t longest_host_name = 253;
 // OpenSSL 3.2 and later add this one after the cause.
 bool only_repeats(std::string_view reason) noexcept { return reason == "record layer failure"; }
 
-// OpenSSL 3.5 and later take the first list. A star sends a key share, and the slash has a server insist on what stands
-// before it if the client knows that.
-void choose_groups(SSL_CTX* context) {
-  ERR_set_mark();
-  const bool resists_quantum = SSL_CTX_set1_groups_list(context, "*X25519MLKEM768/*X25519:P-256:P-384:P-521") == 1;
-  ERR_pop_to_mark();
-  if (!resists_quantum) check(SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521") == 1);
-}
+// Otherwise OpenSSL takes itself apart at exit, under the loops and static objects that use it. Only the first use of
+// OpenSSL can prevent that, so this runs before `main` and before the program's own static objects are made.
+[[gnu::constructor(101)]] void keep_openssl_at_exit() noexcept { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
 
 }  // namespace
-
-void start_openssl() { check(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1); }
 
 error take_error(error_kind kind, std::string_view operation) noexcept {
   // The last one counts, since the program may have left earlier ones of its own.
@@ -53,16 +48,13 @@ void check(bool succeeded) {
 }
 
 owned_context make_context(const SSL_METHOD* method) {
-  start_openssl();
   owned_context made(checked(SSL_CTX_new(method)));
   SSL_CTX* const context = made.get();
   // The system's configuration may ask for more, but not for less.
   if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
     check(SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1);
   }
-  choose_groups(context);
-  check(SSL_CTX_set_ciphersuites(context,
-                                 "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256") == 1);
+  choose_algorithms(context);
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
   SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_read_ahead(context, 1);
@@ -83,6 +75,13 @@ std::string encode_alpn(const std::vector<std::string>& protocols) {
     throw exception(error_kind::argument, "TLS options", "the ALPN list is longer than 4 KiB");
   }
   return encoded;
+}
+
+std::string_view agreed_protocol(const SSL* ssl) noexcept {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(ssl, &name, &size);
+  return {reinterpret_cast<const char*>(name), size};
 }
 
 bool is_ip_address(const std::string& text) noexcept {

@@ -28,9 +28,6 @@ using owned_context = owned<SSL_CTX, SSL_CTX_free>;
 using owned_key = owned<EVP_PKEY, EVP_PKEY_free>;
 using owned_ssl = owned<SSL, SSL_free>;
 
-/// Before any other call. Otherwise OpenSSL takes itself apart at exit, under the loops and static objects that use it.
-void start_openssl();
-
 /// Says why OpenSSL's last call on this thread failed, and empties its queue of errors.
 error take_error(error_kind kind, std::string_view operation) noexcept;
 
@@ -48,6 +45,8 @@ owned_context make_context(const SSL_METHOD* method);
 
 /// The list as TLS sends it. Throws an `argument` error for a name that cannot be sent.
 std::string encode_alpn(const std::vector<std::string>& protocols);
+/// Empty if there is none.
+std::string_view agreed_protocol(const SSL* ssl) noexcept;
 
 bool is_ip_address(const std::string& text) noexcept;
 /// Whether it has the form of one, in ASCII and without a final dot.

@@ -21,7 +21,8 @@ constexpr std::size_t most_read_at_once = 4 * engine::largest_record;
 constexpr clock::duration longest_busy_pause = std::chrono::milliseconds(10);
 constexpr std::uint8_t uses_until_busy = 8;
 
-constexpr clock::duration longest_linger = std::chrono::seconds(1);
+// For the rest of the tickets, once the first has come.
+constexpr clock::duration time_for_more_tickets = std::chrono::seconds(1);
 
 /// Copies the first of `pieces` into `record`, as far as they fit.
 std::string_view fill(std::span<char> record, std::span<const iovec> pieces) noexcept {
@@ -42,6 +43,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
         session_(settled),
         expects_tickets_(SSL_is_server(engine_->ssl()) == 0 && SSL_version(engine_->ssl()) >= TLS1_3_VERSION) {
     pause_.stream = this;
+    heard_peer_ = engine_->most_plaintext() != 0;
     below.set_observer(this);
     below.leave_stop_to_observer();
     // The stream below may have ended together with the handshake.
@@ -63,6 +65,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   };
 
   void on_stream_event() noexcept override {
+    heard_peer_ = heard_peer_ || !below_->input().empty();
     if (releasing()) return part();
     decrypt();
     if (!releasing()) follow_output();
@@ -230,8 +233,8 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   // A ticket that reaches a closed socket makes the system reset the connection, and drop what it has not yet sent.
   // So a client that has only sent waits until the server's system has it all.
   bool must_linger() noexcept {
-    lingers_ = lingers_ && !below_->input_over() && !below_->output_over() &&
-               loop().now() - last_use_ < longest_linger && backlog_below() != 0;
+    const bool may_get_ticket = !heard_peer_ || loop().now() - last_use_ < time_for_more_tickets;
+    lingers_ = lingers_ && may_get_ticket && !below_->input_over() && !below_->output_over() && backlog_below() != 0;
     return lingers_;
   }
 
@@ -255,6 +258,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   clock::time_point last_use_;
   std::uint8_t uses_in_a_row_ = 0;
   bool expects_tickets_;
+  bool heard_peer_ = false;  // since the handshake
   bool lingers_ = false;
   bool finishing_ = false;
   bool saw_output_end_ = false;

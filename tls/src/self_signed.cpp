@@ -2,7 +2,7 @@
 
 #include <openssl/x509v3.h>
 
-#include "tls/src/pem.hpp"
+#include "tls/src/certificates.hpp"
 
 namespace xf::tls::detail {
 namespace {
@@ -49,7 +49,6 @@ void set_names(X509* certificate, const std::string& common_name) {
 
 identity make_self_signed(const std::vector<std::string>& names) {
   const std::string alternatives = alternative_names(names);
-  start_openssl();
   const owned_key key(checked(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")));
   const owned_certificate made(checked(X509_new()));
   X509* const certificate = made.get();

@@ -1,38 +1,64 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include <xfuture/core/future.hpp>
 
+#include "tls/src/algorithms.hpp"
+#include "tls/src/certificates.hpp"
 #include "tls/src/endpoint.hpp"
-#include "tls/src/pem.hpp"
 #include "tls/src/self_signed.hpp"
+#include "tls/src/tickets.hpp"
 
 namespace xf::tls {
 namespace detail {
 namespace {
 
+constexpr std::time_t time_between_expiry_checks = 60;
+
 char lower_case(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
-/// All that one reading of the files gave. Immutable, and kept by the connections that began with it.
+/// Sorted and in lower case. A wildcard is filed under what follows its star.
+std::vector<std::string> keys_for_names_of(const credentials& owner) {
+  std::vector<std::string> names = names_of(owner.certificate());
+  for (std::string& name : names) {
+    std::ranges::transform(name, name.begin(), lower_case);
+    if (name.starts_with("*.")) name.erase(0, 1);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+/// The certificates for one name, by their index, and one at most for each type of key. The client's hello picks one.
+using choice = std::vector<std::size_t>;
+
+/// All that one reading of the files gave, kept by the connections that began with it. Any thread.
 class server_settings {
  public:
-  server_settings(pem_source::form kind, const identity& first, const server_options& options);
+  server_settings(certificate_source::form kind, const identity& first, const server_options& options);
 
   SSL_CTX* context() const noexcept { return context_.get(); }
   const std::string& alpn() const noexcept { return alpn_; }
   const credentials& first() const noexcept { return credentials_.front(); }
-  const credentials& credentials_for(std::string_view server_name) const noexcept;
+  bool use_certificates_for(std::string_view server_name, SSL* ssl) const noexcept;
+  /// Warns of the certificates that have expired since the last call.
+  void watch_expiry() const;
 
  private:
-  void add(pem_source::form kind, const identity& source);
+  void add(certificate_source::form kind, const identity& source, const std::string& common_password);
+  void add_last_to(choice& chosen) const;
+  const choice& choice_for(std::string_view server_name) const noexcept;
   void ask_for_client_certificates(const server_options& options);
 
   owned_context context_ = make_context(TLS_server_method());
+  session_tickets tickets_{context_.get()};
   std::string alpn_;
   std::vector<credentials> credentials_;
-  std::map<std::string, std::size_t, std::less<>> index_by_name_;
+  std::map<std::string, choice, std::less<>> choices_by_name_;
+  choice default_choice_;  // the context's own
+  mutable std::atomic<std::time_t> watched_until_{std::time(nullptr)};
 };
 
 class server_endpoint final : public endpoint {
@@ -40,14 +66,14 @@ class server_endpoint final : public endpoint {
   server_endpoint(std::shared_ptr<const server_settings> settings, std::string alpn)
       : endpoint(settings->context()), settings_(std::move(settings)), alpn_(std::move(alpn)) {
     SSL_set_accept_state(ssl());
+    settings_->watch_expiry();
   }
 
   static int choose_certificate(SSL* ssl, int* alert, void* /*unused*/) noexcept {
     const char* const name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
     if (name == nullptr) return SSL_TLSEXT_ERR_NOACK;
     const server_settings& settings = *static_cast<server_endpoint&>(of(ssl)).settings_;
-    const credentials& chosen = settings.credentials_for(name);
-    if (&chosen == &settings.first() || chosen.use_in(ssl)) return SSL_TLSEXT_ERR_OK;
+    if (settings.use_certificates_for(name, ssl)) return SSL_TLSEXT_ERR_OK;
     *alert = SSL_AD_INTERNAL_ERROR;
     return SSL_TLSEXT_ERR_ALERT_FATAL;
   }
@@ -68,35 +94,38 @@ class server_endpoint final : public endpoint {
   std::string alpn_;
 };
 
-server_settings::server_settings(pem_source::form kind, const identity& first, const server_options& options)
+server_settings::server_settings(certificate_source::form kind, const identity& first, const server_options& options)
     : alpn_(encode_alpn(options.alpn)) {
-  check(SSL_CTX_set_cipher_list(context(), "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20") == 1);
+  choose_server_ciphers(context());
   SSL_CTX_set_options(context(), SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
-  // Sessions live in tickets that the clients keep, so the workers share no cache, and nothing grows.
-  SSL_CTX_set_session_cache_mode(context(), SSL_SESS_CACHE_OFF);
-  check(SSL_CTX_set_num_tickets(context(), 1) == 1);
-  constexpr std::array<unsigned char, 2> session_scope = {'x', 'f'};
-  check(SSL_CTX_set_session_id_context(context(), session_scope.data(), session_scope.size()) == 1);
   SSL_CTX_set_tlsext_servername_callback(context(), server_endpoint::choose_certificate);
   SSL_CTX_set_alpn_select_cb(context(), server_endpoint::choose_protocol, nullptr);
 
-  add(kind, first);
-  credentials_.front().use_in(context());
+  add(kind, first, options.key_password);
   const owned_context trial = options.more_certificates.empty() ? nullptr : make_context(TLS_server_method());
   for (const identity& each : options.more_certificates) {
-    add(kind, each);
+    add(kind, each, options.key_password);
     credentials_.back().use_in(trial.get());
   }
+  for (const std::size_t index : default_choice_) credentials_[index].use_in(context());
   ask_for_client_certificates(options);
 }
 
-void server_settings::add(pem_source::form kind, const identity& source) {
-  credentials_.emplace_back(pem_source{kind, source.cert}, pem_source{kind, source.key});
-  for (std::string& name : names_of(credentials_.back().certificate())) {
-    std::transform(name.begin(), name.end(), name.begin(), lower_case);
-    // A wildcard is filed under what follows its star.
-    index_by_name_.emplace(name.substr(name.starts_with("*.") ? 1 : 0), credentials_.size() - 1);
-  }
+void server_settings::add(certificate_source::form kind, const identity& source, const std::string& common_password) {
+  const std::string& password = source.key_password.empty() ? common_password : source.key_password;
+  credentials_.emplace_back(certificate_source{kind, source.cert, password},
+                            certificate_source{kind, source.key, password});
+  const std::vector<std::string> names = keys_for_names_of(credentials_.back());
+  for (const std::string& name : names) add_last_to(choices_by_name_[name]);
+  // A client that names no known host gets the first certificate, or one that can stand in for it.
+  if (std::ranges::includes(names, keys_for_names_of(first()))) add_last_to(default_choice_);
+}
+
+void server_settings::add_last_to(choice& chosen) const {
+  const auto same_type = [&](std::size_t index) {
+    return credentials_[index].key_type() == credentials_.back().key_type();
+  };
+  if (std::ranges::none_of(chosen, same_type)) chosen.push_back(credentials_.size() - 1);
 }
 
 void server_settings::ask_for_client_certificates(const server_options& options) {
@@ -108,21 +137,36 @@ void server_settings::ask_for_client_certificates(const server_options& options)
                      endpoint::note_verdict);
 }
 
-const credentials& server_settings::credentials_for(std::string_view server_name) const noexcept {
+const choice& server_settings::choice_for(std::string_view server_name) const noexcept {
   std::array<char, TLSEXT_MAXLEN_host_name> lowered;
   server_name = server_name.substr(0, lowered.size());
   std::transform(server_name.begin(), server_name.end(), lowered.begin(), lower_case);
   const std::string_view name(lowered.data(), server_name.size());
-  auto found = index_by_name_.find(name);
-  if (found == index_by_name_.end()) found = index_by_name_.find(name.substr(std::min(name.find('.'), name.size())));
-  return found == index_by_name_.end() ? first() : credentials_[found->second];
+  auto found = choices_by_name_.find(name);
+  if (found == choices_by_name_.end())
+    found = choices_by_name_.find(name.substr(std::min(name.find('.'), name.size())));
+  return found == choices_by_name_.end() ? default_choice_ : found->second;
+}
+
+bool server_settings::use_certificates_for(std::string_view server_name, SSL* ssl) const noexcept {
+  const choice& chosen = choice_for(server_name);
+  if (chosen == default_choice_) return true;
+  SSL_certs_clear(ssl);
+  return std::ranges::all_of(chosen, [&](std::size_t index) { return credentials_[index].use_in(ssl); });
+}
+
+void server_settings::watch_expiry() const {
+  const std::time_t now = std::time(nullptr);
+  std::time_t since = watched_until_;
+  if (now < since + time_between_expiry_checks || !watched_until_.compare_exchange_strong(since, now)) return;
+  for (const credentials& each : credentials_) each.warn_of_expiry(since, now);
 }
 
 }  // namespace
 
 class server_core {
  public:
-  server_core(pem_source::form kind, identity first, server_options options)
+  server_core(certificate_source::form kind, identity first, server_options options)
       : kind_(kind), first_(std::move(first)), options_(std::move(options)) {
     load();
   }
@@ -153,7 +197,7 @@ class server_core {
 
  private:
   std::mutex loading_;
-  pem_source::form kind_;
+  certificate_source::form kind_;
   identity first_;
   server_options options_;
   mutable std::mutex mutex_;
@@ -172,7 +216,7 @@ std::unique_ptr<endpoint> make_server_endpoint(const server_context& context, co
 
 }  // namespace detail
 
-using form = detail::pem_source::form;
+using form = detail::certificate_source::form;
 
 server_context server_context::from_files(std::string_view cert, std::string_view key, const server_options& options) {
   return server_context(new detail::server_core(form::file, {std::string(cert), std::string(key)}, options));

@@ -1,4 +1,4 @@
-#include "tls/src/pem.hpp"
+#include "tls/src/certificates.hpp"
 #include "tls/src/session_record.hpp"
 
 namespace xf::tls {
@@ -7,11 +7,8 @@ detail::session_record::session_record(const SSL* ssl)
     : resumed(SSL_session_reused(ssl) == 1),
       version(SSL_get_version(ssl)),
       cipher(SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl))),
+      alpn(agreed_protocol(ssl)),
       peer_certificate(SSL_get1_peer_certificate(ssl)) {
-  const unsigned char* protocol = nullptr;
-  unsigned size = 0;
-  SSL_get0_alpn_selected(ssl, &protocol, &size);
-  if (size != 0) alpn.assign(reinterpret_cast<const char*>(protocol), size);
   if (const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name)) server_name = name;
 }
 

@@ -21,10 +21,11 @@ void retain(client_core& core) noexcept;
 void release(client_core& core) noexcept;
 }  // namespace detail
 
-/// A certificate, followed by its chain, and its key. Paths for `server_context::from_files`, and PEM text elsewhere.
+/// A certificate with its chain, and its key. Paths for `server_context::from_files`, and their content elsewhere.
 struct identity {
   std::string cert;
   std::string key;
+  std::string key_password = {};  ///< for an encrypted key; if empty, `server_options::key_password`
 };
 
 struct server_options {
@@ -33,15 +34,18 @@ struct server_options {
   std::string client_ca_file = {};               ///< with either of these, clients are asked for a certificate,
   std::string client_ca_pem = {};                ///< which one of those authorities must have issued
   bool require_client_certificate = true;        ///< if false, a client that is asked may still show none
+  std::string key_password = {};                 ///< for encrypted keys and PKCS #12 files; kept for `reload()`
 };
 
 /// A server's certificates and settings. A counted handle for any thread, which is never empty.
-/// A client can resume its session on every loop that uses the same context.
+/// A client can resume its session on every loop that uses the same context, for a day at most, and never past
+/// the expiry of either side's certificates.
 ///
 /// The functions that make one block while they read, and throw an error that names the file and the cause.
+/// A certificate that has expired is still served, and a warning goes to the log.
 class server_context {
  public:
-  /// `cert` and `key` name PEM files, perhaps the same one. The key must not be encrypted.
+  /// `cert` and `key` name PEM, DER or PKCS #12 files, perhaps the same one. The chain may be in any order.
   static server_context from_files(std::string_view cert, std::string_view key, const server_options& options = {});
   static server_context from_pem(std::string_view cert, std::string_view key, const server_options& options = {});
   /// With a new ECDSA P-256 key, and a certificate that lasts a year.
@@ -69,7 +73,7 @@ class server_context {
   xf::detail::counted<detail::server_core> core_;
 };
 
-/// Each `_file` is the path of a PEM file, and each `_pem` is such text itself.
+/// Each `_file` is the path of a PEM, DER or PKCS #12 file, and each `_pem` is the content of one.
 struct client_options {
   std::string ca_file = {};  ///< with either of these, only those certificates are trusted, and not the system's
   std::string ca_pem = {};
@@ -79,6 +83,7 @@ struct client_options {
   std::string key_pem = {};
   bool verify = true;  ///< if false, any server is accepted, so anyone on the path can read and change the traffic
   bool resume = true;  ///< keeps the latest 256 sessions, to make later handshakes short
+  std::string key_password = {};  ///< for an encrypted key or a PKCS #12 file
 };
 
 /// Whom a client trusts, what it shows, and the sessions that it can resume.
