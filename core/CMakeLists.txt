@@ -22,6 +22,9 @@ xfuture_library(core
   src/job/fiber_core.cpp
   src/job/job.cpp
   src/job/stack.cpp
+  src/log/log_destination.cpp
+  src/log/log_writer.cpp
+  src/log/process_logs.cpp
   src/loop/asio_poller.cpp
   src/loop/hosted_poller.cpp
   src/loop/loop.cpp

@@ -1,12 +1,15 @@
 #include <xfuture/core/log.hpp>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <mutex>
 #include <utility>
 
 namespace xf {
 namespace {
+
+constexpr std::size_t longest_log_line = 2048;
 
 struct sink_slot {
   std::recursive_mutex mutex;  // a sink may itself drop a failed future, which logs
@@ -43,17 +46,29 @@ class line_builder {
  private:
   static constexpr std::size_t escape_size = sizeof "\\x00";
 
-  std::array<char, 2048> line_{};
+  std::array<char, longest_log_line> line_{};
   std::size_t size_ = 0;
 };
 
+void write_with_stdio(std::string_view line) noexcept {
+  static_cast<void>(std::fwrite(line.data(), 1, line.size(), stderr));
+}
+
+constinit std::atomic<void (*)(std::string_view) noexcept> standard_error_writer{write_with_stdio};
+
 void write_to_standard_error(log_level level, std::string_view line) noexcept {
   static constexpr std::array<const char*, 3> names = {"info", "warning", "error"};
-  std::fprintf(stderr, "xfuture %s: %.*s\n", names[static_cast<std::size_t>(level)], static_cast<int>(line.size()),
-               line.data());
+  std::array<char, longest_log_line + sizeof "xfuture warning: \n"> whole;
+  const int size = std::snprintf(whole.data(), whole.size(), "xfuture %s: %.*s\n",
+                                 names[static_cast<std::size_t>(level)], static_cast<int>(line.size()), line.data());
+  standard_error_writer.load()({whole.data(), static_cast<std::size_t>(size)});
 }
 
 }  // namespace
+
+void detail::set_standard_error_writer(void (*write)(std::string_view line) noexcept) noexcept {
+  standard_error_writer = write;
+}
 
 log_sink set_log_sink(log_sink sink) {
   const std::lock_guard lock(slot().mutex);

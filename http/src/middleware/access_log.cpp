@@ -8,6 +8,7 @@
 #include <xfuture/http/middleware.hpp>
 #include <xfuture/http/origin.hpp>
 
+#include "http/internal/access.hpp"
 #include "log_output.hpp"
 #include "parts.hpp"
 
@@ -89,28 +90,46 @@ std::string json_line(const log_entry& entry, const send_report& sent) {
   return line.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-void write_entry(const access_log_options& options, const log_entry& entry, const send_report& sent) {
-  options.write(options.format == log_format::json ? json_line(entry, sent) : text_line(entry, sent));
-}
+using paced = xf::detail::log_writer::paced;
+
+struct access_logger {
+  explicit access_logger(access_log_options given)
+      : options(std::move(given)), output(options.write ? nullptr : detail::log_output::open(options.file)) {}
+
+  bool has_room() const noexcept { return output == nullptr || output->writer().has_room(); }
+
+  void write(const log_entry& entry, const send_report& sent, paced pacing) const {
+    std::string line = options.format == log_format::json ? json_line(entry, sent) : text_line(entry, sent);
+    if (output == nullptr) return options.write(line);
+    line += '\n';
+    output->writer().add(line, pacing);
+  }
+
+  access_log_options options;
+  std::shared_ptr<detail::log_output> output;  // null if `options.write` takes the lines
+};
 
 }  // namespace
 
 middleware access_log(access_log_options options) {
   detail::require_option(options.file.empty() || !options.write, "access_log", "give a file or write, and not both");
-  if (!options.write) {
-    options.write = [output = std::make_shared<detail::log_output>(options.file)](std::string_view line) {
-      output->add(line);
-    };
-  }
-  return [log = std::make_shared<const access_log_options>(std::move(options))](request incoming,
-                                                                                next rest) -> xfuture<response> {
+  return [log = std::make_shared<const access_logger>(std::move(options))](request incoming,
+                                                                           next rest) -> xfuture<response> {
     log_entry entry(incoming);
+    const bool has_room = log->has_room();
+    const paced pacing = has_room || !detail::leads_to_probe(rest, incoming) ? paced::yes : paced::no;
+    if (!has_room && pacing == paced::yes) {
+      const result<void> waited = co_await xf::settle(log->output->writer().wait_for_room());
+      if (!waited) log->write(entry, {waited.error()}, paced::no);
+      waited.value();
+    }
     result<response> outcome = co_await xf::settle(rest.answer(std::move(incoming)));
-    if (!outcome) write_entry(*log, entry, {outcome.error()});
+    if (!outcome) log->write(entry, {outcome.error()}, pacing);
     response answer = std::move(outcome).value();
     entry.status = answer.status();
     if (const auto id = answer.header("x-request-id")) entry.request_id = *id;
-    answer.on_finished([log, done = std::move(entry)](const send_report& sent) { write_entry(*log, done, sent); });
+    answer.on_finished(
+        [log, pacing, done = std::move(entry)](const send_report& sent) { log->write(done, sent, pacing); });
     co_return answer;
   };
 }

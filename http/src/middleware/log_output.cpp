@@ -1,59 +1,84 @@
 #include "log_output.hpp"
 
+#include <fcntl.h>
+
 #include <cerrno>
-#include <utility>
+#include <filesystem>
+#include <map>
+#include <mutex>
 
 #include <xfuture/core/log.hpp>
-#include <xfuture/core/thread_pool.hpp>
+#include <xfuture/http/middleware.hpp>
 
-namespace xf::http::detail {
+namespace xf::http {
+namespace detail {
 namespace {
 
-constexpr std::size_t most_waiting_log_bytes = std::size_t{8} * 1024 * 1024;
+using xf::detail::descriptor;
+using xf::detail::log_kind;
+using xf::detail::log_writer;
+
+/// By absolute path, and standard output under none.
+struct open_outputs {
+  std::mutex mutex;
+  std::map<std::string, std::weak_ptr<log_output>> by_path;
+};
+
+open_outputs& log_outputs() {
+  static open_outputs all;
+  return all;
+}
+
+descriptor open_log_file(const std::string& path) {
+  constexpr int flags = O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  descriptor file(::open(path.c_str(), flags | O_WRONLY | O_CREAT, 0666));
+  // A FIFO that has no reader yet can only be opened, without waiting for one, by being one.
+  if (!file && errno == ENXIO) file = descriptor(::open(path.c_str(), flags | O_RDWR));
+  if (!file) xf::error::from_errno("open " + path, errno).raise();
+  return file;
+}
+
+// The lines from before a rotation belong in the old file.
+void reopen_log_file(log_writer& writer, const std::string& path) {
+  writer.flush_briefly();
+  writer.redirect(open_log_file(path));
+}
+
+std::shared_ptr<log_writer> make_access_writer(const std::string& path) {
+  if (path.empty()) return std::make_shared<log_writer>("the access log", log_kind::access, STDOUT_FILENO);
+  return std::make_shared<log_writer>("the access log " + path, log_kind::access, open_log_file(path));
+}
 
 }  // namespace
 
-log_output::log_output(const std::string& path) : file_(path.empty() ? stdout : std::fopen(path.c_str(), "ae")) {
-  if (file_ == nullptr) xf::error::from_errno("open " + path, errno).raise();
-  // A buffer would cut lines, between whose halves another writer of the same file could come.
-  if (file_ != stdout) static_cast<void>(std::setvbuf(file_, nullptr, _IONBF, 0));
+std::shared_ptr<log_output> log_output::open(const std::string& path) {
+  const std::string key = path.empty() ? path : std::filesystem::absolute(path).string();
+  open_outputs& all = log_outputs();
+  const std::lock_guard guard(all.mutex);
+  std::erase_if(all.by_path, [](const auto& each) { return each.second.expired(); });
+  std::shared_ptr<log_output> output = all.by_path[key].lock();
+  if (output == nullptr) {
+    all.by_path[key] = output = std::make_shared<log_output>(make_access_writer(path));
+  } else if (!path.empty()) {
+    reopen_log_file(output->writer(), path);
+  }
+  return output;
 }
 
-log_output::~log_output() {
-  if (file_ != stdout) static_cast<void>(std::fclose(file_));
-}
+}  // namespace detail
 
-void log_output::add(std::string_view line) {
-  {
-    const std::lock_guard guard(mutex_);
-    if (waiting_.size() >= most_waiting_log_bytes) {
-      has_dropped_ = true;
-      return;
+void reopen_access_logs() {
+  detail::open_outputs& all = detail::log_outputs();
+  const std::lock_guard guard(all.mutex);
+  for (const auto& [path, each] : all.by_path) {
+    const std::shared_ptr<detail::log_output> output = each.lock();
+    if (output == nullptr || path.empty()) continue;
+    try {
+      detail::reopen_log_file(output->writer(), path);
+    } catch (const exception& failure) {
+      log(log_level::error, "an access log goes on in its old file", failure.what());
     }
-    waiting_.append(line).push_back('\n');
-    if (std::exchange(has_writer_, true)) return;
-  }
-  // The lines go out when the duty is dropped, so also if the loop stops before the pool has come to it.
-  auto discharge = [self = shared_from_this()](log_output* output) { output->write_all(); };
-  std::unique_ptr<log_output, decltype(discharge)> duty(this, discharge);
-  const xfuture<void> written = xf::blocking([kept = std::move(duty)]() mutable { kept.reset(); });
-  if (written.done()) static_cast<void>(written.result());  // a thread with no loop has no pool
-}
-
-void log_output::write_all() noexcept {
-  for (;;) {
-    std::unique_lock guard(mutex_);
-    has_writer_ = !waiting_.empty();
-    if (!has_writer_) return;
-    const std::string lines = std::exchange(waiting_, {});
-    const bool has_dropped = std::exchange(has_dropped_, false);
-    guard.unlock();
-
-    const bool failed = std::fwrite(lines.data(), 1, lines.size(), file_) != lines.size() || std::fflush(file_) != 0;
-    if (failed && !is_failing_) log(log_level::error, xf::error::from_errno("write the access log", errno).message());
-    is_failing_ = failed;
-    if (has_dropped) log(log_level::warning, "the access log has lost lines", "its reader or its disk is too slow");
   }
 }
 
-}  // namespace xf::http::detail
+}  // namespace xf::http

@@ -1,35 +1,29 @@
 #pragma once
 
-#include <cstdio>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <string_view>
+
+#include "core/internal/log_writer.hpp"
 
 namespace xf::http::detail {
 
-/// Lines on their way to a file, which the blocking pool writes, so that a slow reader or disk holds up no loop.
-/// For any thread.
-class log_output : public std::enable_shared_from_this<log_output> {
+/// Where an access log goes. All logs of one path share it, so however often a server is reloaded, that path has one
+/// queue and one thread. For any thread.
+class log_output {
  public:
-  /// Appends to `path`, or with none to standard output. Throws an error that names a file it cannot open.
-  explicit log_output(const std::string& path);
-  ~log_output();
+  /// Opens `path` anew, to append to, or with none takes standard output. Throws an error that names a file it cannot
+  /// open.
+  static std::shared_ptr<log_output> open(const std::string& path);
 
+  explicit log_output(std::shared_ptr<xf::detail::log_writer> writer) noexcept : writer_(std::move(writer)) {}
   log_output(const log_output&) = delete;
   log_output& operator=(const log_output&) = delete;
+  ~log_output() { writer_->close(); }
 
-  void add(std::string_view line);
+  xf::detail::log_writer& writer() const noexcept { return *writer_; }
 
  private:
-  void write_all() noexcept;
-
-  std::FILE* file_;
-  bool is_failing_ = false;  // only for whoever writes
-  std::mutex mutex_;
-  std::string waiting_;
-  bool has_dropped_ = false;
-  bool has_writer_ = false;
+  std::shared_ptr<xf::detail::log_writer> writer_;
 };
 
 }  // namespace xf::http::detail

@@ -7,6 +7,8 @@
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/operations.hpp>
 
+#include "probe.hpp"
+
 namespace xf::http {
 namespace {
 
@@ -36,11 +38,11 @@ struct health::state {
 health::health() : state_(std::make_shared<state>()) {}
 
 handler health::live() const {
-  return [] { return uncached(text("ok\n")); };
+  return detail::as_probe([] { return uncached(text("ok\n")); });
 }
 
 handler health::ready() const {
-  return [shared = state_](request incoming) -> xfuture<response> {
+  return detail::as_probe([shared = state_](request incoming) -> xfuture<response> {
     if (!shared->is_ready || incoming.draining().requested()) co_return uncached(error(503, "not ready"));
     const auto checks = shared->checks_now();
     std::vector<xfuture<void>> running;
@@ -56,7 +58,7 @@ handler health::ready() const {
       log(log_level::warning, "the readiness check " + checks[index]->name + " failed", outcome.error().message());
     }
     co_return uncached(failed_names.empty() ? text("ok\n") : response(error(503, "not ready: " + failed_names)));
-  };
+  });
 }
 
 void health::set_ready(bool is_ready) const noexcept { state_->is_ready = is_ready; }

@@ -12,7 +12,9 @@
 #include <xfuture/core/time.hpp>
 #include <xfuture/http/operations.hpp>
 
+#include "core/internal/log_writer.hpp"
 #include "exposition.hpp"
+#include "probe.hpp"
 
 namespace xf::http {
 namespace {
@@ -132,6 +134,14 @@ void expose_requests(detail::exposition& page, const figures& all) {
   page.sample("", all.lag);
 }
 
+void expose_logs(detail::exposition& page) {
+  using xf::detail::log_kind;
+  page.begin("xfuture_log_lost_lines_total", "counter", "Lines that a failing or blocked destination did not take.");
+  for (const auto& [name, kind] : {std::pair("access", log_kind::access), std::pair("messages", log_kind::messages)}) {
+    page.sample(detail::metric_label("log", name), static_cast<double>(xf::detail::lost_log_lines(kind)));
+  }
+}
+
 void expose_process(detail::exposition& page) {
   page.begin("process_cpu_seconds_total", "counter", "User and system CPU time.");
   page.sample("", static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
@@ -188,14 +198,15 @@ middleware metrics::recorder() const {
 }
 
 handler metrics::page() const {
-  return [self = *this] {
+  return detail::as_probe([self = *this] {
     return response(200, self.text()).with_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-  };
+  });
 }
 
 std::string metrics::text() const {
   detail::exposition page;
   expose_requests(page, registry_->sum());
+  expose_logs(page);
   expose_process(page);
   return page.take();
 }

@@ -29,8 +29,14 @@ struct access_log_options {
 };
 
 /// Writes one line of ASCII for each request, when its response has gone out. A client that left first shows as 499.
-/// No loop waits for the file or for standard output: while 8 MiB of lines wait, more are dropped with a warning.
+/// No loop waits for the file or for standard output. While they are 1 MiB behind, new requests wait instead, but never
+/// those for `health` or `metrics`. If they fail, or take nothing for 5 s, lines are lost, and the log and the metrics
+/// count them. Logs of the same `file` share one queue, and making another opens the file again for all of them.
 middleware access_log(access_log_options options = {});
+
+/// Opens the file of every access log of the process again, as is needed once they have been renamed. A log whose file
+/// cannot be opened goes on in the old one, and the error is logged. Any thread; it blocks while it opens them.
+void reopen_access_logs();
 
 struct compression_options {
   std::size_t min_size = 1024;  ///< a body that is known to be smaller is left alone

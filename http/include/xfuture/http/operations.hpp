@@ -8,6 +8,7 @@
 #include <xfuture/http/middleware.hpp>
 
 // Each class here is a copyable handle for any thread. What it hands out keeps its state alive.
+// A request that routers give to a handler of `metrics` or `health` never waits for a slow access log.
 namespace xf::http {
 
 /// Counts requests for Prometheus, by method, route pattern and status.

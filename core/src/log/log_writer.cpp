@@ -1,0 +1,282 @@
+#include "core/internal/log_writer.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <xfuture/core/coroutine.hpp>
+#include <xfuture/core/task.hpp>
+#include <xfuture/core/time.hpp>
+
+#include "core/src/log/log_destination.hpp"
+#include "core/src/log/process_logs.hpp"
+
+namespace xf::detail {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+using std::chrono::steady_clock;
+
+constexpr std::size_t full_batch = std::size_t{64} * 1024;
+constexpr std::size_t high_water_mark = std::size_t{1024} * 1024;
+constexpr std::size_t most_unpaced = 8 * high_water_mark;
+constexpr std::size_t milestone_spacing = 4096;
+
+constexpr milliseconds batch_interval{20};
+constexpr milliseconds readiness_interval{10};
+constexpr milliseconds longest_brief_wait{250};
+constexpr milliseconds longest_poll{100};
+constexpr seconds longest_thread_idle{1};
+constexpr seconds longest_stall{5};
+constexpr seconds report_interval{10};
+
+// The causes of a loss that are not error numbers.
+constexpr int stalled = -1;
+constexpr int overfull = -2;
+constexpr int cut_short = -3;
+
+std::string describe_cause(int cause) {
+  if (cause == stalled) return "its destination has taken nothing for 5 s";
+  if (cause == overfull) return "8 MiB of lines were waiting for its destination";
+  if (cause == cut_short) return "the program was told to end at once";
+  return std::generic_category().message(cause);
+}
+
+// The thread takes no signal, so a reader that has gone is an error of the write, and not the end of the process.
+template <class Function>
+void start_deaf_thread(Function function) {
+  struct deafness {
+    deafness() noexcept {
+      sigset_t all{};
+      ::sigfillset(&all);
+      ::pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    }
+    ~deafness() { ::pthread_sigmask(SIG_SETMASK, &earlier, nullptr); }
+    sigset_t earlier{};
+  } const inherited;
+  std::thread(std::move(function)).detach();
+}
+
+}  // namespace
+
+log_writer::log_writer(std::string name, log_kind kind, int standard_stream)
+    : name_(std::move(name)),
+      kind_(kind),
+      is_standard_error_(standard_stream == STDERR_FILENO),
+      destination_(std::make_shared<log_destination>(standard_stream)) {}
+
+log_writer::log_writer(std::string name, log_kind kind, descriptor file)
+    : name_(std::move(name)), kind_(kind), destination_(std::make_shared<log_destination>(std::move(file))) {}
+
+log_writer::time_point log_writer::stalls_at() const noexcept {
+  return std::max(last_write_, pending_since_) + longest_stall;
+}
+
+bool log_writer::is_stalled() const noexcept { return backlog() != 0 && steady_clock::now() >= stalls_at(); }
+
+void log_writer::add(std::string_view line, paced pacing) noexcept {
+  lock guard(mutex_);
+  if (backlog() >= high_water_mark && is_stalled()) {
+    lose(line, stalled);
+  } else if (backlog() >= most_unpaced && pacing == paced::no) {
+    lose(line, overfull);
+  } else {
+    try {
+      return enqueue(line);
+    } catch (const std::exception&) {
+      // There is no memory or no thread to be had, which is just when a line matters.
+      if (backlog() == 0 && batch_.empty() && destination_->write_some(line, true, {}).written == line.size()) return;
+      lose(line, ENOMEM);
+    }
+  }
+  if (!is_standard_error_) report_losses(guard, false);
+}
+
+void log_writer::enqueue(std::string_view line) {
+  if (!has_thread_) {
+    remember_for_exit(shared_from_this());
+    start_deaf_thread([self = shared_from_this()] { self->run(); });
+    has_thread_ = true;
+  }
+  queued_.append(line);
+  if (backlog() == 0) pending_since_ = steady_clock::now();
+  added_ += line.size();
+  if (backlog() >= high_water_mark) has_room_.store(false, std::memory_order_relaxed);
+  if (queued_.size() >= full_batch) wake();
+}
+
+void log_writer::wake() noexcept {
+  if (!queued_.empty() && !std::exchange(is_woken_, true)) woken_.notify_one();
+}
+
+void log_writer::flush_briefly() noexcept {
+  lock guard(mutex_);
+  wait_briefly(guard);
+}
+
+// A full pipe ends the wait early. A disk that hangs cannot be told from a thread that is late, and takes all of it.
+void log_writer::wait_briefly(lock& guard) noexcept {
+  wake();
+  const time_point limit = steady_clock::now() + longest_brief_wait;
+  const auto is_over = [this, position = added_] { return done_ >= position || is_behind_; };
+  while (!advanced_.wait_for(guard, readiness_interval, is_over)) {
+    is_behind_ = !destination_->is_ready() || steady_clock::now() >= limit;
+  }
+}
+
+void log_writer::flush(time_point began, bool hurried) noexcept {
+  lock guard(mutex_);
+  const std::uint64_t position = added_;
+  wait_briefly(guard);
+  while (done_ < position) {
+    const time_point limit = std::max(last_write_, std::min(pending_since_, began)) + longest_stall;
+    if (hurried || steady_clock::now() >= limit) {
+      give_up(guard, hurried ? cut_short : stalled);
+    } else {
+      advanced_.wait_until(guard, limit);
+    }
+  }
+  if (!is_standard_error_) finish_reports(guard);
+}
+
+// Each waits for its own place in the stream of lines, so that those which come later cannot keep it waiting.
+xfuture<void> log_writer::wait_for_room() {
+  xfuture<void> reached;
+  {
+    const lock guard(mutex_);
+    if (backlog() < high_water_mark || is_stalled()) co_return;
+    const std::uint64_t position = added_ - high_water_mark;
+    if (milestones_.empty() || milestones_.back().position <= position) {
+      milestones_.push_back({position + milestone_spacing, make_promise<void>()});
+    }
+    reached = milestones_.back().reached.future;
+  }
+  const auto patience = [this] {
+    const lock guard(mutex_);
+    return stalls_at() - steady_clock::now();
+  };
+  for (auto left = patience(); left > left.zero() && !reached.done(); left = patience()) {
+    if (co_await xf::wait(reached, clock::after(left)) == wait_status::cancelled) confirm_cancel();
+  }
+}
+
+void log_writer::redirect(descriptor file) {
+  auto other = std::make_shared<log_destination>(std::move(file));
+  const lock guard(mutex_);
+  destination_.swap(other);
+}
+
+void log_writer::close() noexcept {
+  lock guard(mutex_);
+  is_closed_ = true;
+  wait_briefly(guard);
+  if (backlog() == 0) finish_reports(guard);
+}
+
+// It looks for lines at intervals, so that adding one need not wake it.
+void log_writer::run() noexcept {
+  lock guard(mutex_);
+  time_point last_busy = steady_clock::now();
+  do {
+    woken_.wait_for(guard, batch_interval, [this] { return is_woken_; });
+    is_woken_ = false;
+    if (queued_.empty()) continue;
+    write_batch(guard);
+    last_busy = steady_clock::now();
+  } while (!queued_.empty() || (!is_closed_ && steady_clock::now() < last_busy + longest_thread_idle));
+  queued_.shrink_to_fit();
+  batch_.shrink_to_fit();
+  has_thread_ = false;
+}
+
+void log_writer::write_batch(lock& guard) noexcept {
+  batch_.swap(queued_);
+  while (batch_done_ < batch_.size()) {
+    const std::size_t start = batch_done_;
+    std::shared_ptr<log_destination> destination = destination_;
+    guard.unlock();
+    const auto [written, error_number] =
+        destination->write_some(std::string_view(batch_).substr(start), start == 0, longest_poll);
+    destination.reset();
+    guard.lock();
+    if (batch_done_ != start) break;  // a flush has given it up meanwhile
+
+    if (error_number != 0) {
+      give_up(guard, error_number);
+    } else if (written != 0) {
+      batch_done_ += written;
+      last_write_ = steady_clock::now();
+      advance(guard, written);
+      report_losses(guard, backlog() == 0);
+    } else if (is_closed_ && is_stalled()) {
+      give_up(guard, stalled);
+    }
+  }
+  batch_.clear();
+  batch_done_ = 0;
+}
+
+void log_writer::advance(lock& guard, std::uint64_t size) noexcept {
+  done_ += size;
+  if (backlog() < high_water_mark) has_room_.store(true, std::memory_order_relaxed);
+  if (backlog() == 0) is_behind_ = false;
+  advanced_.notify_all();
+  while (!milestones_.empty() && milestones_.front().position <= done_) {
+    const xpromise<void> reached = std::move(milestones_.front().reached.promise);
+    milestones_.pop_front();
+    guard.unlock();
+    reached.resolve();
+    guard.lock();
+  }
+}
+
+void log_writer::give_up(lock& guard, int cause) noexcept {
+  lose(std::string_view(batch_).substr(batch_done_), cause);
+  lose(queued_, cause);
+  batch_done_ = batch_.size();
+  queued_.clear();
+  advance(guard, backlog());
+  if (!is_standard_error_) report_losses(guard, is_closed_);
+}
+
+void log_writer::lose(std::string_view lines, int cause) noexcept {
+  const auto count = static_cast<std::uint64_t>(std::ranges::count(lines, '\n'));
+  count_lost_lines(kind_, count);
+  unreported_ += count;
+  cause_ = cause;
+}
+
+// The first loss is reported at once, and those that follow at intervals and when they are over. Standard error can
+// only tell of its own once it takes lines again.
+void log_writer::report_losses(lock& guard, bool is_last) noexcept {
+  if (unreported_ == 0 || (!is_last && steady_clock::now() < next_report_)) return;
+  next_report_ = steady_clock::now() + report_interval;
+  ++reports_under_way_;
+  try {
+    const std::string report = name_ + " has lost " + std::to_string(unreported_) +
+                               (unreported_ == 1 ? " line: " : " lines: ") + describe_cause(cause_);
+    unreported_ = 0;
+    if (is_standard_error_) {
+      enqueue("xfuture error: " + report + '\n');
+    } else {
+      guard.unlock();
+      log_loss(report);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the metrics still have the count
+  }
+  if (!guard.owns_lock()) guard.lock();
+  --reports_under_way_;
+  advanced_.notify_all();
+}
+
+// The thread may be in the midst of a report, which the end of the program must not cut off.
+void log_writer::finish_reports(lock& guard) noexcept {
+  report_losses(guard, true);
+  advanced_.wait_for(guard, longest_brief_wait, [this] { return reports_under_way_ == 0; });
+}
+
+}  // namespace xf::detail

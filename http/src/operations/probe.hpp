@@ -1,0 +1,30 @@
+#pragma once
+
+#include <utility>
+
+#include "http/internal/access.hpp"
+
+namespace xf::http::detail {
+
+/// A handler that supervisors and monitors ask. It must answer also while a slow access log holds other requests back.
+class probe : public handler {
+ public:
+  explicit probe(const handler& target) : handler(core_pointer::adopt(new marked(target))) {}
+
+ private:
+  class marked final : public handler_core {
+   public:
+    explicit marked(const handler& target) noexcept : target_(target) {}
+
+    reply call(request&& incoming) override { return core_of(target_).call(std::move(incoming)); }
+    bool is_probe(std::string_view /*method*/, std::string_view /*raw_path*/) const override { return true; }
+
+   private:
+    handler target_;
+  };
+};
+
+/// `target`, as a probe.
+inline handler as_probe(const handler& target) { return static_cast<const handler&>(probe(target)); }
+
+}  // namespace xf::http::detail
