@@ -1,6 +1,8 @@
 // One connection to a Redis that misbehaves.
 #include "websocket/src/redis/redis_link.hpp"
 
+#include <thread>
+
 #include <xfuture/net.hpp>
 
 #include "tests/websocket/frames.hpp"
@@ -57,8 +59,33 @@ TEST_CASE("a message that would pass max_queued does not go to Redis, and the lo
       link.send("+PONG\r\n").get();
     }
     CHECK(links[1].receive_until(std::string(871, 'b')).get()->text().find("aaaaaaaa") == std::string::npos);
+    links[1].send(":0\r\n").get();
   }
   CHECK(log.lines == strings{"messages that passed max_queued did not go to Redis: 1"});
+}
+
+TEST_CASE("a hub that is dropped first sends what was published") {
+  const loop own;
+  const net::listener redis = net::listen("127.0.0.1:0");
+  const std::jthread program(
+      [address = redis.local().text()] { redis_hub({.address = address}).publish("t", message::text("last words")); });
+  std::array<net::stream, 2> links;
+  for (net::stream& link : links) {
+    link = xf::timeout(redis.accept(), 60s).get();
+    link.send("+PONG\r\n").get();
+  }
+  REQUIRE(links[1].receive_until("last words").get());
+  links[1].send(":0\r\n").get();
+}
+
+TEST_CASE("new options are checked as the first were, and need a hub that has Redis") {
+  using Catch::Matchers::StartsWith;
+  const redis_options url{.address = "redis://ann:sesame@127.0.0.1:1"};
+  CHECK_THROWS_WITH(redis_hub(url), StartsWith("Redis options: the address is not of the form"));
+  CHECK_THROWS_WITH(set_redis_options(redis_hub({.address = "127.0.0.1:1"}), url),
+                    StartsWith("Redis options: the address"));
+  CHECK_THROWS_WITH(set_redis_options(hub(), {.address = "127.0.0.1:1"}),
+                    "set Redis options: redis_hub did not make this hub");
 }
 
 TEST_CASE("Redis has its timeout to take a connection, and half as long again to say something") {

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <condition_variable>
 #include <mutex>
 #include <set>
+#include <tuple>
 
 #include <xfuture/core.hpp>
 #include <xfuture/websocket/redis.hpp>
@@ -18,6 +20,7 @@ namespace {
 
 constexpr clock::duration first_retry_pause = std::chrono::milliseconds(50);
 constexpr clock::duration longest_retry_pause = std::chrono::seconds(2);
+constexpr clock::duration longest_last_wait = std::chrono::seconds(2);
 constexpr std::size_t command_overhead = 128;
 
 // A hub's payload is this byte, which no text has, 't' or 'b', the hub's own random name, and the message.
@@ -26,11 +29,33 @@ constexpr char envelope_mark = '\xFF';
 constexpr std::size_t name_size = 16;
 constexpr std::size_t envelope_size = 2 + name_size;
 
+// A connection that is logged in stays so, whatever becomes of its password and of the authorities that it trusted.
+bool needs_new_connection(const redis_options& before, const redis_options& after) {
+  const auto terms = [](const redis_options& of) {
+    return std::tuple(of.address, of.username, of.tls.has_value(), of.prefix, of.max_queued, of.timeout);
+  };
+  return terms(before) != terms(after);
+}
+
 class redis_backplane final : public backplane {
  public:
-  redis_backplane(hub_core& hub, redis_options options) : hub_(hub), options_(std::move(options)) {
+  redis_backplane(hub_core& hub, redis_options options) : hub_(hub), latest_(std::move(options)) {
     fill_randomly(std::as_writable_bytes(std::span(name_)));
     static_cast<void>(thread_.spawn([this] { return run(); }, {.name = "redis backplane"}));
+  }
+
+  // A program that publishes and then ends must not lose its last messages.
+  ~redis_backplane() override {
+    std::unique_lock guard(mutex_);
+    confirmed_.wait_for(guard, std::min(latest_.timeout, longest_last_wait),
+                        [this] { return is_cut_off_ || (queued_.empty() && unconfirmed_ == 0); });
+  }
+
+  void set_options(redis_options options) {
+    const std::lock_guard guard(mutex_);
+    is_outdated_ = is_outdated_ || needs_new_connection(latest_, options);
+    latest_ = std::move(options);
+    if (is_outdated_ && is_in_use_) has_work_.set();
   }
 
   void join(std::string_view topic) override {
@@ -57,7 +82,7 @@ class redis_backplane final : public backplane {
   void forward(std::string_view topic, const message& news) override {
     const std::size_t size = topic.size() + news.data().size() + command_overhead;
     const std::lock_guard guard(mutex_);
-    if (queued_size_ + size > options_.max_queued) {
+    if (queued_size_ + size > latest_.max_queued) {
       ++dropped_;
     } else {
       queued_.emplace_back(topic, news);
@@ -73,13 +98,17 @@ class redis_backplane final : public backplane {
   xfuture<void> run() {
     co_await has_work_.wait();
     for (;;) {
+      adopt_latest_options();
       const result<void> ended = co_await xf::settle(serve());
       if (this_task::token().requested()) co_return;
+      forget_connection();
+      if (is_outdated()) continue;
       if (!std::exchange(in_outage_, true)) {
         log(log_level::warning, "topics are local until Redis at " + options_.address + " is back",
             ended.error().message());
       }
-      forget_connection();
+      take_queued();
+      set_cut_off();
       co_await xf::sleep(retry_pause_);
       retry_pause_ = std::min(retry_pause_ * 2, longest_retry_pause);
     }
@@ -89,19 +118,52 @@ class redis_backplane final : public backplane {
   xfuture<void> serve() {
     redis_link in = co_await redis_link::open(options_);
     redis_link out = co_await redis_link::open(options_);
-    has_work_.set();
+    set_connected();
     using xf::detail::excused;
-    co_await xf::gather(excused(in.listen([this](const std::vector<std::string_view>& words) { on_list(words); })),
-                        excused(out.listen({})), excused(send_work(in, out)), excused(send_pings(in, out)));
+    using words = std::vector<std::string_view>;
+    co_await xf::gather(excused(in.listen([this](const words& list) { on_list(list); })),
+                        excused(out.listen([this](const words& /*none*/) { on_confirmation(); })),
+                        excused(send_work(in, out)), excused(send_pings(in, out)));
   }
 
   xfuture<void> send_work(const redis_link& in, const redis_link& out) {
     for (;;) {
       co_await has_work_.wait();
       has_work_.reset();
+      if (is_outdated()) throw exception(error_kind::closed, "Redis", "the options have changed");
       co_await in.send(subscription_commands());
       co_await out.send(publish_commands(take_queued()));
     }
+  }
+
+  void adopt_latest_options() {
+    const std::lock_guard guard(mutex_);
+    options_ = latest_;
+    is_outdated_ = false;
+    is_in_use_ = true;
+  }
+
+  bool is_outdated() {
+    const std::lock_guard guard(mutex_);
+    return is_outdated_;
+  }
+
+  void set_connected() {
+    const std::lock_guard guard(mutex_);
+    is_cut_off_ = false;
+    unconfirmed_ = 0;
+    has_work_.set();
+  }
+
+  void set_cut_off() {
+    const std::lock_guard guard(mutex_);
+    is_cut_off_ = true;
+    confirmed_.notify_one();
+  }
+
+  void on_confirmation() {
+    const std::lock_guard guard(mutex_);
+    if (unconfirmed_ != 0 && --unconfirmed_ == 0) confirmed_.notify_one();
   }
 
   // An outage ends only with a connection that lasts, so that one which Redis refuses at its first command is neither
@@ -133,6 +195,7 @@ class redis_backplane final : public backplane {
     std::unique_lock guard(mutex_);
     queue taken = std::exchange(queued_, {});
     queued_size_ = 0;
+    unconfirmed_ += taken.size();
     const std::size_t dropped = std::exchange(dropped_, 0);
     guard.unlock();
     if (dropped != 0 && !in_outage_) {
@@ -152,7 +215,6 @@ class redis_backplane final : public backplane {
   }
 
   void forget_connection() {
-    take_queued();
     const std::lock_guard guard(mutex_);
     subscribed_.clear();
     changed_ = wanted_;
@@ -172,29 +234,47 @@ class redis_backplane final : public backplane {
   }
 
   hub_core& hub_;
-  const redis_options options_;
   std::array<char, name_size> name_{};
   const event has_work_;
 
   std::mutex mutex_;
+  std::condition_variable confirmed_;
+  redis_options latest_;
   topic_set wanted_;
   topic_set subscribed_;  // as far as the present connection has been told
   topic_set changed_;     // where those two may differ
   queue queued_;
   std::size_t queued_size_ = 0;
   std::size_t dropped_ = 0;
+  std::size_t unconfirmed_ = 0;  // publications that have left the queue, and that Redis has not answered
+  bool is_in_use_ = false;       // before that it does not connect
+  bool is_outdated_ = false;     // the connection does not fit `latest_`
+  bool is_cut_off_ = false;      // the latest connection, or attempt at one, has failed
 
   // For its own thread.
+  redis_options options_;  // those of the present connection
   clock::duration retry_pause_ = first_retry_pause;
   bool in_outage_ = false;
 
   runtime thread_{1};  // last, so that it stops first
 };
 
+// Messages quote the address, and other clients of Redis take a password in it in many ways.
+bool may_hold_password(std::string_view address) {
+  const auto holds = [&](std::string_view part) { return address.find(part) != std::string_view::npos; };
+  if (address.starts_with("unix:")) return holds("password=") || (address.starts_with("unix://") && holds("@"));
+  if (address.find_first_of("@/?,;= ") != std::string_view::npos) return true;
+  const std::size_t colon = address.find(':', address.starts_with('[') ? address.find(']') : 0);
+  return colon != std::string_view::npos && !net::detail::whole_number<std::uint16_t>(address.substr(colon + 1));
+}
+
 void check(const redis_options& options) {
   const auto require = [](bool condition, std::string_view fault) {
     if (!condition) throw exception(error_kind::argument, "Redis options", fault);
   };
+  require(!may_hold_password(options.address),
+          R"(the address is not of the form "HOST:PORT", "[IPV6]:PORT" or "unix:PATH"; a user and a password have )"
+          "options of their own");
   if (options.address.starts_with("unix:")) {
     net::address::parse(options.address);
   } else {
@@ -214,6 +294,13 @@ hub redis_hub(const redis_options& options) {
   return detail::make_hub({.max_backlog = options.max_backlog}, [&](detail::hub_core& core) {
     return std::make_unique<detail::redis_backplane>(core, options);
   });
+}
+
+void set_redis_options(const hub& topics, const redis_options& options) {
+  detail::check(options);
+  auto* const plane = dynamic_cast<detail::redis_backplane*>(detail::backplane_of(topics));
+  if (plane == nullptr) throw exception(error_kind::argument, "set Redis options", "redis_hub did not make this hub");
+  plane->set_options(options);
 }
 
 }  // namespace xf::websocket

@@ -24,6 +24,11 @@ std::string_view text_of(const redisReply& reply) noexcept {
   return reply.str != nullptr ? std::string_view(reply.str, reply.len) : std::string_view();
 }
 
+// Redis repeats the arguments of a command that it does not know, and those of AUTH are secret.
+std::string_view without_arguments(std::string_view complaint) noexcept {
+  return complaint.substr(0, complaint.find(", with args"));
+}
+
 // hiredis reserves room for a list by its announced length, and frees lists in lists by recursion. Redis answers our
 // commands with neither long nor nested ones.
 redisReplyObjectFunctions* with_short_flat_lists(const redisReplyObjectFunctions& usual) {
@@ -113,8 +118,8 @@ std::size_t redis_link::take_replies(std::string_view arrived, const listener& o
     if (next == nullptr) return count;
     const owned_reply reply(static_cast<redisReply*>(next), freeReplyObject);
     unanswered_size_ = 0;
-    if (reply->type == REDIS_REPLY_ERROR) refuse_reply(error_kind::io, text_of(*reply));
-    if (reply->type != REDIS_REPLY_ARRAY || !on_list) continue;
+    if (reply->type == REDIS_REPLY_ERROR) refuse_reply(error_kind::io, without_arguments(text_of(*reply)));
+    if ((reply->type != REDIS_REPLY_ARRAY && reply->type != REDIS_REPLY_INTEGER) || !on_list) continue;
     std::vector<std::string_view> words;
     for (const redisReply* each : std::span(reply->element, reply->elements)) words.push_back(text_of(*each));
     on_list(words);

@@ -20,7 +20,7 @@ void append_command(std::string& out, std::initializer_list<std::string_view> wo
 /// can be cancelled while a name is looked up, and can be TLS.
 class redis_link {
  public:
-  /// Gets the strings of a reply that is a list.
+  /// Gets the strings of a reply that is a list, and none for a number, which is how Redis confirms a publication.
   using listener = unique_function<void(const std::vector<std::string_view>&)>;
 
   /// Connects and logs in. `options` must outlive the link.

@@ -24,8 +24,14 @@ struct redis_options {
 
 /// A hub that shares its topics with every other on the same Redis server and prefix. It has a thread of its own, which
 /// connects on first use and again after any fault, and logs each outage. Subscribers in this process never depend on
-/// Redis, and those elsewhere get a message at most once. Dropping the last handle waits for that thread, and
-/// discards what has not gone to Redis yet. Throws an `argument` error for a bad option.
+/// Redis, and those elsewhere get a message at most once. Dropping the last handle waits for that thread and, unless
+/// there is an outage, for up to 2 s until Redis has confirmed what was published.
+/// Throws an `argument` error for a bad option.
 hub redis_hub(const redis_options& options = {});
+
+/// Changes the options of a hub that `redis_hub` made, all but `max_backlog`. Its subscribers stay. A new password or
+/// TLS context is used from the next connection on, and any other change makes it connect again. Any thread; it never
+/// waits. Throws an `argument` error, and changes nothing, for a bad option or a hub without Redis.
+void set_redis_options(const hub& topics, const redis_options& options);
 
 }  // namespace xf::websocket
