@@ -3,6 +3,7 @@ xfuture_library(conf
   src/files.cpp
   src/listeners.cpp
   src/load.cpp
+  src/log_check.cpp
   src/middleware.cpp
   src/parse.cpp
   src/proxy.cpp

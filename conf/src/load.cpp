@@ -11,8 +11,8 @@ constexpr std::size_t most_threads = 1024;
 
 }  // namespace
 
-detail::reading::reading(std::string_view path, const lasting_state& earlier)
-    : lasting{earlier.metrics, earlier.tasks, {}}, earlier_parts_(earlier.parts) {
+detail::reading::reading(std::string_view path, const lasting_state& earlier, purpose aim)
+    : lasting{earlier.metrics, earlier.tasks, {}}, only_checks(aim == purpose::check), earlier_parts_(earlier.parts) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
     throw exception(error_kind::argument, "load a configuration", "the path is empty or holds a NUL");
   }
@@ -43,5 +43,7 @@ detail::reading::reading(std::string_view path, const lasting_state& earlier)
 }
 
 service load(std::string_view path) { return detail::reading(path, {}).loaded; }
+
+void check(std::string_view path) { const detail::reading trial(path, {}, detail::purpose::check); }
 
 }  // namespace xf::conf

@@ -4,6 +4,7 @@
 #include <xfuture/http/origin.hpp>
 #include <xfuture/http/trace.hpp>
 
+#include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
@@ -20,15 +21,24 @@ http::middleware read_trust_proxies(const setting& trust) {
   return trust.blame([&] { return http::trust_proxies(options); });
 }
 
-http::middleware read_access_log(const setting& log) {
+http::access_log_options read_access_log_options(const setting& log) {
   log.allow_only({"format", "file"});
   http::access_log_options options;
   if (const auto format = log.find("format"); format && format->choice({"text", "json"}) == "json") {
     options.format = http::log_format::json;
   }
-  const std::optional<setting> file = log.find("file");
-  if (file) options.file = file->path();
-  return file.value_or(log).blame([&] { return http::access_log(options); });
+  if (const auto file = log.find("file")) options.file = file->path();
+  return options;
+}
+
+http::middleware read_access_log(const setting& log) {
+  const http::access_log_options options = read_access_log_options(log);
+  return log.find("file").value_or(log).blame([&] { return http::access_log(options); });
+}
+
+void check_access_log(const setting& log) {
+  const std::string path = read_access_log_options(log).file;
+  if (!path.empty()) log.require("file").blame([&] { check_appendable(path); });
 }
 
 http::middleware read_request_ids(const setting& ids) {
@@ -75,8 +85,17 @@ std::vector<http::credential> read_credentials(const setting& by_name) {
   return all;
 }
 
+// Such a name is most likely "name:password", so no message may show it.
+void refuse_colon_in_name(const setting& users) {
+  if (!users.is(node::type::object)) return;
+  for (const setting& user : users.members()) {
+    if (user.key().find(':') != std::string::npos) users.refuse(R"(a name has a colon: write "name": "password")");
+  }
+}
+
 http::middleware read_basic_auth(const setting& auth) {
   auth.allow_only({"users", "realm"});
+  refuse_colon_in_name(auth.require("users"));
   http::basic_auth_options options{.users = read_credentials(auth.require("users"))};
   if (const auto realm = auth.find("realm")) options.realm = realm->text();
   return auth.blame([&] { return http::basic_auth(options); });
@@ -151,7 +170,14 @@ void add_middleware(http::router& app, const setting& chosen, const std::string&
   for (const middleware_kind& kind : middleware_kinds) {
     const std::optional<setting> options = chosen.find(kind.name);
     if (!options) continue;
-    if (!options->is(node::type::object)) options->expected("an object of options, or {} for the defaults");
+    if (!options->is(node::type::object)) {
+      (kind.name.ends_with("_auth") ? options->as_secret() : *options)
+          .expected("an object of options, or {} for the defaults");
+    }
+    if (context.only_checks && kind.read == read_access_log) {
+      check_access_log(*options);
+      continue;
+    }
     const auto make = [&] { return kind.read(*options); };
     const std::string key = std::string(kind.name).append(chosen.fingerprint_of(kind.name)).append(scope);
     app.use(kind.counts_requests ? context.keep(key, make) : make());

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <any>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <xfuture/conf/load.hpp>
 
@@ -16,10 +18,12 @@ struct lasting_state {
   std::map<std::string, std::any> parts;
 };
 
+enum class purpose : bool { serve, check };
+
 /// One reading of the file. It changes nothing that an earlier one made, so it may fail at any point.
 struct reading {
   /// Throws as `conf::load` does. `earlier` is that of the reading which is in force.
-  reading(std::string_view path, const lasting_state& earlier);
+  reading(std::string_view path, const lasting_state& earlier, purpose aim = purpose::serve);
 
   /// The part that the earlier reading kept under `key`, or else a new one. The key must hold all that defines it.
   template <class Make>
@@ -32,7 +36,11 @@ struct reading {
 
   service loaded;
   lasting_state lasting;
+  /// Such a reading never serves, and must leave no trace.
+  bool only_checks;
   bool shows_metrics = false;
+  /// Changes to the parts that were kept, to be made once this reading is in force.
+  std::vector<std::function<void()>> updates;
   /// For each key that a running server cannot change, a text that differs if its value does.
   std::map<std::string, std::string> fixed;
 

@@ -45,9 +45,13 @@ void renew_certificates(const http::server_options& running, const http::server_
   }
 }
 
-xfuture<void> reload_on_hangup(signal_set hangups, reloadable served, std::string path) {
+xfuture<void> obey_signals(signal_set signals, reloadable served, std::string path) {
   for (;;) {
-    co_await hangups.next();
+    const int number = co_await signals.next();
+    // This comes first, so that a log is rotated even if the file is bad.
+    const result<void> reopened = co_await xf::settle(xf::blocking([] { http::reopen_access_logs(); }));
+    if (reopened.state() == future_state::failed) log(log_level::error, "not reopened", reopened.error().message());
+    if (number != SIGHUP) continue;
     const result<void> outcome = co_await xf::settle(xf::blocking([served] { served.reload(); }));
     if (outcome) {
       log(log_level::info, "reloaded " + path);
@@ -91,6 +95,7 @@ class reloadable::state {
     std::swap(latest_, fresh);
     guard.unlock();
 
+    for (const std::function<void()>& update : latest_.updates) update();
     for (const auto& [key, value] : fixed_) {
       if (latest_.fixed.at(key) != value) log(log_level::warning, path_, key + ": this change needs a restart");
     }
@@ -138,16 +143,16 @@ http::server_options reloadable::options() const {
 void reloadable::reload() const { state_->reload(); }
 
 int serve(std::string_view path, extension extend) try {
-  // A supervisor may ask for a reload before the server is up, or after it is down.
-  std::signal(SIGHUP, [](int) {});
+  // A supervisor may ask for a reload or a rotation before the server is up, or after it is down.
+  for (const int number : {SIGHUP, SIGUSR1}) std::signal(number, [](int) {});
   const reloadable served(path, std::move(extend));
   http::server_options options = served.options();
   options.on_start = [&, earlier = options.on_start](const std::vector<loop_handle>& loops) {
     if (earlier) earlier(loops);
-    const signal_set hangups({SIGHUP});
+    const signal_set signals({SIGHUP, SIGUSR1});
     // It ends when the loop stops.
-    static_cast<void>(spawn([&, hangups] { return reload_on_hangup(hangups, served, std::string(path)); },
-                            {.name = "reload on SIGHUP"}));
+    static_cast<void>(
+        spawn([&, signals] { return obey_signals(signals, served, std::string(path)); }, {.name = "reload on SIGHUP"}));
   };
   return http::serve([&] { return served.app(); }, options);
 } catch (const std::exception& failure) {

@@ -55,6 +55,12 @@ http::handler read_action(const setting& action, const setting& path, reading& c
   return read_files(action);
 }
 
+bool is_refusal(const setting& route) {
+  const std::optional<setting> respond = route.find("respond");
+  const std::optional<setting> status = respond ? respond->find("status") : std::nullopt;
+  return status && status->whole_number(200, 599) >= 400;
+}
+
 void add_route(http::router& app, std::string_view path, const http::handler& target,
                const http::route_options& limits = {}) {
   path.ends_with('/') ? app.mount(path, target, limits) : app.any(path, target, limits);
@@ -74,10 +80,13 @@ http::router read_routes(const setting& list, const std::optional<setting>& shar
 
     http::handler target =
         read_action(route.only_one_of({"respond", "files", "proxy", "websocket", "operations"}), path, context);
-    if (const auto middleware = route.find("middleware")) {
-      if (shared_middleware) refuse_two_schemes(*shared_middleware, *middleware);
+    if (const auto middleware = route.find("middleware"); middleware || is_refusal(route)) {
+      if (middleware && shared_middleware) refuse_two_schemes(*shared_middleware, *middleware);
       http::router guarded;
-      add_middleware(guarded, *middleware, text, context);
+      if (middleware) add_middleware(guarded, *middleware, text, context);
+      // A refusal blocks a part of a proxy or folder, and only a router with middleware is guarded against spellings.
+      if (is_refusal(route))
+        guarded.use([](http::request req, const http::next& next) { return next(std::move(req)); });
       // A mount has dropped its prefix by then.
       add_route(guarded, text.ends_with('/') ? "/" : text, target);
       target = static_cast<const http::handler&>(guarded);

@@ -7,7 +7,7 @@
 namespace xf::conf::detail {
 
 std::string read_secret_file(const setting& file) {
-  const std::string path = file.path();
+  const std::string path = file.as_secret().path();
   std::string secret = file.blame([&] { return read_file(path, 1); });
   if (secret.find('\0') != std::string::npos) file.refuse(path + ": " + std::string(holds_nul_bytes));
   if (secret.starts_with(byte_order_mark)) secret.erase(0, byte_order_mark.size());

@@ -37,12 +37,23 @@ bool is_whole_between(double number, double least, double most) {
   return number >= least && number <= most && number == std::floor(number);
 }
 
-std::string describe(const node& value) {
+std::string describe(const node& value, bool is_secret) {
   switch (value.kind) {
     case node::type::object: return "an object";
     case node::type::list: return "a list";
-    case node::type::string: return "the string " + in_quotes(value.text);
-    default: return shortened(value.text);
+    case node::type::string: return is_secret ? "a string" : "the string " + in_quotes(value.text);
+    case node::type::number: return is_secret ? "a number" : shortened(value.text);
+    default: return value.text;
+  }
+}
+
+// The libraries quote what they refuse, and do not know what else it may hold.
+void hide_passwords(const node& value, std::string& message) {
+  for (const node& child : value.children) hide_passwords(child, message);
+  const std::string shown = without_password(value.text);
+  if (shown == value.text) return;
+  for (std::size_t at = 0; (at = message.find(value.text, at)) != std::string::npos; at += shown.size()) {
+    message.replace(at, value.text.size(), shown);
   }
 }
 
@@ -59,10 +70,20 @@ std::string fingerprint(const node& value) {
 
 }  // namespace
 
-void setting::refuse(std::string_view reason, error_kind kind) const { detail::refuse(file_, place_, reason, kind); }
+void setting::refuse(std::string_view reason, error_kind kind) const {
+  std::string shown(reason);
+  hide_passwords(*value_, shown);
+  detail::refuse(file_, place_, shown, kind);
+}
+
+setting setting::as_secret() const {
+  setting secret = *this;
+  secret.is_secret_ = true;
+  return secret;
+}
 
 void setting::expected(std::string_view wanted) const {
-  refuse("expected " + std::string(wanted) + ", but found " + describe(*value_));
+  refuse("expected " + std::string(wanted) + ", but found " + describe(*value_, is_secret_));
 }
 
 const std::vector<node>& setting::children_of_object() const {
@@ -143,6 +164,8 @@ const std::string& setting::choice(const std::vector<std::string_view>& words) c
 
 std::string setting::resolve(std::string_view path) const {
   if (path.empty() || path.find('\0') != std::string_view::npos) expected("a path");
+  // The error of opening it would print a private key.
+  if (path.find("-----BEGIN ") != std::string_view::npos) refuse("expected a file's path, but found PEM text");
   const std::string_view folder = path.starts_with('/') ? "" : file_.substr(0, file_.rfind('/') + 1);
   return std::string(folder).append(path);
 }

@@ -25,6 +25,9 @@ class setting {
   const std::string& key() const noexcept { return value_->key; }
   bool is(node::type kind) const noexcept { return value_->kind == kind; }
 
+  /// The same setting, whose refusals name the type of its value, but do not show the value.
+  setting as_secret() const;
+
   /// Refuses an object that has any other key. Comes first, so that a misspelt key is not reported as a missing one.
   void allow_only(const std::vector<std::string_view>& keys) const;
   std::optional<setting> find(std::string_view key) const;
@@ -53,6 +56,7 @@ class setting {
   /// none.
   std::string fingerprint_of(std::string_view key) const;
 
+  /// Where `reason` quotes a URL of this setting, its user and password are left out.
   [[noreturn]] void refuse(std::string_view reason, error_kind kind = error_kind::argument) const;
   /// Refuses it as "expected `wanted`, but found" what it is.
   [[noreturn]] void expected(std::string_view wanted) const;
@@ -74,6 +78,7 @@ class setting {
   std::string_view file_;
   const node* value_;
   std::string place_;
+  bool is_secret_ = false;
 };
 
 }  // namespace xf::conf::detail

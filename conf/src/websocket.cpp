@@ -37,8 +37,8 @@ tls::client_context read_redis_tls(const setting& security) {
   return security.blame([&] { return tls::client_context(options); });
 }
 
-ws::hub read_redis(const setting& redis, std::size_t max_backlog) {
-  redis.allow_only({"address", "username", "password_file", "prefix", "tls", "timeout"});
+ws::redis_options read_redis_options(const setting& redis, std::size_t max_backlog) {
+  redis.as_secret().allow_only({"address", "username", "password_file", "prefix", "tls", "timeout"});
   ws::redis_options options{.address = redis.require("address").text(), .max_backlog = max_backlog};
   if (options.address.starts_with("unix:") && !options.address.starts_with("unix:@")) {
     options.address = "unix:" + redis.resolve(options.address.substr(5));
@@ -48,21 +48,27 @@ ws::hub read_redis(const setting& redis, std::size_t max_backlog) {
   if (const auto given = redis.find("prefix")) options.prefix = given->text();
   if (const auto given = redis.find("tls")) options.tls = read_redis_tls(*given);
   if (const auto given = redis.find("timeout")) options.timeout = given->duration();
-#ifdef XFUTURE_HAS_REDIS
-  return redis.blame([&] { return ws::redis_hub(options); });
-#else
-  redis.refuse("this build has no Redis backplane, because hiredis was not found", error_kind::unsupported);
-#endif
+  return options;
 }
 
-// The same hub across a reload, so that earlier and later members of a topic still hear each other. Redis joins them
-// by itself, and a new hub picks up a new password.
+// The same hub across a reload, so that earlier and later members of a topic still hear each other.
 ws::hub read_hub(const setting& websocket, const std::string& scope, reading& context) {
   ws::hub_options options;
   if (const auto given = websocket.find("max_backlog")) options.max_backlog = given->size(largest_message);
+  const std::string key = "hub " + std::to_string(options.max_backlog) + scope;
   const std::optional<setting> redis = websocket.find("redis");
-  if (redis) return read_redis(*redis, options.max_backlog);
-  return context.keep("hub " + std::to_string(options.max_backlog) + scope, [&] { return ws::hub(options); });
+  if (!redis) return context.keep(key, [&] { return ws::hub(options); });
+
+  const ws::redis_options wanted = read_redis_options(*redis, options.max_backlog);
+#ifdef XFUTURE_HAS_REDIS
+  // A hub connects only when it is used, so where an earlier one is kept, this one just tries the options.
+  const ws::hub fresh = redis->blame([&] { return ws::redis_hub(wanted); });
+  const ws::hub kept = context.keep("redis " + key, [&] { return ws::hub(fresh); });
+  context.updates.emplace_back([kept, wanted] { ws::set_redis_options(kept, wanted); });
+  return kept;
+#else
+  redis->refuse("this build has no Redis backplane, because hiredis was not found", error_kind::unsupported);
+#endif
 }
 
 xfuture<void> echo_messages(ws::socket peer) {

@@ -68,7 +68,23 @@ std::string shortened(std::string_view text) {
   return std::string(text.substr(0, size)) + "...";
 }
 
-std::string in_quotes(std::string_view text) { return '"' + shortened(text) + '"'; }
+std::string in_quotes(std::string_view text) { return '"' + shortened(without_password(text)) + '"'; }
+
+std::string without_password(std::string_view text) {
+  constexpr std::string_view parameter = "password=";
+  constexpr std::string_view after_scheme = "://";
+  std::string shown(text.substr(0, text.find(parameter)));
+  if (shown.size() != text.size()) shown.append(parameter).append("***");
+
+  // A password may hold any character, so it reaches to the last @.
+  const std::size_t end = shown.rfind('@');
+  const std::size_t colon = shown.find(':');
+  if (end == std::string::npos || colon > end || shown.starts_with('/')) return shown;
+  const bool is_url = shown.compare(colon, after_scheme.size(), after_scheme) == 0;
+  if (!is_url && shown.starts_with("unix:")) return shown;
+  const std::size_t start = is_url ? colon + after_scheme.size() : 0;
+  return shown.replace(start, end - start, "***");
+}
 
 std::string listed(const std::vector<std::string_view>& words, std::string_view last_joint) {
   std::string text;

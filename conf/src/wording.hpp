@@ -19,7 +19,10 @@ std::string place_of(std::string_view parent, std::size_t index);
 
 /// The start of `text`, with "..." if there is more.
 std::string shortened(std::string_view text);
+/// Shortened too, and without a password.
 std::string in_quotes(std::string_view text);
+/// With "***" for the user and password of a URL or of "user:password@host", and for what follows "password=".
+std::string without_password(std::string_view text);
 
 /// "a, b and c", with `last_joint` before the last.
 std::string listed(const std::vector<std::string_view>& words, std::string_view last_joint);

@@ -13,12 +13,12 @@ std::optional<flags> read_flags(int argc, char** argv) {
   // Not required(): CLI11 would report a missing file ahead of the unknown flag that was typed in its place.
   const CLI::Option* const file =
       parser.add_option("FILE", given.file, "The configuration, or a folder")->type_name("");
-  parser.add_flag("--check", given.check_only, "Check FILE and the files that it names, and exit");
+  parser.add_flag("--check", given.check_only, "Check FILE and the files that it names, change nothing, and exit");
   const CLI::Option* const listen = parser.add_option("--listen", given.listen, "Where to serve a folder")
                                         ->type_name("HOST:PORT")
                                         ->capture_default_str();
   parser.set_version_flag("--version", "xfserve " XFUTURE_VERSION);
-  parser.footer(R"(SIGHUP reloads the routes, middleware and certificates of FILE.
+  parser.footer(R"(SIGHUP reloads the routes, middleware and certificates of FILE. SIGUSR1 reopens the access logs.
 
 A small FILE:
   {

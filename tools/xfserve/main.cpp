@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdio>
 
 #include <xfuture/conf.hpp>
@@ -16,16 +17,19 @@ xf::conf::service folder_service(const xfserve::flags& flags) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  xf::set_log_sink([](xf::log_level /*level*/, std::string_view line) {
-    std::fprintf(stderr, "xfserve: %.*s\n", static_cast<int>(line.size()), line.data());
-  });
+  xf::set_log_sink(xf::standard_error_sink("xfserve"));
+  // A rotation may signal every xfserve, also one that serves a folder and has no log to reopen.
+  std::signal(SIGUSR1, [](int) {});
   const std::optional<xfserve::flags> flags = xfserve::read_flags(argc, argv);
   if (!flags) return 0;
 
-  if (!flags->is_folder && !flags->check_only) return xf::conf::serve(flags->file);
-
-  const xf::conf::service service = flags->is_folder ? folder_service(*flags) : xf::conf::load(flags->file);
-  if (!flags->check_only) return xf::http::serve(service.app, service.options);
+  if (flags->is_folder) {
+    const xf::conf::service service = folder_service(*flags);
+    if (!flags->check_only) return xf::http::serve(service.app, service.options);
+  } else {
+    if (!flags->check_only) return xf::conf::serve(flags->file);
+    xf::conf::check(flags->file);
+  }
   std::printf("%s is valid\n", flags->file.c_str());
   return 0;
 } catch (const std::exception& failure) {

@@ -20,4 +20,7 @@ struct service {
 /// reads. Throws an error whose one line names the file, the place in it and the cause.
 service load(std::string_view path);
 
+/// Throws what `load` would, but creates no access log and changes nothing else. Any thread; it blocks while it reads.
+void check(std::string_view path);
+
 }  // namespace xf::conf

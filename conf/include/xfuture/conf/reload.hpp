@@ -9,7 +9,7 @@
 namespace xf::conf {
 
 /// Adds a program's own routes, middleware and checks. It is called after each reading of the file, on the thread that
-/// read it. What it adds is dropped at the next reload, so a streamed body or a tunnel must own all that it uses.
+/// read it. What it adds is dropped once a reload has replaced it and its last response or tunnel has ended.
 using extension = std::function<void(service&)>;
 
 /// A service whose routes, middleware and certificates can be read again while it serves.
@@ -35,8 +35,9 @@ class reloadable {
   std::shared_ptr<state> state_;
 };
 
-/// `http::serve` for the file at `path`, which it reloads on SIGHUP, logging how that went. From then on, SIGHUP does
-/// not end the process. Returns 0, or 1 after a line in the log that says why.
+/// `http::serve` for the file at `path`, which it reloads on SIGHUP, logging how that went. On SIGHUP and on SIGUSR1 it
+/// reopens the access logs. From then on, neither signal ends the process.
+/// Returns 0, or 1 after a line in the log that says why.
 int serve(std::string_view path, extension extend = {});
 
 }  // namespace xf::conf

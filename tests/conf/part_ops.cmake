@@ -1,0 +1,2 @@
+xfuture_script_test(xfserve.guards test_guards.py)
+xfuture_script_test(xfserve.secrets test_secrets.py)
