@@ -32,7 +32,8 @@ struct file_options {
 };
 
 /// An open file, with no position of its own. A copyable handle for any loop. When the last handle has gone and the
-/// last operation has ended, the file closes. Up to 16 reads and writes run at once, in no fixed order.
+/// last operation has ended, the file closes. Operations take effect in the order of their calls: up to 16 reads
+/// run at once, and any other operation runs alone.
 class file {
  public:
   /// Fails with `argument` for a directory or a pipe.
@@ -51,7 +52,6 @@ class file {
   /// Writes all of `data`. If it fails, a part may have been written.
   xfuture<void> write_at(std::uint64_t offset, bytes data) const;
 
-  /// Each of these three waits for the operations that were called before it, and later ones wait for it.
   xfuture<std::uint64_t> size() const;
   /// Resolves once what was written has reached the storage.
   xfuture<void> sync() const;
