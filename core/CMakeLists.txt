@@ -30,6 +30,7 @@ xfuture_library(core
   src/loop/loop.cpp
   src/loop/loop_core.cpp
   src/loop/loop_operation.cpp
+  src/loop/operation_queue.cpp
   src/loop/runtime.cpp
   src/loop/signal.cpp
   src/loop/signal_pipe.cpp

@@ -11,6 +11,7 @@
 #include <xfuture/core/loop.hpp>
 
 #include "core/internal/blocker.hpp"
+#include "core/internal/operation_queue.hpp"
 #include "core/internal/poller.hpp"
 #include "core/internal/timers.hpp"
 
@@ -70,6 +71,15 @@ class loop_core final : private blocker {
   bool post(work& item) noexcept;
   /// Takes back what was posted, unless it has run.
   void retract(work& item) noexcept;
+
+  /// Any thread.
+  operation_queue& operations() noexcept { return operations_; }
+  /// Any thread. Whether an operation that is called now may take effect at once. If so, all earlier ones have.
+  bool make_way_for_operation() noexcept {
+    if (!is_current() || must_give_way()) return false;
+    operations_.start_all();
+    return true;
+  }
 
   timer_heap& timers() noexcept {
     alert_host();
@@ -191,6 +201,7 @@ class loop_core final : private blocker {
   std::atomic<std::size_t> queued_spawns_{0};
   std::atomic<std::size_t> outside_work_{0};
 
+  operation_queue operations_{*this};
   timer_wheel wheel_{now_};
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include <xfuture/core/bridge.hpp>
@@ -9,6 +10,7 @@
 namespace xf::detail {
 
 /// Whether an operation on its own loop's thread goes through the queue when the running task has used up its budget.
+/// With `obey` a later call may overtake it, so that is only for one that shares no object with others.
 enum class budget_rule : bool { ignore, obey };
 
 /// The part of `loop_operation` that does not depend on the value's type.
@@ -41,7 +43,9 @@ class loop_operation_base : public pooled {
   /// The destructor cannot do that, since it may run on a cancelling thread.
   virtual void withdraw() noexcept = 0;
 
-  void launch(bridge_base& out, budget_rule budget) noexcept;
+  enum class route : std::uint8_t { at_once, posted, queued };
+
+  void launch(bridge_base& out, route way) noexcept;
   void before_report() noexcept;
 
  private:
@@ -70,12 +74,20 @@ class loop_operation_base : public pooled {
 template <class T>
 class loop_operation : public loop_operation_base {
  public:
-  /// Call it once, on an operation that was made with `new`. It starts at once if this is the loop's thread.
+  /// Call one of these three once, on an operation that was made with `new`.
+  /// It starts at once if this is the loop's thread. With `ignore`, the operations that are queued start before it.
   xfuture<T> launch(budget_rule budget = budget_rule::obey) noexcept {
-    xfuture<T> future = out_.future();
-    loop_operation_base::launch(bridge_access::base_of(out_), budget);
-    return future;
+    const bool at_once = loop().is_current() && (budget == budget_rule::ignore || !must_give_way());
+    if (at_once && budget == budget_rule::ignore) loop().operations().start_all();
+    return launch_by(at_once ? route::at_once : route::posted);
   }
+  /// For an operation on an object. It obeys the budget, and still starts before this thread's later calls.
+  xfuture<T> launch_in_order() noexcept {
+    if (loop().make_way_for_operation()) return launch_by(route::at_once);
+    return launch_by(loop().is_current() ? route::queued : route::posted);
+  }
+  /// It joins the loop's `operation_queue`, whichever thread this is.
+  xfuture<T> enqueue() noexcept { return launch_by(route::queued); }
 
   template <class... Args>
   void resolve(Args&&... args) noexcept {
@@ -89,6 +101,12 @@ class loop_operation : public loop_operation_base {
   using loop_operation_base::loop_operation_base;
 
  private:
+  xfuture<T> launch_by(route way) noexcept {
+    xfuture<T> future = out_.future();
+    loop_operation_base::launch(bridge_access::base_of(out_), way);
+    return future;
+  }
+
   bridge<T> out_{this};
 };
 

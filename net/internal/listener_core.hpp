@@ -40,6 +40,7 @@ class listener_core : public loop_object {
   void serve_waiters() noexcept;
 
  private:
+  void serve_in_order() noexcept;
   void on_last_handle() noexcept override { close(); }
   void on_loop_stop() noexcept override { close(); }
   bool reaches_outside() const noexcept override { return false; }  // its `acceptor` says so for itself

@@ -1,7 +1,8 @@
+#include <xfuture/core/cleanup.hpp>
+
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/acceptor.hpp"
 #include "net/internal/listener_core.hpp"
-#include "net/src/close_operation.hpp"
 
 namespace xf::net {
 namespace detail {
@@ -19,8 +20,16 @@ void listener_core::add(listener_waiter& waiter) noexcept {
   serve_waiters();
 }
 
+// Listeners run afterwards, since an accept that one of them called could not be served before its next call.
 void listener_core::serve_waiters() noexcept {
   if (std::exchange(serving_, true)) return;
+  xf::detail::with_listeners_after([this] {
+    serve_in_order();
+    serving_ = false;
+  });
+}
+
+void listener_core::serve_in_order() noexcept {
   while (listener_waiter* first = waiters_.front()) {
     try {
       if (!closed_ && !next_.valid()) next_ = take_next();
@@ -31,7 +40,6 @@ void listener_core::serve_waiters() noexcept {
     if (!closed_ && !next_.valid()) break;
     first->serve(next_);
   }
-  serving_ = false;
 }
 
 void listener_core::close() noexcept {
@@ -98,6 +106,20 @@ class accept_operation final : public xf::detail::loop_operation<T>, public deta
   detail::counted<listener_core> core_;
 };
 
+class close_listener final : public xf::detail::loop_operation<void> {
+ public:
+  explicit close_listener(listener_core& core) : loop_operation(core.loop()), core_(&core) {}
+
+ private:
+  void start() noexcept override {
+    core_->close();
+    resolve();
+  }
+  void withdraw() noexcept override {}
+
+  detail::counted<listener_core> core_;
+};
+
 listener_core& core_of(const listener& handle) {
   if (!handle.valid()) throw exception(error_kind::state, "listener", "it is a default one, or was moved from");
   return *xf::detail::access::core_of(handle);
@@ -107,9 +129,11 @@ listener_core& core_of(const listener& handle) {
 
 address listener::local() const { return core_of(*this).local(); }
 
-xfuture<stream> listener::accept() const { return (new accept_operation<stream>(core_of(*this)))->launch(); }
+xfuture<stream> listener::accept() const { return (new accept_operation<stream>(core_of(*this)))->launch_in_order(); }
 
-xfuture<void> listener::wait_acceptable() const { return (new accept_operation<void>(core_of(*this)))->launch(); }
+xfuture<void> listener::wait_acceptable() const {
+  return (new accept_operation<void>(core_of(*this)))->launch_in_order();
+}
 
 std::optional<stream> listener::try_accept() const {
   listener_core& core = core_of(*this);
@@ -117,12 +141,15 @@ std::optional<stream> listener::try_accept() const {
     throw exception(error_kind::state, "try_accept",
                     "this is not the thread of the listener's loop, or that loop has stopped: use accept()");
   }
+  core.loop().operations().start_all();
   stream next = core.try_accept();
   if (!next.valid()) return std::nullopt;
   return next;
 }
 
-xfuture<void> listener::close() const { return detail::close_on_its_loop(core_of(*this)); }
+xfuture<void> listener::close() const {
+  return shield((new close_listener(core_of(*this)))->launch(xf::detail::budget_rule::ignore));
+}
 
 listener listen(const address& where, const listen_options& options) {
   detail::listening_socket socket(where, options, xf::detail::simulated_network::current());

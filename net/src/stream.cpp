@@ -103,8 +103,9 @@ class posted_command final : public xf::detail::loop_operation<void> {
 
 // Apart from the wait for its outcome, so that cancelling that wait cannot take it back.
 void give_command(stream_core& core, command action) {
-  if (core.loop().is_current()) return (core.*action)();
-  static_cast<void>((new posted_command(core, action))->launch());
+  if (!core.loop().is_current()) return static_cast<void>((new posted_command(core, action))->launch());
+  core.loop().operations().start_all();
+  (core.*action)();
 }
 
 }  // namespace
@@ -120,6 +121,7 @@ stream_core& detail::core_on_its_loop(const stream& handle, std::string_view ope
     throw exception(error_kind::state, operation,
                     "this is not the thread of the stream's loop, or that loop has stopped: use send() and receive()");
   }
+  core.loop().operations().start_all();
   return core;
 }
 
@@ -130,7 +132,7 @@ address stream::local() const { return detail::core_on_its_loop(*this, "local").
 loop_handle stream::loop() const { return loop_handle(detail::counted(&detail::core_of(*this).loop())); }
 
 xfuture<void> stream::wait(stream_condition condition) const {
-  return (new condition_wait(detail::core_of(*this), condition))->launch();
+  return (new condition_wait(detail::core_of(*this), condition))->launch_in_order();
 }
 
 xfuture<void> stream::shutdown_write() const {

@@ -102,14 +102,14 @@ class delimited_receive final : public receive_operation {
 
 xfuture<received> stream::receive() const {
   stream_core& core = detail::core_of(*this);
-  if (detail::may_finish_at_once(core) && !core.input().empty() &&
+  if (core.loop().make_way_for_operation() && !core.input().empty() &&
       (core.waiters_if_any() == nullptr || core.waiters_if_any()->receives.empty())) {
     // The future first, so that no bytes are lost if there is no memory for it.
     xfuture<received> ready = resolved(received());
     const_cast<received&>(ready.get()) = core.take(core.input().size());
     return ready;
   }
-  return (new receive_operation(core))->launch();
+  return (new receive_operation(core))->launch_in_order();
 }
 
 xfuture<received> stream::receive_exactly(std::size_t count) const {
@@ -117,14 +117,14 @@ xfuture<received> stream::receive_exactly(std::size_t count) const {
   if (count > detail::largest_piece) {
     return failed<received>(error(error_kind::range, "receive_exactly", "the count is more than 1 GiB"));
   }
-  return (new counted_receive(core, count))->launch();
+  return (new counted_receive(core, count))->launch_in_order();
 }
 
 xfuture<received> stream::receive_until(bytes delimiter, std::size_t limit) const {
   stream_core& core = detail::core_of(*this);
   if (delimiter.empty())
     return failed<received>(error(error_kind::argument, "receive_until", "the delimiter is empty"));
-  return (new delimited_receive(core, std::move(delimiter), limit))->launch();
+  return (new delimited_receive(core, std::move(delimiter), limit))->launch_in_order();
 }
 
 std::string_view stream::buffer() const { return detail::core_on_its_loop(*this, "buffer").input(); }

@@ -26,7 +26,6 @@ class send_operation final : public detail::stream_operation<void> {
  private:
   std::string describe() const override { return with_peer("send to"); }
 
-  // It takes its place in line at once even when the task's budget is spent, so that nothing overtakes it.
   void start() noexcept override {
     if (!core().accepts_output()) {
       if (!core().dismissed() && !core().failure()) return fail(closed_for_sending(core()));
@@ -40,7 +39,6 @@ class send_operation final : public detail::stream_operation<void> {
     }
     if (!join_queue()) return;
     core().waiters().waiting_send_size += size_ + send_overhead;
-    if (xf::detail::this_thread.budget <= 0) return core().notify_soon();
     const detail::counted<stream_core> stream(&core());
     stream->waiters().update();
   }
@@ -89,14 +87,14 @@ class send_operation final : public detail::stream_operation<void> {
 
 xfuture<void> stream::send(bytes data) const {
   stream_core& core = detail::core_of(*this);
-  if (detail::may_finish_at_once(core) && core.accepts_output() && data.size() <= core.room() &&
+  if (core.loop().make_way_for_operation() && core.accepts_output() && data.size() <= core.room() &&
       !sends_are_waiting(core)) {
     xfuture<void> queued = resolved();
     core.output().push(std::move(data));
     core.flush_soon();
     return queued;
   }
-  return (new send_operation(core, std::move(data)))->launch(xf::detail::budget_rule::ignore);
+  return (new send_operation(core, std::move(data)))->launch_in_order();
 }
 
 std::size_t stream::try_send(std::string_view data) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ class stream_waiter : public xf::detail::list_node<stream_waiter> {
   /// Does what it can. Returns whether it has reported, and so is gone.
   virtual bool advance() noexcept = 0;
 
+  std::uint64_t number = 0;  // its place among all of the stream's operations
+
  protected:
   stream_waiter() = default;
   ~stream_waiter() = default;
@@ -32,6 +35,11 @@ class stream_waiters : public xf::detail::pooled {
   explicit stream_waiters(stream_core& core) noexcept : core_(core) {}
 
   bool has_sends() const noexcept { return !sends.empty(); }
+  void add(stream_waiter& waiter, queue stream_waiters::* line) noexcept {
+    waiter.number = added_++;
+    (this->*line).push_back(waiter);
+  }
+  /// Serves all that can be served. A listener may call it again, and so finds its own operation served at once.
   void update() noexcept;
 
   queue sends;
@@ -40,9 +48,10 @@ class stream_waiters : public xf::detail::pooled {
   std::size_t waiting_send_size = 0;
 
  private:
+  void check_conditions_before(std::uint64_t number) noexcept;
+
   stream_core& core_;
-  bool updating_ = false;
-  bool stale_ = false;
+  std::uint64_t added_ = 0;
 };
 
 /// Keeps its stream alive, and stands in one of its queues from its start to its report.
@@ -60,7 +69,7 @@ class stream_operation : public xf::detail::loop_operation<T>, public stream_wai
   /// Returns whether it did. If not, the operation has failed and is gone.
   bool join_queue() noexcept {
     try {
-      (core_->waiters().*queue_).push_back(*this);
+      core_->waiters().add(*this, queue_);
       return true;
     } catch (...) {
       this->fail(xf::detail::current_error());
@@ -92,10 +101,5 @@ class stream_operation : public xf::detail::loop_operation<T>, public stream_wai
   counted<stream_core> core_;
   queue_member queue_;
 };
-
-/// Whether an operation may finish at once, with no trip through the loop's queue.
-inline bool may_finish_at_once(const stream_core& core) noexcept {
-  return core.loop().is_current() && xf::detail::this_thread.budget > 0;
-}
 
 }  // namespace xf::net::detail

@@ -7,16 +7,20 @@
 #include <cerrno>
 #include <climits>
 
+#include <xfuture/core/cleanup.hpp>
+
 #include "core/internal/descriptor.hpp"
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/loop_object.hpp"
 #include "net/internal/native_address.hpp"
-#include "net/src/close_operation.hpp"
 
 namespace xf::net {
 namespace detail {
 
-/// A pending send or receive.
+// How long a close waits for the system to take the packets that were sent before it.
+constexpr clock::duration udp_close_timeout = std::chrono::seconds(1);
+
+/// A pending send, receive or close.
 class udp_waiter : public xf::detail::list_node<udp_waiter> {
  public:
   /// Reports and returns true, unless the socket is not ready. `socket` is negative once it has been closed.
@@ -28,51 +32,73 @@ class udp_waiter : public xf::detail::list_node<udp_waiter> {
 };
 
 /// A packet stays with the system until a receive asks for it, so the socket has no buffer of its own.
-class udp_core final : public loop_object, private xf::detail::descriptor_observer {
+class udp_core final : public loop_object, private xf::detail::descriptor_observer, private xf::detail::coarse_timer {
  public:
   udp_core(loop_core& owner, xf::detail::descriptor socket, address local, std::size_t most_waiting) noexcept
-      : loop_object(owner), max_unsent(most_waiting), local_(std::move(local)), socket_(std::move(socket)) {}
+      : loop_object(owner),
+        coarse_timer([](coarse_timer& self) noexcept { static_cast<udp_core&>(self).release_socket(); }),
+        max_unsent(most_waiting),
+        local_(std::move(local)),
+        socket_(std::move(socket)) {}
 
   void start_watching() { watch_ = loop().poller().watch(socket_.get(), *this); }
   const address& local() const noexcept { return local_; }
 
   /// The waiter may be gone when this returns.
   void add(udp_waiter& waiter, xf::detail::readiness needs) noexcept {
+    if (closing_) return static_cast<void>(waiter.try_on(-1));
     line& joined = line_for(needs);
-    const bool is_first = joined.waiters.empty();
-    joined.waiters.push_back(waiter);
+    const bool is_first = joined.empty();
+    joined.push_back(waiter);
     if (is_first) serve(needs);
   }
 
-  void close() noexcept {
-    if (!socket_) return;
-    watch_.reset();
-    socket_ = {};
-    serve(xf::detail::readiness::readable);
-    serve(xf::detail::readiness::writable);
-    retire();
+  /// Closes the socket after the sends that wait, and then tries `waiter`.
+  void close_for(udp_waiter& waiter) noexcept {
+    closes_.push_back(waiter);
+    close();
   }
 
   const std::size_t max_unsent;
   std::size_t waiting_send_size = 0;
 
  private:
-  struct line {
-    xf::detail::list<udp_waiter> waiters;
-    bool serving = false;
-  };
+  using line = xf::detail::list<udp_waiter>;
 
   line& line_for(xf::detail::readiness needs) noexcept {
     return needs == xf::detail::readiness::readable ? receives_ : sends_;
   }
 
+  // Listeners run afterwards, so that an operation that one of them calls is served before its next call.
   void serve(xf::detail::readiness needs) noexcept {
-    line& served = line_for(needs);
-    if (std::exchange(served.serving, true)) return;
-    while (!served.waiters.empty() && served.waiters.front()->try_on(socket_.get())) {
+    xf::detail::with_listeners_after([&] {
+      line& served = line_for(needs);
+      while (!served.empty() && served.front()->try_on(socket_.get())) {
+      }
+      if (!served.empty()) watch_->await(needs);
+      if (closing_ && sends_.empty()) release_socket();
+    });
+  }
+
+  void close() noexcept {
+    const bool is_first = !std::exchange(closing_, true);
+    if (sends_.empty()) return release_socket();
+    if (is_first) loop().arm(*this, udp_close_timeout);
+    turn_away(receives_);
+  }
+
+  void release_socket() noexcept {
+    if (socket_) {
+      disarm();
+      watch_.reset();
+      socket_ = {};
+      retire();
     }
-    served.serving = false;
-    if (!served.waiters.empty()) watch_->await(needs);
+    for (line* each : {&receives_, &sends_, &closes_}) turn_away(*each);
+  }
+
+  static void turn_away(line& waiters) noexcept {
+    while (udp_waiter* first = waiters.front()) first->try_on(-1);
   }
 
   void on_ready(xf::detail::readiness condition) noexcept override { serve(condition); }
@@ -84,6 +110,8 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
   xf::detail::descriptor_watch::pointer watch_;
   line receives_;
   line sends_;
+  line closes_;
+  bool closing_ = false;
 };
 
 void retain(udp_core& core) noexcept { core.add_handle(); }
@@ -188,6 +216,23 @@ class packet_send final : public udp_operation<void> {
   const packet outgoing_;
 };
 
+class udp_close final : public xf::detail::loop_operation<void>, public detail::udp_waiter {
+ public:
+  explicit udp_close(udp_core& core) : loop_operation(core.loop()), core_(&core) {}
+
+  std::string describe() const override { return "close UDP " + core_->local().text(); }
+
+ private:
+  void start() noexcept override { core_->close_for(*this); }
+  void withdraw() noexcept override { unlink(); }
+  bool try_on(int /*socket*/) noexcept override {
+    resolve();
+    return true;
+  }
+
+  detail::counted<udp_core> core_;
+};
+
 udp_core& core_of(const udp_socket& handle) {
   if (!handle.valid()) throw exception(error_kind::state, "UDP socket", "it is a default one, or was moved from");
   return *xf::detail::access::core_of(handle);
@@ -198,12 +243,14 @@ udp_core& core_of(const udp_socket& handle) {
 address udp_socket::local() const { return core_of(*this).local(); }
 
 xfuture<void> udp_socket::send(packet outgoing) const {
-  return (new packet_send(core_of(*this), std::move(outgoing)))->launch();
+  return (new packet_send(core_of(*this), std::move(outgoing)))->launch_in_order();
 }
 
-xfuture<packet> udp_socket::receive() const { return (new packet_receive(core_of(*this)))->launch(); }
+xfuture<packet> udp_socket::receive() const { return (new packet_receive(core_of(*this)))->launch_in_order(); }
 
-xfuture<void> udp_socket::close() const { return detail::close_on_its_loop(core_of(*this)); }
+xfuture<void> udp_socket::close() const {
+  return shield((new udp_close(core_of(*this)))->launch(xf::detail::budget_rule::ignore));
+}
 
 udp_socket bind_udp(const address& where, const udp_options& options) {
   constexpr std::string_view action = "bind UDP";

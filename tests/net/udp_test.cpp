@@ -90,6 +90,26 @@ TEST_CASE("waiting packets may fill their limit exactly, and each counts 256 byt
   for (const auto& each : {first, second}) CHECK(fault(each) == "none");
 }
 
+TEST_CASE("a close comes after the packets that wait for room, unless they find none in time") {
+  const loop own;
+  const udp_socket near = bind_udp("127.0.0.1:0");
+  const udp_socket far = bind_udp("127.0.0.1:0");
+  const auto receive = near.receive();
+  system_is_full = true;
+  const auto before = near.send({"before", far.local()});
+  const auto closing = near.close();
+  const auto after = near.send({"after", far.local()});
+  const bool room_comes = GENERATE(true, false);
+  system_is_full = !room_comes;
+  CHECK(receive.state() == closed);
+  CHECK(after.state() == closed);
+  value(closing);
+  system_is_full = false;
+  REQUIRE(before.state() == (room_comes ? succeeded : closed));
+  if (room_comes) CHECK(contents(far.receive()) == "before");
+  bind_udp(near.local());
+}
+
 TEST_CASE("the system drops the packets that a socket's receive buffer has no room for") {
   const loop own;
   const auto kept_by = [](std::size_t receive_buffer) {

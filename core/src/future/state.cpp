@@ -49,10 +49,13 @@ void state_base::publish(future_state ending) noexcept {
     if (runs_callbacks) release(one_keeper);
     return;
   }
+  notify(*this, *this);
+}
 
+void state_base::notify(state_base& first, state_base& last) noexcept {
   thread_context& thread = this_thread;
-  (thread.first_completed == nullptr ? thread.first_completed : thread.last_completed->next_postponed_) = this;
-  thread.last_completed = this;
+  (thread.first_completed == nullptr ? thread.first_completed : thread.last_completed->next_postponed_) = &first;
+  thread.last_completed = &last;
   if (std::exchange(thread.in_listener, true)) return;
   while (state_base* completed = thread.first_completed) {
     thread.first_completed = std::exchange(completed->next_postponed_, nullptr);

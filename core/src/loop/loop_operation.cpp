@@ -2,15 +2,15 @@
 
 namespace xf::detail {
 
-void loop_operation_base::launch(bridge_base& out, budget_rule budget) noexcept {
+void loop_operation_base::launch(bridge_base& out, route way) noexcept {
   out_ = &out;
   out.set_hook([this] {
     const std::lock_guard guard(cancel_lock_);
     if (!reporting_) cancel_posted_ = loop_.post(cancel_);
   });
-  if (loop_.is_current() && (budget == budget_rule::ignore || this_thread.budget > 0)) {
+  if (way == route::at_once) {
     run_start(start_);
-  } else if (!loop_.post(start_)) {
+  } else if (way == route::queued ? !loop_.operations().push(start_) : !loop_.post(start_)) {
     close();
   }
   out.end_setup(nullptr);

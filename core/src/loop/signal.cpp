@@ -85,7 +85,7 @@ void release(signal_queue& queue) noexcept {
 signal_set::signal_set(std::initializer_list<int> numbers)
     : queue_(detail::counted<detail::signal_queue>::adopt(new detail::signal_queue(numbers))) {}
 
-xfuture<int> signal_set::next() const { return (new detail::signal_wait(*queue_))->launch(); }
+xfuture<int> signal_set::next() const { return (new detail::signal_wait(*queue_))->launch_in_order(); }
 
 xfuture<int> signal(int number) {
   try {

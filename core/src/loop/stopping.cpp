@@ -66,6 +66,7 @@ void loop_core::end_host_operations() noexcept {
 }
 
 void loop_core::close_resources() {
+  operations_.start_all();
   list<loop_resource> closing;
   while (!resources_.empty() || !closing.empty()) {
     running_ = true;

@@ -9,8 +9,7 @@ namespace xf::detail {
 // Code outside a task may never turn the loop, so only a strict test loop makes it wait.
 bool budget_spent() noexcept {
   const thread_context& thread = this_thread;
-  return thread.budget <= 0 && thread.loop != nullptr && thread.may_suspend() &&
-         (thread.task != nullptr || thread.full_budget == 0);
+  return must_give_way() && thread.loop != nullptr && (thread.task != nullptr || thread.full_budget == 0);
 }
 
 waiter::~waiter() {

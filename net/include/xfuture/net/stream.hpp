@@ -40,6 +40,7 @@ enum class stream_condition : std::uint8_t {
 /// A counted handle for any thread. The stream itself stays on the loop that made it, and dropping the last handle is
 /// `close()`. After `close()`, `abort()` or the loop's stop, operations end `closed`. After a fault they fail with it,
 /// though bytes that came before it are still delivered. On a default or moved-from handle, each call throws `state`.
+/// The calls of one thread take effect in their order, whatever their kinds. A pending operation counts as a handle.
 class stream {
  public:
   stream() noexcept = default;

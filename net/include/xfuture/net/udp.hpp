@@ -32,7 +32,7 @@ struct udp_options {
 ///
 /// A counted handle for any thread. The socket itself stays on the loop that made it, and dropping the last handle is
 /// `close()`. After that, or the loop's stop, operations end `closed`. On a default or moved-from handle, each call
-/// throws a `state` error.
+/// throws a `state` error. The calls of one thread take effect in their order.
 class udp_socket {
  public:
   udp_socket() noexcept = default;
@@ -47,7 +47,8 @@ class udp_socket {
   /// Waits for the next packet, which may be empty. Receives are served in order, and cancelling one loses no packet.
   xfuture<packet> receive() const;
 
-  /// Resolves once the address is free. Cancelling has no effect.
+  /// Resolves once the address is free. Earlier sends that wait for the system get one second first, and end `closed`
+  /// if that is not enough. Cancelling has no effect.
   xfuture<void> close() const;
 
  private:

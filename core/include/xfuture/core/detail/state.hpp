@@ -130,6 +130,7 @@ class state_base : public cancel_node {
 
  private:
   friend struct graph_access;
+  friend class postponed_listeners;
 
   static constexpr std::uintptr_t is_bound = 1;
   static constexpr std::uintptr_t is_combination = 2;
@@ -138,6 +139,8 @@ class state_base : public cancel_node {
   void expire() noexcept;
   void expire_in_bounded_stack() noexcept;
   void drop_contents() noexcept;
+  /// Runs the listeners of a chain of complete states, or leaves them to the listener that is running.
+  static void notify(state_base& first, state_base& last) noexcept;
   void notify_watches() noexcept;
 
   std::atomic<std::uint64_t> owners_;

@@ -1,0 +1,1 @@
+target_sources(sync_test PRIVATE sync_order_test.cpp)
