@@ -7,7 +7,7 @@ xfuture_library(websocket
   src/handshake/connect.cpp
   src/handshake/negotiation.cpp
   src/handshake/session.cpp
-  src/hub/courier.cpp
+  src/hub/audience.cpp
   src/hub/hub.cpp
   src/socket/socket.cpp
   src/socket/socket_closing.cpp

@@ -133,7 +133,7 @@ TEST_CASE("the subscribers of a loop that has stalled cost bounded memory") {
   for (int count = 0; count < 1000; ++count) topics.publish("a", news);
   const std::ptrdiff_t kept = allocations.kept();
   line.arrive_and_wait();
-  CHECK(kept < 100);
+  CHECK(kept < 200);  // two for each of the 64 that fit
   CHECK(link.near.closed().get().code == 1008);
   link.near.abort();
 }

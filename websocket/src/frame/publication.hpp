@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <cstdint>
 #include <mutex>
 
 #include "websocket/src/frame/writer.hpp"
@@ -26,8 +25,6 @@ class publication {
     }
     return frames_[index];
   }
-
-  std::uint64_t number = 0;  // its place in the hub's order, set before it is shared
 
  private:
   static constexpr std::size_t form_count = most_window_bits - least_window_bits + 2;

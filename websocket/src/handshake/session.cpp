@@ -24,7 +24,7 @@ class session final : public http::detail::tunnel_task {
     }
   }
 
-  void drain() noexcept override { core().close(close_code::going_away, "the server is shutting down"); }
+  void drain() noexcept override { core().request_close(close_code::going_away, "the server is shutting down"); }
 
   xfuture<void> finish(xfuture<void> served) override {
     const result<void> outcome = served.valid() ? served.result() : result<void>(future_state::closed, error::closed());

@@ -4,13 +4,13 @@
 #include <map>
 
 #include "websocket/internal/backplane.hpp"
-#include "websocket/src/hub/courier.hpp"
+#include "websocket/src/hub/audience.hpp"
 
 namespace xf::websocket {
 namespace detail {
 
-/// Knows which loops have subscribers of each topic. Its lock puts all publications in one order, and is never held
-/// while they are handed to sockets.
+/// Knows which loops have subscribers of each topic. Its lock puts all publications, and all joining and leaving, in
+/// one order. It is never held while they are handed to sockets.
 class hub_core {
  public:
   explicit hub_core(const hub_options& options) : max_backlog_(options.max_backlog) {
@@ -18,7 +18,7 @@ class hub_core {
   }
 
   void add(std::string_view topic, subscriber& member) {
-    std::unique_lock guard(mutex_);
+    const std::lock_guard guard(mutex_);
     auto entry = topics_.find(topic);
     if (entry == topics_.end()) entry = topics_.try_emplace(std::string(topic)).first;
     try {
@@ -28,45 +28,44 @@ class hub_core {
       drop_if_empty(entry);
       throw;
     }
-    ++member.place->size;
-    member.since = published_;
-    guard.unlock();
-    member.place->carrier->add(member);
+    member.place->add(member);
   }
 
-  void remove(subscriber& member) noexcept {
-    member.place->carrier->remove(member);
+  /// Returns whether the subscriber's loop will delete it.
+  bool remove(audience& place, subscriber& member) noexcept {
     const std::lock_guard guard(mutex_);
-    if (--member.place->size != 0) return;
-    const auto entry = topics_.find(*member.place->topic);
-    std::erase(entry->second, member.place);
-    drop_if_empty(entry);
+    const bool is_taken_over = place.remove(member);
+    if (place.size() == 0) {
+      const auto entry = topics_.find(place.topic());
+      std::erase_if(entry->second, [&](const std::shared_ptr<audience>& each) { return each.get() == &place; });
+      drop_if_empty(entry);
+    }
+    return is_taken_over;
   }
 
   enum class reach : bool { local, everywhere };
 
   void publish(std::string_view topic, message&& news, reach scope) {
     const auto shared = std::make_shared<publication>(std::move(news));
-    std::shared_ptr<courier> own;
+    xf::detail::loop_core* own = nullptr;
     {
       const std::lock_guard guard(mutex_);
-      shared->number = ++published_;
       if (scope == reach::everywhere && plane != nullptr) plane->forward(topic, shared->news());
       const auto entry = topics_.find(topic);
       if (entry == topics_.end()) return;
       for (const std::shared_ptr<audience>& each : entry->second) {
-        each->carrier->post(each, shared);
-        if (each->carrier->loop().is_current()) own = each->carrier;
+        each->publish(shared);
+        if (each->loop().is_current()) own = &each->loop();
       }
     }
-    if (own != nullptr) own->deliver();
+    if (own != nullptr) own->operations().start_all();
   }
 
   std::size_t count(std::string_view topic) {
     const std::lock_guard guard(mutex_);
     std::size_t total = 0;
     if (const auto entry = topics_.find(topic); entry != topics_.end()) {
-      for (const std::shared_ptr<audience>& each : entry->second) total += each->size;
+      for (const std::shared_ptr<audience>& each : entry->second) total += each->size();
     }
     return total;
   }
@@ -77,22 +76,20 @@ class hub_core {
 
   std::shared_ptr<audience> audience_on(xf::detail::loop_core& loop, topic_map::value_type& topic) {
     for (const std::shared_ptr<audience>& each : topic.second) {
-      if (&each->carrier->loop() == &loop) return each;
+      if (&each->loop() == &loop) return each;
     }
-    auto made = std::make_shared<audience>();
-    made->carrier = courier_on(loop);
-    made->topic = &topic.first;
+    auto made = std::make_shared<audience>(part_on(loop), topic.first);
     topic.second.push_back(made);
     return made;
   }
 
-  std::shared_ptr<courier> courier_on(xf::detail::loop_core& loop) {
-    std::erase_if(couriers_, [](const std::weak_ptr<courier>& each) { return each.expired(); });
-    for (const std::weak_ptr<courier>& each : couriers_) {
-      if (std::shared_ptr<courier> known = each.lock(); known != nullptr && &known->loop() == &loop) return known;
+  std::shared_ptr<hub_loop> part_on(xf::detail::loop_core& loop) {
+    std::erase_if(loops_, [](const std::weak_ptr<hub_loop>& each) { return each.expired(); });
+    for (const std::weak_ptr<hub_loop>& each : loops_) {
+      if (std::shared_ptr<hub_loop> known = each.lock(); known != nullptr && known->loop.get() == &loop) return known;
     }
-    auto made = std::make_shared<courier>(loop, max_backlog_);
-    couriers_.push_back(made);
+    auto made = std::make_shared<hub_loop>(loop, max_backlog_);
+    loops_.push_back(made);
     return made;
   }
 
@@ -105,8 +102,7 @@ class hub_core {
   const std::size_t max_backlog_;
   std::mutex mutex_;
   topic_map topics_;
-  std::vector<std::weak_ptr<courier>> couriers_;
-  std::uint64_t published_ = 0;
+  std::vector<std::weak_ptr<hub_loop>> loops_;
 
  public:
   xf::detail::use_count handles;
@@ -120,8 +116,10 @@ void release(hub_core& core) noexcept {
 }
 
 void destroy(subscriber* member) noexcept {
-  member->owner->remove(*member);
-  delete member;
+  const xf::detail::counted<hub_core> owner = std::move(member->owner);
+  const std::shared_ptr<audience> place = member->place;
+  if (!owner->remove(*place, *member)) delete member;
+  if (place->loop().is_current()) place->loop().operations().start_all();
 }
 
 hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<backplane>(hub_core&)>& make) {
@@ -142,11 +140,12 @@ hub::hub(const hub_options& options)
     : core_(xf::detail::counted<detail::hub_core>::adopt(new detail::hub_core(options))) {}
 
 subscription hub::subscribe(std::string_view topic, socket peer) const {
-  detail::core_of(peer);
+  xf::detail::loop_core& home = detail::core_of(peer).loop();
   auto member = std::make_unique<detail::subscriber>();
   member->peer = std::move(peer);
   member->owner = core_;
   core_->add(topic, *member);
+  if (home.is_current()) home.operations().start_all();
   return subscription(member.release());
 }
 

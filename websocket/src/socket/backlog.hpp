@@ -66,9 +66,11 @@ struct backlog : xf::detail::pooled {
 
   inbox messages;
   queue receives;
-  queue sends;
+  queue sends;  // and the publications behind them
   queue watchers;
   std::size_t waiting_send_size = 0;
+  std::size_t waiting_publication_size = 0;
+  std::size_t largest_waiting_publication = 0;
   std::optional<bytes> owed_pong;  // only the latest ping is answered while the peer takes nothing
 };
 

@@ -13,7 +13,11 @@ using detail::socket_core;
 using xf::detail::budget_rule;
 using xf::detail::counted;
 
-bool has_budget() noexcept { return xf::detail::this_thread.budget > 0; }
+// Another thread's calls join the loop's queue of operations too, where they keep their order with its publications.
+template <class T>
+xfuture<T> start_or_enqueue(xf::detail::loop_operation<T>* operation, bool at_once) noexcept {
+  return at_once ? operation->launch(budget_rule::ignore) : operation->enqueue();
+}
 
 // Keeps its socket alive, and stands in one of its queues from its start to its report.
 template <class T>
@@ -85,10 +89,10 @@ class send_operation final : public socket_operation<void> {
   std::string describe() const override { return "WebSocket send to " + core().io().peer().text(); }
 
  private:
-  // It takes its place in line at once even when the task's budget is spent, so that nothing overtakes it.
   void start() noexcept override {
     socket_core& owner = core();
     if (!owner.accepts_messages()) return close();
+    if (!owner.has_waiting_sends() && advance()) return;
     if (owner.has_waiting_sends() &&
         owner.waiting_if_any()->waiting_send_size + size_ > owner.io().limits().max_unsent) {
       return fail(net::detail::error_at("send a message to", owner.io().peer(), error_kind::again,
@@ -96,7 +100,7 @@ class send_operation final : public socket_operation<void> {
     }
     if (!join_queue()) return;
     owner.waiting_if_any()->waiting_send_size += size_;
-    has_budget() ? owner.advance() : owner.advance_soon();
+    owner.advance();
   }
 
   void withdraw() noexcept override {
@@ -174,8 +178,9 @@ class close_command final : public xf::detail::loop_operation<void> {
 }  // namespace
 
 void socket_core::request_close(std::uint16_t code, std::string_view reason) {
-  if (loop().is_current()) return close(code, reason);
-  static_cast<void>((new close_command(*this, code, reason))->launch());
+  if (!loop().is_current()) return static_cast<void>((new close_command(*this, code, reason))->enqueue());
+  loop().operations().start_all();
+  close(code, reason);
 }
 
 net::address socket::peer() const { return detail::core_of(*this).io().peer(); }
@@ -189,17 +194,18 @@ bool socket::compresses() const { return detail::core_of(*this).terms().deflate.
 
 xfuture<received> socket::receive() const {
   socket_core& core = detail::core_of(*this);
-  if (core.loop().is_current() && !core.has_receiver()) {
+  const bool at_once = core.loop().make_way_for_operation();
+  if (at_once && !core.has_receiver()) {
     if (!core.has_message()) {
       if (!core.has_closed()) return core.await_message();
-    } else if (has_budget()) {
+    } else {
       // The future first, so that no message is lost if there is no memory for it.
       xfuture<received> ready = resolved(received());
       const_cast<received&>(ready.get()) = core.take_message();
       return ready;
     }
   }
-  return (new receive_operation(core))->launch();
+  return start_or_enqueue(new receive_operation(core), at_once);
 }
 
 xfuture<void> socket::send(message outgoing) const {
@@ -207,12 +213,12 @@ xfuture<void> socket::send(message outgoing) const {
   if (outgoing.data().size() > detail::largest_message) {
     return failed<void>(error(error_kind::range, "send a message", "it is larger than 1 GiB"));
   }
-  if (core.loop().is_current() && has_budget() && core.accepts_messages() && core.io().room() != 0 &&
-      !core.has_waiting_sends()) {
+  const bool at_once = core.loop().make_way_for_operation();
+  if (at_once && core.accepts_messages() && core.io().room() != 0 && !core.has_waiting_sends()) {
     xfuture<void> queued = resolved();
     return core.write(std::move(outgoing)) ? std::move(queued) : failed<void>(error::out_of_memory());
   }
-  return (new send_operation(core, std::move(outgoing)))->launch(budget_rule::ignore);
+  return start_or_enqueue(new send_operation(core, std::move(outgoing)), at_once);
 }
 
 xfuture<void> socket::send_text(bytes data) const {
@@ -235,14 +241,15 @@ xfuture<void> socket::close(int code, std::string_view reason) const {
     return refuse("the reason is not UTF-8 of at most 123 bytes");
   }
   core.request_close(static_cast<std::uint16_t>(code), reason);
-  return (new release_wait(core))->launch(budget_rule::ignore);
+  return start_or_enqueue(new release_wait(core), core.loop().is_current());
 }
 
 void socket::abort() const { detail::core_of(*this).request_close(detail::close_code::abnormal, "it was aborted"); }
 
 xfuture<close_status> socket::closed() const {
   socket_core& core = detail::core_of(*this);
-  return core.has_closed() ? resolved(core.status()) : (new status_wait(core))->launch();
+  if (core.has_closed()) return resolved(core.status());
+  return start_or_enqueue(new status_wait(core), core.loop().is_current());
 }
 
 }  // namespace xf::websocket

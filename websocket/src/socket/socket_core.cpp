@@ -52,10 +52,7 @@ void socket_core::advance() noexcept {
     }
     if (phase_ != phase::open) steer_closing();
     if (backlog_ != nullptr) serve_waiters();
-    if (phase_ > phase::answering) {
-      received nothing;
-      slot_.give(nothing);
-    }
+    if (phase_ > phase::answering) slot_.finish();
   }
   advancing_ = false;
   if (backlog_ != nullptr && backlog_->empty()) backlog_.reset();
@@ -148,6 +145,50 @@ void socket_core::write(publication& news) noexcept {
   const std::optional<int> form = writer_.shared_form();
   if (!form) return static_cast<void>(write(message(news.news())));
   queue(news.news().data().size(), [&](net::detail::send_queue& out) { out.push(news.frame(*form)); });
+}
+
+class socket_core::waiting_publication final : public socket_waiter, public xf::detail::pooled {
+ public:
+  waiting_publication(socket_core& owner, std::shared_ptr<publication> news) noexcept
+      : owner_(owner), news_(std::move(news)) {}
+
+  std::size_t size() const noexcept { return news_->news().data().size() + queued_overhead; }
+
+ private:
+  bool advance() noexcept override {
+    const std::unique_ptr<waiting_publication> done(this);
+    unlink();
+    backlog& all = *owner_.backlog_;
+    all.waiting_publication_size -= size();
+    if (all.waiting_publication_size == 0) all.largest_waiting_publication = 0;
+    if (owner_.writes_messages()) owner_.write(*news_);
+    return true;
+  }
+
+  socket_core& owner_;
+  const std::shared_ptr<publication> news_;
+};
+
+void socket_core::publish(const std::shared_ptr<publication>& news) noexcept {
+  if (!has_waiting_sends()) return write(*news);
+  try {
+    auto* const waiter = new waiting_publication(*this, news);
+    backlog_->sends.push_back(*waiter);
+    backlog_->waiting_publication_size += waiter->size();
+    backlog_->largest_waiting_publication = std::max(backlog_->largest_waiting_publication, waiter->size());
+  } catch (...) {
+    io().fail(xf::detail::current_error());
+  }
+}
+
+std::size_t socket_core::lag() const noexcept {
+  std::size_t unsent = io().output().size();
+  std::size_t largest = largest_unsent_;
+  if (backlog_ != nullptr) {
+    unsent += backlog_->waiting_publication_size;
+    largest = std::max(largest, backlog_->largest_waiting_publication);
+  }
+  return std::max(unsent, largest) - largest;
 }
 
 void socket_core::serve_waiters() noexcept {

@@ -19,7 +19,7 @@ namespace xf::websocket::detail {
 class publication;
 
 /// What a `socket` points to: it drives a stream with the frame machine. For the stream's loop, except where it says
-/// otherwise. Futures end, and so users' listeners run, only inside `advance`.
+/// otherwise.
 class socket_core final : public net::detail::loop_object,
                           private net::detail::stream_observer,
                           private xf::detail::coarse_timer {
@@ -58,12 +58,10 @@ class socket_core final : public net::detail::loop_object,
   bool has_waiting_sends() const noexcept { return backlog_ != nullptr && !backlog_->sends.empty(); }
   /// Only while it `writes_messages()`. Fails the connection, and returns false, if there is no memory.
   bool write(message&& outgoing) noexcept;
-  /// The same, with the publication's own frame if this socket can share that.
-  void write(publication& news) noexcept;
+  /// Writes `news` whatever the room, but after the sends that wait. Only while it `accepts_messages()`.
+  void publish(const std::shared_ptr<publication>& news) noexcept;
   /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
-  std::size_t lag() const noexcept {
-    return std::max<std::size_t>(io().output().size(), largest_unsent_) - largest_unsent_;
-  }
+  std::size_t lag() const noexcept;
 
   /// The same as `request_close`.
   void close(std::uint16_t code, std::string_view reason) noexcept;
@@ -83,6 +81,8 @@ class socket_core final : public net::detail::loop_object,
   };
   enum class ending : std::uint8_t { none, close_frame, violation, cut };
 
+  class waiting_publication;
+
   socket_core(net::stream connection, socket_terms terms) noexcept;
 
   void on_stream_event() noexcept override { advance(); }
@@ -92,6 +92,8 @@ class socket_core final : public net::detail::loop_object,
 
   template <class Append>
   bool queue(std::size_t size, Append append) noexcept;
+  /// Uses the publication's own frame if this socket can share that.
+  void write(publication& news) noexcept;
   void take_input();
   void handle(frame_event& event);
   void deliver(message&& arrived);
@@ -113,7 +115,7 @@ class socket_core final : public net::detail::loop_object,
   const socket_terms terms_;
   frame_reader reader_;
   frame_writer writer_;
-  receive_slot slot_;
+  receive_slot slot_{*this};
   std::unique_ptr<backlog> backlog_;
   std::unique_ptr<const std::string> reason_;
   std::uint32_t largest_unsent_ = 0;  // since the output was last empty

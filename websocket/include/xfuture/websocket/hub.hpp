@@ -19,7 +19,7 @@ inline constexpr std::size_t default_max_backlog = std::size_t{4} * 1024 * 1024;
 }  // namespace detail
 
 /// Keeps a socket in a topic, and keeps both the socket and the hub alive. It has one owner, on any thread.
-/// Nothing is delivered through it once it has been destroyed or assigned to.
+/// The socket gets what is published before this is destroyed or assigned to, and nothing later.
 class [[nodiscard]] subscription {
  public:
   subscription() noexcept = default;
@@ -59,8 +59,8 @@ class hub {
 
   /// Sends `peer` whatever is published to `topic` from now on.
   subscription subscribe(std::string_view topic, socket peer) const;
-  /// Queues `news` for every subscriber of `topic`, and never waits. All subscribers in this process get the hub's
-  /// messages in one order. Throws a `range` error for a message of more than 1 GiB.
+  /// Queues `news` for every subscriber of `topic`, behind its earlier sends, and never waits. All subscribers in this
+  /// process get the hub's messages in one order. Throws a `range` error for a message of more than 1 GiB.
   void publish(std::string_view topic, message news) const;
   /// How many subscriptions `topic` has in this process.
   std::size_t subscribers(std::string_view topic) const;

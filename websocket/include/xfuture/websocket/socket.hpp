@@ -39,7 +39,8 @@ struct close_status {
 ///
 /// A counted handle for any thread. The socket stays on the loop that made it, and dropping the last handle is
 /// `close()`. After the loop's stop, operations end `closed`. On a default or moved-from handle each call throws
-/// `state`.
+/// `state`. A pending operation counts as a handle. The calls of one thread, its publications among them, take effect
+/// in their order.
 class socket {
  public:
   socket() noexcept = default;

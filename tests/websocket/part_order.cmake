@@ -1,0 +1,1 @@
+target_sources(websocket_test PRIVATE order_test.cpp)
