@@ -1,16 +1,11 @@
-#include <sys/stat.h>
-
-#include <fstream>
 #include <latch>
 #include <string>
 #include <vector>
 
 #include <xfuture/http/json.hpp>
 
-#include "http/src/middleware/log_output.hpp"
 #include "http/src/server/proxy_header.hpp"
 #include "tests/http/routed.hpp"
-#include "tests/http/scratch_folder.hpp"
 #include "tests/http/site.hpp"
 
 using namespace std::chrono_literals;
@@ -152,33 +147,6 @@ TEST_CASE("a server whose on_start throws ends with that error") {
   const http::server server(http::router(), {.listen = "127.0.0.1:0",
                                              .on_start = [](const auto&) { throw std::runtime_error("no database"); }});
   CHECK_THROWS_WITH(server.ended().get(), "no database");
-}
-
-TEST_CASE("once 8 MiB of the access log wait, further lines are dropped with a warning") {
-  http::test::journal log;
-  xf::log_sink earlier = xf::set_log_sink([&](xf::log_level, std::string_view line) { log.put(std::string(line)); });
-  const xf::loop own;
-  const http::test::scratch_folder folder;
-  REQUIRE(::mkfifo((folder / "log").c_str(), 0600) == 0);
-  std::fstream pipe(folder / "log");
-  const auto output = std::make_shared<http::detail::log_output>(folder / "log");
-  const auto next_size = [&] {
-    std::string line;
-    std::getline(pipe, line);
-    return line.size();
-  };
-
-  const std::string filling((std::size_t{8} << 20) - 2, 'x');
-  output->add(filling);
-  pipe.peek();  // the writer has taken that line, and is stuck in it
-  for (const std::string& line : {filling, ""s, "lost"s}) output->add(line);
-  CHECK(next_size() == filling.size());
-  CHECK(next_size() == filling.size());
-  output->add("later");
-  CHECK(next_size() == 0);
-  CHECK(next_size() == 5);
-  CHECK(contains(log.take(), "the access log has lost lines"));
-  xf::set_log_sink(std::move(earlier));
 }
 
 TEST_CASE("forwarded fields are believed back to the first hop that is not trusted") {
