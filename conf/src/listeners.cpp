@@ -9,7 +9,9 @@ namespace {
 constexpr std::string_view passed_socket_prefix = "systemd:";
 
 tls::identity read_identity(const setting& files) {
-  return {files.require("cert").path(), files.require("key").path()};
+  tls::identity named{files.require("cert").path(), files.require("key").path()};
+  if (const auto file = files.find("key_password_file")) named.key_password = read_secret_file(*file);
+  return named;
 }
 
 tls::server_context read_tls(const setting& security, const std::string& address, reading& context) {
@@ -17,12 +19,12 @@ tls::server_context read_tls(const setting& security, const std::string& address
     return context.keep(security.place() + address, [] { return tls::server_context::self_signed(); });
   }
   if (!security.is(node::type::object)) security.expected(R"("self-signed", or an object with cert and key)");
-  security.allow_only({"cert", "key", "more_certificates", "client_ca"});
+  security.allow_only({"cert", "key", "key_password_file", "more_certificates", "client_ca"});
   const tls::identity first = read_identity(security);
-  tls::server_options options;
+  tls::server_options options{.key_password = first.key_password};
   if (const auto more = security.find("more_certificates")) {
     for (const setting& each : more->items()) {
-      each.allow_only({"cert", "key"});
+      each.allow_only({"cert", "key", "key_password_file"});
       options.more_certificates.push_back(read_identity(each));
     }
   }

@@ -13,13 +13,14 @@ std::string read_upstream(const setting& upstream, const http::proxy_options& ot
 }
 
 tls::client_context read_upstream_tls(const setting& security) {
-  security.allow_only({"ca", "cert", "key"});
+  security.allow_only({"ca", "cert", "key", "key_password_file"});
   tls::client_options options;
   if (const auto file = security.find("ca")) options.ca_file = file->path();
-  if (security.find("cert") || security.find("key")) {
+  if (security.find("cert") || security.find("key") || security.find("key_password_file")) {
     options.cert_file = security.require("cert").path();
     options.key_file = security.require("key").path();
   }
+  if (const auto file = security.find("key_password_file")) options.key_password = read_secret_file(*file);
   return security.blame([&] { return tls::client_context(options); });
 }
 

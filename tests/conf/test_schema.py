@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "conf/schema.json").read_text(encoding="utf-8"))
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 
-IDENTITY = {"cert": "own.pem", "key": "own.key"}
+IDENTITY = {"cert": "own.pem", "key": "own.key", "key_password_file": "secret"}
 REDIS = {"address": "unix:redis.sock", "username": "a", "password_file": "secret", "prefix": "a:",
          "tls": {"ca": "own.pem"}, "timeout": "1s"}
 EVERY_KEY = json.dumps({
