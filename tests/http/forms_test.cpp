@@ -59,7 +59,16 @@ TEST_CASE("a multipart body splits the same wherever it is cut") {
   const std::vector<testing::example> examples = {
       {"--b\r\nA: 1\r\nB:2 \r\n\r\nx\r\n--b\r\n\r\ny\r\n--b--\r\n", "[A=1][B=2]<x><y>"},
       {"--b--", ""},
-      {"before --b\r\n\r\n--b \t\r\n\r\nx\r\n--b--after\r\n--b\r\n", "<x>"},
+      {"before --b\r\n\r\n--b \t\r\n\r\nx\r\n--b-- \t\r\nafter\r\n--b\r\n", "<x>"},
+      {"--b--\n", ""},
+      {"--b--junk", "400"},
+      {"--b--junk\r\n--b--\r\n", "400"},
+      {"--b-- junk", "400"},
+      {"--b--\rjunk", "400"},
+      {"--b\r\n\r\nx\r\n--b---\r\ny\r\n--b--", "<x>400"},
+      {"--b--\r\n--b\r\nContent-Disposition: a\r\n\r\nx\r\n--b--", "400"},
+      {"--bx\r\ncontent-disposition: a\r\n\r\nx\r\n--b--", "400"},
+      {"\xef\xbb\xbf--b\r\nContent-Disposition: a\r\n\r\nx\r\n--b--", "400"},
       {"--b\r\nA: 1\r\n\r\n\r\n--b\r\nA: 2\r\n\r\n--b--", "[A=1]<>[A=2]<>"},
       {"--b\r\nA: 1;\r\n\tb\r\n\r\n\r\n\r\n\r\n--b--", "[A=1;\tb]<\r\n\r\n>"},
       {"--b\r\n\r\n--bx\r\r\n-\r\n--b-x\r\n--b x\r\n--b\r\r\n--b--", "<--bx\r\r\n-\r\n--b-x\r\n--b x\r\n--b\r>"},
@@ -85,10 +94,10 @@ TEST_CASE("a multipart body splits the same wherever it is cut") {
        std::vector<testing::example>{{"--b\r\nA: " + much, "413"},
                                      {"--b\r\nA: " + value + "\r\n\r\n--b--", "[A=" + value + "]<>"},
                                      {"--b\r\nA: " + value + "x\r\n\r\n--b--", "413"},
-                                     {half + "\r\n--b--" + half, ""},
-                                     {half + "\r\n--b--" + half + 'x', "400"},
+                                     {half + "\r\n--b--\r\n" + half.substr(2), ""},
+                                     {half + "\r\n--b--\r\n" + half.substr(1), "400"},
                                      {much + 'x', "400"},
-                                     {"--b--" + much + 'x', "400"},
+                                     {"--b--\r\n" + much, "400"},
                                      {much + "\r\n--b--", ""}}) {
     CHECK(split(input, {100, input.size()}) == expected);
   }
@@ -191,6 +200,8 @@ TEST_CASE("a server refuses a form that is malformed, of another type or past a 
   CHECK(post("/form", "text/plain", "a=x").status == 415);
   CHECK(post("/form", "multipart/form-data", one + "--b--").status == 400);
   CHECK(post("/form", multipart, one).summary() == "400 the form ended before its last boundary\n");
+  CHECK(post("/count", multipart, "--b--junk\r\n" + one + "--b--").summary() ==
+        "400 the form has text after its last boundary, on the same line\n");
   CHECK(post("/form", multipart, one + one + one + "--b--").status == 413);
   CHECK(post("/more", multipart, one + one + one + "--b--").summary() == "200 3");
   CHECK(post("/count", encoded, "a&b").summary() == "200 2");
@@ -280,7 +291,7 @@ TEST_CASE("a saved file appears only when it is whole") {
   for (const std::string& each : {start.substr(0, 200'000), start.substr(200'000, 10), start.substr(200'010)}) {
     pieces.send(each).get();
   }
-  CHECK(folder.contents().ends_with(" a=old"));
+  CHECK(folder.contents().ends_with("a=old"));
 
   std::string expected = "a=old";
   SECTION("at its end") {

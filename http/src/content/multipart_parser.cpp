@@ -1,6 +1,7 @@
 #include "http/src/content/multipart_parser.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/scan.hpp"
@@ -46,10 +47,12 @@ multipart_step multipart_parser::step(std::string_view input) {
       return last;
     }
     const std::string_view rest = input.substr(consumed);
-    if (place_ == place::head) {
-      last = read_head(rest);
-    } else {
-      last = place_ == place::epilogue ? pass(rest, rest.size()) : scan(rest);
+    switch (place_) {
+      case place::head: last = read_head(rest); break;
+      case place::last_line:
+      case place::last_line_feed: last = end_last_line(rest.front()); break;
+      case place::epilogue: last = pass(rest, rest.size()); break;
+      default: last = scan(rest);
     }
     consumed += last.consumed;
   }
@@ -69,7 +72,7 @@ multipart_step multipart_parser::follow_candidate(std::string_view input) {
     if (outcome == match::failed) return pass(released_, at);
 
     const bool ends_a_part = place_ == place::content;
-    place_ = outcome == match::last_part ? place::epilogue : place::head;
+    place_ = outcome == match::last_part ? place::last_line : place::head;
     head_ = line_end;
     return {ends_a_part ? multipart_event::part_end : multipart_event::need_more, at + 1};
   }
@@ -95,10 +98,27 @@ multipart_parser::match multipart_parser::extend_candidate(char next) {
 multipart_step multipart_parser::pass(std::string_view data, std::size_t consumed) {
   if (place_ == place::content)
     return {data.empty() ? multipart_event::need_more : multipart_event::data, consumed, data};
-  ignored_ += data.size();
-  if (ignored_ > longest_head)
+  if (ignored_.size() + data.size() > longest_head)
     return refuse(400, "the form has more than 16 KiB outside its parts: is its boundary right?");
+  // The sender meant this for a part, and to skip it would lose a field in silence.
+  constexpr std::string_view start_of_part = "content-disposition:";
+  const std::size_t searched = ignored_.size() - std::min(ignored_.size(), start_of_part.size());
+  std::ranges::transform(data, std::back_inserter(ignored_), to_lower);
+  if (ignored_.find(start_of_part, searched) != std::string::npos)
+    return refuse(400, "the form has a part outside its boundaries: is each on a line of its own, with CRLF?");
   return {.consumed = consumed};
+}
+
+// Other readers take a line that goes on after the last boundary for content, and so would see other parts.
+multipart_step multipart_parser::end_last_line(char next) {
+  if (next == '\n') {
+    place_ = place::epilogue;
+  } else if (place_ == place::last_line_feed || (next != '\r' && !is_blank(next))) {
+    return refuse(400, "the form has text after its last boundary, on the same line");
+  } else if (next == '\r') {
+    place_ = place::last_line_feed;
+  }
+  return pass({&next, 1}, 1);
 }
 
 // `head_` starts with the CRLF of the delimiter's line, so an empty head ends like any other.

@@ -25,7 +25,7 @@ struct multipart_step {
   int status = 0;              ///< of a refusal
 };
 
-/// Splits a multipart body into its parts. It does no I/O, and keeps no more than one part's head.
+/// Splits a multipart body into its parts. It does no I/O, and keeps only one part's head and the text around them.
 class multipart_parser {
  public:
   static constexpr std::size_t longest_boundary = 200;
@@ -39,16 +39,17 @@ class multipart_parser {
   multipart_step step(std::string_view input);
   headers take_head() noexcept { return std::move(fields_); }
   /// Whether the body is whole if the input ends here.
-  bool finished() const noexcept { return place_ == place::epilogue; }
+  bool finished() const noexcept { return place_ >= place::last_line && place_ != place::refused; }
 
  private:
-  enum class place : std::uint8_t { preamble, head, content, epilogue, refused };
+  enum class place : std::uint8_t { preamble, head, content, last_line, last_line_feed, epilogue, refused };
   enum class match : std::uint8_t { partial, failed, next_part, last_part };
 
   multipart_step scan(std::string_view input);
   multipart_step follow_candidate(std::string_view input);
   match extend_candidate(char next);
   multipart_step pass(std::string_view data, std::size_t consumed);
+  multipart_step end_last_line(char next);
   multipart_step read_head(std::string_view input);
   bool parse_head();
   void start_line();
@@ -61,7 +62,7 @@ class multipart_parser {
   std::string head_;
   headers fields_;
   std::size_t parts_left_;
-  std::size_t ignored_ = 0;
+  std::string ignored_;  // the text outside the parts, in lower case
   multipart_step refusal_;
   place place_ = place::preamble;
 };
