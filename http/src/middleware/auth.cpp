@@ -7,6 +7,7 @@
 #include <xfuture/http/error.hpp>
 
 #include "http/src/message/ascii.hpp"
+#include "http/src/middleware/hashed_users.hpp"
 #include "parts.hpp"
 
 namespace xf::http {
@@ -62,27 +63,63 @@ response unauthorized(std::string_view challenge) {
   return response(error(401)).with_header("WWW-Authenticate", challenge);
 }
 
+void add_hashed_user(detail::hashed_users& users, const std::string& name, const std::string& hash) {
+  try {
+    users.add(name, detail::password_hash(hash));
+  } catch (const exception& refusal) {
+    xf::error(error_kind::argument, "basic_auth", "the password of " + name, refusal.error()).raise();
+  }
+}
+
+// Whoever is refused has been through both the hashes and `check`, so the time does not tell which names are listed.
+// The order spares those who are admitted the step that is not for them.
+xfuture<detail::login_result> verify_login(detail::hashed_users& hashed,
+                                           const decltype(basic_auth_options::check)& check, std::string name,
+                                           std::string password) {
+  using detail::login_result;
+  const bool has_hash = hashed.has(name);
+  if (has_hash) {
+    const login_result result = co_await hashed.verify(name, password);
+    if (result != login_result::refused) co_return result;
+  }
+  if (check) {
+    const bool admitted = co_await check(name, password);
+    if (admitted) co_return login_result::admitted;
+  }
+  if (has_hash || hashed.empty()) co_return login_result::refused;
+  co_return co_await hashed.verify(name, password);
+}
+
 }  // namespace
 
 middleware basic_auth(basic_auth_options options) {
   detail::require_option(!options.users.empty() || options.check, "basic_auth", "there are no users and no check");
   auto known = std::make_shared<known_secrets>();
+  auto hashed = std::make_shared<detail::hashed_users>();
   for (const auto& [name, password] : options.users) {
     detail::require_option(name.find(':') == std::string::npos, "basic_auth", "the name " + name + " has a colon");
     detail::require_option(!password.empty(), "basic_auth", "the password of " + name + " is empty");
     detail::require_option(!has_control_character(name + password), "basic_auth",
                            "the name or the password of " + name + " has a control character");
-    known->add(std::string(name).append(":").append(password), name);
+    if (detail::hash_scheme_of(password).empty()) {
+      known->add(std::string(name).append(":").append(password), name);
+    } else {
+      add_hashed_user(*hashed, name, password);
+    }
   }
-  return [known, check = std::move(options.check),
+  return [known, hashed, check = std::move(options.check),
           challenge = challenge_for("Basic", options.realm) + R"(, charset="UTF-8")"](request incoming,
                                                                                       next rest) -> xfuture<response> {
     const std::string pair = from_base64(credentials_in(incoming, "basic"));
     const std::size_t colon = pair.find(':');
     if (colon == std::string::npos || has_control_character(pair)) co_return unauthorized(challenge);
-    bool admitted = known->holder_of(pair).has_value();
-    if (!admitted && check) admitted = co_await check(pair.substr(0, colon), pair.substr(colon + 1));
-    if (!admitted) co_return unauthorized(challenge);
+    if (!known->holder_of(pair)) {
+      const auto result = co_await verify_login(*hashed, check, pair.substr(0, colon), pair.substr(colon + 1));
+      if (result == detail::login_result::refused) co_return unauthorized(challenge);
+      if (result == detail::login_result::busy) {
+        co_return response(error(503, "too many passwords are waiting to be verified")).with_header("Retry-After", "1");
+      }
+    }
     incoming.set(principal{pair.substr(0, colon)});
     co_return co_await rest(std::move(incoming));
   };
@@ -95,6 +132,14 @@ middleware bearer_auth(bearer_auth_options options) {
     const bool sendable = !has_control_character(token) && token.find(' ') == std::string::npos;
     detail::require_option(!token.empty() && sendable, "bearer_auth",
                            "the token of " + name + " is empty, or has white space or a control character");
+    // A token comes with no name to choose a hash by, so each request would have to try them all.
+    const std::string scheme = detail::hash_scheme_of(token);
+    detail::require_option(scheme.empty(), "bearer_auth",
+                           std::string("the token of ")
+                               .append(name)
+                               .append(" looks like a ")
+                               .append(scheme)
+                               .append(" hash: give the token as clients send it"));
     detail::require_option(known->add(token, name), "bearer_auth", "the token of " + name + " is also another's");
   }
   return [known, check = std::move(options.check), challenge = challenge_for("Bearer", options.realm)](

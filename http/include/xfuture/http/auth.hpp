@@ -16,7 +16,7 @@ struct principal {
 
 struct credential {
   std::string name;
-  std::string secret;  ///< a password or a token
+  std::string secret;  ///< a password, a hash of one as `htpasswd` or `crypt` makes it, or a token
 };
 
 struct basic_auth_options {
@@ -35,7 +35,12 @@ struct bearer_auth_options {
 
 /// Both answer 401 to a request without good credentials. The time that they take tells nothing about a listed secret.
 /// They throw an `argument` error if nobody could get in, or if a secret is empty or could never be sent.
+///
+/// Hashes are verified on the blocking pool, and a request that finds 64 verifications under way gets a 503. A success
+/// is remembered for a minute. Cancelling a request waits for a hash that is being computed for it. This call blocks
+/// for one hash of each cost, and throws for a secret that looks like a hash and cannot be verified.
 middleware basic_auth(basic_auth_options options);
+/// It also throws for a token that looks like a hash.
 middleware bearer_auth(bearer_auth_options options);
 
 }  // namespace xf::http
