@@ -73,7 +73,7 @@ TEST_CASE("a file has the type of its extension, and only GET and HEAD read it")
   CHECK(server.call({"OPTIONS", "/html"}).header("allow") == "GET, HEAD, OPTIONS");
 }
 
-TEST_CASE("nothing outside the root is served, nor a dot file, and a file has one spelling") {
+TEST_CASE("nothing outside the root is served, nor a dot file") {
   const scratch_folder top;
   top.put("secret", "outside");
   top.put("www-next-door/secret", "outside");
@@ -95,38 +95,20 @@ TEST_CASE("nothing outside the root is served, nor a dot file, and a file has on
 
   // The second time, the kernel has each name in its cache.
   for (int round = 0; round < 2; ++round) {
-    for (const std::string path :
-         {"a", "%61", "d/b", "%C3%A9%20+%25%23%3F", ".well-known/x", "d/near", "far", "around/b"}) {
+    for (const std::string path : {"a", "%61", "d/b", "%C3%A9%20+%25%23%3F", ".well-known/x", "d/near", "far",
+                                   "around/b", "/a", "d//b", "//d///b"}) {
       CAPTURE(path);
       CHECK(server.get("/s/" + path).summary() == "200 inside");
     }
-    for (const std::string path : {"../secret",
-                                   "%2e%2e/secret",
-                                   "..%2fsecret",
-                                   "d/../../secret",
-                                   "d/../a",
-                                   "..\\secret",
-                                   "./a",
-                                   "/a",
-                                   "d//b",
-                                   "d%2Fb",
-                                   "d%2fb",
-                                   "a/",
-                                   "up",
-                                   "parent",
-                                   "parent/",
-                                   "parent/secret",
-                                   "next-door/secret",
-                                   "absolute",
-                                   "loop",
-                                   "dangling",
-                                   "pipe",
-                                   ".env",
-                                   "%2Eenv",
-                                   ".git/config",
-                                   ".git/",
-                                   "d/.key",
-                                   ".well-known/.y"}) {
+    for (const std::string path : {"../secret", "%2e%2e/secret", "..%2fsecret", "d/../../secret", "..\\secret"}) {
+      CAPTURE(path);
+      CHECK(server.get("/s/" + path).status == 400);
+    }
+    for (const std::string path :
+         {"d/../a",   "./a",         "d%2Fb",    "d%2fb",   "%2Fa",          "a/",
+          "a//",      "up",          "parent",   "parent/", "parent/secret", "next-door/secret",
+          "absolute", "loop",        "dangling", "pipe",    ".env",          "/.env",
+          "%2Eenv",   ".git/config", ".git/",    "d/.key",  ".well-known/.y"}) {
       CAPTURE(path);
       CHECK(server.get("/s/" + path).status == 404);
     }
@@ -143,6 +125,23 @@ TEST_CASE("nothing outside the root is served, nor a dot file, and a file has on
   for (const char* path : {"a", "d/b", "d/near", "far", "around/b", "."}) CHECK(patient.open(path) != nullptr);
   for (const char* path : {"up", "parent", "next-door/secret", "absolute", "loop", "pipe", "a/b"}) {
     CHECK(patient.open(path) == nullptr);
+  }
+}
+
+TEST_CASE("no spelling of a path leads through an open folder to a guarded part of it") {
+  const scratch_folder root;
+  root.put("private/s", "secret");
+  root.put("assets/app.css", "open");
+  router guarded;
+  guarded.use(basic_auth({.users = {{"ann", "password"}}}));
+  guarded.mount("/", files(root / "private"));
+  const site server(each_protocol(), router().mount("/", files(root / "")).mount("/private", guarded));
+  CHECK(server.get("/assets//app.css").summary() == "200 open");
+  CHECK(server.get("/private/s").status == 401);
+  CHECK(server.get("/private//s").status == 401);
+  for (const char* path : {"//private/s", "///private//s", "/PRIVATE/s", "/private%2fs", "/assets/../private/s"}) {
+    CAPTURE(path);
+    CHECK(server.get(path).status == 400);
   }
 }
 
@@ -197,10 +196,12 @@ TEST_CASE("the fallback answers for missing pages, and not for missing assets") 
   const scratch_folder root;
   root.put("app.html", "app");
   root.put("a.js", "script");
+  for (const char* name : {"d/b", "d/b.js", "d/index.html"}) root.put(name, "not for an encoded slash");
   const site server(protocol::http1, files(root / "", {.fallback = "app.html", .cache_control = "max-age=9999"}));
-  for (const char* path : {"/", "/users/7", "/users/ann.lee", "/users/"})
+  for (const char* path : {"/", "/users/7", "/users/ann.lee", "/users/", "/users//7", "/repo/feature%2Flogin", "/d%2fb",
+                           "/d%2F", "/go/https:%2F%2Fa.test%2F"})
     CHECK(server.get(path).summary() == "200 app");
-  for (const char* path : {"/b.js", "/.env", "/../a"}) CHECK(server.get(path).status == 404);
+  for (const char* path : {"/b.js", "/.env", "/a/../a", "/d%2Fb.js"}) CHECK(server.get(path).status == 404);
   CHECK(server.get("/a.js").summary() == "200 script");
   CHECK(server.get("/users/7").header("cache-control") == "no-cache");
   CHECK(server.get("/users/7").header("content-type") == "text/html; charset=utf-8");
@@ -265,9 +266,6 @@ TEST_CASE("conditions and ranges choose the answer") {
   const std::string head = "\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Range: bytes ";
   CHECK(several.summary() ==
         "206 " + line + head + "7-8/10\r\n\r\n78\r\n" + line + head + "0-1/10\r\n\r\n01\r\n" + line + "--\r\n");
-
-  set_time(path, {long_ago, 6});
-  CHECK(server.get("/a.txt").header("etag") != tag);
 }
 
 TEST_CASE("ranges of a huge file are exact, and too many of them get it whole") {

@@ -1,19 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 
 #include <xfuture/http/headers.hpp>
 
-namespace xf::http::detail {
+#include "http/src/files/validators.hpp"
 
-/// What tells one version of a file from another.
-struct validators {
-  std::string tag;        // a strong one, with its quotes and no comma
-  std::int64_t modified;  // in Unix seconds, and not after `now`
-  std::int64_t now;
-};
+namespace xf::http::detail {
 
 /// What the conditions of a GET or a HEAD call for.
 struct condition_outcome {

@@ -1,9 +1,6 @@
 #include "http/src/files/file_answer.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <ctime>
 #include <vector>
 
 #include "http/internal/status_error.hpp"
@@ -37,20 +34,6 @@ std::string_view choose_sibling(const headers& asked, found_file& found, folder_
     best = weight;
   }
   return chosen;
-}
-
-validators validators_of(const open_file& sent, std::string_view coding) {
-  const timespec& modified = sent.modified();
-  const auto nanoseconds = (static_cast<std::uint64_t>(modified.tv_sec) * 1'000'000'000) + modified.tv_nsec;
-  std::array<char, 48> tag{'"'};
-  char* end = std::to_chars(&tag[1], &tag[17], nanoseconds, 16).ptr;
-  *end++ = '-';
-  end = std::to_chars(end, end + 16, sent.size(), 16).ptr;
-  if (!coding.empty()) *end++ = '-';
-  end = std::ranges::copy(coding, end).out;
-  *end++ = '"';
-  const std::int64_t now = std::time(nullptr);
-  return {std::string(tag.data(), end), std::clamp<std::int64_t>(modified.tv_sec, 0, now), now};
 }
 
 std::string content_range(byte_range range, std::uint64_t size) {
@@ -89,7 +72,9 @@ response answer_with_ranges(const found_file& found, const std::vector<byte_rang
 response answer_with_file(const file_question& asked, found_file found, folder_visit& visit) {
   const std::string_view coding =
       found.may_have_compressed_siblings ? choose_sibling(asked.fields, found, visit) : std::string_view();
-  const validators current = validators_of(*found.opened, coding);
+  const std::optional<validators> known = validators_of(*found.opened, found.relative, coding, visit);
+  if (!known) return response(503);  // never sent: the visit is made again where it may wait
+  const validators& current = *known;
   const bool only_reads = asked.method == "GET" || asked.method == "HEAD";
   const condition_outcome outcome = only_reads ? judge_conditions(asked.fields, current) : condition_outcome();
   if (outcome.status == 412) return plain_answer(412);
@@ -100,7 +85,7 @@ response answer_with_file(const file_question& asked, found_file found, folder_v
   if (found.may_have_compressed_siblings) fields.add("Vary", "Accept-Encoding");
   if (outcome.status == 304) return {304, std::move(fields), {}};
 
-  const date_text modified = format_date(current.modified);
+  const date_text modified = format_date(std::min(current.modified, current.now));
   fields.add("Last-Modified", modified.view());
   fields.add("Content-Type", found.content_type);
   if (!coding.empty()) fields.add("Content-Encoding", coding);

@@ -9,12 +9,20 @@
 #include "http/src/files/media_type.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/target.hpp"
+#include "http/src/service/path_check.hpp"
 
 namespace xf::http {
 namespace detail {
 namespace {
 
-// Each file has one spelling, so that no other gets past a route or a middleware that guards a part of the tree.
+// Without the slash at its start, and with each run of slashes as one.
+std::string relative_path(std::string_view path) {
+  std::string relative(path.substr(std::min(path.find_first_not_of('/'), path.size())));
+  relative.erase(std::ranges::unique(relative, [](char a, char b) { return a == '/' && b == '/'; }).begin(),
+                 relative.end());
+  return relative;
+}
+
 bool is_plain_path(std::string_view relative) noexcept {
   while (!relative.empty()) {
     const std::string_view name = take_until(relative, '/');
@@ -71,6 +79,7 @@ class file_tree {
       response allowed = asked.method() == "OPTIONS" ? response(204) : plain_answer(405);
       return resolved(std::move(allowed).with_header("Allow", "GET, HEAD, OPTIONS"));
     }
+    if (std::optional<response> refusal = refusal_of_path(asked)) return resolved(std::move(*refusal));
     folder_visit quick(root_, disk_wait::refused);
     if (response given = answer(asked, quick); !quick.needs_wait()) return resolved(std::move(given));
     return wait_for_disk([this, kept = std::move(asked)] {
@@ -82,17 +91,12 @@ class file_tree {
  private:
   response answer(const request& asked, folder_visit& visit) const {
     const target_parts target = split_target(asked.target());
-    if (!asked.path().starts_with('/') || has_encoded_slash(target.path)) return plain_answer(404);
-    const std::string relative(asked.path().substr(1));
-    if (!is_plain_path(relative)) return plain_answer(404);
+    const std::string relative = relative_path(asked.path());
+    if (!asked.path().starts_with('/') || !is_plain_path(relative)) return plain_answer(404);
 
-    if (target.path.ends_with('/')) {
-      if (std::optional<response> page = page_of_folder(asked, relative, visit)) return std::move(*page);
-    } else if (relative.empty()) {
-      return redirect_into_folder(target);
-    } else if (shared_file opened = visit.open(relative)) {
-      if (opened->is_folder()) return redirect_into_folder(target);
-      return send(asked, std::move(opened), relative, options_.cache_control, visit);
+    // An encoded slash is a part of a name, and no file has such a name.
+    if (!has_encoded_slash(target.path)) {
+      if (std::optional<response> found = file_or_folder(asked, target, relative, visit)) return std::move(*found);
     }
 
     // A missing script or picture must not be answered with a page, and a page that stands for any path not be kept.
@@ -102,6 +106,16 @@ class file_tree {
       }
     }
     return answer_without_file(visit);
+  }
+
+  std::optional<response> file_or_folder(const request& asked, const target_parts& target, const std::string& relative,
+                                         folder_visit& visit) const {
+    if (target.path.ends_with('/')) return page_of_folder(asked, relative, visit);
+    if (relative.empty()) return redirect_into_folder(target);
+    shared_file opened = visit.open(relative);
+    if (opened == nullptr) return std::nullopt;
+    if (opened->is_folder()) return redirect_into_folder(target);
+    return send(asked, std::move(opened), relative, options_.cache_control, visit);
   }
 
   std::optional<response> page_of_folder(const request& asked, const std::string& relative, folder_visit& visit) const {

@@ -33,6 +33,7 @@ class folder_visit {
   /// Throws if the system fails, as when it has no descriptor left.
   shared_file open(const std::string& relative);
 
+  const folder& root() const noexcept { return root_; }
   disk_wait wait() const noexcept { return wait_; }
   /// For a step that cannot go without waiting. Returns whether it may.
   bool ask_to_wait() noexcept {

@@ -62,6 +62,14 @@ open_file::open_file(descriptor opened, storage kept_on) : handle_(std::move(ope
   mode_ = status.st_mode;
   size_ = static_cast<std::uint64_t>(status.st_size);
   modified_ = status.st_mtim;
+  changed_ = status.st_ctim;
+  inode_ = {status.st_dev, status.st_ino};
+}
+
+bool open_file::has_changed() const noexcept {
+  struct stat status = {};
+  return ::fstat(handle_.get(), &status) != 0 || static_cast<std::uint64_t>(status.st_size) != size_ ||
+         status.st_ctim.tv_sec != changed_.tv_sec || status.st_ctim.tv_nsec != changed_.tv_nsec;
 }
 
 open_file::~open_file() {

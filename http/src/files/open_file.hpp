@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -51,6 +52,12 @@ class open_file {
   bool is_folder() const noexcept { return S_ISDIR(mode_); }
   std::uint64_t size() const noexcept { return size_; }
   const timespec& modified() const noexcept { return modified_; }
+  /// The ctime, which every change moves and no program can set.
+  const timespec& changed() const noexcept { return changed_; }
+  /// The numbers of its device and its inode.
+  const std::array<std::uint64_t, 2>& inode() const noexcept { return inode_; }
+  /// Whether it has changed since it was opened. May block.
+  bool has_changed() const noexcept;
 
   /// From 1 to `count` bytes, or nothing if that would need a wait that is refused. Throws if the file ends at
   /// `offset`.
@@ -66,6 +73,8 @@ class open_file {
   mode_t mode_ = 0;
   std::uint64_t size_ = 0;
   timespec modified_{};
+  timespec changed_{};
+  std::array<std::uint64_t, 2> inode_{};
 };
 
 /// For `open`. Without O_NONBLOCK, a pipe with no writer would hold the thread for ever.
