@@ -44,6 +44,7 @@ class fiber_state : public pooled {
   ~fiber_state() {
     if (running_ || (thread_ != nullptr && thread_ != &this_thread && !finished())) {
       log(log_level::error, "a fiber cannot be destroyed while it runs, or unwound on another thread");
+      flush_logs();
       std::terminate();
     }
     if (thread_ == nullptr || finished()) return;

@@ -87,6 +87,7 @@ loop::~loop() {
   } catch (...) {
     // Going on would leave suspended tasks with a loop that nobody runs.
     log(log_level::error, "cannot destroy a loop", detail::current_error().message());
+    flush_logs();
     std::terminate();
   }
 }

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "core/internal/log_writer.hpp"
+
 namespace xf::detail {
 namespace {
 
@@ -58,6 +60,7 @@ loop_core::loop_core(const loop_options& options, const loop_traits& traits)
   if (this_thread.task != nullptr || this_thread.in_listener) {
     throw exception(error_kind::state, "start a loop", "a coroutine or a listener cannot run one");
   }
+  keep_log_off_loops();
   if (host_) {
     if (options.driver == driver::uring) {
       throw exception(error_kind::unsupported, "start a loop", "one that lives on an io_context cannot use io_uring");

@@ -100,6 +100,7 @@ runtime::runtime(std::size_t threads, const loop_options& options) : workers_(st
 runtime::~runtime() {
   if (!workers_->owns_this_thread() && !workers_->pool->owns_this_thread()) return;
   log(log_level::error, "a runtime cannot be destroyed on one of its own threads");
+  flush_logs();
   std::terminate();
 }
 
