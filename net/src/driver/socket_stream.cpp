@@ -1,11 +1,13 @@
 #include "net/src/driver/socket_stream.hpp"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <new>
@@ -18,6 +20,8 @@ namespace {
 
 constexpr std::size_t largest_read = std::size_t{64} * 1024;
 constexpr ssize_t least_bulk_read = largest_read / 2;
+constexpr int most_reads_for_a_tail = 64;
+constexpr clock::duration longest_pause_for_a_tail = std::chrono::milliseconds(250);
 
 // It has no MSG_NOSIGNAL, and may raise SIGPIPE even when it has sent something. Gives a count or a negated `errno`.
 ssize_t sendfile_without_signal(int socket, const file_range& range) noexcept {
@@ -155,13 +159,44 @@ void socket_stream::finish_writing() noexcept {
 }
 
 void socket_stream::prepare_reset() noexcept {
+  resets_ = true;
+  if (tail_timer_ != nullptr) return;
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   ::setsockopt(socket(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }
 
 void socket_stream::close_socket() noexcept {
+  if (tail_timer_ == nullptr && await_tail()) return;
+  tail_timer_.reset();
   socket_ = descriptor();
   transport_released();
+}
+
+// TCP answers bytes that reach a closed socket with a reset, and drops what it had yet to send. So the socket stays
+// open for as long as it holds such bytes and the peer may still send. The time limit of the close ends that.
+bool socket_stream::await_tail() noexcept {
+  int unsent = 0;
+  if (resets_ || failure() || input_finished()) return false;
+  if (::ioctl(socket(), SIOCOUTQNSD, &unsent) != 0 || unsent == 0) return false;
+  tail_timer_.reset(new (std::nothrow) tail_timer(*this));
+  if (tail_timer_ == nullptr) return false;
+  ::shutdown(socket(), SHUT_WR);
+  loop().arm(*tail_timer_, tail_timer_->pause);
+  return true;
+}
+
+// No event tells of an acknowledgement, so it is polled for. MSG_TRUNC has TCP drop the input without copying it.
+void socket_stream::check_tail() noexcept {
+  std::array<char, largest_read> unused;
+  ssize_t count = 0;
+  for (int reads = 0; reads < most_reads_for_a_tail; ++reads) {
+    count = ::recv(socket(), unused.data(), unused.size(), MSG_DONTWAIT | MSG_TRUNC);
+    if (count <= 0) break;
+  }
+  const bool peer_may_send = count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+  if (!peer_may_send || backlog_below() == 0) return close_socket();
+  if (count < 0) tail_timer_->pause = std::min(tail_timer_->pause * 2, longest_pause_for_a_tail);
+  loop().arm(*tail_timer_, tail_timer_->pause);
 }
 
 }  // namespace xf::net::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "net/internal/socket.hpp"
 
 namespace xf::net::detail {
@@ -29,11 +31,24 @@ class socket_stream : public stream_core {
   bool send_file_now(const file_range& range) noexcept;
   /// Looks at why a socket that is not being read has signalled an error or a hang-up.
   void check_broken() noexcept;
-  /// Makes the coming close a reset.
+  /// Makes the coming close a reset. One that already waits for its tail only stops waiting.
   void prepare_reset() noexcept;
+  /// Closes the socket, now or once the peer has its tail: the bytes that the system has yet to send.
   void close_socket() noexcept;
 
  private:
+  struct tail_timer : xf::detail::coarse_timer {
+    explicit tail_timer(socket_stream& owner) noexcept
+        : coarse_timer([](coarse_timer& self) noexcept { static_cast<tail_timer&>(self).stream.check_tail(); }),
+          stream(owner) {}
+
+    socket_stream& stream;
+    clock::duration pause = std::chrono::milliseconds(5);
+  };
+
+  /// Returns false if there is no need to wait, or no memory.
+  bool await_tail() noexcept;
+  void check_tail() noexcept;
   void finish_writing() noexcept override;
   bool reaches_outside() const noexcept override { return true; }
   /// Returns false, having read nothing, if there is no memory.
@@ -42,7 +57,9 @@ class socket_stream : public stream_core {
   void report_read(const char* data, std::ptrdiff_t count) noexcept;
 
   descriptor socket_;
+  std::unique_ptr<tail_timer> tail_timer_;
   bool comes_in_bulk_ = false;  // since one read was large
+  bool resets_ = false;
 };
 
 stream open_reactor_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);
