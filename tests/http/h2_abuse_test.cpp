@@ -86,6 +86,57 @@ TEST_CASE("a peer may spend the credits that it has and earns, and not one more"
   CHECK(credits_after(0s) == 12);
 }
 
+TEST_CASE("window updates are free for as long as they give back bytes that the peer was sent") {
+  const clock::time_point start;
+  h2::flood_guard guard(0, 128, start);
+  guard.note_data_sent(12'000);
+  const auto updates_allowed = [&](std::int32_t id, std::uint32_t increment) {
+    h2::flood_guard trial = guard;
+    int sent = 0;
+    for (; !trial.flooded(); ++sent) {
+      for (const char byte : frame(NGHTTP2_WINDOW_UPDATE, 0, id, word(increment))) trial.count({&byte, 1}, start);
+    }
+    return sent - 1;
+  };
+  constexpr int credits = 2512 + 4;
+  for (const std::int32_t id : {0, 1}) {
+    CHECK(updates_allowed(id, 1) == credits + 12'000);
+    CHECK(updates_allowed(id, 4000) == credits + 3);
+    CHECK(updates_allowed(id, 12'001) == credits);
+    CHECK(updates_allowed(id, 0) == credits);
+  }
+}
+
+TEST_CASE("a client may give back both windows for each small read of a long download") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2(1 << 30);
+  const std::int32_t id = client.get("/bytes/4000000");
+  std::string updates;
+  for (std::size_t read = 0; read < 16; ++read) {
+    for (const std::int32_t subject : {0, id}) updates += frame(NGHTTP2_WINDOW_UPDATE, 0, subject, word(512));
+  }
+  while (!client[id].ended) REQUIRE(client.ping());
+  for (std::size_t given = 0; given + 8192 <= 4'000'000; given += 8192) client.connection().send(updates);
+  CHECK(client.ping());
+}
+
+TEST_CASE("a download pays for no flood after it") {
+  const site server(protocol::http2, testbed::routes());
+  h2_wire client = server.connect_http2(1 << 16);
+  const std::int32_t id = client.get("/bytes/1000000");
+  REQUIRE(client.read_answer(id).whole);
+  const std::string one =
+      GENERATE_COPY(frame(NGHTTP2_PING, 0, 0, "12345678"), frame(NGHTTP2_WINDOW_UPDATE, 0, id, word(1000)));
+  std::string batch;
+  for (int count = 0; count < 100; ++count) batch += one;
+  for (int round = 0; round < 100 && !client.goaway; ++round) {
+    client.connection().send(batch);
+    client.ping();
+  }
+  REQUIRE(client.goaway);
+  CHECK(client.await_goaway() == calm);
+}
+
 TEST_CASE("a thousand resets are no flood, and then only 33 a second are allowed") {
   const auto start = std::chrono::steady_clock::now();
   const site server(protocol::http2, testbed::routes());
