@@ -4,6 +4,7 @@
 
 #include "core/internal/ending.hpp"
 #include "http/internal/status_error.hpp"
+#include "http/src/content/active_save.hpp"
 #include "http/src/h1/writer.hpp"
 
 namespace xf::http::detail {
@@ -11,6 +12,9 @@ namespace {
 
 // Then the other connections get their turn, even if this body is always ready and its pieces are tiny.
 constexpr int most_steps_in_a_turn = 256;
+
+constexpr clock::duration time_between_looks_at_a_save = std::chrono::milliseconds(10);
+constexpr std::uint8_t most_looks_for_a_save = 16;
 
 xf::error error_of(const any_future& ended) noexcept {
   if (!ended.valid()) return {error_kind::state, "future", "it is empty: a default one, or one that was moved from"};
@@ -29,6 +33,7 @@ responder::responder(xf::detail::loop_core& loop, response_wire& wire, bytes req
         auto& waiting = static_cast<responder&>(self);
         waiting.loop_.post(waiting.resume_);
       }),
+      coarse_timer([](coarse_timer& self) noexcept { static_cast<responder&>(self).suspect_departure(); }),
       loop_(loop),
       wire_(wire),
       request_line_(std::move(request_line)),
@@ -37,6 +42,7 @@ responder::responder(xf::detail::loop_core& loop, response_wire& wire, bytes req
             responder& self = static_cast<errand&>(item).owner;
             self.waiting_ = false;
             self.when_idle_.unlink();
+            self.disarm();
             self.wire_.wake();
           },
           *this),
@@ -244,7 +250,7 @@ bool responder::wait_for(const any_future& awaited) noexcept {
   if (awaited.done()) return false;
   xf::detail::access::state_of(awaited)->set_supervisor(&loop_);
   waiting_ = awaited.add_watch(*this) == watch_status::pending;
-  if (waiting_ && may_have_left_) loop_.when_idle(when_idle_);
+  if (waiting_ && may_have_left_) suspect_departure();
   return waiting_;
 }
 
@@ -259,10 +265,19 @@ void responder::abandon(const xf::error& why) noexcept {
 void responder::suspect_departure() noexcept {
   may_have_left_ = true;
   when_idle_.unlink();
+  steps_of_saves_ = active_save::steps();
+  looks_left_ = most_looks_for_a_save;
   if (waiting_) loop_.when_idle(when_idle_);
 }
 
+// A loop that is never idle can catch a handler between two waits for the disk. So while any save moves on, it takes
+// several looks to tell that this handler waits for something else.
 void responder::cancel_awaited() noexcept {
+  if (active_save::holds_up(reply_) || active_save::holds_up(reading_)) {
+    return loop_.arm(*this, time_between_looks_at_a_save);
+  }
+  const bool a_save_moved = std::exchange(steps_of_saves_, active_save::steps()) != active_save::steps();
+  if (a_save_moved && --looks_left_ != 0) return loop_.when_idle(when_idle_);
   reply_.cancel();
   reading_.cancel();
 }

@@ -49,7 +49,7 @@ class response_wire {
 
 /// Takes one handler's reply to the wire: waits for it, pulls its body as the client takes it, and cancels both if the
 /// client leaves. It must not be destroyed before it is `done()`, which is when they have ended.
-class responder final : private watch, public xf::detail::pooled {
+class responder final : private watch, private xf::detail::coarse_timer, public xf::detail::pooled {
  public:
   responder(xf::detail::loop_core& loop, response_wire& wire, bytes request_line) noexcept;
 
@@ -63,7 +63,7 @@ class responder final : private watch, public xf::detail::pooled {
 
   /// Nothing more can be sent. Cancels the handler or the producer. Call `advance` after it.
   void abandon(const xf::error& why) noexcept;
-  /// The client will send no more, and may have left. Whatever then waits on anything else is cancelled.
+  /// The client will send no more, and may have left. Whatever then waits on anything but a save is cancelled.
   void suspect_departure() noexcept;
 
  private:
@@ -105,6 +105,8 @@ class responder final : private watch, public xf::detail::pooled {
   std::optional<std::uint64_t> promised_;
   std::uint64_t written_ = 0;
   send_report report_;
+  std::uint32_t steps_of_saves_ = 0;
+  std::uint8_t looks_left_ = 0;
   phase phase_ = phase::handling;
   bool holds_head_ = false;
   bool sends_file_ = false;

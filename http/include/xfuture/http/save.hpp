@@ -15,9 +15,9 @@ struct save_options {
   unsigned permissions = 0666;  ///< less the umask
 };
 
-/// Writes a body to a hidden file beside `path`, and gives it that name once it is whole. Resolves with its size.
-/// If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never
-/// blocks.
+/// Writes a body to a new file in the folder of `path`, and gives it that name once it is whole. Resolves with its
+/// size. If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never
+/// blocks. A server does not cancel a handler for a half-close while that awaits a save which waits for the disk.
 xfuture<std::uint64_t> save(body content, std::string path, save_options options = {});
 
 }  // namespace xf::http
