@@ -237,16 +237,20 @@ TEST_CASE("a shutdown sends GOAWAY, lets the streams that it names finish, and s
     co_return text("finished");
   });
   h2_wire idle = server.connect_http2();
-  CHECK(idle.ping());
+  CHECK(idle.read_answer(idle.open(request_fields("GET", "/%zz"), true)).status == 400);
   h2_wire busy = server.connect_http2();
   const std::int32_t id = busy.get("/");
   CHECK(events.take() == "began");
 
   const xfuture<void> ended = server.server->shutdown(1h);
-  CHECK(idle.await_goaway() == "NO_ERROR");
+  for (h2_wire* each : {&idle, &busy}) {
+    while (!each->goaway || each->goaway->last_stream == INT32_MAX) {
+      each->goaway.reset();
+      REQUIRE(each->await_goaway() == "NO_ERROR");
+    }
+  }
   CHECK(idle.connection().ends_cleanly());
   idle.connection().close();
-  CHECK(busy.await_goaway() == "NO_ERROR");
   CHECK(busy.goaway.value().last_stream == id);
   busy.get("/");
   CHECK(busy.ping());

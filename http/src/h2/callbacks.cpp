@@ -143,6 +143,7 @@ int callbacks::on_frame(session& self, const nghttp2_frame* frame) {
 void callbacks::note_ping_answered(session& self, const nghttp2_ping& frame) noexcept {
   std::int32_t id = 0;
   std::memcpy(&id, frame.opaque_data, sizeof id);
+  if (id == 0) return self.on_ping_answered();
   if (stream* subject = find(self, id)) subject->note_ping_answered();
 }
 
@@ -167,6 +168,8 @@ int callbacks::on_closed(session& self, std::int32_t id, std::uint32_t code) {
 
 int callbacks::on_sent(session& self, const nghttp2_frame* frame) {
   if (frame->hd.type == NGHTTP2_GOAWAY) note_goaway(self, frame->goaway, "the peer's frames caused a ");
+  // Had the two been queued together, nghttp2 would have sent the ping first.
+  if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.last_stream_id == INT32_MAX) self.ping();
   if (frame->hd.type == NGHTTP2_GOAWAY || frame->hd.type == NGHTTP2_RST_STREAM) self.forgives_late_frames_ = true;
   if (frame->hd.type != NGHTTP2_HEADERS) return 0;
   self.guard_.note_head_sent();
@@ -200,7 +203,7 @@ int callbacks::write_data(session& self, nghttp2_frame* frame, const std::uint8_
   self.write(as_text(header, frame_header_size));
   subject.write_frame(size);
   subject.note_sent(self.written_, ends_stream(*frame));
-  self.guard_.note_data();
+  self.guard_.note_data_sent(size);
   return self.io().room() == 0 ? NGHTTP2_ERR_PAUSE : 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <new>
 #include <string>
 
@@ -99,6 +100,7 @@ void session::on_stream_event() noexcept {
 void session::receive() noexcept {
   const std::string_view input = io().input();
   if (input.empty() || over()) return;
+  on_input();
   guard_.count(input, io().loop().now());
   const ssize_t result =
       nghttp2_session_mem_recv(library(), reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
@@ -118,6 +120,11 @@ void session::receive() noexcept {
 // Once begun it stops only between two frames, where the callback for DATA asks it to.
 void session::send() noexcept {
   if (!has_frames_ || over() || io().room() == 0 || !io().accepts_output()) return;
+  // Only now, or a stream that began while the frame waited for room would be both served and called refused.
+  if (std::exchange(owes_goaway_, false)) {
+    const std::int32_t last = nghttp2_session_get_last_proc_stream_id(library());
+    insist(nghttp2_submit_goaway(library(), NGHTTP2_FLAG_NONE, last, NGHTTP2_NO_ERROR, nullptr, 0));
+  }
   try {
     const std::uint8_t* data = nullptr;
     while (const int size = checked(static_cast<int>(nghttp2_session_mem_send(library(), &data)))) {
@@ -194,8 +201,19 @@ void session::insist(int result) noexcept {
 
 void session::go_away() noexcept {
   if (over() || std::exchange(going_away_, true)) return;
-  const std::int32_t last = nghttp2_session_get_last_proc_stream_id(library());
-  insist(nghttp2_submit_goaway(library(), NGHTTP2_FLAG_NONE, last, NGHTTP2_NO_ERROR, nullptr, 0));
+  owes_goaway_ = true;
+  turn_soon();
+}
+
+void session::announce_shutdown() noexcept {
+  if (!over() && !going_away_) insist(nghttp2_submit_shutdown_notice(library()));
+}
+
+void session::ping_for(std::int32_t id) noexcept {
+  if (over()) return;
+  std::array<std::uint8_t, sizeof nghttp2_ping::opaque_data> name{};
+  std::memcpy(name.data(), &id, sizeof id);
+  insist(nghttp2_submit_ping(library(), NGHTTP2_FLAG_NONE, name.data()));
 }
 
 void session::fail(std::uint32_t code, std::string_view reason) noexcept {

@@ -54,6 +54,9 @@ class session : private net::detail::stream_observer {
 
   /// A client has opened a stream. Makes the object for it, which the session does not own.
   virtual void accept_stream(std::int32_t /*id*/) {}
+  /// Bytes have come, and the answer to `ping` has. Both only take notes, since nghttp2 may be running.
+  virtual void on_input() noexcept {}
+  virtual void on_ping_answered() noexcept {}
   /// The last step of each turn. It may destroy the session, once that has no streams.
   virtual void settle() noexcept = 0;
 
@@ -61,6 +64,10 @@ class session : private net::detail::stream_observer {
   nghttp2_session* library() const noexcept { return library_.get(); }
   bool has_streams() const noexcept { return !streams_.empty(); }
   bool has_peer_settings() const noexcept { return has_peer_settings_; }
+  /// Asks the peer for a sign of life. The answer also shows that it has read all that was written before.
+  void ping() noexcept { ping_for(0); }
+  /// The first of a server's two GOAWAYs (RFC 9113, section 6.8), which refuses no stream. A `ping` follows it.
+  void announce_shutdown() noexcept;
   /// Has another turn taken, in which nghttp2 sends what it has been given.
   void turn_soon() noexcept;
   /// Gives each of `waiting` a turn.
@@ -86,6 +93,8 @@ class session : private net::detail::stream_observer {
   void receive() noexcept;
   void send() noexcept;
   void write(std::string_view data);
+  /// The answer goes to the stream with that number, or for zero to the session.
+  void ping_for(std::int32_t id) noexcept;
   void refuse_late_frames() noexcept;
   void follow_transport() noexcept;
   void run_due() noexcept;
@@ -120,6 +129,7 @@ class session : private net::detail::stream_observer {
   bool has_frames_ = true;
   bool has_peer_settings_ = false;
   bool going_away_ = false;
+  bool owes_goaway_ = false;
   bool saw_input_end_ = false;
   bool broken_ = false;
 };

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <array>
-#include <cstring>
 
 #include "http/src/h2/session.hpp"
 #include "http/src/h2/tunnel_end.hpp"
@@ -75,9 +73,7 @@ void stream::follow_discarding() noexcept {
 void stream::stop_peer() noexcept {
   if (stopping_ == stopping::due || input_is_cut()) return reset(NGHTTP2_NO_ERROR);
   if (std::exchange(stopping_, stopping::pinged) == stopping::pinged) return;
-  std::array<std::uint8_t, sizeof nghttp2_ping::opaque_data> name{};
-  std::memcpy(name.data(), &id_, sizeof id_);
-  session_.insist(nghttp2_submit_ping(session_.library(), NGHTTP2_FLAG_NONE, name.data()));
+  session_.ping_for(id_);
   loop().arm(input_timer_, time_to_answer_a_ping);
 }
 

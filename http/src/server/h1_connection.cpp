@@ -3,7 +3,6 @@
 #include "http/internal/status_error.hpp"
 #include "http/src/server/dispatch.hpp"
 #include "http/src/server/h1_exchange.hpp"
-#include "http/src/server/parting.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -93,9 +92,11 @@ bool h1_connection::take_request() {
   return true;
 }
 
+// A client is ready for a connection to close between two requests, but not before its first.
 bool h1_connection::await_request() noexcept {
-  if (!io().input_over() && !owner_.draining()) return false;
-  wind_down(false);
+  const bool is_welcome = !owner_.draining() || (phase_ == phase::fresh && owner_.awaits_first_requests());
+  if (is_welcome && !io().input_over()) return false;
+  wind_down(!io().input_over() && owes_client());
   return true;
 }
 
@@ -206,6 +207,15 @@ bool h1_connection::continue_winding_down() noexcept {
   return false;
 }
 
+// A client that is still reading an answer cannot know that the connection is closing, and may send a request.
+bool h1_connection::owes_client() const noexcept { return !io().drained() || io().backlog_below() != 0; }
+
+void h1_connection::linger_on() noexcept {
+  tail_.look(io(), linger_time);
+  if (tail_.was_held() && !tail_.has_stalled()) return set_timer(linger_time);
+  tail_.close(io());
+}
+
 void h1_connection::close() noexcept {
   phase_ = phase::closing;
   disarm();
@@ -223,8 +233,10 @@ void h1_connection::on_time() noexcept {
     } catch (...) {
       io().abort();
     }
+  } else if (phase_ == phase::lingering) {
+    linger_on();
   } else {
-    close();
+    wind_down(owes_client());
   }
   advance();
 }

@@ -4,6 +4,7 @@
 
 #include "http/src/h1/request_parser.hpp"
 #include "http/src/server/h1_response.hpp"
+#include "http/src/server/parting.hpp"
 #include "http/src/server/worker.hpp"
 #include "net/internal/stream_core.hpp"
 
@@ -41,7 +42,7 @@ class h1_connection final : public connection,
   };
 
   void drain() noexcept override { io().notify_soon(); }
-  void abort() noexcept override { io().abort(); }
+  void abort() noexcept override { cut_short(io(), phase_ != phase::exchanging); }
   void on_stream_event() noexcept override { advance(); }
 
   bool step();
@@ -54,6 +55,8 @@ class h1_connection final : public connection,
   void become_idle() noexcept;
   void wind_down(bool client_may_send_more) noexcept;
   bool continue_winding_down() noexcept;
+  bool owes_client() const noexcept;
+  void linger_on() noexcept;
   void close() noexcept;
   void on_time() noexcept;
 
@@ -61,6 +64,7 @@ class h1_connection final : public connection,
   net::stream stream_;
   std::unique_ptr<h1_exchange> exchange_;
   h1::request_parser parser_;
+  tail_progress tail_;
   phase phase_ = phase::fresh;
   bool lingers_ = false;
   bool may_turn_to_http2_;

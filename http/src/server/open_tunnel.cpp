@@ -32,7 +32,7 @@ class running_tunnel final : public connection, private watch, private xf::detai
 
  private:
   void drain() noexcept override {
-    if (agreed_.run != nullptr && !finishing_) agreed_.run->drain();
+    if (agreed_.run != nullptr && !finishing_ && !std::exchange(drains_, true)) agreed_.run->drain();
   }
   void abort() noexcept override {
     awaited_.cancel();
@@ -89,6 +89,7 @@ class running_tunnel final : public connection, private watch, private xf::detai
   net::stream stream_;
   agreed_tunnel agreed_;
   xfuture<void> awaited_;
+  bool drains_ = false;
   bool finishing_ = false;
 };
 

@@ -1,10 +1,13 @@
 #include <xfuture/http/server.hpp>
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <csignal>
-#include <cstdio>
 
 #include <xfuture/core.hpp>
 
+#include "core/internal/log_writer.hpp"
 #include "http/src/server/server_core.hpp"
 
 namespace xf::http {
@@ -36,11 +39,22 @@ void outlive_broken_pipes() noexcept {
   ::sigaction(SIGPIPE, &action, nullptr);
 }
 
-xfuture<void> serve_until_signalled(server_core& core, signal_set& signals) {
+// The usual soft limit is 1,024, for the sake of select(). A hard limit can be a billion, and a child program that
+// closes every possible descriptor would then take minutes, so it stops at four for each connection, or else a million.
+void raise_descriptor_limit(std::size_t max_connections) noexcept {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  const rlim_t enough = 4 * std::clamp<rlim_t>(max_connections, 1 << 18, 1 << 28);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, enough));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+xfuture<void> serve_until_signalled(server_core& core, signal_set& signals, bool& is_hurried) {
   const xfuture<void>& ended = core.ended();
   if (co_await xf::settle(core.started())) {
-    for (const std::string& url : core.urls()) std::printf("listening on %s\n", url.c_str());
-    static_cast<void>(std::fflush(stdout));
+    std::string lines;
+    for (const std::string& url : core.urls()) lines += "listening on " + url + '\n';
+    xf::detail::print_lines(lines);
     co_await signals.next();
     core.shut_down();
     const xfuture<void> impatience = [](signal_set& more, canceller hurry) -> xfuture<void> {
@@ -49,7 +63,7 @@ xfuture<void> serve_until_signalled(server_core& core, signal_set& signals) {
     }(signals, ended.canceller());
     co_await xf::wait(ended);
     impatience.cancel();
-    co_await xf::settle(impatience);
+    is_hurried = static_cast<bool>(co_await xf::settle(impatience));
   }
   co_await ended;
 }
@@ -94,15 +108,19 @@ int detail::serve(handler_maker factory, const server_options& options) noexcept
       throw exception(error_kind::argument, "server options", "threads is not from 1 to 1024");
     }
     outlive_broken_pipes();
+    raise_descriptor_limit(options.max_connections);
     std::optional<runtime> others;
     if (options.threads > 1) others.emplace(options.threads - 1);
+    bool is_hurried = false;
     xf::run([&]() -> xfuture<void> {
       std::vector<loop_handle> loops = others ? loops_of(*others) : std::vector<loop_handle>();
       loops.insert(loops.begin(), this_loop());
       signal_set signals({SIGINT, SIGTERM});
       const auto core = server_core::start(loops, std::move(factory), options);
-      co_await serve_until_signalled(*core, signals);
+      co_await serve_until_signalled(*core, signals, is_hurried);
     });
+    others.reset();
+    is_hurried ? xf::detail::flush_logs_in_a_hurry() : flush_logs();
     return 0;
   } catch (...) {
     log(log_level::error, xf::detail::current_error().message());

@@ -14,6 +14,8 @@ using net::detail::listening_socket;
 using xf::detail::counted;
 
 constexpr int most_accepts_in_a_turn = 64;
+// More than a backlog holds, and yet an end to clients that connect as fast as they are accepted.
+constexpr int most_accepts_at_the_end = 1 << 16;
 constexpr std::string_view default_address = "127.0.0.1:8080";
 constexpr std::string_view too_busy =
     "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
@@ -76,13 +78,17 @@ class server_core::entrance final : private net::detail::accept_observer {
     acceptor_.await();
   }
 
- private:
-  void on_acceptable() noexcept override {
-    for (int count = 0; count < most_accepts_in_a_turn; ++count) {
+  void accept(int most) noexcept {
+    for (int count = 0; count < most; ++count) {
       std::optional<connected_socket> accepted = acceptor_.try_accept();
       if (!accepted) break;
       server_.admit(std::move(*accepted), site_);
     }
+  }
+
+ private:
+  void on_acceptable() noexcept override {
+    accept(most_accepts_in_a_turn);
     acceptor_.await();
   }
 
@@ -210,6 +216,8 @@ xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<listen
   if (options_.shutdown_delay > clock::duration::zero()) {
     co_await xf::sleep_until(std::min(clock::after(options_.shutdown_delay), deadline));
   }
+  // To their clients those in the backlog are connected, and closing the socket would reset them.
+  for (; !entrances.empty(); entrances.pop_front()) entrances.front().accept(most_accepts_at_the_end);
   co_return deadline;
 }
 

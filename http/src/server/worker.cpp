@@ -8,6 +8,12 @@
 #include "http/src/server/proxy_header.hpp"
 
 namespace xf::http::detail {
+namespace {
+
+// Browsers open connections that they never use, which must not hold a shutdown to its deadline.
+constexpr clock::duration time_for_a_first_request = std::chrono::seconds(5);
+
+}  // namespace
 
 void log_dropped_connection() noexcept {
   log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
@@ -15,17 +21,21 @@ void log_dropped_connection() noexcept {
 
 class worker::handshake final : public connection {
  public:
-  explicit handshake(xf::canceller under_way) noexcept : under_way_(std::move(under_way)) {}
+  handshake(const worker& owner, xf::canceller under_way) noexcept : owner_(owner), under_way_(std::move(under_way)) {}
 
-  void drain() noexcept override { under_way_.cancel(); }
+  void drain() noexcept override {
+    if (!owner_.awaits_first_requests()) abort();
+  }
   void abort() noexcept override { under_way_.cancel(); }
 
  private:
+  const worker& owner_;
   xf::canceller under_way_;
 };
 
 worker::worker(const loop_handle& loop, const server_options& options)
-    : loop_(loop),
+    : coarse_timer([](coarse_timer& self) noexcept { static_cast<worker&>(self).stop_awaiting_first_requests(); }),
+      loop_(loop),
       options_(options),
       head_limits_{options.max_head, options.max_target},
       stream_limits_({.write_timeout = options.write_timeout}) {}
@@ -41,16 +51,23 @@ xfuture<void> worker::run(handler app, any_future drain_signal) {
   drain_notice_.cancel();
   for (connection& each : connections_) each.drain();
   if (connections_.empty()) emptied_.promise.resolve();
+  loop().arm(*this, time_for_a_first_request);
 
   co_await xf::settle(emptied);
+  disarm();
   aborted_ = true;
   for (connection& each : connections_) each.abort();
   co_await xf::settle(emptied_.future);
   app_.reset();
 }
 
+void worker::stop_awaiting_first_requests() noexcept {
+  awaits_first_requests_ = false;
+  for (connection& each : connections_) each.drain();
+}
+
 void worker::adopt(net::detail::connected_socket accepted, const site& where) noexcept {
-  if (draining_ || !app_) return forget_connection();
+  if (aborted_ || !app_) return forget_connection();
   try {
     net::stream opened = net::detail::open_stream(loop(), std::move(accepted), stream_limits_);
     if (std::ranges::any_of(where.proxies, [&](const auto& range) { return range.contains(opened.peer()); })) {
@@ -65,7 +82,7 @@ void worker::adopt(net::detail::connected_socket accepted, const site& where) no
 }
 
 void worker::adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept {
-  if (draining_ || !app_) return forget_connection();
+  if (aborted_ || !app_) return forget_connection();
   try {
     if (security) {
       static_cast<void>(secure(std::move(opened), *security));
@@ -95,14 +112,15 @@ void worker::serve_http2(net::stream accepted) noexcept {
 
 xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
   try {
-    tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1"}};
-    if (!options_.http2) offer.alpn = {"http/1.1"};
+    tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1", "http/1.0"}};
+    if (!options_.http2) offer.alpn = {"http/1.1", "http/1.0"};
     xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
-    handshake entry(secured.canceller());
+    handshake entry(*this, secured.canceller());
     connections_.push_back(entry);
+    entry.drain();
     result<net::stream> outcome = co_await xf::settle(std::move(secured));
     entry.unlink();
-    if (outcome && !draining_) {
+    if (outcome && !aborted_) {
       serve(std::move(outcome).value(), false);
       co_return;
     }
@@ -115,11 +133,11 @@ xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
 xfuture<void> worker::learn_client(net::stream proxied, std::optional<tls::server_context> security) {
   try {
     const xfuture<void> taken = xf::timeout(take_proxy_header(proxied), options_.handshake_timeout);
-    handshake entry(taken.canceller());
+    handshake entry(*this, taken.canceller());
     connections_.push_back(entry);
     const result<void> outcome = co_await xf::settle(taken);
     entry.unlink();
-    if (outcome && !draining_) co_return adopt(std::move(proxied), security);
+    if (outcome && !aborted_) co_return adopt(std::move(proxied), security);
     if (!outcome && outcome.error().is(error_kind::protocol)) {
       log(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped", outcome.error().message());
     }

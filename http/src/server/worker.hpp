@@ -14,7 +14,7 @@ namespace xf::http::detail {
 /// What a worker can ask of a connection, in any version of HTTP. Neither call ends it at once.
 class connection : public xf::detail::list_node<connection> {
  public:
-  /// The worker has begun to drain.
+  /// The worker has begun to drain. It calls again when it no longer awaits first requests.
   virtual void drain() noexcept = 0;
   /// Cancels whatever is under way.
   virtual void abort() noexcept = 0;
@@ -35,7 +35,7 @@ struct site {
 };
 
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
-class alignas(64) worker {
+class alignas(64) worker : private xf::detail::coarse_timer {
  public:
   worker(const loop_handle& loop, const server_options& options);
 
@@ -60,6 +60,8 @@ class alignas(64) worker {
   const handler& app() const noexcept { return *app_; }
   const h1::request_limits& head_limits() const noexcept { return head_limits_; }
   bool draining() const noexcept { return draining_; }
+  /// Whether a connection that has not begun a request may still do so. That ends some seconds into the draining.
+  bool awaits_first_requests() const noexcept { return awaits_first_requests_; }
   /// Whether its connections have been aborted. Nothing would cancel what begins after that.
   bool aborted() const noexcept { return aborted_; }
   token drain_notice() const noexcept { return drain_notice_.token(); }
@@ -79,6 +81,7 @@ class alignas(64) worker {
   xfuture<void> learn_client(net::stream proxied, std::optional<tls::server_context> security);
   xfuture<void> secure(net::stream plain, tls::server_context security);
   void serve(net::stream accepted, bool is_plain);
+  void stop_awaiting_first_requests() noexcept;
 
   loop_handle loop_;
   const server_options& options_;
@@ -89,6 +92,7 @@ class alignas(64) worker {
   token_source drain_notice_;
   promise_and_future<void> emptied_ = make_promise<void>();
   bool draining_ = false;
+  bool awaits_first_requests_ = true;
   bool aborted_ = false;
   std::atomic<std::size_t> load_{0};
 };

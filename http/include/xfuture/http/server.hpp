@@ -101,9 +101,10 @@ class server {
   /// One for each listener, such as "https://127.0.0.1:8443".
   std::vector<std::string> urls() const;
 
-  /// Runs the hook, stops accepting, closes idle connections and lets requests finish. At `deadline` it cancels the
-  /// rest. Resolves when every handler has ended and every connection is closed. Cancelling brings the deadline forward
-  /// to now. Only the first call's deadline counts. A handler may call it, but would wait for itself if it awaited it.
+  /// Runs the hook, stops accepting, closes idle connections and lets requests finish. A connection that has had no
+  /// request has five seconds to begin one. At `deadline` it cancels the rest. Resolves when every handler has ended
+  /// and every connection is closed. Cancelling brings the deadline forward to now. Only the first call's deadline
+  /// counts. A handler may call it, but would wait for itself if it awaited it.
   xfuture<void> shutdown(clock::time_point deadline) const;
   xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
   xfuture<void> shutdown() const;
@@ -123,7 +124,7 @@ int serve(handler_maker factory, const server_options& options) noexcept;
 
 /// Serves on this thread, and on more if asked, until SIGINT or SIGTERM. Then it shuts down, which a second signal cuts
 /// short. It prints each address to standard output. Returns 0, or 1 after a line on standard error that says why.
-/// From then on, SIGPIPE does not end the process.
+/// From then on, SIGPIPE does not end the process, and its soft limit on descriptors is raised towards the hard one.
 inline int serve(const handler& app, const server_options& options = {}) {
   return detail::serve([app] { return app; }, options);
 }
