@@ -31,6 +31,7 @@ class frame_peer {
         return static_cast<unsigned char>(header[at]) << 8 | static_cast<unsigned char>(header[at + 1]);
       };
       payload = take(number(1));
+      if (header[3] == NGHTTP2_PING) ++pings;
       if (header[3] == static_cast<char>(type)) return number(7);
     }
   }
@@ -44,8 +45,14 @@ class frame_peer {
   }
   void reset(std::int32_t id, std::uint32_t code) const { send(frame(NGHTTP2_RST_STREAM, 0, id, word(code))); }
 
+  void answer_ping() {
+    await(NGHTTP2_PING);
+    send(frame(NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, payload));
+  }
+
   net::stream link;
   std::string payload;
+  int pings = 0;
 
  private:
   std::string take(std::size_t size) const {
@@ -268,9 +275,87 @@ TEST_CASE("a window that never opens ends at the write timeout, and an idle conn
   frame_peer peer(rig);
   CHECK(peer.await(NGHTTP2_RST_STREAM) == 1);
   CHECK(summary_of(stuck) == "timeout, sending, sent");
+  peer.send(frame(NGHTTP2_SETTINGS, 0, 0));  // a sign of life
   peer.await(NGHTTP2_GOAWAY);
   CHECK((clock::now() - start) / 1s == 15);
   CHECK_FALSE(peer.link.receive().get());
+}
+
+// A connection that has answered one request, and is idle.
+frame_peer proven_peer(scripted& rig) {
+  const xfuture<response> first = rig.client.get("/");
+  frame_peer peer(rig);
+  peer.answer(peer.await(NGHTTP2_HEADERS), "ok");
+  first.get();
+  return peer;
+}
+
+TEST_CASE("a connection that has gone silent costs one request, and then is closed") {
+  scripted rig(knowing);
+  frame_peer silent = proven_peer(rig);
+  SECTION("at its head timeout") { CHECK(error_kind_of(rig.client.get("/", {.head_timeout = 200ms})) == "timeout"); }
+  SECTION("at a caller's own deadline") { CHECK(error_kind_of(xf::timeout(rig.client.get("/"), 200ms)) == "timeout"); }
+  SECTION("in a body") {
+    const xfuture<response> cut = rig.client.get("/", {.body_timeout = 200ms});
+    silent.head(silent.await(NGHTTP2_HEADERS), {{":status", "200"}});
+    CHECK(error_kind_of(cut) == "timeout");
+  }
+  const clock::time_point start = clock::now();
+  const xfuture<response> next = rig.client.post("/", "a");
+  frame_peer fresh(rig);
+  fresh.answer(fresh.await(NGHTTP2_HEADERS), "ok");
+  CHECK(next.get().text() == "ok");
+  CHECK(clock::now() - start < 1s);
+  silent.await(NGHTTP2_GOAWAY);
+  CHECK((clock::now() - start) / 1s == 5);
+}
+
+TEST_CASE("five seconds of silence send new requests elsewhere, and one under way may still be answered") {
+  scripted rig(knowing);
+  frame_peer stalled = proven_peer(rig);
+  const xfuture<response> patient = rig.client.get("/");
+  xf::sleep(5100ms).get();
+  const xfuture<response> next = rig.client.get("/");
+  frame_peer fresh(rig);
+  fresh.answer(fresh.await(NGHTTP2_HEADERS), "ok");
+  CHECK(next.get().text() == "ok");
+  xf::sleep(40s).get();
+  stalled.answer(stalled.await(NGHTTP2_HEADERS), "late");
+  CHECK(patient.get().text() == "late");
+}
+
+TEST_CASE("a slow endpoint keeps its connection") {
+  scripted rig(knowing);
+  frame_peer peer = proven_peer(rig);
+  for (int round = 0; round < 5; ++round) {
+    const xfuture<response> slow = rig.client.get("/");
+    const std::int32_t id = peer.await(NGHTTP2_HEADERS);
+    peer.answer_ping();
+    xf::sleep(20s).get();
+    CHECK(error_kind_of(rig.client.get("/", {.head_timeout = 1s})) == "timeout");
+    peer.answer_ping();
+    peer.answer(id, "ok");
+    CHECK(slow.get().text() == "ok");
+  }
+  CHECK(rig.dialled.size() == 1);
+}
+
+TEST_CASE("a server gets at most two pings between two of its answers, as gRPC demands") {
+  scripted rig(knowing);
+  frame_peer peer = proven_peer(rig);
+  const xfuture<response> watch = rig.client.get("/", {.timeout = 10h, .head_timeout = 10h});
+  const std::int32_t id = peer.await(NGHTTP2_HEADERS);
+  peer.answer_ping();
+  xf::sleep(1s).get();
+  CHECK(error_kind_of(rig.client.get("/", {.head_timeout = 1s})) == "timeout");
+  peer.answer_ping();
+  xf::sleep(1s).get();
+  CHECK(error_kind_of(rig.client.get("/", {.head_timeout = 30s})) == "timeout");
+  xf::sleep(1h).get();
+  peer.answer(id, "ok");
+  CHECK(watch.get().text() == "ok");
+  peer.await(NGHTTP2_GOAWAY);
+  CHECK(peer.pings == 2);
 }
 
 TEST_CASE("a request to upgrade gets an HTTP/1.1 connection, though others use HTTP/2") {

@@ -13,19 +13,21 @@ constexpr std::size_t most_streams = 256;
 }  // namespace
 
 h2_client_connection::h2_client_connection(net::stream connected, std::size_t head_limit)
-    : session(std::move(connected), {h2::role::client, head_limit, most_streams}), head_limit_(head_limit) {
+    : session(std::move(connected), {h2::role::client, head_limit, most_streams}),
+      head_limit_(head_limit),
+      liveness_(io().loop(), *this) {
   io().loop().add(static_cast<loop_resource&>(*this));
 }
 
 request_wire& h2_client_connection::open(const outgoing_head& head, wire_observer& observer) {
   request_wire& opened = h2_request::open(*this, head, observer);
-  ++requests_;
+  liveness_.note_request(requests_++ == 0);
   report_load();
   return opened;
 }
 
 bool h2_client_connection::usable() const noexcept {
-  return !over() && io().accepts_output() && !io().input_over() &&
+  return !over() && !liveness_.lost() && io().accepts_output() && !io().input_over() &&
          nghttp2_session_check_request_allowed(library()) != 0;
 }
 
@@ -43,14 +45,16 @@ bool h2_client_connection::allows_extended_connect() const noexcept {
   return nghttp2_session_get_remote_settings(library(), NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL) == 1;
 }
 
-void h2_client_connection::request_ended() noexcept {
+void h2_client_connection::request_ended(bool gave_up) noexcept {
   --requests_;
+  if (!retired_) liveness_.note_request_ended(gave_up, requests_ == 0);
   report_load();
 }
 
 void h2_client_connection::report_load() noexcept {
   if (retired_) return;
   if (!usable()) return close();
+  if (liveness_.in_doubt()) return report(load::full);
   const std::size_t allowed = nghttp2_session_get_remote_settings(library(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
   if (requests_ == 0) return report(load::idle);
   report(requests_ < std::min(allowed, most_streams) ? load::has_room : load::full);

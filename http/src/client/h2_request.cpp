@@ -157,7 +157,8 @@ void h2_request::release() noexcept {
 }
 
 void h2_request::free_place() noexcept {
-  if (std::exchange(holds_place_, false)) connection_.request_ended();
+  if (!std::exchange(holds_place_, false)) return;
+  connection_.request_ended(close_code() == NGHTTP2_CANCEL && !peer_finished());
 }
 
 }  // namespace xf::http::detail
