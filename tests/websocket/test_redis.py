@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import re
 import subprocess
 import time
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from websockets.client import connect
@@ -118,6 +121,71 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
             peer = await self.join(server)
             self.assertIn("WRONGPASS", self.next_log_line(server))
             await peer.send("still here")
+            self.assertEqual(await peer.recv(), "still here")
+            await peer.close()
+
+    async def test_a_password_that_redis_repeats_in_its_error_is_not_logged(self) -> None:
+        with self.redis("--rename-command", "AUTH", "", "--requirepass", ""):
+            with self.serving("xfserve", self.site_with()) as server:
+                peer = await self.join(server)
+                self.assertRegex(self.next_log_line(server), "unknown command 'AUTH'$")
+                await peer.close()
+
+    async def test_the_acl_in_the_docs_allows_all_that_a_hub_does_and_no_more(self) -> None:
+        page = (Path(__file__).resolve().parents[2] / "docs/websocket.md").read_text(encoding="utf-8")
+        [rule] = re.findall("^ACL SETUSER .*", page, re.MULTILINE)
+        words = [word.replace("PASSWORD", PASSWORD) for word in rule.split()]
+        file = self.site_with(username=words[2], timeout="2s")
+        with self.redis():
+            self.assertEqual(self.ask(*words), ["OK"])
+            self.ask("CONFIG", "RESETSTAT")
+            with self.serving("xfserve", file) as one, self.serving("xfserve", file) as other:
+                first, second = await self.join(one), await self.join(other)
+                self.await_subscribers(2)
+                await self.check_shared(first, second)
+                await asyncio.gather(first.close(), second.close())
+                deadline = time.monotonic() + PATIENCE
+                for command in (word[1:] for word in words if word.startswith("+")):
+                    while not any(line.startswith(f"cmdstat_{command}:") for line in self.ask("INFO", "commandstats")):
+                        self.assertLess(time.monotonic(), deadline, f"the hub never sent {command}")
+                        time.sleep(0.05)
+                self.assertEqual(self.ask("ACL", "LOG"), [])
+
+    async def test_reloads_keep_one_hub_with_its_connections_also_while_redis_is_down(self) -> None:
+        with self.serving("xfserve", self.site_with()) as server:
+            with self.redis():
+                peers = [await self.join(server)]
+                self.await_subscribers(1)
+                for _ in range(10):
+                    self.assertIn("reloaded", server.reload())
+                    peers.append(await self.join(server))
+                self.await_answer(["PUBLISH", CHANNEL, "from outside"], ["1"])
+                self.assertEqual([await peer.recv() for peer in peers], ["from outside"] * 11)
+                self.assertLess(len(os.listdir(f"/proc/{server.process.pid}/task")), 10)
+            self.assertIn("topics are local", self.next_log_line(server))
+            self.assertIn("reloaded", server.reload())
+            peers.append(await self.join(server))
+            await peers[-1].send("local")
+            self.assertEqual([await asyncio.wait_for(peer.recv(), PATIENCE) for peer in peers], ["local"] * 12)
+            await asyncio.gather(*(peer.close() for peer in peers))
+
+    async def test_a_kept_hub_takes_a_new_password_and_a_new_prefix_but_not_from_a_bad_file(self) -> None:
+        (self.site / "password").write_text("wrong")
+        with self.redis(), self.serving("xfserve", self.site_with(timeout="2s")) as server:
+            peer = await self.join(server)
+            self.assertIn("WRONGPASS", self.next_log_line(server))
+            (self.site / "password").write_text(PASSWORD)
+            self.assertIn("reloaded", server.reload())
+            self.await_subscribers(1)
+            self.assertIn("is back", self.next_log_line(server))
+
+            self.site_with(prefix="other:")
+            self.assertIn("reloaded", server.reload())
+            self.await_answer(["PUBSUB", "CHANNELS"], ["other:/chat/a"])
+            file = self.site / "server.json"
+            file.write_text(file.read_text().replace("other:", "refused:")[:-1] + ', "middleware": 7}')
+            self.assertIn("not reloaded", server.reload())
+            self.assertEqual(self.ask("PUBLISH", "other:/chat/a", "still here"), ["1"])
             self.assertEqual(await peer.recv(), "still here")
             await peer.close()
 
