@@ -2,9 +2,23 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <filesystem>
 
 #include "tests/support/call_order.hpp"
+
+namespace {
+std::atomic<bool> writes_are_slow{false};
+}
+
+// A write to the system's cache is too quick to be overtaken, so the linker sends the library's calls here.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" decltype(::pwrite) __real_pwrite;
+extern "C" ssize_t __wrap_pwrite(int file, const void* data, size_t size, off_t offset) {
+  if (writes_are_slow) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return __real_pwrite(file, data, size, offset);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace xf::test {
 namespace {
@@ -122,15 +136,16 @@ TEST_CASE("each pair of calls on an event takes effect in order, whatever the bu
 
 TEST_CASE("a request reaches a task that never waits for its lock, wherever in its round the budget runs out") {
   const loop own;
-  const auto spin = [](mutex guarding, int other_awaits) -> xfuture<void> {
+  const auto spin = [](mutex guarding, int first_awaits) -> xfuture<void> {
+    for (int count = 0; count < first_awaits; ++count) co_await resolved();
     for (int rounds_left = 1000; rounds_left != 0; rounds_left -= this_task::token().requested() ? 1 : 0) {
       const mutex::guard held = co_await guarding.lock();
-      for (int count = 0; count < other_awaits; ++count) co_await resolved();
+      for (int count = 0; count < 3; ++count) co_await resolved();
     }
   };
-  for (int other_awaits = 0; other_awaits < 16; ++other_awaits) {
-    CAPTURE(other_awaits);
-    const xfuture<void> busy = spin(mutex(), other_awaits);
+  for (int first_awaits = 0; first_awaits < 4; ++first_awaits) {
+    CAPTURE(first_awaits);
+    const xfuture<void> busy = spin(mutex(), first_awaits);
     for (int turn = 0; turn < 2; ++turn) yield().get();
     busy.cancel();
     CHECK(ending_of(busy) == cancelled);
@@ -142,20 +157,18 @@ TEST_CASE("a read of a file sees the writes that were called before it, and none
   const auto path = std::filesystem::temp_directory_path() / ("xfuture-order-" + std::to_string(::getpid()));
   const file data = file::open(path.string(), {.mode = file_mode::create}).get();
   std::filesystem::remove(path);
-  constexpr std::size_t size = std::size_t{1024} * 1024;
-  const std::array<bytes, 2> contents = {std::string(size, 'a'), std::string(size, 'b')};
+  writes_are_slow = true;
   std::vector<xfuture<void>> writes;
   std::vector<xfuture<bytes>> reads;
-  std::string expected;
-  for (std::size_t round = 0; round < 50; ++round) {
-    expected += contents[round % 2].view().back();
-    writes.push_back(data.write_at(0, contents[round % 2]));
-    reads.push_back(data.read_at(size - 1, 1));
+  for (const char* text : {"a", "b", "c"}) {
+    writes.push_back(data.write_at(0, text));
+    reads.push_back(data.read_at(0, 1));
   }
   std::string seen;
   for (const auto& each : reads) seen += each.get().view();
   for (const auto& each : writes) each.get();
-  CHECK(seen == expected);
+  writes_are_slow = false;
+  CHECK(seen == "abc");
 }
 
 }  // namespace

@@ -187,16 +187,17 @@ TEST_CASE("a wait for bytes sees those that a later receive takes") {
 }
 
 TEST_CASE("a request reaches a task that never waits, wherever in its round the budget runs out") {
-  const auto spin = [](stream on, int other_awaits) -> xfuture<void> {
+  const auto spin = [](stream on, int first_awaits) -> xfuture<void> {
+    for (int count = 0; count < first_awaits; ++count) co_await resolved();
     for (int rounds_left = 1000; rounds_left != 0; rounds_left -= this_task::token().requested() ? 1 : 0) {
       co_await on.send({});
-      for (int count = 0; count < other_awaits; ++count) co_await resolved();
+      for (int count = 0; count < 3; ++count) co_await resolved();
     }
   };
   on_each_connection([&](connection& c) {
-    for (int other_awaits = 0; other_awaits < 16; ++other_awaits) {
-      CAPTURE(other_awaits);
-      const xfuture<void> busy = spin(c.near, other_awaits);
+    for (int first_awaits = 0; first_awaits < 4; ++first_awaits) {
+      CAPTURE(first_awaits);
+      const xfuture<void> busy = spin(c.near, first_awaits);
       for (int turn = 0; turn < 2; ++turn) yield().get();
       busy.cancel();
       CHECK(outcome(busy) == cancelled);

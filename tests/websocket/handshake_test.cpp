@@ -96,6 +96,15 @@ TEST_CASE("bad options are refused by name") {
   CHECK(error_kind_of(connect("/", {.headers = {{"Sec-WebSocket-Protocol", "a"}}, .client = client})) == "argument");
 }
 
+TEST_CASE("the error of a connect shows no password, however the URL is written") {
+  const auto shown = [](std::string_view url) { return std::string(connect(url).result().error().operation()); };
+  CHECK(shown("ann:secret@a/b") == "open a WebSocket to a/b");
+  for (const char* url : {"x://ann:secret/1@a", "x://ann:secret#1@a", "x://ann:secret?1@a", "x://a:80/?k=b@secret"}) {
+    CHECK(shown(url) == "open a WebSocket to x://***");
+  }
+  CHECK(shown("x://a/@ann?key=secret") == "open a WebSocket to x://a/@ann");
+}
+
 TEST_CASE("the server takes the first valid offer of compression") {
   const std::string name = "permessage-deflate";
   const std::string forgetful = name + "; server_no_context_takeover; client_no_context_takeover";

@@ -20,15 +20,22 @@ const std::error_category& refusal_category() noexcept {
   return category;
 }
 
-// The query and the credentials may be secrets.
+// The query and the credentials may be secrets. A password may hold any character, even one that ends the host.
 std::string action_for(std::string_view url) {
-  std::string shown(url.substr(0, url.find_first_of("?#")));
-  if (const std::size_t scheme_end = shown.find("://"); scheme_end != std::string::npos) {
-    const std::size_t start = scheme_end + 3;
-    const std::size_t at = shown.rfind('@', shown.find('/', start));
-    if (at != std::string::npos && at >= start) shown.erase(start, at + 1 - start);
+  constexpr std::string_view separator = "://";
+  const std::size_t at = url.rfind('@');
+  std::string shown(url);
+  if (at != std::string_view::npos && !url.starts_with('/')) {
+    const std::size_t scheme_end = url.find(':');
+    const bool has_scheme = scheme_end < at && url.substr(scheme_end).starts_with(separator);
+    const std::size_t start = has_scheme ? scheme_end + separator.size() : 0;
+    if (at < url.find_first_of("/?#", start)) {
+      shown.erase(start, at + 1 - start);
+    } else if (url.find(':', start) < at) {
+      shown.replace(start, std::string::npos, "***");  // it is unclear where the secrets end
+    }
   }
-  return "open a WebSocket to " + shown;
+  return "open a WebSocket to " + shown.substr(0, shown.find_first_of("?#"));
 }
 
 // A path alone is for a client that has a base URL.
