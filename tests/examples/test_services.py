@@ -75,7 +75,7 @@ class Services(ProgramTest):
         self.addCleanup(os.environ.pop, "TMPDIR")
         with self.serving("rest_api", "127.0.0.1:0") as server:
             notes = ["--fail", "--oauth2-bearer", "secret"]
-            self.curl(*notes, server.urls[0] + "/notes", "--data", '{"title": "milk"}')
+            self.curl(*notes, server.urls[0] + "/notes", "--json", '{"title": "milk"}')
             note = self.curl(*notes, server.urls[0] + "/notes/1/attachments", "--form", "f=@-;filename=a", sent=b"abc")
             self.assertEqual(json.loads(note)["attachments"], [{"name": "a", "size": 3}])
             with closing(connect(server.urls[0])) as leaving:

@@ -18,7 +18,8 @@ STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/i
 
 DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann)[/.]")
 # The public headers that are named for a dependency, and so may include it.
-GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/http/json.hpp": "nlohmann"}
+GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/http/json.hpp": "nlohmann",
+            "xfuture/http/detail/json_target.hpp": "nlohmann"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")

@@ -1,7 +1,9 @@
 #include "http/src/message/json_culprit.hpp"
 
-#include <algorithm>
 #include <string_view>
+#include <utility>
+
+#include "http/src/message/json_trials.hpp"
 
 // The library says what was wrong with a value but not where it is, unless a macro changes its types for the whole
 // program. So this changes one value at a time, and looks at how the complaint changes.
@@ -9,9 +11,6 @@ namespace xf::http::detail {
 namespace {
 
 using document_type = nlohmann::json;
-
-constexpr std::size_t most_trials = 128;
-constexpr std::size_t most_bytes_in_all_trials = std::size_t{2} << 20;
 
 class culprit_search {
  public:
@@ -58,7 +57,7 @@ class culprit_search {
   // The second trial tells a structure from a map, which any new key would upset.
   bool lacks_the_key(document_type& node) {
     if (!node.is_object() || node.contains(missing_key_)) return false;
-    node[missing_key_] = marker();
+    node[missing_key_] = json_marker();
     const bool was_wanted = complaint_now() != complaint_;
     node.erase(missing_key_);
     return was_wanted && complaint_without(node).ends_with("at() with binary");
@@ -74,11 +73,8 @@ class culprit_search {
     return low;
   }
 
-  // No text parses to this type.
-  static document_type marker() { return document_type::binary({}); }
-
   std::string complaint_without(document_type& node) {
-    document_type kept = std::exchange(node, marker());
+    document_type kept = std::exchange(node, json_marker());
     std::string complaint = complaint_now();
     node = std::move(kept);
     return complaint;
@@ -106,9 +102,8 @@ class culprit_search {
 
 std::string find_culprit(nlohmann::json& document, std::size_t text_size, const nlohmann::json::exception& mismatch,
                          void (*convert)(const nlohmann::json&)) {
-  const std::size_t trials = std::min(most_trials, most_bytes_in_all_trials / std::max<std::size_t>(text_size, 1));
   nlohmann::json::json_pointer place;
-  culprit_search(document, trials, mismatch.what(), convert).search(document, place);
+  culprit_search(document, json_trials_for(text_size), mismatch.what(), convert).search(document, place);
   return place.to_string();
 }
 

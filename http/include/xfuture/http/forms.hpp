@@ -9,7 +9,7 @@
 
 #include <xfuture/http/request.hpp>
 
-// Each reader undoes the body's Content-Encoding. What is the client's fault is an error that answers for itself: a 415
+// Each reader undoes the body's Content-Encoding. What is the client's fault is an `http::error`: a 415
 // for a body of another type, a 400 for a malformed one, and a 413 past a limit.
 namespace xf::http {
 namespace detail {
