@@ -130,7 +130,9 @@ class loop_core final : private blocker {
   /// Throws a `state` error that names `operation` unless the calling code may run the loop.
   void check_may_drive(std::string_view operation) const;
   /// Whether work is queued, or a timer, a descriptor or a pool could bring some.
-  bool expects_work() noexcept;
+  bool expects_work(bool counts_background = false) noexcept;
+  /// How long ago the loop last looked for I/O, if this is not one of its turns.
+  clock::duration time_since_poll() const noexcept { return now() - now_; }
   bool has_queued_work() const noexcept { return time_to_wait(clock::never) == clock::duration::zero(); }
   void stop();
 

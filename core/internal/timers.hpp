@@ -46,12 +46,16 @@ class coarse_timer : public list_node<coarse_timer> {
 
   bool armed() const noexcept { return linked(); }
   void disarm() noexcept { unlink(); }
+  /// A timer in the background fires while its loop runs, but is no reason to keep the loop running.
+  void set_background(bool background) noexcept { background_ = background; }
+  bool in_background() const noexcept { return background_; }
 
  private:
   friend class timer_wheel;
 
   hook on_time_;
   std::int64_t due_tick_ = 0;
+  bool background_ = false;
 };
 
 /// A loop's coarse timers. Putting one off is a single store: it moves only when the wheel reaches its old slot.
@@ -71,6 +75,8 @@ class timer_wheel {
   clock::time_point next_deadline() const noexcept {
     return next_tick_ == no_tick ? clock::never : clock::time_point(clock::duration(next_tick_ << tick_bits));
   }
+  /// Whether any timer is really armed. It looks at every slot, so ask only when the loop has nothing else to do.
+  bool has_timers(bool counts_background) noexcept;
   void fire_due(clock::time_point now) noexcept;
 
  private:

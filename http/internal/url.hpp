@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <xfuture/core/bytes.hpp>
 
@@ -13,21 +14,21 @@ namespace xf::http::detail {
 class url {
  public:
   enum class spelling : bool {
-    tidy,   ///< escapes spaces and letters outside ASCII, and resolves "." and ".."
+    tidy,   ///< escapes spaces and letters outside ASCII, resolves "." and "..", and keeps every other byte
     exact,  ///< leaves the path and the query alone
   };
 
   url() noexcept = default;
-  /// "ws" and "wss" stand for "http" and "https".
+  /// "ws" and "wss" stand for "http" and "https". A tidy one loses the white space around it.
   static url parse(std::string_view text, spelling how = spelling::tidy);
-  /// Where a link on this page leads.
-  url follow(std::string_view reference) const;
+  /// Where a link on this page leads. As in a browser, it loses the white space around it, and tabs and line breaks.
+  url follow(std::string_view link) const;
   /// With `target` appended to this path. The targets of "OPTIONS *" and CONNECT replace it.
   url below(std::string_view target, spelling how) const;
 
   bool empty() const noexcept { return text_.empty(); }
   bool secure() const noexcept { return secure_; }
-  /// In small letters up to the path, and without a user, a password or the scheme's own port.
+  /// In small ASCII letters up to the path, and without a user, a password or the scheme's own port.
   const bytes& text() const noexcept { return text_; }
   /// "https://example.test:8443"
   std::string_view origin() const noexcept { return text_.view().substr(0, origin_size_); }
@@ -36,6 +37,9 @@ class url {
   /// An IPv6 address has no brackets.
   std::string_view host() const noexcept;
   bool host_is_address() const noexcept;
+  /// Whether the host is localhost, a name below that, or a loopback address.
+  bool host_is_loopback() const noexcept;
+  std::uint16_t port() const noexcept { return port_; }
   /// What to dial: always with a port.
   std::string host_and_port() const;
   /// The path and the query.
@@ -55,5 +59,10 @@ class url {
   std::uint16_t port_ = 0;
   bool secure_ = false;
 };
+
+/// The user and the password in "user:password", decoded. A percent sign that starts no escape stands for itself.
+std::pair<std::string, std::string> split_userinfo(std::string_view userinfo);
+/// `text` without the spaces, tabs and line breaks at either end.
+std::string_view without_outer_space(std::string_view text) noexcept;
 
 }  // namespace xf::http::detail

@@ -64,6 +64,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   void notify_when_sent() noexcept { reports_sending_ = true; }
   /// For the stream under a layer such as TLS, which has more to send and closes this one itself.
   void leave_stop_to_observer() noexcept { closes_at_stop_ = false; }
+  /// For a connection that a pool only keeps for later: it is still served, but no longer keeps its loop running.
+  virtual void set_idle(bool idle) noexcept { set_background(idle); }
 
   std::string_view input() const noexcept { return input_.view(); }
   void consume(std::size_t count) noexcept {
@@ -169,6 +171,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   void note_lost_output() noexcept { lost_output_ = true; }
   void transport_released() noexcept;
   bool releasing() const noexcept { return life_ >= life::parting; }
+  /// Whether it has been called idle, and has nothing left to send or to close.
+  bool rests() const noexcept { return in_background() && life_ == life::open && output_.empty(); }
 
  private:
   enum class input_state : std::uint8_t { open, finished, cut };

@@ -1,10 +1,14 @@
 #include "net/internal/acceptor.hpp"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <map>
+#include <mutex>
 
 #include <xfuture/core/log.hpp>
 
@@ -16,10 +20,77 @@ namespace {
 constexpr clock::duration back_off_time = std::chrono::milliseconds(50);
 constexpr clock::duration time_between_warnings = std::chrono::seconds(10);
 
-void turn_on(int socket, int option) noexcept {
-  const int on = 1;
-  ::setsockopt(socket, SOL_SOCKET, option, &on, sizeof(on));
+void set_flag(int socket, int level, int option, bool on) noexcept {
+  const int value = on ? 1 : 0;
+  ::setsockopt(socket, level, option, &value, sizeof(value));
 }
+
+// Returns an `errno` value, or zero.
+int bind_and_listen(int socket, const address& where, const listen_options& options) noexcept {
+  native_address native(where);
+  return ::bind(socket, native.data(), native.size()) == 0 && ::listen(socket, options.backlog) == 0 ? 0 : errno;
+}
+
+bool is_wildcard(const address& where) {
+  return where.family() != address_family::unix_socket && (where.host() == "0.0.0.0" || where.host() == "::");
+}
+
+/// The sockets of this process that listen on 0.0.0.0 or [::]. Alone, [::] takes IPv4 too, and so the system would
+/// refuse the pair. Only a socket of our own is made room for: a port that another program holds stays an error.
+class wildcard_sockets {
+ public:
+  /// Never destroyed, since a listener may be static too.
+  static wildcard_sockets& of_this_process() noexcept {
+    static union lasting {
+      lasting() noexcept : all() {}
+      ~lasting() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted
+      wildcard_sockets all;
+    } kept;
+    return kept.all;
+  }
+
+  /// Returns the address that it was given by the system.
+  address listen(int socket, const address& where, const listen_options& options) {
+    const std::lock_guard guard(mutex_);
+    const auto on_this_port = [&](bool same_family) {
+      return std::ranges::find_if(open_, [&](const auto& each) {
+        return each.second.local.port() == where.port() &&
+               (each.second.local.family() == where.family()) == same_family;
+      });
+    };
+    const auto twin = on_this_port(true) == open_.end() ? on_this_port(false) : open_.end();
+    const bool joins_ipv6 = twin != open_.end() && where.family() == address_family::ipv4;
+    if (twin != open_.end() && !joins_ipv6) set_flag(socket, IPPROTO_IPV6, IPV6_V6ONLY, true);
+    // A socket that is bound cannot give IPv4 up. But the two may share the port for a moment, and from then on the
+    // system prefers the IPv4 socket for IPv4.
+    if (joins_ipv6) {
+      set_flag(twin->first, SOL_SOCKET, SO_REUSEPORT, true);
+      set_flag(socket, SOL_SOCKET, SO_REUSEPORT, true);
+    }
+    const int fault = bind_and_listen(socket, where, options);
+    if (joins_ipv6) {
+      set_flag(twin->first, SOL_SOCKET, SO_REUSEPORT, twin->second.reuses_port);
+      set_flag(socket, SOL_SOCKET, SO_REUSEPORT, options.reuse_port);
+    }
+    if (fault != 0) error_at("listen on", where, fault).raise();
+    return open_.emplace(socket, entry{native_address::local_end_of(socket), options.reuse_port}).first->second.local;
+  }
+
+  /// Before the socket is closed.
+  void forget(int socket) noexcept {
+    const std::lock_guard guard(mutex_);
+    open_.erase(socket);
+  }
+
+ private:
+  struct entry {
+    address local;
+    bool reuses_port;
+  };
+
+  std::mutex mutex_;
+  std::map<int, entry> open_;
+};
 
 bool names_a_file(const address& where) {
   return where.family() == address_family::unix_socket && !where.host().starts_with('@');
@@ -48,13 +119,14 @@ listening_socket::listening_socket(const address& where, const listen_options& o
     return;
   }
   socket_ = open_socket("listen on", where);
-  turn_on(get(), SO_REUSEADDR);
-  if (options.reuse_port) turn_on(get(), SO_REUSEPORT);
+  set_flag(get(), SOL_SOCKET, SO_REUSEADDR, true);
+  if (options.reuse_port) set_flag(get(), SOL_SOCKET, SO_REUSEPORT, true);
   if (names_a_file(where) && is_stale_socket_file(where)) ::unlink(where.host().c_str());
-  native_address native(where);
-  if (::bind(get(), native.data(), native.size()) != 0 || ::listen(get(), options.backlog) != 0) {
-    error_at("listen on", where, errno).raise();
+  if (is_wildcard(where)) {
+    local_ = wildcard_sockets::of_this_process().listen(get(), where, options);
+    return;
   }
+  if (const int fault = bind_and_listen(get(), where, options)) error_at("listen on", where, fault).raise();
   local_ = native_address::local_end_of(get());
   // With its NUL, so that the destructor need not allocate.
   if (names_a_file(where)) own_file_ = std::filesystem::absolute(where.host()).string() + '\0';
@@ -73,6 +145,7 @@ listening_socket::listening_socket(descriptor adopted) : socket_(std::move(adopt
 }
 
 listening_socket::~listening_socket() {
+  if (socket_) wildcard_sockets::of_this_process().forget(get());
   if (!own_file_.empty()) ::unlink(own_file_.data());
 }
 

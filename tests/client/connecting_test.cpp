@@ -19,7 +19,8 @@ namespace {
 class proxy_variables {
  public:
   explicit proxy_variables(const std::map<std::string, std::string>& values) {
-    for (const char* name : {"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"}) {
+    for (const char* name :
+         {"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"}) {
       const char* const earlier = std::getenv(name);
       earlier_[name] = earlier != nullptr ? earlier : "";
       ::setenv(name, values.contains(name) ? values.at(name).c_str() : "", 1);
@@ -37,8 +38,8 @@ class proxy_variables {
 
 std::string proxy_for(const client_options& options, std::string_view where) {
   const detail::proxy_choice choice(options);
-  const detail::url* const chosen = choice.proxy_for(detail::url::parse(where));
-  return chosen != nullptr ? chosen->host_and_port() : "direct";
+  const detail::proxy_server* const chosen = choice.proxy_for(detail::url::parse(where));
+  return chosen != nullptr ? chosen->address.host_and_port() : "direct";
 }
 
 /// Holds a port and never listens on it.
@@ -182,10 +183,53 @@ TEST_CASE("the environment chooses a proxy unless the options do") {
     CHECK(proxy_for({.no_proxy = ""}, "https://near.test") == "b.test:2");
     CHECK(proxy_for({.proxy = ""}, "https://far.test") == "direct");
   }
-  const proxy_variables set({{"HTTP_PROXY", "a.test:1"}, {"https_proxy", "socks5://b.test"}});
+  const proxy_variables set({{"HTTP_PROXY", "a.test:1"}, {"https_proxy", "ftp://b.test"}});
   CHECK(proxy_for({}, "http://far.test") == "direct");
   CHECK(thrown_kind([] { proxy_for({}, "https://far.test"); }) == "argument");
-  CHECK(thrown_kind([] { client({.proxy = "socks5://b.test"}); }) == "argument");
+  CHECK(thrown_kind([] { client({.proxy = "ftp://b.test"}); }) == "argument");
+}
+
+TEST_CASE("a proxy without a port is on 1080, or with TLS on 443") {
+  for (const char* proxy : {"p.test", "p.test:", "http://u:p@p.test/", "socks5h://p.test"}) {
+    CHECK(proxy_for({.proxy = proxy, .no_proxy = ""}, "http://a.test") == "p.test:1080");
+  }
+  CHECK(proxy_for({.proxy = "[::1]", .no_proxy = ""}, "http://a.test") == "[::1]:1080");
+  CHECK(proxy_for({.proxy = "p.test:80", .no_proxy = ""}, "http://a.test") == "p.test:80");
+  CHECK(proxy_for({.proxy = "HTTPS://p.test", .no_proxy = ""}, "http://a.test") == "p.test:443");
+}
+
+TEST_CASE("a bad proxy is refused without a part of its password") {
+  const std::string too_long = "socks5://u:4711" + std::string(252, 'x') + "@p.test";
+  for (const char* proxy : {"u:4711/x@p.test", "http://u:4711#x@p.test", "u:4711?@p.test", "ftp://u:4711@p.test",
+                            "u:4711@p.test:x", "u:4711%00@p.test", "u:4711@", too_long.c_str()}) {
+    CHECK_THROWS_WITH(client({.proxy = proxy}), StartsWith("proxy: ") && !Catch::Matchers::Contains("4711"));
+  }
+}
+
+TEST_CASE("a SOCKS proxy that refuses, breaks off or stays silent fails the request") {
+  using namespace std::string_literals;
+  const std::string logged_in = "\5\2\1\0"s;
+  const auto [scheme, reply, kind, words] = GENERATE_COPY(table<std::string, std::string, std::string, std::string>({
+      {"socks5h", "\5\xFF", "permission", "no login by password"},
+      {"socks5h", "\5\2\1\1", "permission", "refused the user or the password"},
+      {"socks5h", logged_in + "\5\2\0\1"s, "permission", "rules"},
+      {"socks5h", logged_in + "\5\5\0\1"s, "io", "connection was refused"},
+      {"socks5h", logged_in + "\5\xFF\0\1"s, "io", "it failed"},
+      {"socks5h", logged_in + "\5\0\0\7"s, "protocol", "unknown kind of address"},
+      {"socks5h", logged_in + "\5\0\0\3\x20short"s, "closed", "closed the connection"},
+      {"socks5h", "HTTP/1.1 400 X\r\n\r\n", "protocol", "not SOCKS 5"},
+      {"socks5h", "", "timeout", ""},
+      {"socks4a", "\0\x5B\0\0\0\0\0\0"s, "io", "could not connect"},
+      {"socks4a", "\0\x5D\0\0\0\0\0\0"s, "permission", "refused the user"},
+      {"socks4a", "HTTP/1.1 400 X\r\n\r\n", "protocol", "not SOCKS 4"},
+  }));
+  scripted rig({.proxy = scheme + "://u:p@proxy.test"});
+  const xfuture<response> asked = rig.client.get("http://far.test/");
+  const net::stream proxy = rig.accept();
+  proxy.send(reply).get();
+  if (kind == "closed") proxy.shutdown_write().get();
+  CHECK(summary_of(asked) == kind + ", tunnelling, not sent");
+  CHECK(contains(failure_of(asked).message(), words));
 }
 
 TEST_CASE("no_proxy takes domains, addresses, ranges and ports") {

@@ -47,6 +47,8 @@ function answer(request, response, body) {
     response.write("one ");
     response.addTrailers({ "X-Sum": "7" });
     setImmediate(() => response.end("two"));
+  } else if (route === "secret") {
+    response.writeHead(204, { "Set-Cookie": "id=1; Secure" }).end();
   } else if (route === "raw") {
     request.socket.end(rawAnswers[detail]);
   } else if (route === "count") {

@@ -13,6 +13,7 @@ from pathlib import Path
 from programs import BIN, PATIENCE, ProgramTest, free_port
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+ENVIRONMENT["LC_ALL"] = "C.UTF-8"  # in which curl reads a name outside ASCII
 
 # The exit code, and the arguments. Every host that is not an address is given to --resolve or to the proxy.
 NODE_CASES = """
@@ -33,6 +34,12 @@ NODE_CASES = """
 0 --data-binary @large.bin {plain}
 0 -F a=1 -F 'b="x;y";type=text/x' -F f=@lines.txt -F 'g=<lines.txt' -F 'h=@lines.txt;filename=é".bin;type=a/b' {plain}
 0 -F f=@large.bin {plain}
+0 -H 'Content-Type: multipart/form-data' -F a=b {plain}
+0 -H 'Content-Type: multipart/form-data; charset=utf-8' -F a=b {plain}
+0 http://a%3Ab:50%@127.0.0.1:{plain_port}
+0 --resolve xn--bcher-kva.test:{plain_port}:127.0.0.1 http://Bücher.test:{plain_port}/
+0 -L {plain}/redirect/302/c?to=../../x%257Ey%3Fsig=a%252fb%2541 {plain}/redirect/302/c?to=../../50%25-off%7C
+0 -b missing.txt --resolve localhost:{plain_port}:127.0.0.1 localhost:{plain_port}/secret localhost:{plain_port}
 0 -u 'me:p:w' {plain}
 0 http://a%40b:c@127.0.0.1:{plain_port}
 0 -b 'a=1; b=2' {plain}

@@ -66,26 +66,38 @@ class Xfetch(ProgramTest):
             ([], 2, "name a URL"),
             (["--nonsense", url], 2, "--nonsense"),
             ([url, "-H"], 2, "--header"),
-            (["-H", "no colon", url], 2, "no colon"),
+            (["-H", "Bare words", url], 2, "Bare...: it has no colon"),
             (["-H", "A: b\r\nC: d", url], 2, "carriage return"),
             (["--max-time", "soon", url], 2, "--max-time"),
             (["--max-time", "-1", url], 2, "--max-time"),
             (["--resolve", "a.test", url], 2, "HOST:PORT:ADDRESS"),
             (["--cacert", "missing.pem", url], 2, "missing.pem"),
-            (["-x", f"socks5://{nobody}", url], 2, "socks5"),
+            (["-x", f"ftp://{nobody}", url], 2, '"ftp" is none of'),
             (["-d", "a", "-F", "b=1", url], 2, "only one"),
             (["-F", "a", url], 2, "NAME=CONTENT"),
             (["-H", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-d", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-F", "a=@missing.bin", url], 26, "missing.bin: No such file"),
             ([f"ftp://{nobody}/"], 3, '"ftp" is neither'),
-            ([url + "\n"], 3, "control character"),
+            ([url + "a\nb"], 3, "control character"),
         ]
         for arguments, code, words in examples:
             with self.subTest(arguments):
                 got, line = self.failure_of(*arguments)
                 self.assertEqual(got, code)
                 self.assertIn(words, line)
+
+    def test_no_error_shows_a_password(self) -> None:
+        nobody = self.refusing_address()
+        url = f"http://ann:s3cret@{nobody}/"
+        for arguments in (
+                [url], [url + "\1"], [f"ann:s3cret@{nobody}"], [f"ftp://ann:s3cret@{nobody}"], ["http://ann:s3cret@"],
+                ["--noproxy", "", "-x", url, url], ["-x", f"ftp://ann:s3cret@{nobody}", url],
+                ["--proxy-user=ann:s3cret", url], ["-Uann:s3cret", url], ["-sUann:s3cret", url], [f"--url={url}"],
+                ["--max-time", url], ["--max-redirs", url], ["--resolve", url, url], ["--cacert", url, url],
+                ["-F", url, url], ["-H", "Proxy-Authorization Basic s3cret", url]):
+            with self.subTest(arguments):
+                self.assertNotIn("s3cret", self.failure_of(*arguments)[1])
 
     def test_a_text_file_reads_the_same_however_it_was_saved(self) -> None:
         samples = [("-H", "@saved", "X-A: é\nX-B: 2\n", '"x-a":["é"],"x-b":["2"]'),

@@ -48,6 +48,66 @@ TEST_CASE("a link leads where RFC 3986 says, and keeps what browsers leave unesc
   for (const auto& [link, expected] : examples) CHECK(resolve_url("http://a/b/c/d;p?q", link) == expected);
 }
 
+TEST_CASE("resolving a link keeps its bytes") {
+  const text_pairs examples = {
+      {"../x%7Ey?sig=a%2fb%41", "/a/x%7Ey?sig=a%2fb%41"},
+      {"../50%-off", "/a/50%-off"},
+      {"./%2f%41%", "/a/b/%2f%41%"},
+      {"../x|[y]^{z}", "/a/x|[y]^{z}"},
+      {"../%2e%2e/x", "/a/%2e%2e/x"},
+      {"..//x//../y", "/a//x/y"},
+      {"../é y", "/a/%C3%A9%20y"},
+  };
+  for (const auto& [link, target] : examples) CHECK(resolve_url("http://h/a/b/c", link) == "http://h" + target);
+  CHECK(resolve_url("http://h/%7e%/b/c", "../d") == "http://h/%7e%/d");
+}
+
+TEST_CASE("a link loses the white space around it, and its tabs and line breaks") {
+  const text_pairs examples = {
+      {"  x y ", "http://h/a/x%20y"},
+      {"\n\t/x\r\n", "http://h/x"},
+      {" https://g/x ", "https://g/x"},
+      {" //g ", "http://g/"},
+      {" ?q ", "http://h/a/b?q"},
+      {" ", "http://h/a/b"},
+      {"/long/\npa\tth", "http://h/long/path"},
+  };
+  for (const auto& [link, expected] : examples) CHECK(resolve_url(" http://h/a/b\n", link) == expected);
+  const memory_site client(version::http1);
+  CHECK(seen(client.get(" http://localhost/inspect/a ").get(), "target") == "/inspect/a");
+  CHECK(seen(client.get("/inspect/a ").get(), "target") == "/inspect/a%20");
+}
+
+TEST_CASE("a name outside ASCII goes out in Punycode") {
+  const text_pairs examples = {
+      {"bücher.test", "xn--bcher-kva.test"},
+      {"BÜCHER.test.:81", "xn--bcher-kva.test.:81"},
+      {"bu\u0308cher\u3002test", "xn--bcher-kva.test"},
+      {"b%C3%BCcher%2etest", "xn--bcher-kva.test"},
+      {"my_team.bücher.test", "my_team.xn--bcher-kva.test"},
+      {"faß.test", "xn--fa-hia.test"},
+      {"\u2603.test", "xn--n3h.test"},
+  };
+  for (const auto& [host, expected] : examples)
+    CHECK(resolve_url("http://h/", "//" + host) == "http://" + expected + '/');
+  scripted rig;
+  const xfuture<response> asked = rig.client.get("http://bücher.test/");
+  CHECK(contains(scripted::answer(rig.accept(), ok_reply), "Host: xn--bcher-kva.test\r\n"));
+  CHECK(rig.dialled == strings{"xn--bcher-kva.test:80"});
+  CHECK(asked.get().url() == "http://xn--bcher-kva.test/");
+}
+
+TEST_CASE("middleware sees a URL without its password, which is in Authorization") {
+  const memory_site site(version::http1);
+  std::string target;
+  const client web = site.with([&target](request outgoing, const next& rest) {
+    target = outgoing.target();
+    return rest(std::move(outgoing));
+  });
+  CHECK(seen_field(web.get("http://u:p@localhost/inspect/?a").get(), "authorization") == "Basic dTpw");
+  CHECK(target == "http://localhost/inspect/?a");
+}
+
 TEST_CASE("a bad URL fails at once, and says what is wrong") {
   const text_pairs examples = {
       {"", "does not start with"},
@@ -57,13 +117,21 @@ TEST_CASE("a bad URL fails at once, and says what is wrong") {
       {"http://", "no host"},
       {"http://u@:80", "no host"},
       {"http://a b/", "host is malformed"},
-      {"http://a%2eb/", "host is malformed"},
+      {"http://a%2fb/", "host is malformed"},
+      {"http://a%3a81/", "host is malformed"},
+      {"http://a%2541/", "host is malformed"},
+      {"http://ü%00.b/", "host is malformed"},
+      {"http://a.test\uFF0Fb.test/", "the host is"},
+      {"http://a.test\uFF20b.test/", "the host is"},
+      {"http://\u00AD/", "the host is"},
+      {"http://b\xFC"
+       "cher.test",
+       "no international name"},
       {"http://[::1/", "host is malformed"},
       {"http://a:65536", "the port"},
       {"http://a:0", "the port"},
       {"http://a\\@b/", "backslash"},
-      {"http://%zz@a/", "malformed escape"},
-      {"http://bücher.test", "Punycode"},
+      {"http://u:%00@a/", "NUL"},
       {"http://a/x\r\nInjected: 1", "control character"},
       {std::string("http://a/\0", 10), "control character"},
       {"http://" + std::string(300, 'a'), "longer than"},
@@ -121,6 +189,24 @@ TEST_CASE("a cookie goes only where it belongs") {
       {"http://xa.com", "a=1; Domain=a.com", "http://a.com", ""},
       {"http://a.co.uk", "a=1; Domain=co.uk", "http://a.co.uk", ""},
       {"http://a.github.io", "a=1; Domain=github.io", "http://b.github.io", ""},
+      {"http://a.co.uk.", "a=1; Domain=co.uk.", "http://b.co.uk.", ""},
+      {"http://a.co.uk.", "a=1; Domain=.co.uk.", "http://a.co.uk.", ""},
+      {"http://a.co.uk..", "a=1; Domain=co.uk..", "http://b.co.uk..", ""},
+      {"http://a.com.", "a=1; Domain=com.", "http://b.com.", ""},
+      {"http://a.github.io.", "a=1; Domain=github.io.", "http://b.github.io.", ""},
+      {"http://a.co.uk\u3002", "a=1; Domain=co.uk.", "http://b.co.uk.", ""},
+      {"http://a.公司.cn", "a=1; Domain=xn--55qx5d.cn", "http://b.公司.cn", ""},
+      {"http://x.a.co.uk.", "a=1; Domain=a.co.uk.", "http://y.a.co.uk.", "a=1"},
+      {"http://x.a.co.uk.", "a=1; Domain=a.co.uk.", "http://y.a.co.uk", ""},
+      {"http://x.bücher.com", "a=1; Domain=xn--bcher-kva.com", "http://y.bücher.com", "a=1"},
+      {"http://localhost", "a=1; Secure", "http://localhost:81", "a=1"},
+      {"http://x.localhost.", "__Host-a=1; Secure; Path=/", "http://x.localhost.", "__Host-a=1"},
+      {"https://127.0.0.2", "a=1; Secure", "http://127.0.0.2", "a=1"},
+      {"http://[0::1]", "a=1; Secure", "http://[0::1]", "a=1"},
+      {"http://localhost.com", "a=1; Secure", "https://localhost.com", ""},
+      {"http://mylocalhost", "a=1; Secure", "https://mylocalhost", ""},
+      {"http://127.0.0.1.com", "a=1; Secure", "https://127.0.0.1.com", ""},
+      {"http://[7f00::1]", "a=1; Secure", "https://[7f00::1]", ""},
       {"http://localhost", "a=1; Domain=localhost", "http://localhost", "a=1"},
       {"http://10.0.0.1", "a=1; Domain=0.0.1", "http://10.0.0.1", ""},
       {"http://a.com/x/y", "a=1", "http://a.com/x?q", "a=1"},
@@ -146,6 +232,25 @@ TEST_CASE("a cookie goes only where it belongs") {
     jar.store(each.source, each.set_cookie);
     CHECK(jar.header_for(each.place) == each.expected);
   }
+}
+
+TEST_CASE("sites whose names end in a dot cannot push out each other's cookies") {
+  const cookie_jar jar;
+  jar.store("http://a.co.uk.", "a=1");
+  for (int count = 0; count < 200; ++count) jar.store("http://b.co.uk.", 'c' + std::to_string(count) + '=');
+  CHECK(jar.header_for("http://a.co.uk.") == "a=1");
+}
+
+TEST_CASE("localhost gets its secure cookies over HTTP, unless a proxy is between") {
+  const bool through_proxy = GENERATE(false, true);
+  const cookie_jar jar;
+  jar.store("https://localhost", "old=1; Secure");
+  scripted rig({.cookies = jar, .proxy = through_proxy ? "proxy.test:1" : ""});
+  const xfuture<response> asked = rig.client.get("http://localhost/");
+  const std::string head = scripted::answer(rig.accept(), "HTTP/1.1 204 X\r\nSet-Cookie: id=1; Secure\r\n\r\n");
+  CHECK(asked.get().status() == 204);
+  CHECK(contains(head, "old=1") == !through_proxy);
+  CHECK(jar.header_for("http://localhost") == (through_proxy ? "old=1" : "old=1; id=1"));
 }
 
 TEST_CASE("cookies are ordered, replaced, protected and forgotten") {
@@ -209,6 +314,23 @@ TEST_CASE("a form's text stays text") {
   CHECK(made.content.size() == expected.size());
   CHECK(client.post(streams ? "/echo" : "/redirect/307?to=/echo", std::move(made)).get().text() == expected);
   CHECK_FALSE(form.add("a", pieces({"x"})).finish().content.size());
+}
+
+TEST_CASE("a multipart body keeps its boundary under a type that the caller chose") {
+  const memory_site client(version::http1);
+  const text_pairs examples = {
+      {"multipart/form-data", "multipart/form-data"},
+      {"multipart/form-data;", "multipart/form-data"},
+      {"multipart/related; Boundary=\"a;b\"; type=\"c;boundary=d\"", "multipart/related; type=\"c;boundary=d\""},
+  };
+  for (const auto& [chosen, kept] : examples) {
+    typed_body form = multipart_writer().add("a", "b").finish();
+    const std::string expected = kept + form.type.substr(form.type.find(';'));
+    const response answer = client.post("/inspect/", std::move(form), {.headers = {{"Content-Type", chosen}}}).get();
+    CHECK(seen_field(answer, "content-type") == expected);
+  }
+  const response other = client.post("/inspect/", encode_form({}), {.headers = {{"Content-Type", "a/b"}}}).get();
+  CHECK(seen_field(other, "content-type") == "a/b");
 }
 
 TEST_CASE("events read the same wherever the stream is cut") {

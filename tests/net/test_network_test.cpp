@@ -49,6 +49,20 @@ TEST_CASE("a test network opens no socket, and gives both ends their addresses")
   CHECK(open_descriptors() == before);
 }
 
+TEST_CASE("on a test network 0.0.0.0 and [::] share a port, and each gets its own family") {
+  const test_loop own;
+  const test_network network;
+  const bool ipv4_first = GENERATE(false, true);
+  const listener first = listen(ipv4_first ? "0.0.0.0:80" : "[::]:80");
+  const listener second = listen(ipv4_first ? "[::]:80" : "0.0.0.0:80");
+  for (int round = 0; round < 8; ++round) {
+    const stream over_ipv4 = value(dial("192.0.2.2:80"));
+    const stream over_ipv6 = value(dial("[2001:db8::1]:80"));
+    CHECK(value((ipv4_first ? first : second).accept()).peer() == over_ipv4.local());
+    CHECK(value((ipv4_first ? second : first).accept()).peer() == over_ipv6.local());
+  }
+}
+
 TEST_CASE("on a test network an address has one listener unless all share it, and a dial elsewhere is refused") {
   scene s;
   for (const char* taken : {"192.0.2.1:80", "0.0.0.0:80", "[::]:80"}) {

@@ -56,6 +56,10 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   std::uint32_t backlog_below() const noexcept override {
     return static_cast<std::uint32_t>(below_->output().size()) + below_->backlog_below();
   }
+  void set_idle(bool idle) noexcept override {
+    stream_core::set_idle(idle);
+    below_->set_idle(idle);
+  }
 
  private:
   struct pause_timer : xf::detail::coarse_timer {

@@ -63,13 +63,14 @@ void add_output_flags(CLI::App& parser, flags& given) {
 
 void add_connection_flags(CLI::App& parser, flags& given) {
   parser.add_option("-m,--max-time", given.max_time, "The deadline for each URL")->type_name("SECONDS")->take_last();
-  add_text(parser, "-x,--proxy", "URL", "Go through this HTTP proxy", stored_in(given.proxy));
+  add_text(parser, "-x,--proxy", "URL", "Go through this HTTP or SOCKS proxy", stored_in(given.proxy));
   add_text(parser, "--noproxy", "HOSTS", "Reach these directly", stored_in(given.no_proxy));
   add_text(parser, "--resolve", "HOST:PORT:ADDRESS", "Use that address for the host", appending_to(given.resolve));
   parser.add_flag("-k,--insecure", given.insecure, "Accept any certificate");
   add_text(parser, "--cacert", "FILE", "Trust only these certificates", stored_in(given.ca_file));
   add_text(parser, "-E,--cert", "FILE", "Show this certificate to the server", stored_in(given.cert_file));
   add_text(parser, "--key", "FILE", "Its key, if that is in another file", stored_in(given.key_file));
+  add_text(parser, "--pass", "PHRASE", "The password of an encrypted key", stored_in(given.key_password));
 
   using xf::http::http2_mode;
   const auto add_version = [&](const char* name, http2_mode mode, const char* help) {
@@ -92,11 +93,17 @@ std::optional<flags> read_flags(int argc, char** argv) {
   add_output_flags(parser, given);
   add_connection_flags(parser, given);
   parser.set_version_flag("-V,--version", "xfetch " XFUTURE_VERSION);
+  parser.allow_extras();
   try {
     parser.parse(argc, argv);
   } catch (const CLI::Success& answer) {
     parser.exit(answer);
     return std::nullopt;
+  }
+  for (const std::string& unknown : parser.remaining()) {
+    // Only its name is shown, since a password may be joined to it, as in --proxy-user=ann:secret or -Uann:secret.
+    const std::string name = unknown.substr(0, unknown.starts_with("--") ? unknown.find('=') : 2);
+    if (name != "--") throw std::invalid_argument("there is no flag " + name + "; see xfetch --help");
   }
   if (given.urls.empty()) throw std::invalid_argument("name a URL; see xfetch --help");
   if (!std::isfinite(given.max_time) || given.max_time < 0 || given.max_time > 1e9) {

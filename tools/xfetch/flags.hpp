@@ -32,6 +32,7 @@ struct flags {
   std::string ca_file;
   std::string cert_file;
   std::string key_file;
+  std::string key_password;
 
   double max_time = 0;
   std::size_t max_redirects = 50;

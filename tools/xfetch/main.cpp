@@ -8,6 +8,7 @@
 #include "exit_code.hpp"
 #include "flags.hpp"
 #include "output.hpp"
+#include "passwords.hpp"
 #include "payload.hpp"
 #include "progress_bar.hpp"
 #include "setup.hpp"
@@ -23,9 +24,10 @@ std::string lines_for(const http::headers& fields) {
   return lines;
 }
 
-bool has_scheme(std::string_view url) {
+std::string with_scheme(std::string_view url) {
+  url.remove_prefix(std::min(url.find_first_not_of(" \t\r\n"), url.size()));
   const std::size_t mark = url.find("://");
-  return mark != std::string_view::npos && mark < url.find_first_of("/?#");
+  return (mark != std::string_view::npos && mark < url.find_first_of("/?#") ? "" : "http://") + std::string(url);
 }
 
 http::body without_size(http::body content) {
@@ -40,18 +42,16 @@ xf::xfuture<http::response> ask(const http::client& client, const flags& given, 
       heads.append(status_line).append("\r\n").append(lines_for(fields)).append("\r\n");
     };
   }
-  std::string method = given.head ? "HEAD" : "GET";
-  http::body content;
-  if (std::optional<http::typed_body> payload = payload_of(given)) {
-    method = "POST";
-    content = std::move(payload->content);
-    if (common.fields.get("transfer-encoding") == "chunked") content = without_size(std::move(content));
-    if (!common.fields.contains("content-type") && !common.left_out.contains("content-type")) {
-      options.headers.add("Content-Type", payload->type);
-    }
+  std::optional<http::typed_body> payload = payload_of(given);
+  const std::string usual_method = payload ? "POST" : given.head ? "HEAD" : "GET";
+  const std::string& method = given.method.empty() ? usual_method : given.method;
+  const std::string whole_url = with_scheme(url);
+  if (!payload) return client.stream(method, whole_url, {}, options);
+  if (common.fields.get("transfer-encoding") == "chunked") payload->content = without_size(std::move(payload->content));
+  if (common.left_out.contains("content-type")) {
+    return client.stream(method, whole_url, std::move(payload->content), options);
   }
-  return client.stream(given.method.empty() ? method : given.method, has_scheme(url) ? url : "http://" + url,
-                       std::move(content), options);
+  return client.stream(method, whole_url, std::move(*payload), options);
 }
 
 std::optional<xf::bytes> next_piece(http::body& content, std::optional<progress_bar>& bar) {
@@ -118,9 +118,10 @@ exit_code transfer_all(const flags& given) {
 
 int main(int argc, char** argv) try {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  xf::set_log_sink([](xf::log_level /*level*/, std::string_view line) {
-    std::fprintf(stderr, "xfetch: %.*s\n", static_cast<int>(line.size()), line.data());
-  });
+  xf::set_log_sink(
+      [secrets = xfetch::passwords_among({argv + 1, argv + argc})](xf::log_level /*level*/, std::string_view line) {
+        std::fprintf(stderr, "xfetch: %s\n", xfetch::masked(std::string(line), secrets).c_str());
+      });
   const std::optional<xfetch::flags> flags = xfetch::read_flags(argc, argv);
   return flags ? static_cast<int>(xfetch::transfer_all(*flags)) : 0;
 } catch (const xfetch::failure& own) {

@@ -25,7 +25,12 @@ xf::net::fixed_host fixed_host_in(std::string_view spec) {
 
 void add_field(setup& made, std::string_view line) {
   if (line.find(':') == std::string_view::npos) {
-    if (!line.ends_with(';')) throw std::invalid_argument("-H " + std::string(line) + ": it is not 'NAME: VALUE'");
+    if (!line.ends_with(';')) {
+      // The rest may be a password or a token.
+      const std::string_view start = line.substr(0, line.find_first_of(" \t="));
+      throw std::invalid_argument("-H " + std::string(start) + (start.size() < line.size() ? "..." : "") +
+                                  ": it has no colon, as in 'NAME: VALUE'");
+    }
     return made.fields.add(cut(line, ';'), "");
   }
   const std::string name = cut(line, ':');
@@ -63,8 +68,11 @@ setup::setup(const flags& given) {
   }
   for (const xf::http::field each : left_out) options.headers.set(each.name, "");
 
-  options.tls.emplace(xf::tls::client_options{
-      .ca_file = given.ca_file, .cert_file = given.cert_file, .key_file = given.key_file, .verify = !given.insecure});
+  options.tls.emplace(xf::tls::client_options{.ca_file = given.ca_file,
+                                              .cert_file = given.cert_file,
+                                              .key_file = given.key_file,
+                                              .verify = !given.insecure,
+                                              .key_password = given.key_password});
   xf::net::resolver_options names;
   for (const std::string& spec : given.resolve) names.hosts.push_back(fixed_host_in(spec));
   options.resolver.emplace(names);

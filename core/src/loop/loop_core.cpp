@@ -200,15 +200,14 @@ bool loop_core::step(clock::time_point deadline) {
   return task_ran_;
 }
 
-bool loop_core::expects_work() noexcept {
+bool loop_core::expects_work(bool counts_background) noexcept {
   if (poller_ == nullptr) return false;
   if (outside_work_.load(std::memory_order_acquire) != 0 || inbox_filled_.load(std::memory_order_acquire)) return true;
   if (has_queued_work() || timers_.next_deadline() != clock::never) return true;
-  if (!resources_.empty() && wheel_.next_deadline() != clock::never) return true;
   for (const loop_resource& resource : resources_) {
     if (resource.reaches_outside()) return true;
   }
-  return false;
+  return !resources_.empty() && wheel_.has_timers(counts_background);
 }
 
 host_plan take_hosted_turn(loop_core& core) {

@@ -220,7 +220,7 @@ void loop_core::unblock() noexcept {
 }
 
 // Again after the threads, since one that has just ended may have posted.
-bool loop_core::is_cut_off() noexcept { return !expects_work() && is_only_thread() && !expects_work(); }
+bool loop_core::is_cut_off() noexcept { return !expects_work(true) && is_only_thread() && !expects_work(true); }
 
 // A stopping loop has to see every task to its end, so it makes hopeless waits throw, from the innermost outward.
 void loop_core::break_a_stalled_wait() {

@@ -59,6 +59,16 @@ void timer_wheel::place(coarse_timer& timer) noexcept {
   next_tick_ = std::min(next_tick_, tick);
 }
 
+bool timer_wheel::has_timers(bool counts_background) noexcept {
+  if (next_tick_ == no_tick) return false;
+  for (list<coarse_timer>& timers : slots_) {
+    for (const coarse_timer& timer : timers) {
+      if (counts_background || !timer.background_) return true;
+    }
+  }
+  return false;
+}
+
 void timer_wheel::fire_due(clock::time_point now) noexcept {
   const std::int64_t present = tick_of(now);
   if (present < next_tick_) {

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -19,9 +21,29 @@ constexpr unsigned submission_entries = 512;
 constexpr unsigned completion_entries = 4096;
 constexpr std::size_t fewest_finished_by_a_call = 16;
 constexpr std::uint64_t tag_mask = 7;
+// IORING_FEAT_NO_IOWAIT and IORING_ENTER_NO_IOWAIT of Linux 6.15, which older headers lack.
+constexpr unsigned feature_no_iowait = 1U << 17;
+constexpr unsigned enter_no_iowait = 1U << 7;
 
 [[noreturn]] void refuse(std::string_view step, int number) {
   throw exception(error(error_kind::unsupported, "start the io_uring driver", "", error::from_errno(step, number)));
+}
+
+// The kernel counts a thread that sleeps on a ring as waiting for a disk, so an idle server would look overloaded.
+// The flag against that needs liburing 2.10, so this makes the call itself. Returns a negated `errno` value if it
+// fails.
+int submit_and_sleep(io_uring& ring, clock::duration limit) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+  __kernel_timespec time{.tv_sec = seconds.count(), .tv_nsec = (limit - seconds).count()};
+  io_uring_getevents_arg terms{};
+  if (limit != clock::duration::max()) terms.ts = reinterpret_cast<std::uintptr_t>(&time);
+  const unsigned flags =
+      IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG | ((ring.features & feature_no_iowait) != 0 ? enter_no_iowait : 0);
+  ring.sq.sqe_head = ring.sq.sqe_tail;
+  __atomic_store_n(ring.sq.ktail, ring.sq.sqe_tail, __ATOMIC_RELEASE);
+  return ::syscall(__NR_io_uring_enter, ring.ring_fd, io_uring_sq_ready(&ring), 1, flags, &terms, sizeof(terms)) < 0
+             ? -errno
+             : 0;
 }
 
 // The kernel holds a file for as long as it polls it, so the watch lives on until its polls have been cancelled.
@@ -137,16 +159,9 @@ void uring_poller::cancel(uring_client& client, unsigned tag) noexcept {
 }
 
 void uring_poller::wait(clock::duration limit) {
-  int result = 0;
-  if (limit <= clock::duration::zero()) {
-    result = io_uring_submit(&ring_);  // enters the kernel only if there are requests or deferred completions
-  } else {
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
-    __kernel_timespec time{.tv_sec = seconds.count(), .tv_nsec = (limit - seconds).count()};
-    io_uring_cqe* first = nullptr;
-    result =
-        io_uring_submit_and_wait_timeout(&ring_, &first, 1, limit == clock::duration::max() ? nullptr : &time, nullptr);
-  }
+  // Submitting alone enters the kernel only if there are requests or deferred completions.
+  const bool sleeps = limit > clock::duration::zero() && io_uring_cq_ready(&ring_) == 0;
+  const int result = sleeps ? submit_and_sleep(ring_, limit) : io_uring_submit(&ring_);
   if (result < 0 && result != -ETIME && result != -EINTR && result != -EBUSY && result != -EAGAIN) {
     throw exception(error::from_errno("wait for io_uring", -result));
   }

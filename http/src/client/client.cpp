@@ -5,6 +5,8 @@
 #include "http/internal/access.hpp"
 #include "http/src/client/failure.hpp"
 #include "http/src/client/transfer.hpp"
+#include "http/src/content/field_parameters.hpp"
+#include "http/src/message/ascii.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"
 
@@ -53,6 +55,37 @@ xfuture<response> after_middleware(client_core& core, request outgoing) {
   }
 }
 
+// Like `take_until` a semicolon, but not one between quotes.
+std::string_view take_parameter(std::string_view& rest) noexcept {
+  std::size_t end = 0;
+  for (bool quoted = false; end < rest.size() && (quoted || rest[end] != ';'); ++end) {
+    if (rest[end] == '"') quoted = !quoted;
+    if (quoted && rest[end] == '\\') ++end;
+  }
+  const std::string_view part = rest.substr(0, end);
+  rest.remove_prefix(std::min(end + 1, rest.size()));
+  return part;
+}
+
+// Without its boundary nobody can read a multipart body, so a type that the caller chose gets that of the body.
+void set_content_type(headers& fields, std::string_view own_type) {
+  const std::optional<std::string_view> chosen = fields.get("content-type");
+  if (!chosen) return fields.add("Content-Type", own_type);
+  const std::optional<detail::field_parameters> own = detail::field_parameters::parse(own_type);
+  const std::optional<std::string> boundary = own ? own->find("boundary") : std::nullopt;
+  if (!boundary || chosen->empty()) return;
+  std::string type;
+  for (std::string_view rest = *chosen; !rest.empty();) {
+    const std::string_view part = take_parameter(rest);
+    std::string_view name = part;
+    if (detail::trim(part).empty() ||
+        detail::equals_ignoring_case(detail::trim(detail::take_until(name, '=')), "boundary"))
+      continue;
+    type.append(part).append(";");
+  }
+  fields.set("Content-Type", type + " boundary=" + (detail::is_token(*boundary) ? *boundary : '"' + *boundary + '"'));
+}
+
 // Middleware may wait, or answer with a body of its own, so the deadline and the buffering are kept up here too.
 xfuture<response> through_middleware(handler chain, request outgoing, call_settings settings) {
   const clock::time_point deadline = settings.deadline + std::min(middleware_grace, clock::never - settings.deadline);
@@ -73,6 +106,7 @@ struct client::call {
   body content;
   bool buffered;
   request* original = nullptr;  // what the views point into, if there is one
+  std::optional<std::string_view> content_type = {};
 };
 
 client::client(const client_options& options) : core_(decltype(core_)::adopt(new client_core(options, {}))) {}
@@ -100,6 +134,7 @@ xfuture<response> client::send(call&& made, const request_options& options) cons
     if (!detail::is_token(made.method)) throw exception(error_kind::argument, "", "the method is not a token");
     message.method = made.method;
     for (const field each : options.headers) made.fields.add(each.name, each.value);
+    if (made.content_type) set_content_type(made.fields, *made.content_type);
     call_settings settings(core_->options(), options, made.buffered);
     if (!chain_) {
       message.fields = std::move(made.fields);
@@ -109,7 +144,15 @@ xfuture<response> client::send(call&& made, const request_options& options) cons
 
     message.where = core_->locate(made.target);
     request outgoing = made.original != nullptr ? std::move(*made.original) : detail::access::new_request();
-    if (made.original == nullptr) detail::access::data_of(outgoing).set_line(made.method, made.target);
+    // Middleware may log the target, so a password leaves it first.
+    const bool has_account = !message.where.credentials().empty() && core_->takes_as_url(made.target);
+    if (has_account && !made.fields.contains("authorization")) {
+      made.fields.add("Authorization", message.where.credentials());
+    }
+    if (has_account || made.original == nullptr) {
+      detail::access::data_of(outgoing).set_line(message.method,
+                                                 has_account ? message.where.text().view() : made.target);
+    }
     outgoing.headers() = std::move(made.fields);
     outgoing.body() = std::move(made.content);
     auto start = [chain = *chain_, owned = std::move(outgoing), kept = std::move(settings)]() mutable {
@@ -140,9 +183,12 @@ xfuture<response> client::stream(std::string_view method, std::string_view url, 
 
 xfuture<response> client::fetch(std::string_view method, std::string_view url, typed_body content,
                                 const request_options& options) const {
-  headers fields;
-  if (!options.headers.contains("content-type")) fields.add("Content-Type", content.type);
-  return send({method, url, std::move(fields), std::move(content.content), true}, options);
+  return send({method, url, {}, std::move(content.content), true, nullptr, content.type}, options);
+}
+
+xfuture<response> client::stream(std::string_view method, std::string_view url, typed_body content,
+                                 const request_options& options) const {
+  return send({method, url, {}, std::move(content.content), false, nullptr, content.type}, options);
 }
 
 }  // namespace xf::http

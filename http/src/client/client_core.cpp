@@ -50,6 +50,10 @@ client_options completed(client_options options) {
   return options;
 }
 
+bool has_scheme(std::string_view target) noexcept {
+  return !target.starts_with('/') && target.find("://") != std::string_view::npos;
+}
+
 url base_of(std::string_view text) {
   if (text.empty()) return {};
   try {
@@ -85,10 +89,13 @@ client_core::~client_core() {
 url client_core::locate(std::string_view target) const {
   const url::spelling how = options_.raw ? url::spelling::exact : url::spelling::tidy;
   if (base_.empty()) return url::parse(target, how);
-  const bool is_absolute = !target.starts_with('/') && target.find("://") != std::string_view::npos;
-  if (!is_absolute) return base_.below(target, how);
+  if (!has_scheme(target)) return base_.below(target, how);
   const url absolute = url::parse(target, how);
   return options_.raw ? base_.below(absolute.target(), how) : absolute;
+}
+
+bool client_core::takes_as_url(std::string_view target) const noexcept {
+  return base_.empty() || (!options_.raw && has_scheme(target));
 }
 
 // Callers from outside meet on one loop for each origin, so that they share its connections and its limits.
@@ -109,8 +116,8 @@ origin& client_core::origin_of(const url& where, bool upgrades) {
   const std::string own_name = keeps_apart ? std::string(where.origin()) + " for upgrades" : std::string();
   const std::string_view name = keeps_apart ? own_name : where.origin();
   if (origin* known = pool.find(name)) return *known;
-  const url* const proxy = proxies_.proxy_for(where);
-  return pool.add(name, proxy, mode_for(where, proxy, upgrades, options_));
+  const proxy_server* const proxy = proxies_.proxy_for(where);
+  return pool.add(name, where, proxy, mode_for(where, proxy, upgrades, options_), options_);
 }
 
 connection_pool& client_core::local_pool() {

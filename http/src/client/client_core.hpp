@@ -21,6 +21,8 @@ class client_core {
   const client_options& options() const noexcept { return options_; }
   /// Where a request with that target goes.
   url locate(std::string_view target) const;
+  /// Whether the target itself says where that is, and not `base_url`.
+  bool takes_as_url(std::string_view target) const noexcept;
   /// Throws a `state` error if there is none.
   xf::detail::loop_core& loop_for(const url& where) const;
   /// In the pool of this thread's loop. A waiter must follow at once.

@@ -1,10 +1,37 @@
 #include "http/src/client/connection_pool.hpp"
 
+#include <algorithm>
+
+#include "http/src/client/connector.hpp"
+#include "net/internal/stream_core.hpp"
+
 namespace xf::http::detail {
+namespace {
+
+constexpr clock::duration longest_use_without_lookup = std::chrono::minutes(5);
+
+}  // namespace
+
+origin::origin(connection_pool& pool, const url& where, const proxy_server* proxy, http2_mode mode,
+               const client_options& options)
+    : pool_(pool),
+      proxy_(proxy),
+      mode_(mode),
+      may_multiplex_(mode != http2_mode::off),
+      is_resolved_elsewhere_(options.dial || (proxy != nullptr && !proxy->reads_requests_to(where))) {
+  const url& first_stop = proxy != nullptr ? proxy->address : where;
+  if (options.dial || first_stop.host_is_address() || (proxy != nullptr && !proxy->socket_path.empty())) return;
+  const std::string dialled = first_stop.host_and_port();
+  name_watch_.emplace(pool.loop(), resolver_of(options), std::string_view(dialled).substr(0, dialled.rfind(':')),
+                      first_stop.port(), static_cast<name_watch::observer&>(*this));
+}
 
 void origin::enqueue(pool_waiter& waiter) {
+  if (name_watch_ && connections_ != 0) name_watch_->refresh(pool_.loop().now());
   const bool served_at_once = waiters_.empty() && (!with_room_.empty() || may_dial());
-  if (!served_at_once && waiting_ >= pool_.max_waiting_) {
+  // Those that wait only for a lookup would have had a connection, and so do not fill the queue.
+  const bool has_place = waiting_ < pool_.max_waiting_ || (awaits_lookup() && waiting_ < pool_.max_connections_);
+  if (!served_at_once && !has_place) {
     throw exception(error_kind::again, "",
                     "every connection is busy, and " + std::to_string(waiting_) + " requests are already waiting");
   }
@@ -24,7 +51,8 @@ void origin::adopt(client_connection& made, pool_waiter* dialler) noexcept {
   made.origin_ = this;
   may_multiplex_ = made.multiplexes();
   --dials_;
-  ++connections_;
+  if (connections_++ == 0 && name_watch_) name_watch_->note_dial();
+  members_.push_back(made);
   place(made, true, true);
   if (dialler != nullptr) dialler->on_connection(made);
   settling_ = was_settling;
@@ -37,6 +65,7 @@ void origin::dial_ended() noexcept {
 }
 
 void origin::place(client_connection& connection, bool has_room, bool idle) noexcept {
+  if (has_room && connection.outdated_) return connection.close();
   has_room_node& node = connection;
   if (!has_room) node.unlink();
   if (has_room && !node.linked()) with_room_.push_back(node);
@@ -46,8 +75,28 @@ void origin::place(client_connection& connection, bool has_room, bool idle) noex
 
 void origin::remove(client_connection& connection) noexcept {
   place(connection, false, false);
+  connection.in_origin_node::unlink();
   --connections_;
   settle();
+}
+
+// Requests that are under way end where they began.
+void origin::on_addresses(const std::vector<net::address>& addresses) noexcept {
+  settling_ = true;
+  xf::detail::list<in_origin_node> unvisited;
+  if (!addresses.empty()) unvisited.splice(members_);
+  while (in_origin_node* const node = unvisited.pop_front()) {
+    members_.push_back(*node);
+    auto& connection = static_cast<client_connection&>(*node);
+    connection.outdated_ = std::ranges::find(addresses, connection.peer_) == addresses.end();
+    if (connection.outdated_ && (connection.multiplexes() || connection.is_idle_node::linked())) connection.close();
+  }
+  settling_ = false;
+  settle();
+}
+
+bool origin::is_too_old(const client_connection& connection) const noexcept {
+  return is_resolved_elsewhere_ && pool_.loop().now() - connection.born_ >= longest_use_without_lookup;
 }
 
 // Calls from inside a waiter only change the counts, which the outermost call then acts on.
@@ -74,11 +123,12 @@ client_connection* origin::newest_with_room() noexcept {
 
 bool origin::serve_first_waiter() noexcept {
   pool_waiter* const first = waiters_.front();
-  if (first == nullptr) return false;
+  if (first == nullptr || awaits_lookup()) return false;
   client_connection* found = newest_with_room();
   if (found != nullptr && first->needs_new_connection && may_dial()) found = nullptr;
   if (found == nullptr && !may_dial()) return false;
-  if (found != nullptr && (!found->usable() || (first->needs_new_connection && found->is_idle_node::linked()))) {
+  if (found != nullptr &&
+      (!found->usable() || is_too_old(*found) || (first->needs_new_connection && found->is_idle_node::linked()))) {
     found->close();
     return true;
   }
@@ -107,8 +157,9 @@ origin* connection_pool::find(std::string_view name) noexcept {
   return found != origins_.end() ? &found->second : nullptr;
 }
 
-origin& connection_pool::add(std::string_view name, const url* proxy, http2_mode mode) {
-  auto& [key, added] = *origins_.try_emplace(std::string(name), *this, proxy, mode).first;
+origin& connection_pool::add(std::string_view name, const url& where, const proxy_server* proxy, http2_mode mode,
+                             const client_options& options) {
+  auto& [key, added] = *origins_.try_emplace(std::string(name), *this, where, proxy, mode, options).first;
   added.name_ = key;
   return added;
 }
@@ -116,6 +167,7 @@ origin& connection_pool::add(std::string_view name, const url* proxy, http2_mode
 void connection_pool::set_idle(client_connection& connection, bool idle) noexcept {
   is_idle_node& node = connection;
   if (node.linked() == idle) return;
+  connection.stream_core_->set_idle(idle);
   if (idle) {
     idle_.push_back(node);
     ++idle_count_;

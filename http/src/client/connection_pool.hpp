@@ -3,10 +3,12 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
 #include "http/src/client/client_connection.hpp"
+#include "http/src/client/name_watch.hpp"
 #include "net/internal/loop_object.hpp"
 
 namespace xf::http::detail {
@@ -30,14 +32,15 @@ class pool_waiter : public xf::detail::list_node<pool_waiter> {
 
 /// The connections to one scheme, host and port, and the requests that wait for them. It deletes itself when it has
 /// neither, so any of its methods may be the last. They may also call waiters.
-class origin {
+class origin final : private name_watch::observer {
  public:
-  origin(connection_pool& pool, const url* proxy, http2_mode mode) noexcept
-      : pool_(pool), proxy_(proxy), mode_(mode), may_multiplex_(mode != http2_mode::off) {}
+  origin(connection_pool& pool, const url& where, const proxy_server* proxy, http2_mode mode,
+         const client_options& options);
 
   /// Null if it is reached directly.
-  const url* proxy() const noexcept { return proxy_; }
+  const proxy_server* proxy() const noexcept { return proxy_; }
   http2_mode mode() const noexcept { return mode_; }
+  bool has_connections() const noexcept { return connections_ != 0; }
 
   /// Throws an `again` error if the waiter would have to wait in a full queue.
   void enqueue(pool_waiter& waiter);
@@ -57,17 +60,23 @@ class origin {
   bool serve_first_waiter() noexcept;
   bool may_dial() const noexcept;
   client_connection* newest_with_room() noexcept;
+  bool awaits_lookup() const noexcept { return name_watch_ && name_watch_->holds_requests(); }
+  bool is_too_old(const client_connection& connection) const noexcept;
+  void on_addresses(const std::vector<net::address>& addresses) noexcept override;
 
   connection_pool& pool_;
-  const url* proxy_;
+  const proxy_server* proxy_;
   std::string_view name_;
   xf::detail::list<pool_waiter> waiters_;
+  xf::detail::list<in_origin_node> members_;
   xf::detail::list<has_room_node> with_room_;
+  std::optional<name_watch> name_watch_;  // if the client itself looks up what it dials
   std::size_t waiting_ = 0;
   std::size_t connections_ = 0;
   std::size_t dials_ = 0;
   const http2_mode mode_;
-  bool may_multiplex_;  // then one dial at a time is enough
+  bool may_multiplex_;          // then one dial at a time is enough
+  bool is_resolved_elsewhere_;  // by a proxy or by `dial`, so that only a new connection can follow a move
   bool settling_ = false;
 };
 
@@ -86,7 +95,8 @@ class connection_pool final : public net::detail::loop_object {
 
   origin* find(std::string_view name) noexcept;
   /// A waiter must follow at once.
-  origin& add(std::string_view name, const url* proxy, http2_mode mode);
+  origin& add(std::string_view name, const url& where, const proxy_server* proxy, http2_mode mode,
+              const client_options& options);
 
  private:
   friend class origin;

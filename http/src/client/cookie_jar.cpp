@@ -17,13 +17,13 @@ void drop_expired(std::vector<stored_cookie>& cookies) {
 
 }  // namespace
 
-bool cookie_store::store(const url& source, std::string_view set_cookie) {
+bool cookie_store::store(const url& source, bool secure, std::string_view set_cookie) {
   std::optional<stored_cookie> parsed = stored_cookie::parse(set_cookie, source);
-  if (!parsed) return false;
+  if (!parsed || (parsed->secure && !secure)) return false;
   const std::lock_guard guard(mutex_);
   const auto place = sites_.try_emplace(site_of(source)).first;
   place->second.last_use = ++uses_;
-  const bool accepted = insert(place->second.cookies, std::move(*parsed), source.secure());
+  const bool accepted = insert(place->second.cookies, std::move(*parsed), secure);
   if (place->second.cookies.empty()) sites_.erase(place);
   if (sites_.size() > most_sites) {
     sites_.erase(std::ranges::min_element(sites_, {}, [](const auto& each) { return each.second.last_use; }));
@@ -51,11 +51,11 @@ bool cookie_store::insert(shelf& cookies, stored_cookie added, bool from_secure)
   return true;
 }
 
-void cookie_store::store_all(const url& source, const headers& fields) {
-  for (const std::string_view each : fields.get_all("set-cookie")) store(source, each);
+void cookie_store::store_all(const url& source, bool secure, const headers& fields) {
+  for (const std::string_view each : fields.get_all("set-cookie")) store(source, secure, each);
 }
 
-std::string cookie_store::header_for(const url& where) {
+std::string cookie_store::header_for(const url& where, bool secure) {
   const std::string name = site_of(where);
   const std::lock_guard guard(mutex_);
   const auto place = sites_.find(name);
@@ -64,7 +64,7 @@ std::string cookie_store::header_for(const url& where) {
   drop_expired(place->second.cookies);
   std::vector<const stored_cookie*> chosen;
   for (const stored_cookie& each : place->second.cookies) {
-    if (each.belongs_to(where)) chosen.push_back(&each);
+    if (each.belongs_to(where) && (secure || !each.secure)) chosen.push_back(&each);
   }
   std::ranges::sort(chosen, [](const stored_cookie* left, const stored_cookie* right) {
     return left->path.size() != right->path.size() ? left->path.size() > right->path.size() : left < right;
@@ -79,9 +79,13 @@ std::string cookie_store::header_for(const url& where) {
 cookie_jar::cookie_jar() : core_(std::make_shared<detail::cookie_store>()) {}
 
 bool cookie_jar::store(std::string_view url, std::string_view set_cookie) const {
-  return core_->store(detail::url::parse(url), set_cookie);
+  const detail::url source = detail::url::parse(url);
+  return core_->store(source, detail::is_secure_for_cookies(source, false), set_cookie);
 }
 
-std::string cookie_jar::header_for(std::string_view url) const { return core_->header_for(detail::url::parse(url)); }
+std::string cookie_jar::header_for(std::string_view url) const {
+  const detail::url where = detail::url::parse(url);
+  return core_->header_for(where, detail::is_secure_for_cookies(where, false));
+}
 
 }  // namespace xf::http

@@ -13,12 +13,17 @@
 
 namespace xf::http::detail {
 
+/// Whether secure cookies may travel to and from `where`: over TLS or, as in browsers, without leaving this machine.
+inline bool is_secure_for_cookies(const url& where, bool through_proxy) noexcept {
+  return where.secure() || (!through_proxy && where.host_is_loopback());
+}
+
 /// What an `http::cookie_jar` points to. Any thread.
 class cookie_store {
  public:
-  bool store(const url& source, std::string_view set_cookie);
-  void store_all(const url& source, const headers& fields);
-  std::string header_for(const url& where);
+  bool store(const url& source, bool secure, std::string_view set_cookie);
+  void store_all(const url& source, bool secure, const headers& fields);
+  std::string header_for(const url& where, bool secure);
 
  private:
   using shelf = std::vector<stored_cookie>;

@@ -30,12 +30,13 @@ void outgoing::add_defaults(const client_options& options) {
   }
 }
 
-outgoing_head outgoing::head_for(const client_options& options, const url* proxy) {
+outgoing_head outgoing::head_for(const client_options& options, const proxy_server* proxy) {
+  through_proxy_ = proxy != nullptr;
   if (options.cookies) set_cookies(*options.cookies);
-  const bool proxy_reads_it = proxy != nullptr && !where.secure();
+  const bool proxy_reads_it = proxy != nullptr && proxy->reads_requests_to(where);
   if (std::exchange(has_proxy_credentials_, false)) fields.erase("proxy-authorization");
-  if (proxy_reads_it && !proxy->credentials().empty()) {
-    fields.set("Proxy-Authorization", proxy->credentials());
+  if (proxy_reads_it && !proxy->address.credentials().empty()) {
+    fields.set("Proxy-Authorization", proxy->address.credentials());
     has_proxy_credentials_ = true;
   }
   return {method, where, fields, framing(), proxy_reads_it && where.target().starts_with('/')};
@@ -58,10 +59,14 @@ void outgoing::set_cookies(const cookie_jar& jar) {
     for (const std::string_view each : fields.get_all("cookie")) joined.append(joined.empty() ? "" : "; ").append(each);
     own_cookies_ = std::move(joined);
   }
-  std::string all = xf::detail::access::core_of(jar)->header_for(where);
+  std::string all = xf::detail::access::core_of(jar)->header_for(where, is_secure_for_cookies(where, through_proxy_));
   if (!own_cookies_->empty()) all.append(all.empty() ? "" : "; ").append(own_cookies_->view());
   fields.erase("cookie");
   if (!all.empty()) fields.add("Cookie", all);
+}
+
+void outgoing::keep_cookies(const cookie_jar& jar, const headers& answered) const {
+  xf::detail::access::core_of(jar)->store_all(where, is_secure_for_cookies(where, through_proxy_), answered);
 }
 
 void outgoing::redirect(int status, std::string_view location, const client_options& options) {

@@ -1,33 +1,50 @@
 #include "http/src/client/proxy_choice.hpp"
 
-#include <cstdlib>
+#include <arpa/inet.h>
 
-#include <xfuture/net/address_range.hpp>
+#include <algorithm>
+#include <array>
+#include <cstdlib>
 
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http::detail {
 namespace {
 
-std::string_view first_variable(std::initializer_list<const char*> names) {
+struct variable {
+  std::string_view name;
+  std::string_view value;
+};
+
+variable first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
     const char* const value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
+    if (value != nullptr && *value != '\0') return {name, value};
   }
   return {};
 }
 
+// Unlike `net::address_range`, this ignores the bits past the prefix, as curl does.
 bool is_in_range(const url& where, std::string_view range) {
-  if (range.starts_with('[') && range.ends_with(']')) range = range.substr(1, range.size() - 2);
-  try {
-    return net::address_range(range).contains(net::address::parse(where.host_and_port()));
-  } catch (const exception&) {
-    return false;  // most entries are names
+  const bool has_prefix = range.find('/') != std::string_view::npos;
+  std::string_view first = take_until(range, '/');
+  if (first.starts_with('[') && first.ends_with(']')) first = first.substr(1, first.size() - 2);
+  const int family = where.host().find(':') != std::string_view::npos ? AF_INET6 : AF_INET;
+  const std::uint64_t width = family == AF_INET6 ? 128 : 32;
+  const std::optional<std::uint64_t> prefix = has_prefix ? parse_decimal(range) : width;
+  std::array<std::uint8_t, 16> host{};
+  std::array<std::uint8_t, 16> network{};
+  if (!prefix || *prefix > width || ::inet_pton(family, std::string(where.host()).c_str(), host.data()) != 1 ||
+      ::inet_pton(family, std::string(first).c_str(), network.data()) != 1) {
+    return false;
   }
+  for (std::size_t bit = 0; bit < *prefix; ++bit) {
+    if (((host[bit / 8] ^ network[bit / 8]) & (0x80 >> (bit % 8))) != 0) return false;
+  }
+  return true;
 }
 
 bool is_in_domain(std::string_view host, std::string_view domain) noexcept {
-  if (domain.starts_with('*')) domain.remove_prefix(1);
   if (domain.starts_with('.')) domain.remove_prefix(1);
   if (domain.ends_with('.')) domain.remove_suffix(1);
   if (host.ends_with('.')) host.remove_suffix(1);
@@ -37,9 +54,11 @@ bool is_in_domain(std::string_view host, std::string_view domain) noexcept {
 }
 
 bool is_excepted(const url& where, std::string_view list) {
+  if (list == "*") return true;
   while (!list.empty()) {
-    const std::string_view entry = trim(take_until(list, ','));
-    if (entry == "*" || equals_ignoring_case(entry, where.host_and_port())) return true;
+    const std::string_view entry = list.substr(0, list.find_first_of(", \t"));
+    list.remove_prefix(std::min(entry.size() + 1, list.size()));
+    if (equals_ignoring_case(entry, where.host_and_port())) return true;
     if (where.host_is_address() ? is_in_range(where, entry) : is_in_domain(where.host(), entry)) return true;
   }
   return false;
@@ -49,26 +68,32 @@ bool is_excepted(const url& where, std::string_view list) {
 
 // HTTP_PROXY is not read, since in a CGI program it holds what the request's Proxy field said.
 proxy_choice::proxy_choice(const client_options& options)
-    : plain_(options.proxy ? read("proxy", *options.proxy) : read("http_proxy", first_variable({"http_proxy"}))),
-      secure_(options.proxy ? plain_ : read("https_proxy", first_variable({"https_proxy", "HTTPS_PROXY"}))),
-      exceptions_(options.no_proxy ? *options.no_proxy : first_variable({"no_proxy", "NO_PROXY"})) {
-  if (options.proxy && plain_.fault) plain_.fault->raise();
+    : exceptions_(options.no_proxy ? *options.no_proxy : first_variable({"no_proxy", "NO_PROXY"}).value) {
+  if (options.proxy) {
+    plain_ = secure_ = read("proxy", *options.proxy);
+    if (plain_.fault) plain_.fault->raise();
+    return;
+  }
+  const variable plain = first_variable({"http_proxy", "all_proxy", "ALL_PROXY"});
+  const variable secure = first_variable({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"});
+  plain_ = read(plain.name, plain.value);
+  secure_ = read(secure.name, secure.value);
 }
 
 proxy_choice::setting proxy_choice::read(std::string_view source, std::string_view text) {
   if (text.empty()) return {};
   try {
-    return {url::parse((text.find("://") == std::string_view::npos ? "http://" : "") + std::string(text))};
+    return {proxy_server::parse(text)};
   } catch (const exception& refusal) {
     return {{}, xf::error(error_kind::argument, source, "", refusal.error())};
   }
 }
 
-const url* proxy_choice::proxy_for(const url& where) const {
+const proxy_server* proxy_choice::proxy_for(const url& where) const {
   const setting& chosen = where.secure() ? secure_ : plain_;
-  if ((chosen.address.empty() && !chosen.fault) || is_excepted(where, exceptions_)) return nullptr;
-  if (chosen.fault) chosen.fault->raise();
-  return &chosen.address;
+  if ((!chosen.server && !chosen.fault) || is_excepted(where, exceptions_)) return nullptr;
+  if (!chosen.server) chosen.fault->raise();
+  return &*chosen.server;
 }
 
 }  // namespace xf::http::detail

@@ -5,22 +5,22 @@
 
 #include <xfuture/http/client.hpp>
 
-#include "http/internal/url.hpp"
+#include "http/src/client/proxy_server.hpp"
 
 namespace xf::http::detail {
 
-/// Which proxy leads to which origin. It reads the environment once, and never changes.
+/// Which proxy leads to which origin, by the rules of curl. It reads the environment once, and never changes.
 class proxy_choice {
  public:
   /// Throws if the options name a bad proxy. A bad one in the environment fails only the requests that need it.
   explicit proxy_choice(const client_options& options);
 
   /// Null if there is none.
-  const url* proxy_for(const url& where) const;
+  const proxy_server* proxy_for(const url& where) const;
 
  private:
   struct setting {
-    url address;
+    std::optional<proxy_server> server;
     std::optional<xf::error> fault;
   };
 

@@ -26,6 +26,9 @@ const psl_ctx_t* public_suffixes() {
   return loaded != nullptr ? loaded.get() : psl_builtin();
 }
 
+// The list knows names without the root's dot, and would take "co.uk." for a name that someone has registered.
+std::string without_root(std::string_view name) { return std::string(name.substr(0, name.find_last_not_of('.') + 1)); }
+
 bool is_within(std::string_view host, std::string_view domain) noexcept {
   return host.ends_with(domain) && (host.size() == domain.size() || host[host.size() - domain.size() - 1] == '.');
 }
@@ -82,7 +85,7 @@ std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, c
   cookie.value = trim(pair);
   if (cookie.name.empty() || cookie.name.size() + cookie.value.size() > largest_cookie) return std::nullopt;
   read_attributes(set_cookie, cookie);
-  if (!keeps_its_prefix(cookie) || (cookie.secure && !source.secure())) return std::nullopt;
+  if (!keeps_its_prefix(cookie)) return std::nullopt;
 
   if (cookie.path.empty()) {
     const std::size_t last_slash = source.path().rfind('/');
@@ -92,7 +95,7 @@ std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, c
   // A domain that is wider than the site would be a public suffix, such as "co.uk".
   const bool is_wide = !cookie.domain.empty() && !source.host_is_address() && is_within(source.host(), cookie.domain) &&
                        is_within(cookie.domain, site_of(source)) &&
-                       psl_is_public_suffix(public_suffixes(), cookie.domain.c_str()) == 0;
+                       psl_is_public_suffix(public_suffixes(), without_root(cookie.domain).c_str()) == 0;
   if (!is_wide && !cookie.domain.empty() && cookie.domain != source.host()) return std::nullopt;
   cookie.host_only = !is_wide;
   if (cookie.host_only) cookie.domain = source.host();
@@ -100,8 +103,7 @@ std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, c
 }
 
 bool stored_cookie::belongs_to(const url& where) const noexcept {
-  return (host_only ? where.host() == domain : is_within(where.host(), domain)) && is_below(where.path(), path) &&
-         (where.secure() || !secure);
+  return (host_only ? where.host() == domain : is_within(where.host(), domain)) && is_below(where.path(), path);
 }
 
 bool stored_cookie::shadows(const stored_cookie& other) const noexcept {
@@ -110,10 +112,10 @@ bool stored_cookie::shadows(const stored_cookie& other) const noexcept {
 }
 
 std::string site_of(const url& where) {
-  std::string host(where.host());
+  const std::string host = without_root(where.host());
   const char* const registered =
       where.host_is_address() ? nullptr : psl_registrable_domain(public_suffixes(), host.c_str());
-  return registered != nullptr ? std::string(registered) : host;
+  return std::string(registered != nullptr ? registered : host.c_str()).append(where.host().substr(host.size()));
 }
 
 }  // namespace xf::http::detail

@@ -11,7 +11,7 @@ namespace xf::http::detail {
 
 /// A cookie as a client keeps it, by RFC 6265.
 struct stored_cookie {
-  /// Nothing if `source` may not set it.
+  /// Nothing if `source` may not set it. This and `belongs_to` leave it to the caller whether the way there is secure.
   static std::optional<stored_cookie> parse(std::string_view set_cookie, const url& source);
 
   bool belongs_to(const url& where) const noexcept;
@@ -27,7 +27,8 @@ struct stored_cookie {
   bool secure = false;
 };
 
-/// The part of the host that one owner has registered, or else all of it.
+/// The part of the host that one owner has registered, or else all of it. As in browsers, a final dot makes another
+/// site.
 std::string site_of(const url& where);
 
 }  // namespace xf::http::detail

@@ -11,6 +11,8 @@ namespace {
 
 // A server need not know of 100 Continue, so the body goes anyway after this.
 constexpr clock::duration patience_for_continue = std::chrono::seconds(1);
+// A server is unlikely to have closed a connection within this time after the loop last looked.
+constexpr clock::duration longest_unwatched_pause = std::chrono::milliseconds(10);
 // Then the others get their turn, even if both bodies are always ready.
 constexpr int most_transfer_steps = 64;
 
@@ -97,6 +99,11 @@ void transfer::join_queue() {
   }
   origin_ = &client_->origin_of(message_.where, h1::offers_upgrade(message_.fields));
   phase_ = request_phase::queued;
+  // A loop that has not run for a while first has to hear which connections have been closed meanwhile.
+  if (origin_->has_connections() && loop_.time_since_poll() > longest_unwatched_pause) {
+    origin_ = nullptr;
+    return loop_.when_idle(yield_);
+  }
   stage_ = stage::queued;
   origin_->enqueue(*this);
 }
@@ -126,7 +133,7 @@ bool transfer::finish_dial() {
 }
 
 void transfer::on_connection(client_connection& granted) noexcept {
-  const url* const proxy = std::exchange(origin_, nullptr)->proxy();
+  const proxy_server* const proxy = std::exchange(origin_, nullptr)->proxy();
   needs_new_connection = false;
   phase_ = request_phase::sending;
   try {

@@ -1,7 +1,6 @@
 #include <limits>
 
 #include "http/internal/access.hpp"
-#include "http/src/client/cookie_store.hpp"
 #include "http/src/client/transfer.hpp"
 #include "http/src/client/tunnel.hpp"
 
@@ -34,7 +33,7 @@ bool transfer::take_head() {
     return true;
   }
   coarse_timer::disarm();
-  if (options().cookies) xf::detail::access::core_of(*options().cookies)->store_all(message_.where, head->fields);
+  if (options().cookies) message_.keep_cookies(*options().cookies, head->fields);
   if (!follows(*head)) begin_body(*head);
   return true;
 }

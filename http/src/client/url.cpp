@@ -1,10 +1,13 @@
 #include "http/internal/url.hpp"
 
+#include <arpa/inet.h>
+#include <idn2.h>
 #include <openssl/evp.h>
-#include <uriparser/Uri.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <memory>
 #include <new>
 
 #include <xfuture/core/detail/byte_buffer.hpp>
@@ -12,21 +15,27 @@
 
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/escape.hpp"
-#include "http/src/message/percent.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"
 
 namespace xf::http {
+namespace {
 
-std::string basic_credentials(std::string_view user, std::string_view password) {
-  if (user.find(':') != std::string_view::npos)
-    throw exception(error_kind::argument, "basic_credentials", "the user holds a colon");
+std::string basic_field(std::string_view user, std::string_view password) {
   const std::string pair = std::string(user).append(":").append(password);
   std::string field = "Basic " + std::string(((pair.size() + 2) / 3 * 4) + 1, '\0');
   EVP_EncodeBlock(reinterpret_cast<unsigned char*>(field.data() + 6),
                   reinterpret_cast<const unsigned char*>(pair.data()), static_cast<int>(pair.size()));
   field.pop_back();
   return field;
+}
+
+}  // namespace
+
+std::string basic_credentials(std::string_view user, std::string_view password) {
+  if (user.find(':') != std::string_view::npos)
+    throw exception(error_kind::argument, "basic_credentials", "the user holds a colon");
+  return basic_field(user, password);
 }
 
 std::string resolve_url(std::string_view page, std::string_view link) {
@@ -39,6 +48,7 @@ namespace {
 using xf::detail::byte_buffer;
 
 constexpr std::size_t longest_host = 253;
+constexpr std::size_t longest_written_host = 12 * longest_host;  // each letter may be four escaped bytes
 constexpr std::size_t longest_url = std::size_t{1} << 20;
 
 [[noreturn]] void refuse_url(std::string_view fault) { throw exception(error_kind::argument, "bad URL", fault); }
@@ -57,40 +67,58 @@ bool is_secure_scheme(std::string_view scheme) {
   refuse_url("the scheme \"" + std::string(scheme.substr(0, 32)) + "\" is neither http nor https");
 }
 
-bytes credentials_in(std::string_view userinfo) {
-  const std::optional<std::string> user = decode_path(take_until(userinfo, ':'));
-  const std::optional<std::string> password = decode_path(userinfo);
-  if (!user || !password) refuse_url("the user or the password has a malformed escape");
-  return basic_credentials(*user, *password);
-}
-
-void check_authority(std::string_view authority) {
-  if (authority.empty() || authority.front() == ':') refuse_url("it has no host");
-  if (is_authority(authority) && (authority.front() == '[' || authority.find('%') == std::string_view::npos)) return;
-  if (std::ranges::any_of(authority, [](char c) { return static_cast<unsigned char>(c) > 0x7f; })) {
-    refuse_url("the host has letters outside ASCII: write it in Punycode");
+std::string unescaped(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_escape =
+        text[at] == '%' && at + 2 < text.size() && hex_value(text[at + 1]) >= 0 && hex_value(text[at + 2]) >= 0;
+    plain += is_escape ? static_cast<char>((hex_value(text[at + 1]) * 16) + hex_value(text[at + 2])) : text[at];
+    if (is_escape) at += 2;
   }
-  refuse_url("the host is malformed, or the port is not a number from 1 to 65535");
+  return plain;
 }
 
-// Browsers leave more unescaped than RFC 3986 allows, so only a path that needs resolving is given to uriparser.
+bool is_outside_ascii(char c) noexcept { return static_cast<unsigned char>(c) > 0x7f; }
+
+[[noreturn]] void refuse_host() { refuse_url("the host is malformed, or the port is not a number from 1 to 65535"); }
+
+// By the mapping that browsers use. As in curl, the older rules get a second try, since only they allow symbols.
+std::string in_punycode(const std::string& name) {
+  char* made = nullptr;
+  int outcome = idn2_to_ascii_8z(name.c_str(), &made, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
+  if (outcome == IDN2_DISALLOWED) outcome = idn2_to_ascii_8z(name.c_str(), &made, IDN2_NFC_INPUT | IDN2_TRANSITIONAL);
+  const std::unique_ptr<char, decltype(&idn2_free)> owned(made, idn2_free);
+  if (outcome == IDN2_MALLOC) throw std::bad_alloc();
+  if (outcome != IDN2_OK) refuse_url(std::string("the host is no international name: ") + idn2_strerror(outcome));
+  return made;
+}
+
+// For a name with escapes, or with letters outside ASCII. Either may turn into a character that would end the host.
+std::string ascii_name(std::string_view written) {
+  if (written.size() > longest_written_host) refuse_url("the host is longer than 253 bytes");
+  std::string name = unescaped(written);
+  if (name.find('\0') != std::string::npos) refuse_host();
+  if (std::ranges::any_of(name, is_outside_ascii)) name = in_punycode(name);
+  if (name.empty() || span_of<char_class::host>(name) != name.size() || name.find('%') != std::string::npos) {
+    refuse_host();
+  }
+  return name;
+}
+
+// As RFC 3986 does in section 5.2.4. `path` starts with a slash.
 std::string without_dot_segments(std::string_view path) {
-  const std::string strict =
-      "x://x" + escape(path, [](char c) {
-        return is_letter(c) || is_digit(c) || std::string_view("-._~!$&'()*+,;=:@/%").find(c) != std::string_view::npos;
-      });
-  struct parsed : UriUriA {
-    ~parsed() { uriFreeUriMembersA(this); }
-  } uri{};
-  const int outcome = uriParseSingleUriExA(&uri, strict.data(), strict.data() + strict.size(), nullptr);
-  if (outcome == URI_ERROR_SYNTAX) refuse_url("the path has a malformed escape");
-  std::string resolved(strict.size() + 2, '\0');
-  int written = 0;
-  if (outcome != URI_SUCCESS || uriNormalizeSyntaxExA(&uri, URI_NORMALIZE_PATH) != URI_SUCCESS ||
-      uriToStringA(resolved.data(), &uri, static_cast<int>(resolved.size()), &written) != URI_SUCCESS) {
-    throw std::bad_alloc();
+  std::string kept;
+  while (!path.empty()) {
+    const std::string_view segment = path.substr(0, path.find('/', 1));
+    path.remove_prefix(segment.size());
+    if (segment == "/.." && !kept.empty()) kept.resize(kept.rfind('/'));
+    if (segment != "/." && segment != "/..") {
+      kept += segment;
+    } else if (path.empty()) {
+      kept += '/';
+    }
   }
-  return written > 6 ? resolved.substr(5, written - 6) : "/";
+  return kept;
 }
 
 bool has_dot_segment(std::string_view path) noexcept {
@@ -109,18 +137,35 @@ void append_target(byte_buffer& text, std::string_view target, url::spelling how
   if (how == url::spelling::exact) return text.append(target);
   target = target.substr(0, target.find('#'));
   const std::string_view path = target.substr(0, target.find('?'));
-  if (has_dot_segment(path)) {
-    text.append(without_dot_segments(path));
-    target.remove_prefix(path.size());
-  }
-  if (std::ranges::all_of(target, stands_unescaped)) return text.append(target);
-  text.append(escape(target, stands_unescaped));
+  const auto append = [&text](std::string_view part) {
+    std::ranges::all_of(part, stands_unescaped) ? text.append(part) : text.append(escape(part, stands_unescaped));
+  };
+  if (!has_dot_segment(path)) return append(target);
+  append(without_dot_segments(path));
+  append(target.substr(path.size()));
 }
 
 }  // namespace
 
+std::pair<std::string, std::string> split_userinfo(std::string_view userinfo) {
+  std::string user = unescaped(take_until(userinfo, ':'));
+  std::string password = unescaped(userinfo);
+  if (user.find('\0') != std::string::npos || password.find('\0') != std::string::npos) {
+    refuse_url("the user or the password holds a NUL");
+  }
+  return {std::move(user), std::move(password)};
+}
+
+std::string_view without_outer_space(std::string_view text) noexcept {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
 url url::parse(std::string_view text, spelling how) {
   if (text.size() > longest_url) refuse_url("it is longer than 1 MiB");
+  if (how == spelling::tidy) text = without_outer_space(text);
   const std::string_view scheme = scheme_of(text);
   if (scheme.empty() || text.substr(scheme.size(), 3) != "://")
     refuse_url("it does not start with http:// or https://");
@@ -133,10 +178,18 @@ url url::parse(std::string_view text, spelling how) {
   if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
     // A browser would end the host at the backslash, so the two would disagree on where the URL leads.
     if (authority.find('\\') != std::string_view::npos) refuse_url("the user or the password holds a backslash");
-    made.credentials_ = credentials_in(authority.substr(0, at));
+    const auto [user, password] = split_userinfo(authority.substr(0, at));
+    made.credentials_ = basic_field(user, password);
     authority.remove_prefix(at + 1);
   }
-  check_authority(authority);
+  if (authority.empty() || authority.front() == ':') refuse_url("it has no host");
+  std::string converted;
+  if (const std::string_view name = authority.substr(0, authority.find(':'));
+      name.front() != '[' && std::ranges::any_of(name, [](char c) { return c == '%' || is_outside_ascii(c); })) {
+    converted = ascii_name(name).append(authority.substr(name.size()));
+    authority = converted;
+  }
+  if (!is_authority(authority)) refuse_host();
 
   const std::string_view host =
       authority.substr(0, authority.front() == '[' ? authority.find(']') + 1 : authority.find(':'));
@@ -163,7 +216,10 @@ url url::parse(std::string_view text, spelling how) {
   return made;
 }
 
-url url::follow(std::string_view reference) const {
+url url::follow(std::string_view link) const {
+  std::string unbroken(without_outer_space(link));
+  std::erase_if(unbroken, [](char c) { return c == '\t' || c == '\r' || c == '\n'; });
+  const std::string_view reference = unbroken;
   if (!scheme_of(reference).empty()) return parse(reference);
   if (reference.starts_with("//")) return parse((secure_ ? "https:" : "http:") + std::string(reference));
   if (reference.empty() || reference.front() == '#') return *this;
@@ -196,6 +252,19 @@ std::string_view url::host() const noexcept {
 
 bool url::host_is_address() const noexcept {
   return bracketed_host().starts_with('[') || host().find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+bool url::host_is_loopback() const noexcept {
+  std::string_view name = host();
+  if (!host_is_address()) {
+    if (name.ends_with('.')) name.remove_suffix(1);
+    return name == "localhost" || name.ends_with(".localhost");
+  }
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  if (name.copy(text.data(), text.size() - 1) != name.size()) return false;
+  in6_addr ip{};
+  if (::inet_pton(AF_INET, text.data(), &ip) == 1) return ip.s6_addr[0] == 127;
+  return ::inet_pton(AF_INET6, text.data(), &ip) == 1 && IN6_IS_ADDR_LOOPBACK(&ip);
 }
 
 std::string url::host_and_port() const {

@@ -50,7 +50,7 @@ class socket_stream : public stream_core {
   bool await_tail() noexcept;
   void check_tail() noexcept;
   void finish_writing() noexcept override;
-  bool reaches_outside() const noexcept override { return true; }
+  bool reaches_outside() const noexcept override { return !rests(); }
   /// Returns false, having read nothing, if there is no memory.
   bool read_in_place() noexcept;
   /// Reports what `recv` has just returned.

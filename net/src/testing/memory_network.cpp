@@ -22,6 +22,11 @@ bool covers(const address& where, const address& target) {
   return where.host() == "::" || (where.host() == "0.0.0.0" && target.family() == address_family::ipv4);
 }
 
+bool are_both_wildcards(const address& left, const address& right) {
+  const auto is_wildcard = [](const address& each) { return each.host() == "::" || each.host() == "0.0.0.0"; };
+  return left.family() != right.family() && is_wildcard(left) && is_wildcard(right);
+}
+
 address with_port(const address& where, unsigned port) {
   const std::string text = where.text();
   return address::parse(text.substr(0, text.rfind(':') + 1) + std::to_string(port));
@@ -88,6 +93,7 @@ bool memory_network::is_frozen(const address& target) const {
 
 bool memory_network::is_taken(const address& where, bool reuse_port) {
   for (const memory_port& each : ports) {
+    if (are_both_wildcards(each.local(), where)) continue;
     if ((covers(each.local(), where) || covers(where, each.local())) && !(reuse_port && each.is_shared())) return true;
   }
   return false;
@@ -97,7 +103,13 @@ memory_port* memory_network::choose_port(const address& target) {
   memory_port* chosen = nullptr;
   std::uint64_t candidates = 0;
   for (memory_port& each : ports) {
-    if (covers(each.local(), target) && dice_.below(++candidates) == 0) chosen = &each;
+    if (!covers(each.local(), target)) continue;
+    // [::] gets IPv4 only while nothing listens on 0.0.0.0.
+    if (chosen != nullptr && chosen->local().family() != each.local().family()) {
+      if (each.local().family() != target.family()) continue;
+      candidates = 0;
+    }
+    if (dice_.below(++candidates) == 0) chosen = &each;
   }
   return chosen;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
@@ -27,7 +28,8 @@ class host_operation : public list_node<host_operation> {
 /// Gives a loop its turns from an `io_context`. Its handlers keep it alive, and may run after the loop has gone.
 class asio_host final : public loop_host {
  public:
-  explicit asio_host(asio::io_context& context) noexcept : context_(context) {}
+  explicit asio_host(asio::io_context& context) noexcept
+      : context_(context), scheduler_(asio::use_service<asio::detail::io_context_impl>(context)) {}
 
   /// Takes note of `operation`, until it unlinks itself, if this thread's loop lives on `context`.
   /// Null stands for whichever context that is.
@@ -71,23 +73,26 @@ class asio_host final : public loop_host {
   }
 
   void take_turn() {
+    set_busy(false);
     if (guest_ == nullptr) return;
     const host_plan plan = take_hosted_turn(*guest_);
-    if (plan.wait <= clock::duration::zero()) {
-      request_turn();
-    } else if (plan.busy) {
-      watch_events();
-      if (plan.wait != clock::duration::max()) set_alarm(std::chrono::steady_clock::now() + plan.wait);
-    } else {
-      events_->cancel();
-      alarm_->cancel();
-      watching_ = alarm_is_set_ = false;
-    }
+    set_busy(plan.busy);
+    if (plan.wait <= clock::duration::zero()) return request_turn();
+    watch_events();
+    if (plan.wait != clock::duration::max()) set_alarm(std::chrono::steady_clock::now() + plan.wait);
+  }
+
+  // Only a busy loop counts as the context's work, and the two waits do not: each gives its count back as it starts,
+  // and its handler takes it again. So idle connections are served while the context runs, but do not keep it running.
+  // The count is lowered only inside a handler, since at zero it would stop the context.
+  void set_busy(bool busy) noexcept {
+    if (std::exchange(busy_, busy) != busy) busy ? scheduler_.work_started() : scheduler_.work_finished();
   }
 
   void watch_events() {
     if (watching_) return;
     events_->async_wait(asio::posix::stream_descriptor::wait_read, wake_up(watching_));
+    scheduler_.work_finished();
     watching_ = true;
   }
 
@@ -96,14 +101,17 @@ class asio_host final : public loop_host {
     if (alarm_is_set_ && alarm_->expiry() <= time) return;
     alarm_->expires_at(time);
     alarm_->async_wait(wake_up(alarm_is_set_));
+    scheduler_.work_finished();
     alarm_is_set_ = true;
   }
 
   struct waker {
     void operator()(const std::error_code& failure) const {
-      if (failure == asio::error::operation_aborted) return;
+      auto& woken = static_cast<asio_host&>(*host);
+      woken.scheduler_.work_started();
+      if (failure == asio::error::operation_aborted && woken.guest_ != nullptr) return;
       *pending = false;
-      static_cast<asio_host&>(*host).take_turn();
+      woken.take_turn();
     }
 
     counted<loop_host> host;
@@ -112,10 +120,12 @@ class asio_host final : public loop_host {
   waker wake_up(bool& pending) noexcept { return {counted<loop_host>(this), &pending}; }
 
   asio::io_context& context_;
+  asio::detail::io_context_impl& scheduler_;  // its executors have the same two calls, but not in every configuration
   loop_core* guest_ = nullptr;
   std::optional<asio::posix::stream_descriptor> events_;
   std::optional<asio::steady_timer> alarm_;
   list<host_operation> operations_;
+  bool busy_ = false;
   bool watching_ = false;
   bool alarm_is_set_ = false;
 };

@@ -36,13 +36,15 @@ struct client_options {
   http::headers headers = {};
   std::optional<xf::tls::client_context> tls = {};
   std::optional<cookie_jar> cookies = {};
-  std::optional<net::resolver> resolver = {};  ///< without one, each thread's own
+  std::optional<net::resolver> resolver = {};  ///< without one, the clients of each thread share one
 
-  /// The URL of an HTTP proxy, or empty for none. If it is not set, `http_proxy` and `https_proxy` decide.
+  /// The URL of an HTTP or SOCKS proxy, as curl reads it, or empty for none. If it is not set, `http_proxy`,
+  /// `https_proxy` and `all_proxy` decide.
   std::optional<std::string> proxy = {};
   /// The hosts that are reached directly, with commas between them. If it is not set, `no_proxy` decides.
   std::optional<std::string> no_proxy = {};
-  /// Stands in for `net::dial`. It gets "host:port", on the loop that the stream must belong to.
+  /// Stands in for `net::dial`. It gets "host:port", on the loop that the stream must belong to. The client cannot
+  /// see such a name move, so it gives a connection new requests for five minutes at most.
   std::function<xfuture<net::stream>(std::string_view, const net::dial_options&)> dial = {};
 
   /// For a whole request, with its redirects and its body. If it is not set, `get` and its kin have five minutes, and a
@@ -111,6 +113,8 @@ class client {
   }
   xfuture<response> stream(std::string_view method, std::string_view url, body content = {},
                            const request_options& options = {}) const;
+  xfuture<response> stream(std::string_view method, std::string_view url, typed_body content,
+                           const request_options& options = {}) const;
 
   /// These read the whole body into memory. One that is past the limit fails them with `range`.
   xfuture<response> fetch(request outgoing, const request_options& options = {}) const {
@@ -172,8 +176,8 @@ net::stream take_connection(response& switched);
 
 /// The value of an `Authorization` field. Throws an `argument` error if `user` holds a colon.
 std::string basic_credentials(std::string_view user, std::string_view password);
-/// Where `link` leads from `page`, without a fragment, a user or a password. Throws an `argument` error if that is not
-/// an HTTP URL.
+/// Where `link` leads from `page`, without a fragment, a user or a password. Its escapes stay as they are, the white
+/// space around it goes, and the host is in Punycode. Throws an `argument` error if that is not an HTTP URL.
 std::string resolve_url(std::string_view page, std::string_view link);
 
 /// How far a request has come.

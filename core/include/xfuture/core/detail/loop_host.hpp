@@ -32,7 +32,7 @@ class loop_host {
 
 struct host_plan {
   clock::duration wait;  ///< the next turn is due after this, or when the descriptor is readable
-  bool busy;             ///< if not, the host need not wait for either
+  bool busy;             ///< if not, the host may stop running before either
 };
 
 /// One turn that never waits. Throws a `state` error on any thread but the loop's.
