@@ -9,6 +9,7 @@ xfuture_library(net
   src/dns/host_name.cpp
   src/dns/lookup.cpp
   src/dns/resolver_core.cpp
+  src/dns/system_files.cpp
   src/driver/reactor_stream.cpp
   src/driver/socket_stream.cpp
   src/listener.cpp

@@ -96,7 +96,11 @@ void dns_server::release() {
 std::string dns_server::answer(std::string_view query, std::size_t size_limit) const {
   const question asked(query);
   const auto found = zone.find(asked.name);
-  const dns_records entry = found != zone.end() ? found->second : dns_records{.rcode = no_such_name};
+  dns_records entry = found != zone.end() ? found->second : dns_records{.rcode = no_such_name};
+  if (const auto special = entry.rcode_by_type.find(asked.type_name()); special != entry.rcode_by_type.end()) {
+    if (special->second < 0) return {};
+    entry = {.rcode = static_cast<std::uint8_t>(special->second)};
+  }
   const strings records = records_for(asked, entry);
   const auto start = [&](std::uint32_t flags, std::size_t count) {
     return std::string(query.substr(0, 2)) + big_endian(flags | entry.rcode, 2) + big_endian(1, 2) +
@@ -120,7 +124,7 @@ xfuture<void> dns_server::serve_packets() {
       held_.push_back(std::move(query));
     } else {
       query.data = answer(query.data.view(), 512);
-      co_await socket_.send(std::move(query));
+      if (!query.data.empty()) co_await socket_.send(std::move(query));
     }
   }
 }

@@ -14,7 +14,8 @@ struct dns_records {
   std::uint32_t ttl = 3600;
   std::optional<std::uint32_t> alias_ttl = {};  ///< if set, the addresses belong to the target of a CNAME
   std::uint8_t rcode = 0;
-  bool garbled = false;  ///< the answer breaks off inside its last record
+  bool garbled = false;                           ///< the answer breaks off inside its last record
+  std::map<std::string, int> rcode_by_type = {};  ///< for "A" or "AAAA", in place of `rcode`; -1 is never answered
 };
 
 /// A name server on loopback, over UDP and TCP, on this thread's loop. Make it after the loop.
@@ -27,6 +28,7 @@ class dns_server {
 
   /// One that asks only this server.
   net::resolver resolver(resolver_options options = {}) const;
+  std::uint16_t port() const { return socket_.local().port(); }
   /// Runs the loop until so many questions have come in all.
   void await_questions(std::size_t count);
   /// Answers the questions that were held back, and holds back no more.
@@ -37,6 +39,7 @@ class dns_server {
   strings questions;   ///< as "A a.test", and "A a.test over TCP"
 
  private:
+  /// Empty if there is to be none.
   std::string answer(std::string_view query, std::size_t size_limit) const;
   xfuture<void> serve_packets();
   xfuture<void> serve_connection(stream peer);

@@ -14,6 +14,10 @@ struct dns_question {
   std::string name;
   address_family family;
 
+  dns_question for_other_family() const {
+    return {name, family == address_family::ipv4 ? address_family::ipv6 : address_family::ipv4};
+  }
+
   friend auto operator<=>(const dns_question&, const dns_question&) = default;
 };
 

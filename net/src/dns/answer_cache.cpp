@@ -2,22 +2,28 @@
 
 namespace xf::net::detail {
 
-std::optional<dns_answer> answer_cache::find(const dns_question& question) {
+std::optional<cached_answer> answer_cache::find(const dns_question& question) {
   const std::lock_guard guard(mutex_);
   const auto found = index_.find(question);
   if (found == index_.end()) return std::nullopt;
-  if (found->second->expiry <= clock::now()) {
+  if (found->second->answer.expiry <= clock::now()) {
     forget(question);
     return std::nullopt;
   }
   by_last_use_.splice(by_last_use_.end(), by_last_use_, found->second);
-  return dns_answer{.addresses = found->second->addresses};
+  return found->second->answer;
 }
 
-void answer_cache::keep(const dns_question& question, const std::vector<address>& addresses, clock::duration ttl) {
-  if (ttl <= clock::duration::zero()) return;
-  std::list<entry> added{{question, addresses, clock::after(ttl)}};
+void answer_cache::keep(const dns_question& question, cached_answer answer) {
+  const dns_question other = question.for_other_family();
+  std::list<entry> added{{question, std::move(answer)}};
+  const cached_answer& kept = added.front().answer;
   const std::lock_guard guard(mutex_);
+  if (const auto found = index_.find(other);
+      found != index_.end() && found->second->answer.full_name != kept.full_name) {
+    forget(other);
+  }
+  if (kept.expiry <= clock::now()) return;
   forget(question);
   index_.emplace(question, added.begin());
   by_last_use_.splice(by_last_use_.end(), added);

@@ -1,15 +1,16 @@
 #include "net/src/dns/channel.hpp"
 
-#include <arpa/inet.h>
-#include <netdb.h>
+#include <ares_version.h>
+#include <arpa/nameser.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include <xfuture/core/log.hpp>
 
-#include "net/internal/address_text.hpp"
 #include "net/internal/native_address.hpp"
 #include "net/src/without_sigpipe.hpp"
 
@@ -19,7 +20,6 @@ namespace {
 using xf::detail::readiness;
 
 constexpr std::size_t most_addresses_of_a_family = 64;
-constexpr clock::duration hosts_file_ttl = std::chrono::seconds(5);
 
 int native_family(address_family family) noexcept { return family == address_family::ipv4 ? AF_INET : AF_INET6; }
 
@@ -34,7 +34,6 @@ error error_of_ares(int status) noexcept {
     case ARES_ETIMEOUT: return {error_kind::timeout, "", "no name server answered in time"};
     case ARES_EBADRESP:
     case ARES_EBADNAME: return {error_kind::protocol, "", "the name server's answer is malformed"};
-    // c-ares 1.18 reports the last two as the first.
     case ARES_ECONNREFUSED:
     case ARES_ESERVFAIL:
     case ARES_EREFUSED: return {error_kind::io, "", "the name servers failed, refused or could not be reached"};
@@ -65,17 +64,24 @@ clock::duration shortest_ttl(const ares_addrinfo& found) noexcept {
   return std::chrono::seconds(seconds);
 }
 
-std::vector<address> in_hosts_file(ares_channel ares, const std::string& name, address_family family) {
-  hostent* entry = nullptr;
-  if (ares_gethostbyname_file(ares, name.c_str(), native_family(family), &entry) != ARES_SUCCESS) return {};
-  const std::unique_ptr<hostent, decltype(&ares_free_hostent)> owned(entry, ares_free_hostent);
-  std::vector<address> all;
-  for (char** raw = entry->h_addr_list; *raw != nullptr; ++raw) {
-    std::array<char, INET6_ADDRSTRLEN> text{};
-    ::inet_ntop(entry->h_addrtype, *raw, text.data(), text.size());
-    if (const std::optional<address> ip = parse_ip(text.data())) all.push_back(*ip);
-  }
-  return all;
+// Before 1.20, c-ares reports SERVFAIL as it does a refusal, but a search goes on only after the first.
+// It handles each packet as soon as it has read it, so the code of the last one tells them apart.
+void note_codes_of_packets([[maybe_unused]] ares_channel ares, [[maybe_unused]] int& code) noexcept {
+#if ARES_VERSION < 0x011400
+  static constexpr ares_socket_functions calls{
+      .asocket = [](int family, int type, int protocol,
+                    void*) { return ::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol); },
+      .aclose = [](int socket, void*) { return ::close(socket); },
+      .aconnect = [](int socket, const sockaddr* to, socklen_t size, void*) { return ::connect(socket, to, size); },
+      .arecvfrom =
+          [](int socket, void* into, std::size_t room, int flags, sockaddr* from, socklen_t* size, void* noted) {
+            const ssize_t count = ::recvfrom(socket, into, room, flags, from, size);
+            *static_cast<int*>(noted) = count >= NS_HFIXEDSZ ? static_cast<const unsigned char*>(into)[3] & 0x0f : 0;
+            return count;
+          },
+      .asendv = [](int socket, const iovec* pieces, int count, void*) { return ::writev(socket, pieces, count); }};
+  ares_set_socket_functions(ares, &calls, &code);
+#endif
 }
 
 }  // namespace
@@ -88,13 +94,17 @@ dns_channel::dns_channel(xf::detail::loop_core& loop, resolver_core& service)
   check_ares(library_status);
 
   std::string only_dns = "b";
+  std::string resolv_conf = service.files().resolv_conf;
   ares_options options{};
+  options.resolvconf_path = resolv_conf.data();
+  options.udp_port = options.tcp_port = service.files().port;
   options.timeout = static_cast<int>(time_for_an_answer(service.options()).count());
   options.tries = service.options().attempts;
   options.lookups = only_dns.data();
   options.sock_state_cb = on_socket_state;
   options.sock_state_cb_data = this;
-  int given = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB;
+  int given = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB | ARES_OPT_RESOLVCONF |
+              ARES_OPT_UDP_PORT | ARES_OPT_TCP_PORT;
 #ifdef ARES_OPT_QUERY_CACHE
   // Since 1.31 c-ares has a cache of its own, which would outlast `max_ttl` and `negative_ttl`.
   options.qcache_max_ttl = 0;
@@ -103,6 +113,7 @@ dns_channel::dns_channel(xf::detail::loop_core& loop, resolver_core& service)
   ares_channel made = nullptr;
   check_ares(ares_init_options(&made, &options, given));
   ares_.reset(made);
+  note_codes_of_packets(made, code_of_packet_);
   if (!service.name_servers().empty()) check_ares(ares_set_servers_ports_csv(made, service.name_servers().c_str()));
 }
 
@@ -116,18 +127,9 @@ void dns_channel::ask(const dns_question& question, dns_waiter& waiter) {
     throw exception(error_kind::again, "", "too many lookups are under way");
   }
   loop_.schedule(*this);
-  if (std::optional<dns_answer> listed = read_hosts_file(question)) {
-    waiter.answer = std::move(*listed);
-    return answered_.push_back(waiter);
-  }
-
-  // The search domains belong with the system's servers, and the root's dot keeps c-ares from them.
-  const bool as_it_is = service_->name_servers().empty() || question.name.ends_with('.');
-  std::string name = as_it_is ? question.name : question.name + '.';
   auto& [key, asked] = *queries_.try_emplace(question).first;
   asked.channel = this;
   asked.question = &key;
-  asked.name = std::move(name);
   asked.patient_until =
       std::chrono::steady_clock::now() + time_for_an_answer(service_->options()) * service_->options().attempts;
   asked.waiters.push_back(waiter);
@@ -136,16 +138,7 @@ void dns_channel::ask(const dns_question& question, dns_waiter& waiter) {
 
 void dns_channel::send(query& asked) noexcept {
   const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = native_family(asked.question->family)};
-  ares_getaddrinfo(ares_.get(), asked.name.c_str(), nullptr, &hints, on_reply, &asked);
-}
-
-// An entry of either family settles both, or DNS could outvote the file.
-std::optional<dns_answer> dns_channel::read_hosts_file(const dns_question& question) {
-  const address_family other = question.family == address_family::ipv4 ? address_family::ipv6 : address_family::ipv4;
-  std::vector<address> listed = in_hosts_file(ares_.get(), question.name, question.family);
-  if (listed.empty() && in_hosts_file(ares_.get(), question.name, other).empty()) return std::nullopt;
-  service_->cache().keep(question, listed, std::min(hosts_file_ttl, service_->options().max_ttl));
-  return dns_answer{.addresses = std::move(listed)};
+  ares_getaddrinfo(ares_.get(), asked.question->name.c_str(), nullptr, &hints, on_reply, &asked);
 }
 
 void dns_channel::on_reply(void* asked, int status, int /*timeouts*/, ares_addrinfo* found) noexcept {
@@ -155,19 +148,22 @@ void dns_channel::on_reply(void* asked, int status, int /*timeouts*/, ares_addri
 }
 
 void dns_channel::finish(query& asked, int status, const ares_addrinfo* found) noexcept {
+  if (std::exchange(code_of_packet_, 0) == ns_r_servfail) status = ARES_ESERVFAIL;
   // Since 1.32 c-ares sets its own timeout, down to 250 ms for a server that has been quick.
   if (status == ARES_ETIMEOUT && !asked.waiters.empty() && std::chrono::steady_clock::now() < asked.patient_until) {
     return send(asked);
   }
   try {
     if (status != ARES_ENOTFOUND && status != ARES_ENODATA) check_ares(status);
-    std::vector<address> addresses;
-    if (found != nullptr) addresses = addresses_in(*found, asked.question->family);
-    const clock::duration ttl = addresses.empty() ? service_->options().negative_ttl : shortest_ttl(*found);
-    service_->cache().keep(*asked.question, addresses, std::min(ttl, service_->options().max_ttl));
-    for (dns_waiter& waiter : asked.waiters) waiter.answer.addresses = addresses;
+    dns_reply reply{.status = status};
+    if (found != nullptr) {
+      reply.answer.addresses = addresses_in(*found, asked.question->family);
+      reply.ttl = shortest_ttl(*found);
+    }
+    for (dns_waiter& waiter : asked.waiters) waiter.reply = reply;
   } catch (...) {
-    for (dns_waiter& waiter : asked.waiters) waiter.answer = {.failure = xf::detail::current_error()};
+    const error why = xf::detail::current_error();
+    for (dns_waiter& waiter : asked.waiters) waiter.reply = {.answer = {.failure = why}, .status = status};
   }
   answered_.splice(asked.waiters);
   queries_.erase(queries_.find(*asked.question));
@@ -202,6 +198,7 @@ void dns_channel::process(ares_socket_t readable, ares_socket_t writable) noexce
     ares_process_fd(ares_.get(), readable, writable);
     return writable != ARES_SOCKET_BAD;
   });
+  code_of_packet_ = 0;
   deliver_and_wait();
 }
 

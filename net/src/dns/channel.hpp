@@ -11,12 +11,18 @@
 
 namespace xf::net::detail {
 
+struct dns_reply {
+  dns_answer answer = {};
+  clock::duration ttl = {};   ///< of the addresses
+  int status = ARES_SUCCESS;  ///< as c-ares has it
+};
+
 class dns_waiter : public xf::detail::list_node<dns_waiter> {
  public:
   /// From the loop, never from inside c-ares. It may destroy the channel.
   virtual void on_answer() noexcept = 0;
 
-  dns_answer answer;
+  dns_reply reply;
 
  protected:
   dns_waiter() = default;
@@ -27,18 +33,18 @@ class dns_waiter : public xf::detail::list_node<dns_waiter> {
 /// the channel, and a waiter leaves by unlinking itself. Destroying the channel drops them all.
 class dns_channel final : private xf::detail::timer, private xf::detail::work {
  public:
-  /// Reads the system's configuration.
+  /// Reads the system's name servers.
   dns_channel(xf::detail::loop_core& loop, resolver_core& service);
   ~dns_channel();
 
-  /// Has `waiter` called with the answer, later. Throws an `again` error if too many queries are under way.
+  /// Has `waiter` called with the reply, later. The name ends in the root's dot, which keeps c-ares from searching.
+  /// Throws an `again` error if too many queries are under way.
   void ask(const dns_question& question, dns_waiter& waiter);
 
  private:
   struct query {
     dns_channel* channel = nullptr;
     const dns_question* question = nullptr;
-    std::string name;  // as c-ares is given it
     std::chrono::steady_clock::time_point patient_until;
     xf::detail::list<dns_waiter> waiters;
   };
@@ -55,7 +61,6 @@ class dns_channel final : private xf::detail::timer, private xf::detail::work {
   static void on_socket_state(void* self, ares_socket_t number, int readable, int writable) noexcept;
   static void on_reply(void* asked, int status, int timeouts, ares_addrinfo* found) noexcept;
 
-  std::optional<dns_answer> read_hosts_file(const dns_question& question);
   void send(query& asked) noexcept;
   void finish(query& asked, int status, const ares_addrinfo* found) noexcept;
   void on_time() noexcept override { process(ARES_SOCKET_BAD, ARES_SOCKET_BAD); }
@@ -67,6 +72,7 @@ class dns_channel final : private xf::detail::timer, private xf::detail::work {
   std::map<dns_question, query> queries_;
   std::map<ares_socket_t, watched_socket> sockets_;
   xf::detail::list<dns_waiter> answered_;
+  int code_of_packet_ = 0;  // of the reply that c-ares is handling, if it cannot say that itself
   std::unique_ptr<ares_channeldata, decltype(&ares_destroy)> ares_{nullptr, ares_destroy};
 };
 

@@ -33,8 +33,7 @@ void release(resolver_core& core) noexcept {
   if (core.handles_.drop()) delete &core;
 }
 
-resolver_core::resolver_core(const resolver_options& options)
-    : options_(options), cache_(2 * std::min(options.max_cached, SIZE_MAX / 2)) {
+resolver_core::resolver_core(const resolver_options& options) : options_(options) {
   require_of_resolver(options.timeout > clock::duration::zero(), "timeout is not positive");
   require_of_resolver(options.attempts >= 1 && options.attempts <= most_attempts, "attempts is not from 1 to 10");
   require_of_resolver(options.max_lookups != 0, "max_lookups is zero");
@@ -72,14 +71,31 @@ std::vector<address> resolver_core::known_addresses(std::string_view name, std::
   return known;
 }
 
-std::shared_ptr<dns_channel> resolver_core::channel_on(xf::detail::loop_core& loop) {
+std::shared_ptr<resolver_state> resolver_core::current_state() {
+  // Before the files are read, so that a change in between is noticed next time.
+  const std::pair stamps(stamp_of(files_.hosts), name_servers_.empty() ? stamp_of(files_.resolv_conf) : file_stamp());
+  const std::lock_guard guard(mutex_);
+  if (state_ == nullptr || stamps != stamps_) {
+    state_ = std::make_shared<resolver_state>(*this);
+    stamps_ = stamps;
+  }
+  return state_;
+}
+
+// The search domains belong with the system's servers.
+resolver_state::resolver_state(const resolver_core& service)
+    : hosts(service.files().hosts),
+      search(service.name_servers().empty() ? search_list(service.files().resolv_conf) : search_list()),
+      cache(2 * std::min(service.options().max_cached, SIZE_MAX / 2)) {}
+
+std::shared_ptr<dns_channel> resolver_state::channel_on(xf::detail::loop_core& loop, resolver_core& service) {
   {
-    const std::lock_guard guard(channels_mutex_);
+    const std::lock_guard guard(mutex_);
     std::erase_if(channels_, [](const auto& each) { return each.second.expired(); });
     if (const auto found = channels_.find(&loop); found != channels_.end()) return found->second.lock();
   }
-  auto opened = std::make_shared<dns_channel>(loop, *this);
-  const std::lock_guard guard(channels_mutex_);
+  auto opened = std::make_shared<dns_channel>(loop, service);
+  const std::lock_guard guard(mutex_);
   channels_[&loop] = opened;
   return opened;
 }

@@ -38,6 +38,8 @@ struct resolver_options {
 };
 
 /// Finds the addresses of names, in the hosts file and then by DNS, and keeps them for their time to live.
+/// The addresses of both families are those of one host. A change of /etc/hosts or /etc/resolv.conf counts from the
+/// next lookup, and empties the cache.
 ///
 /// A counted handle for any thread, which belongs to no loop. Its copies share one cache, and lookups of one name on
 /// one loop share one query. It holds a descriptor only while a lookup is pending.

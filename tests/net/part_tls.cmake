@@ -1,0 +1,1 @@
+target_sources(net_test PRIVATE search_test.cpp)
