@@ -8,8 +8,7 @@ xfuture_use_http_libraries(http_client_test)
 xfuture_script_test(xfetch.beside_curl test_beside_curl.py)
 xfuture_script_test(xfetch.programs test_programs.py)
 
-file(GLOB parts CONFIGURE_DEPENDS *.cmake)
-list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
-foreach(part IN LISTS parts)
-  include(${part})
-endforeach()
+xfuture_test(http_client_pool_test SOURCES pool_test.cpp rig.cpp LINK http_test_site THREADED EACH_DRIVER)
+xfuture_use_asio_coroutines(http_client_pool_test)
+
+xfuture_script_test(xfetch.proxies_beside_curl test_proxies_beside_curl.py)

@@ -61,8 +61,9 @@ if(XFUTURE_BUILD_PROGRAMS)
   endif()
 endif()
 
-file(GLOB parts CONFIGURE_DEPENDS *.cmake)
-list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
-foreach(part IN LISTS parts)
-  include(${part})
-endforeach()
+# It forks, which ThreadSanitizer does not follow.
+xfuture_test(log_test SOURCES log_test.cpp LINK xfuture::core)
+
+target_sources(sync_test PRIVATE sync_order_test.cpp)
+# sync_order_test.cpp makes this call slow.
+target_link_options(sync_test PRIVATE LINKER:--wrap=pwrite)

@@ -38,8 +38,13 @@ xfuture_test(http_content_test
 xfuture_command_test(wrong_signatures COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DSOURCE=${PROJECT_SOURCE_DIR}
                                               -P ${CMAKE_CURRENT_SOURCE_DIR}/wrong_signatures.cmake)
 
-file(GLOB parts CONFIGURE_DEPENDS *.cmake)
-list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
-foreach(part IN LISTS parts)
-  include(${part})
-endforeach()
+xfuture_test(http_ending_test
+  SOURCES half_close_test.cpp shutdown_test.cpp
+  LINK http_test_site THREADED EACH_DRIVER)
+
+xfuture_test(http_access_log_test SOURCES access_log_test.cpp LINK xfuture::http THREADED)
+
+xfuture_test(http_status_error_test SOURCES status_error_test.cpp LINK http_test_site THREADED)
+xfuture_test(http_password_test SOURCES password_test.cpp LINK xfuture::http OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
+xfuture_test(http_json_test SOURCES json_test.cpp LINK xfuture::http)
+xfuture_test(http_file_versions_test SOURCES file_versions_test.cpp LINK xfuture::http THREADED)

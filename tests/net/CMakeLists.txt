@@ -12,8 +12,11 @@ target_link_options(net_test PRIVATE LINKER:--wrap=sendto,--wrap=io_uring_queue_
 
 xfuture_script_test(net_examples test_examples.py EACH_DRIVER)
 
-file(GLOB parts CONFIGURE_DEPENDS *.cmake)
-list(FILTER parts INCLUDE REGEX "/part_[a-z]+.cmake$")
-foreach(part IN LISTS parts)
-  include(${part})
-endforeach()
+xfuture_test(kernel_test SOURCES dual_stack_test.cpp iowait_test.cpp LINK xfuture::net THREADED EACH_DRIVER)
+
+xfuture_test(net_closing_test SOURCES closing_test.cpp LINK xfuture::net THREADED EACH_DRIVER)
+
+target_sources(xfuture_stream_suite PRIVATE order_suite.cpp)
+target_sources(net_test PRIVATE socket_order_test.cpp)
+
+target_sources(net_test PRIVATE search_test.cpp)

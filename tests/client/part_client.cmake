@@ -1,4 +1,0 @@
-xfuture_test(http_client_pool_test SOURCES pool_test.cpp rig.cpp LINK http_test_site THREADED EACH_DRIVER)
-xfuture_use_asio_coroutines(http_client_pool_test)
-
-xfuture_script_test(xfetch.proxies_beside_curl test_proxies_beside_curl.py)

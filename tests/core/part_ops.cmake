@@ -1,2 +1,0 @@
-# It forks, which ThreadSanitizer does not follow.
-xfuture_test(log_test SOURCES log_test.cpp LINK xfuture::core)

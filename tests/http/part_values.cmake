@@ -1,7 +1,0 @@
-xfuture_test(http_status_error_test SOURCES status_error_test.cpp LINK http_test_site THREADED)
-xfuture_test(http_password_test SOURCES password_test.cpp LINK xfuture::http OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
-xfuture_test(http_json_test SOURCES json_test.cpp LINK xfuture::http)
-xfuture_test(http_file_versions_test SOURCES file_versions_test.cpp LINK xfuture::http THREADED)
-set(vf -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wno-unused-function -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/http/include /tmp/values_stage/gcc.cpp)
-add_custom_target(values_gcc COMMAND g++-12 ${vf})
-add_custom_target(values_clang COMMAND clang++-19 ${vf})

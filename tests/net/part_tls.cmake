@@ -1,1 +1,0 @@
-target_sources(net_test PRIVATE search_test.cpp)

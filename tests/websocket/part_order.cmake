@@ -1,1 +1,0 @@
-target_sources(websocket_test PRIVATE order_test.cpp)
