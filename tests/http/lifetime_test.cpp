@@ -1,5 +1,6 @@
 // What a handler or a middleware uses in the ordinary way is still there when it does.
 #include <xfuture/core/test_loop.hpp>
+#include <xfuture/http/middleware.hpp>
 
 #include "tests/http/site.hpp"
 
@@ -75,12 +76,20 @@ TEST_CASE("a handler that is no coroutine may lend its parameters to one") {
   const test_loop own;
   router app;
   app.use([](request req, next rest) { return pass_later(req, rest); });
+  const middleware stored = [](request req, next rest) { return pass_later(req, rest); };
+  app.use(stored);
   app.post("/value", [](request req) { return read_later(req); });
   app.get("/reference", look_later);
   xfuture<response> first = app(request("POST", "/value", {}, "+body"));
   xfuture<response> second = app(request("GET", "/reference"));
   CHECK(std::move(first).get().text() == "/value+body");
   CHECK(std::move(second).get().text() == "/reference");
+}
+
+TEST_CASE("a middleware that was made from an empty callable is empty, and is refused") {
+  const middleware empty = std::function<xfuture<response>(request, next)>();
+  CHECK(!empty);
+  CHECK_THROWS_WITH(router().use(empty), "middleware: the callable is empty");
 }
 
 TEST_CASE("lent parameters are gone when a cancelled or failed handler has ended") {

@@ -240,8 +240,8 @@ router& router::mount(std::string_view prefix, handler target, const route_optio
   return *this;
 }
 
-router& router::add_middleware(unique_function<detail::reply(request&&, const next&)> middleware) {
-  detail::router_core::of(*this).use(std::move(middleware));
+router& router::add_middleware(unique_function<detail::reply(request&&, const next&)> added) {
+  detail::router_core::of(*this).use(std::move(added));
   return *this;
 }
 

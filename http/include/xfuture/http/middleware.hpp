@@ -5,6 +5,8 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <xfuture/http/router.hpp>
@@ -13,8 +15,23 @@
 namespace xf::http {
 
 /// What `router::use` takes. Copies of the library's own share their state, and are safe on any number of threads.
-/// Cancelling the future of one reaches the handler.
-using middleware = std::function<xfuture<response>(request, next)>;
+/// Cancelling the future of one reaches the handler. Its callable's parameters last until that future ends, which a
+/// plain `std::function` would not see to.
+class middleware : public std::function<xfuture<response>(request, next)> {
+ public:
+  middleware() noexcept = default;
+  middleware(std::nullptr_t) noexcept {}
+
+  /// An empty callable makes an empty middleware.
+  template <class F>
+    requires(!std::is_same_v<F, middleware> && std::is_invocable_r_v<xfuture<response>, F&, request, next>)
+  middleware(F callable) {
+    if (xf::detail::is_empty_callable(callable)) return;
+    static_cast<function&>(*this) = [kept = std::move(callable)](request&& incoming, const next& rest) mutable {
+      return detail::call_holding(kept, std::move(incoming), rest);
+    };
+  }
+};
 
 enum class log_format : std::uint8_t {
   text,  ///< the combined log format, and then the seconds taken and the request's id

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <xfuture/http/handler.hpp>
@@ -12,6 +13,7 @@ namespace xf::http {
 namespace detail {
 class router_core;
 }
+class middleware;
 
 /// What follows a middleware: the later ones, and then the route. A copyable handle for any thread.
 class next {
@@ -86,14 +88,16 @@ class router : public handler {
   /// Adds middleware: a callable that takes an `http::request` and an `http::next`, and returns a response or a future
   /// of one. It runs after those added before it, for every request that reaches this router, matched or not.
   template <class F>
-  router& use(F middleware) {
+  router& use(F callable) {
     static_assert(
         detail::replies_to<F, request, next>,
         "middleware takes (http::request, http::next), and returns http::response or xfuture<http::response>");
     if constexpr (detail::replies_to<F, request, next>) {
-      if (xf::detail::is_empty_callable(middleware)) detail::refuse_empty_callable("middleware");
-      add_middleware([kept = std::move(middleware)](request&& incoming, const next& rest) mutable {
-        if constexpr (detail::replies_later<F, request, next>) {
+      if (xf::detail::is_empty_callable(callable)) detail::refuse_empty_callable("middleware");
+      add_middleware([kept = std::move(callable)](request&& incoming, const next& rest) mutable {
+        if constexpr (std::is_same_v<F, middleware>) {
+          return detail::reply(kept(std::move(incoming), rest));  // which holds its parameters itself
+        } else if constexpr (detail::replies_later<F, request, next>) {
           return detail::reply(detail::call_holding(kept, std::move(incoming), rest));
         } else {
           const detail::request_pin pinned = detail::pin(incoming);
@@ -105,7 +109,7 @@ class router : public handler {
   }
 
  private:
-  router& add_middleware(unique_function<detail::reply(request&&, const next&)> middleware);
+  router& add_middleware(unique_function<detail::reply(request&&, const next&)> added);
 };
 
 }  // namespace xf::http
