@@ -182,6 +182,9 @@ TEST_CASE("a value that its field would change is a 400 that names the place") {
       {R"({"boxes":1e300,"weight":""})", "at /weight: type must be number, but is string"},
       {R"({"extras":{"a":null,"b":256,"c/d":65536}})", "at /extras/c~1d: " + range},
       {R"({"codes":[4294967297,0,1]})", "at /codes/0: " + range},
+      {R"({"codes":[61,4294967297]})", "at /codes/1: " + range},
+      {R"({"codes":[1,61,4294967297]})", "at /codes/2: " + range},
+      {R"({"codes":[1,true]})", "at /codes/1: " + boolean},
       {R"({"span":[4294967297,4294967297]})", "at /span/0: " + range},
       {R"({"span":[1,2,3]})", "at /span: the array has too many elements"},
       {R"({"point":[1,2,3]})", "at /point: the array has too many elements"},
@@ -194,6 +197,7 @@ TEST_CASE("a value that its field would change is a 400 that names the place") {
 
   CHECK(outcome<std::vector<std::optional<int>>>("[null,1,2.5]") == "at /2: " + fraction);
   CHECK(outcome<std::map<int, unsigned>>("[[2,1],[-1,-1]]") == "at /1/1: " + range);
+  CHECK(outcome<std::set<std::int64_t>>("[1,61,4294967297,4294967298,4294967357]") == "read");
   CHECK(outcome<colour>("7") == unknown);
   CHECK(outcome<sealed>(R"({"count":1,"shade":"red"})") == "read");
   CHECK(outcome<sealed>(R"({"count":true,"shade":"red"})") == "at /count: " + boolean);

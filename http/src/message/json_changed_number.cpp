@@ -135,7 +135,7 @@ class cast_search {
     nlohmann::json* value;
     json_field field;
   };
-  enum class verdict : std::uint8_t { kept, cast, refused };
+  enum class verdict : std::uint8_t { kept, cast, unclear };
 
   bool is_held(long double number) const { return std::ranges::binary_search(held_, number); }
 
@@ -164,18 +164,20 @@ class cast_search {
       });
       casts.erase(repeats, casts.end());
     }
+    bool has_merged = false;  // as a set does with a cast that it holds already, which then does not show
     const auto count_casts = [&](int seed) -> std::optional<std::ptrdiff_t> {
       json_changes probes;
       for (const suspect& each : group) probes.set(*each.value, kind_.probe(*each.value, seed));
       const std::optional<number_list> numbers = trials_.numbers();
       if (!numbers) return std::nullopt;
+      has_merged = has_merged || numbers->size() != held_.size();
       return std::ranges::count_if(*numbers, [&](long double each) { return std::ranges::count(casts, each) != 0; });
     };
     const std::optional<std::ptrdiff_t> shown = count_casts(first_seed);
     if (shown == 0) return verdict::kept;
     const std::optional<std::ptrdiff_t> anyway = shown ? count_casts(second_seed) : std::nullopt;
-    if (!anyway) return verdict::refused;
-    return *shown > *anyway ? verdict::cast : verdict::kept;
+    if (anyway && *shown > *anyway) return verdict::cast;
+    return anyway && !has_merged ? verdict::kept : verdict::unclear;
   }
 
   suspect narrow_down(std::span<const suspect> group) {
