@@ -3,7 +3,7 @@
 
 build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
-build_packages+=(libnghttp2-dev liburiparser-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev libhiredis-dev)
+build_packages+=(libnghttp2-dev libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev libhiredis-dev)
 build_packages+=(libidn2-dev libcrypt-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
 test_build_packages=(catch2 libpq-dev python3:python3)
