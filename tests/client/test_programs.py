@@ -14,7 +14,7 @@ import unittest
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from programs import BIN, PATIENCE, ProgramTest, Server, free_port
+from programs import ANY_PORT, BIN, PATIENCE, ProgramTest, Server, free_port
 
 os.environ["no_proxy"] = "*"
 
@@ -55,8 +55,8 @@ class Xfetch(ProgramTest):
 
     def test_help_names_every_flag(self) -> None:
         shown = self.output_of("xfetch", "--help")
-        for flag in ("-X -H -d --data-binary -F -u -b -o -i -I -L -f -s -k -x --cacert --cert --key --max-time "
-                     "--resolve --compressed --http1.1 --http2").split():
+        for flag in ("-X -H -d --data-binary -F -u -b -o -i -I -L -f -s -k -x --cacert --cert --key --pass "
+                     "--max-time --resolve --compressed --http1.1 --http2").split():
             self.assertIn(flag, shown)
 
     def test_a_bad_argument_gets_one_line_that_names_it(self) -> None:
@@ -160,6 +160,19 @@ class Xfetch(ProgramTest):
             code, line = self.failure_of("--cacert", "site/expired.pem", server.urls[0])
         self.assertEqual(code, 60)
         self.assertRegex(line, r"^xfetch: GET https://127.0.0.1:\d+/: during the TLS handshake .*certificate expired")
+
+    def test_an_encrypted_key_works_with_its_password_on_both_sides(self) -> None:
+        files = self.make_certificate("own")
+        subprocess.run(["openssl", "pkey", "-in", files["key"], "-aes128", "-passout", "pass:s3cret", "-out",
+                        "locked.key"], cwd=self.site, check=True, capture_output=True)
+        (self.site / "password").write_text("s3cret\n")
+        tls = {"cert": files["cert"], "key": "locked.key", "key_password_file": "password", "client_ca": files["cert"]}
+        file = self.configure(listeners=[{**ANY_PORT, "tls": tls}], routes=[{"path": "/", "respond": {"body": "in"}}])
+        with self.serving("xfserve", file) as server:
+            flags = ["--cacert", "site/own.pem", "--cert", "site/own.pem", "--key", "site/locked.key", server.urls[0]]
+            self.assertEqual(self.output_of("xfetch", "--pass", "s3cret", *flags), "in")
+            self.assertIn("the password is wrong", self.failure_of("--pass", "other", *flags)[1])
+            self.assertIn("no password was given", self.failure_of(*flags)[1])
 
     def test_the_bar_fits_its_terminal_and_shows_only_for_a_file(self) -> None:
         (self.folder / "sent").write_bytes(b"x" * 2048)

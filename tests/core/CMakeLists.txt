@@ -19,8 +19,13 @@ xfuture_test(asio_test SOURCES asio_test.cpp LINK xfuture::net THREADED)
 xfuture_use_asio_coroutines(asio_test)
 
 xfuture_test(sync_test
-  SOURCES pool_and_file_test.cpp sync_test.cpp
+  SOURCES pool_and_file_test.cpp sync_order_test.cpp sync_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)
+# sync_order_test.cpp makes this call slow.
+target_link_options(sync_test PRIVATE LINKER:--wrap=pwrite)
+
+# It forks, which ThreadSanitizer does not follow.
+xfuture_test(log_test SOURCES log_test.cpp LINK xfuture::core)
 
 xfuture_test(combining_test
   SOURCES combinator_test.cpp continuation_test.cpp model_test.cpp
@@ -60,10 +65,3 @@ if(XFUTURE_BUILD_PROGRAMS)
     xfuture_command_test(example.postgres COMMAND ${run_examples} PostgresTest EACH_DRIVER)
   endif()
 endif()
-
-# It forks, which ThreadSanitizer does not follow.
-xfuture_test(log_test SOURCES log_test.cpp LINK xfuture::core)
-
-target_sources(sync_test PRIVATE sync_order_test.cpp)
-# sync_order_test.cpp makes this call slow.
-target_link_options(sync_test PRIVATE LINKER:--wrap=pwrite)

@@ -1,5 +1,5 @@
 xfuture_test(http_machines_test
-  SOURCES body_and_writer_test.cpp head_parser_test.cpp message_test.cpp
+  SOURCES body_and_writer_test.cpp head_parser_test.cpp json_test.cpp message_test.cpp
   LINK xfuture::http)
 
 add_library(http_test_site STATIC exchange.cpp h2_wire.cpp site.cpp wire.cpp)
@@ -9,7 +9,8 @@ target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings
                                      PRIVATE OpenSSL::SSL)
 
 xfuture_test(http_server_test
-  SOURCES behaviour_test.cpp h1_server_test.cpp job_handler_test.cpp lifecycle_test.cpp service_test.cpp tunnel_test.cpp
+  SOURCES behaviour_test.cpp h1_server_test.cpp half_close_test.cpp job_handler_test.cpp lifecycle_test.cpp
+          service_test.cpp shutdown_test.cpp tunnel_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http2_server_test
@@ -26,25 +27,17 @@ xfuture_test(http_resource_test
 
 xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::http)
 
-xfuture_test(http_service_test SOURCES lifetime_test.cpp middleware_test.cpp operations_test.cpp LINK http_test_site THREADED)
+xfuture_test(http_service_test
+  SOURCES access_log_test.cpp lifetime_test.cpp middleware_test.cpp operations_test.cpp password_test.cpp
+          status_error_test.cpp
+  LINK http_test_site OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
 
 # A stall is reported only where no other thread runs, so this is a program of its own.
 xfuture_test(http_timeout_test SOURCES timeout_test.cpp LINK http_test_site)
 
 xfuture_test(http_content_test
-  SOURCES files_test.cpp forms_test.cpp output_test.cpp
+  SOURCES file_versions_test.cpp files_test.cpp forms_test.cpp output_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_command_test(wrong_signatures COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DSOURCE=${PROJECT_SOURCE_DIR}
                                               -P ${CMAKE_CURRENT_SOURCE_DIR}/wrong_signatures.cmake)
-
-xfuture_test(http_ending_test
-  SOURCES half_close_test.cpp shutdown_test.cpp
-  LINK http_test_site THREADED EACH_DRIVER)
-
-xfuture_test(http_access_log_test SOURCES access_log_test.cpp LINK xfuture::http THREADED)
-
-xfuture_test(http_status_error_test SOURCES status_error_test.cpp LINK http_test_site THREADED)
-xfuture_test(http_password_test SOURCES password_test.cpp LINK xfuture::http OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
-xfuture_test(http_json_test SOURCES json_test.cpp LINK xfuture::http)
-xfuture_test(http_file_versions_test SOURCES file_versions_test.cpp LINK xfuture::http THREADED)

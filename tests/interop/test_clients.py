@@ -38,6 +38,10 @@ class PlainTest(ProgramTest):
             printed = self.get("--write-out", " %{num_connects}\n", f"{url}/plaintext", f"{url}/bytes/3", f"{url}/coro")
         self.assertEqual(printed, b"Hello, World! 1\nxxx 0\nHello, World! 0\n")
 
+    def test_curl_is_answered_in_http_1_0(self) -> None:
+        with self.served() as url:
+            self.assertEqual(self.get("--http1.0", f"{url}/plaintext"), b"Hello, World!")
+
     def test_curl_uploads_with_a_length_and_in_chunks(self) -> None:
         with self.served() as url:
             self.assertEqual(self.get("--data-binary", "@-", f"{url}/echo", sent=UPLOAD), UPLOAD)

@@ -1,5 +1,5 @@
 xfuture_test(websocket_test
-  SOURCES frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp resource_test.cpp socket_test.cpp
+  SOURCES frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp order_test.cpp resource_test.cpp socket_test.cpp
   LINK testbed_routes PkgConfig::XFUTURE_ZLIB xfuture_test_allocations THREADED)
 if(TARGET xfuture::redis)
   target_sources(websocket_test PRIVATE redis_link_test.cpp)
@@ -17,5 +17,3 @@ xfuture_script_test(websocket.browser test_browser.py)
 if(TARGET xfuture::redis)
   xfuture_script_test(websocket.redis test_redis.py)
 endif()
-
-target_sources(websocket_test PRIVATE order_test.cpp)
