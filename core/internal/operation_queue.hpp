@@ -11,7 +11,7 @@ namespace xf::detail {
 
 /// Operations give way to the loop while this much of the budget is left, and so before other awaits do. Only a pending
 /// operation can be cancelled, and a task whose budget always ran out at some other await would never meet one.
-inline constexpr int operation_reserve = 0;
+inline constexpr int operation_reserve = 16;
 
 /// Whether the running code has done so much without waiting that its next operation must not end at once.
 inline bool must_give_way() noexcept { return this_thread.budget <= operation_reserve && this_thread.may_suspend(); }

@@ -65,7 +65,7 @@ xfuture<bytes> file::read_at(std::uint64_t offset, std::size_t count) const {
 }
 
 xfuture<void> file::write_at(std::uint64_t offset, bytes data) const {
-  return in_turn(core_, beside_others,
+  return in_turn(core_, alone,
                  [&native = core_->native, offset, data = std::move(data)] { native.write_at(offset, data.view()); });
 }
 
