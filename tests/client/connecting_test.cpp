@@ -227,7 +227,8 @@ TEST_CASE("a SOCKS proxy that refuses, breaks off or stays silent fails the requ
   const xfuture<response> asked = rig.client.get("http://far.test/");
   const net::stream proxy = rig.accept();
   proxy.send(reply).get();
-  if (kind == "closed") proxy.shutdown_write().get();
+  // The client answers the end with a reset, which may come before the half-close has resolved.
+  if (kind == "closed") static_cast<void>(proxy.shutdown_write().result());
   CHECK(summary_of(asked) == kind + ", tunnelling, not sent");
   CHECK(contains(failure_of(asked).message(), words));
 }

@@ -157,6 +157,8 @@ class Xfetch(ProgramTest):
         subprocess.run(["openssl", "x509", "-in", files["cert"], "-key", files["key"], "-days", "-1", "-out",
                         "expired.pem"], cwd=self.site, check=True, capture_output=True)
         with self.served("--cert", "site/expired.pem", "--key", f"site/{files['key']}") as server:
+            assert server.process.stderr is not None
+            self.assertIn("site/expired.pem: the certificate CN=localhost expired on", server.process.stderr.readline())
             code, line = self.failure_of("--cacert", "site/expired.pem", server.urls[0])
         self.assertEqual(code, 60)
         self.assertRegex(line, r"^xfetch: GET https://127.0.0.1:\d+/: during the TLS handshake .*certificate expired")

@@ -83,7 +83,7 @@ class Services(ProgramTest):
                 leaving.request("POST", "/notes/1/attachments", part * 2, {
                     "Authorization": "Bearer secret", "Content-Type": "multipart/form-data; boundary=b",
                     "Content-Length": "9999"})
-                self.await_files(3)
+                self.await_files(2)  # the part that is still being saved has no name yet
             self.await_files(1)
             self.assertIn(b'route="/notes/{id}/attachments",status="201"} 1', fetch(server.urls[0], "/metrics").body)
         self.assertEqual(list(self.site.iterdir()), [])

@@ -61,6 +61,7 @@ class Files(ProgramTest):
 
     def test_a_read_that_hangs_holds_up_no_other_request(self) -> None:
         self.need_file_system("ext2/ext3", "xfs", "btrfs", "overlayfs")
+        os.truncate(self.site / "large", 65 << 20)  # too large to be read for its ETag, so the head comes
         not_cached = "--inject=preadv2:error=EAGAIN"
         hangs = "--inject=pread64,read,sendfile:delay_enter=1000s"
         with self.traced(f"--trace-path={self.site / 'large'}", not_cached, hangs) as url:

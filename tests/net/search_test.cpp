@@ -136,20 +136,13 @@ TEST_CASE("silence ends the search domains, unless it is only about IPv6") {
   CHECK(reaches_second_domain(no_data, silence));
 }
 
-TEST_CASE("a name that is not there costs one timeout where questions for IPv6 are dropped") {
-  test_loop own;
-  machine here("search prod.corp.test corp.test", {.timeout = 1h});
+TEST_CASE("a name that is not there does not cost every attempt where questions for IPv6 are dropped") {
+  const loop own;
+  constexpr int attempts = 10;
+  machine here("search prod.corp.test corp.test", {.timeout = 50ms, .attempts = attempts});
   here.server.zone = {{"db.prod.corp.test", replying(no_such_name, silence)}, {"db.corp.test", {{"127.0.0.3"}}}};
-  const xf::detail::outside_work frozen;
-  const auto lookup = here.names.lookup("db");
-  here.server.await_questions(2);
-  // c-ares goes by real time, so its own attempts are far from over.
-  for (int round = 0; round < 3000 && !lookup.done(); ++round) {
-    own.step_for(10ms);
-    own.advance(1h);
-  }
-  REQUIRE(lookup.done());
-  CHECK(lookup.get() == std::vector{address::parse("127.0.0.3:0")});
+  CHECK(here.find("db") == "127.0.0.3");
+  CHECK(std::ranges::count(here.server.questions, "AAAA db.prod.corp.test") < attempts);
 }
 
 TEST_CASE("a failure is reported if no name has an address, unless the name as given went first and is not there") {
