@@ -12,7 +12,9 @@ constexpr std::size_t most_threads = 1024;
 }  // namespace
 
 detail::reading::reading(std::string_view path, const lasting_state& earlier, purpose aim)
-    : lasting{earlier.metrics, earlier.tasks, {}}, only_checks(aim == purpose::check), earlier_parts_(earlier.parts) {
+    : lasting{earlier.metrics, earlier.tasks, {}, earlier.topics},
+      only_checks(aim == purpose::check),
+      earlier_parts_(earlier.parts) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
     throw exception(error_kind::argument, "load a configuration", "the path is empty or holds a NUL");
   }
@@ -40,6 +42,7 @@ detail::reading::reading(std::string_view path, const lasting_state& earlier, pu
   if (shows_metrics) loaded.app.use(lasting.metrics.recorder());
   if (middleware) add_middleware(loaded.app, *middleware, "", *this);
   earlier_parts_.clear();
+  std::erase_if(lasting.topics, [](const auto& each) { return each.second.expired(); });
 }
 
 service load(std::string_view path) { return detail::reading(path, {}).loaded; }

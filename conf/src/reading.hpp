@@ -3,6 +3,7 @@
 #include <any>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,11 +12,15 @@
 
 namespace xf::conf::detail {
 
+struct route_topics;
+
 /// What a reload hands on, so that counters, limits and topics do not start afresh.
 struct lasting_state {
   http::metrics metrics;
   http::task_dump tasks;
   std::map<std::string, std::any> parts;
+  /// By path. Those of a route that has been removed stay for as long as they have members.
+  std::map<std::string, std::weak_ptr<route_topics>> topics;
 };
 
 enum class purpose : bool { serve, check };

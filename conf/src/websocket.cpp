@@ -1,12 +1,24 @@
+#include <memory>
+
+#include <xfuture/core.hpp>
 #include <xfuture/websocket.hpp>
 #include <xfuture/websocket/redis.hpp>
 
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
-namespace {
 
 namespace ws = xf::websocket;
+
+/// The topics of one route. The route and each of its sockets share them.
+struct route_topics {
+  ws::hub hub;
+  std::size_t max_backlog;
+  bool has_redis;
+  event replaced = {};
+};
+
+namespace {
 
 constexpr std::uint64_t largest_message = std::uint64_t{1} << 30;
 
@@ -51,24 +63,50 @@ ws::redis_options read_redis_options(const setting& redis, std::size_t max_backl
   return options;
 }
 
-// The same hub across a reload, so that earlier and later members of a topic still hear each other.
-ws::hub read_hub(const setting& websocket, const std::string& scope, reading& context) {
+// A reload keeps the hub, so that earlier and later members of a topic still hear each other. Where it cannot, the
+// earlier members are told to connect again.
+std::shared_ptr<route_topics> keep_topics(route_topics fresh, const std::string& scope, reading& context) {
+  std::weak_ptr<route_topics>& latest = context.lasting.topics[scope];
+  if (std::shared_ptr<route_topics> earlier = latest.lock()) {
+    if (earlier->max_backlog == fresh.max_backlog && earlier->has_redis == fresh.has_redis) return earlier;
+    context.updates.emplace_back([replaced = earlier->replaced] { replaced.set(); });
+  }
+  auto made = std::make_shared<route_topics>(std::move(fresh));
+  latest = made;
+  return made;
+}
+
+std::shared_ptr<route_topics> read_topics(const setting& websocket, const std::string& scope, reading& context) {
   ws::hub_options options;
   if (const auto given = websocket.find("max_backlog")) options.max_backlog = given->size(largest_message);
-  const std::string key = "hub " + std::to_string(options.max_backlog) + scope;
   const std::optional<setting> redis = websocket.find("redis");
-  if (!redis) return context.keep(key, [&] { return ws::hub(options); });
+  if (!redis) return keep_topics({ws::hub(options), options.max_backlog, false}, scope, context);
 
   const ws::redis_options wanted = read_redis_options(*redis, options.max_backlog);
 #ifdef XFUTURE_HAS_REDIS
   // A hub connects only when it is used, so where an earlier one is kept, this one just tries the options.
   const ws::hub fresh = redis->blame([&] { return ws::redis_hub(wanted); });
-  const ws::hub kept = context.keep("redis " + key, [&] { return ws::hub(fresh); });
-  context.updates.emplace_back([kept, wanted] { ws::set_redis_options(kept, wanted); });
+  std::shared_ptr<route_topics> kept = keep_topics({fresh, options.max_backlog, true}, scope, context);
+  context.updates.emplace_back([hub = kept->hub, wanted] { ws::set_redis_options(hub, wanted); });
   return kept;
 #else
   redis->refuse("this build has no Redis backplane, because hiredis was not found", error_kind::unsupported);
 #endif
+}
+
+xfuture<void> close_when_set(event replaced, ws::socket peer) {
+  co_await replaced.wait();
+  co_await settle(peer.close(1001, "the topics have changed"));
+}
+
+xfuture<void> share_messages(std::shared_ptr<route_topics> topics, std::string topic, ws::socket peer) {
+  const ws::subscription membership = topics->hub.subscribe(topic, peer);
+  const xfuture<void> closing = close_when_set(topics->replaced, peer);
+  co_await with_cleanup(
+      [&]() -> xfuture<void> {
+        while (auto message = co_await peer.receive()) topics->hub.publish(topic, std::move(*message));
+      },
+      [&] { closing.cancel(); });
 }
 
 xfuture<void> echo_messages(ws::socket peer) {
@@ -88,10 +126,9 @@ http::handler read_websocket(const setting& websocket, const std::string& scope,
     }
     return [options](const http::request& req) { return ws::accept(req, echo_messages, options); };
   }
-  return [options, hub = read_hub(websocket, scope, context)](const http::request& req) {
-    auto share = [hub, topic = std::string(req.mount_path()).append(req.path())](ws::socket peer) -> xfuture<void> {
-      const ws::subscription membership = hub.subscribe(topic, peer);
-      while (auto message = co_await peer.receive()) hub.publish(topic, std::move(*message));
+  return [options, topics = read_topics(websocket, scope, context)](const http::request& req) {
+    auto share = [topics, topic = std::string(req.mount_path()).append(req.path())](ws::socket peer) {
+      return share_messages(topics, topic, std::move(peer));
     };
     return ws::accept(req, std::move(share), options);
   };

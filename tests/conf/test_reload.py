@@ -137,6 +137,22 @@ class Reloads(ProgramTest):
             self.configure(**members)
             self.assertEqual((server.reload(), fetch(url).status), (RELOADED, 200))
 
+    def test_no_reload_splits_a_topic(self) -> None:
+        def topics(**options: object) -> list[dict[str, object]]:
+            return [{"path": "/topic", "websocket": {"mode": "topics", **options}}]
+
+        with self.serving("xfserve", self.configure(routes=topics())) as server, join_topic(server.urls[0]) as earlier:
+            for routes in ([], topics()):
+                self.configure(routes=routes)
+                self.assertEqual(server.reload(), RELOADED)
+            with join_topic(server.urls[0]) as later:
+                later.sendall(b"\x81\x82\0\0\0\0hi")
+                self.assertEqual(earlier.recv(4), b"\x81\x02hi")
+            self.configure(routes=topics(max_backlog="1MiB"))
+            self.assertEqual(server.reload(), RELOADED)
+            self.assertEqual(earlier.recv(99), b"\x88\x19" + (1001).to_bytes(2, "big") + b"the topics have changed")
+            earlier.close()
+
     def test_responses_under_way_outlive_their_routes(self) -> None:
         content = bytes(range(256)) * 2**16  # more than the sockets can hold
         (self.site / "large").write_bytes(content)
