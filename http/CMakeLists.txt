@@ -77,8 +77,8 @@ xfuture_library(http
   src/message/joined_bodies.cpp
   src/message/json.cpp
   src/message/json_changed_number.cpp
-  src/message/json_culprit.cpp
   src/message/json_dropped_value.cpp
+  src/message/json_mismatch.cpp
   src/message/json_trials.cpp
   src/message/loose_date.cpp
   src/message/negotiation.cpp

@@ -204,9 +204,7 @@ TEST_CASE("a query decodes as in a browser") {
     CHECK(detail::query_decodes_to(encoded, plain));
     CHECK_FALSE(detail::query_decodes_to(encoded, plain + "x"));
     CHECK_FALSE(detail::query_decodes_to(encoded + "x", plain));
-    if (encoded != plain) CHECK(detail::query_needs_decoding(encoded));
   }
-  CHECK_FALSE(detail::query_needs_decoding("a-b"));
 }
 
 TEST_CASE("a query gives its pairs in order") {

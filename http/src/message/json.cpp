@@ -9,8 +9,7 @@
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/ascii.hpp"
-#include "http/src/message/json_culprit.hpp"
-#include "http/src/message/json_loss.hpp"
+#include "http/src/message/json_faults.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/typed_response.hpp"
 
@@ -101,7 +100,8 @@ nlohmann::json detail::parse_json(std::string_view text, std::size_t max_depth) 
 
 void detail::refuse_json_form(nlohmann::json& document, std::size_t text_size,
                               const nlohmann::json::exception& mismatch, const json_target& target) {
-  refuse_json_at(find_culprit(document, text_size, mismatch, target.convert), explanation_of(mismatch));
+  json_trials trials(document, text_size, target);
+  refuse_json_at(trials.place_of(find_mismatch(trials, mismatch)).to_string(), explanation_of(mismatch));
 }
 
 void detail::refuse_json_loss(nlohmann::json& document, std::size_t text_size, const json_target& target) {

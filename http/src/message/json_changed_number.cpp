@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "http/src/message/json_loss.hpp"
+#include "http/src/message/json_faults.hpp"
 
 // A value is a suspect if the converted object holds what a cast would make of it. Mostly none is. Otherwise that may
 // be chance, so the suspects are replaced with probes, whose casts then show in the object or do not.

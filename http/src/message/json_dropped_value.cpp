@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "http/src/message/json_loss.hpp"
+#include "http/src/message/json_faults.hpp"
 
 // A value is a suspect if `to_json` does not write it back. That is also true of one that the program's own code
 // ignores or tidies, so each suspect is then tried.

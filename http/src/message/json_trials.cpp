@@ -6,6 +6,8 @@
 namespace xf::http::detail {
 namespace {
 
+constexpr std::size_t bytes_in_all_trials = std::size_t{2} << 20;
+
 bool find_place(const nlohmann::json& node, const nlohmann::json* wanted, nlohmann::json::json_pointer& place) {
   if (&node == wanted) return true;
   if (!node.is_structured()) return false;
@@ -25,10 +27,10 @@ void json_contents::add_written(const nlohmann::json& written) {
   });
 }
 
-std::size_t json_trials_for(std::size_t text_size) noexcept {
-  constexpr std::size_t bytes_in_all_trials = std::size_t{2} << 20;
-  return std::clamp<std::size_t>(bytes_in_all_trials / std::max<std::size_t>(text_size, 1), 16, 128);
-}
+json_trials::json_trials(nlohmann::json& tried, std::size_t text_size, const json_target& type) noexcept
+    : document(tried),
+      target(type),
+      allowed_(std::clamp<std::size_t>(bytes_in_all_trials / std::max<std::size_t>(text_size, 1), 16, 128)) {}
 
 template <class F>
 auto json_trials::attempt(F convert) -> std::optional<decltype(convert())> {

@@ -12,9 +12,6 @@
 // A `from_json` is code that cannot be looked into. What it does with a value shows when that value is changed.
 namespace xf::http::detail {
 
-/// How many conversions a search may make, so that its time suits a text of that size.
-std::size_t json_trials_for(std::size_t text_size) noexcept;
-
 /// No text parses to this, so only a reader that takes anything accepts it.
 inline nlohmann::json json_marker() { return nlohmann::json::binary({}); }
 
@@ -63,8 +60,8 @@ class json_changes {
 /// Converts a document as it is at the moment, and counts how often.
 class json_trials {
  public:
-  json_trials(nlohmann::json& tried, std::size_t text_size, const json_target& type) noexcept
-      : document(tried), target(type), allowed_(json_trials_for(text_size)) {}
+  /// The larger the text, the fewer conversions a search may make.
+  json_trials(nlohmann::json& tried, std::size_t text_size, const json_target& type) noexcept;
 
   /// Each gives nothing if the conversion throws.
   std::optional<std::vector<long double>> numbers();

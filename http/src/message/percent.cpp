@@ -1,7 +1,5 @@
 #include "http/src/message/percent.hpp"
 
-#include <algorithm>
-
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http::detail {
@@ -48,10 +46,6 @@ std::optional<std::string> decode_path(std::string_view encoded) {
   if (!size) return std::nullopt;
   plain.resize(*size);
   return plain;
-}
-
-bool query_needs_decoding(std::string_view encoded) noexcept {
-  return std::any_of(encoded.begin(), encoded.end(), [](char c) { return c == '%' || c == '+'; });
 }
 
 std::size_t decode_query(std::string_view encoded, char* out) noexcept {

@@ -16,9 +16,6 @@ inline bool path_needs_decoding(std::string_view path) noexcept { return path.fi
 std::optional<std::size_t> decode_path(std::string_view encoded, char* out) noexcept;
 std::optional<std::string> decode_path(std::string_view encoded);
 
-/// False if a name or a value from a query or a form is already its own decoded form.
-bool query_needs_decoding(std::string_view encoded) noexcept;
-
 /// Returns the decoded size. A '+' is a space, and a malformed escape stays as it is, as in a browser.
 std::size_t decode_query(std::string_view encoded, char* out) noexcept;
 std::string decode_query(std::string_view encoded);

@@ -13,6 +13,8 @@ struct json_loss {
   std::string_view problem;
 };
 
+/// The value for which converting threw `mismatch`. Null if the trials ran out before it was found.
+const nlohmann::json* find_mismatch(json_trials& trials, const nlohmann::json::exception& mismatch);
 /// A number or a boolean that a cast would change. It may throw what converting the document throws.
 std::optional<json_loss> find_changed_number(json_trials& trials);
 /// A name that its enum does not have, or an array that is longer than its tuple.
