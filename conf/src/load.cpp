@@ -11,8 +11,8 @@ constexpr std::size_t most_threads = 1024;
 
 }  // namespace
 
-detail::reading::reading(std::string_view path, const lasting_state& earlier, purpose aim)
-    : lasting{earlier.metrics, earlier.tasks, {}, earlier.topics},
+detail::reading::reading(std::string_view path, const kept_state& earlier, purpose aim)
+    : kept{earlier.metrics, earlier.tasks, {}, earlier.topics},
       only_checks(aim == purpose::check),
       earlier_parts_(earlier.parts) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
@@ -34,15 +34,15 @@ detail::reading::reading(std::string_view path, const lasting_state& earlier, pu
   for (const char* const key : {"threads", "http2", "cancel_on_half_close", "limits", "timeouts"}) {
     fixed[key] = root.fingerprint_of(key);
   }
-  options.on_start = [tasks = lasting.tasks](const std::vector<loop_handle>& loops) { tasks.watch(loops); };
+  options.on_start = [tasks = kept.tasks](const std::vector<loop_handle>& loops) { tasks.watch(loops); };
   options.on_shutdown = [health = loaded.health] { health.set_ready(false); };
 
   const std::optional<setting> middleware = root.find("middleware");
   if (const auto routes = root.find("routes")) loaded.app = read_routes(*routes, middleware, *this);
-  if (shows_metrics) loaded.app.use(lasting.metrics.recorder());
+  if (shows_metrics) loaded.app.use(kept.metrics.recorder());
   if (middleware) add_middleware(loaded.app, *middleware, "", *this);
   earlier_parts_.clear();
-  std::erase_if(lasting.topics, [](const auto& each) { return each.second.expired(); });
+  std::erase_if(kept.topics, [](const auto& each) { return each.second.expired(); });
 }
 
 service load(std::string_view path) { return detail::reading(path, {}).loaded; }

@@ -36,18 +36,18 @@ std::string reason_in(std::string_view message) {
 
 // For the slips that people and their editors make, the fix says more than the grammar does.
 std::string explain(std::string reason, std::string_view before, std::string_view rest) {
-  const unsigned char culprit = rest.empty() ? 0 : rest.front();
+  const unsigned char offending = rest.empty() ? 0 : rest.front();
   if (holds(reason, "ill-formed UTF-8")) return "this is not UTF-8: save the file as UTF-8";
   if (holds(reason, "after backslash"))
     return "a backslash in a string must be doubled, or start an escape such as \\n";
   if (holds(reason, "U+000A") || holds(reason, "U+000D")) return "a string must end on its line: write a break as \\n";
   if (reason == "invalid literal") {
-    if (culprit == '#') return "a comment starts with // or /*";
-    if (culprit >= 0x80) return "only a string may hold this character: is it a curly quote or a no-break space?";
+    if (offending == '#') return "a comment starts with // or /*";
+    if (offending >= 0x80) return "only a string may hold this character: is it a curly quote or a no-break space?";
     return "expected a number, true, false or null, or a string or key in double quotes";
   }
   const bool follows_a_comma = before.substr(0, before.find_last_not_of(white_space) + 1).ends_with(',');
-  if (follows_a_comma && (culprit == '}' || culprit == ']')) return "remove the comma before this bracket";
+  if (follows_a_comma && (offending == '}' || offending == ']')) return "remove the comma before this bracket";
   return reason;
 }
 

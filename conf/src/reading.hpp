@@ -15,7 +15,7 @@ namespace xf::conf::detail {
 struct route_topics;
 
 /// What a reload hands on, so that counters, limits and topics do not start afresh.
-struct lasting_state {
+struct kept_state {
   http::metrics metrics;
   http::task_dump tasks;
   std::map<std::string, std::any> parts;
@@ -28,19 +28,19 @@ enum class purpose : bool { serve, check };
 /// One reading of the file. It changes nothing that an earlier one made, so it may fail at any point.
 struct reading {
   /// Throws as `conf::load` does. `earlier` is that of the reading which is in force.
-  reading(std::string_view path, const lasting_state& earlier, purpose aim = purpose::serve);
+  reading(std::string_view path, const kept_state& earlier, purpose aim = purpose::serve);
 
   /// The part that the earlier reading kept under `key`, or else a new one. The key must hold all that defines it.
   template <class Make>
   auto keep(const std::string& key, Make make) {
     const auto found = earlier_parts_.find(key);
     auto part = found != earlier_parts_.end() ? std::any_cast<decltype(make())>(found->second) : make();
-    lasting.parts[key] = part;
+    kept.parts[key] = part;
     return part;
   }
 
   service loaded;
-  lasting_state lasting;
+  kept_state kept;
   /// Such a reading never serves, and must leave no trace.
   bool only_checks;
   bool shows_metrics = false;

@@ -84,7 +84,7 @@ class reloadable::state {
 
   void reload() {
     const std::lock_guard one_at_a_time(reloading_);
-    detail::reading fresh = read(latest_.lasting);
+    detail::reading fresh = read(latest_.kept);
     std::unique_lock guard(mutex_);
     // New routes would report that the service is ready again.
     if (is_shutting_down_) throw exception(error_kind::state, path_, "the server is shutting down");
@@ -110,7 +110,7 @@ class reloadable::state {
   }
 
  private:
-  detail::reading read(const detail::lasting_state& earlier) const {
+  detail::reading read(const detail::kept_state& earlier) const {
     detail::reading fresh(path_, earlier);
     if (extend_) extend_(fresh.loaded);
     return fresh;

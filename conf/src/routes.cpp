@@ -39,9 +39,9 @@ http::handler read_operations(const setting& page, reading& context) {
   const std::string& name = page.choice({"metrics", "live", "ready", "tasks"});
   if (name == "live") return context.loaded.health.live();
   if (name == "ready") return context.loaded.health.ready();
-  if (name == "tasks") return context.lasting.tasks.page();
+  if (name == "tasks") return context.kept.tasks.page();
   context.shows_metrics = true;
-  return context.lasting.metrics.page();
+  return context.kept.metrics.page();
 }
 
 http::handler read_action(const setting& action, const setting& path, reading& context) {

@@ -66,7 +66,7 @@ ws::redis_options read_redis_options(const setting& redis, std::size_t max_backl
 // A reload keeps the hub, so that earlier and later members of a topic still hear each other. Where it cannot, the
 // earlier members are told to connect again.
 std::shared_ptr<route_topics> keep_topics(route_topics fresh, const std::string& scope, reading& context) {
-  std::weak_ptr<route_topics>& latest = context.lasting.topics[scope];
+  std::weak_ptr<route_topics>& latest = context.kept.topics[scope];
   if (std::shared_ptr<route_topics> earlier = latest.lock()) {
     if (earlier->max_backlog == fresh.max_backlog && earlier->has_redis == fresh.has_redis) return earlier;
     context.updates.emplace_back([replaced = earlier->replaced] { replaced.set(); });

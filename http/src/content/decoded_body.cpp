@@ -9,7 +9,7 @@
 
 #include "http/internal/status_error.hpp"
 #include "http/src/coding/decoder.hpp"
-#include "http/src/content/reading_turns.hpp"
+#include "http/src/content/read_lock.hpp"
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http {
@@ -23,14 +23,14 @@ constexpr unsigned steps_between_yields = 16;
 class decoded_source final : public counted_source {
  public:
   decoded_source(body encoded, std::unique_ptr<coding::decoder> decoder, std::uint64_t limit)
-      : input_(std::move(encoded)), turns_(input_), decoder_(std::move(decoder)), limit_(limit) {}
+      : input_(std::move(encoded)), lock_(input_), decoder_(std::move(decoder)), limit_(limit) {}
 
  private:
   xfuture<piece> read() override {
-    return turns_.take([this, self = counted<body_source>(this)](permit turn) { return pull(self, std::move(turn)); });
+    return lock_.run([this, self = counted<body_source>(this)](permit held) { return pull(self, std::move(held)); });
   }
 
-  xfuture<piece> pull(counted<body_source> /*self*/, permit /*turn*/) {
+  xfuture<piece> pull(counted<body_source> /*self*/, permit /*held*/) {
     for (;;) {
       if (refusal_) refusal_->raise();
       if (++steps_ % steps_between_yields == 0 && xf::detail::this_thread.loop != nullptr) co_await yield();
@@ -71,13 +71,13 @@ class decoded_source final : public counted_source {
 
   std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
   headers trailers() const override { return input_.trailers(); }
-  std::optional<loop_handle> home() const noexcept override { return turns_.home(); }
+  std::optional<loop_handle> home() const noexcept override { return lock_.home(); }
   void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override {
     if (body_source* source = access::source_of(input_)) source->set_limits(size, stall);
   }
 
   body input_;
-  reading_turns turns_;
+  read_lock lock_;
   std::unique_ptr<coding::decoder> decoder_;
   const std::uint64_t limit_;
   bytes encoded_;

@@ -46,15 +46,15 @@ class event_source final : public detail::counted_source {
 
  private:
   xfuture<detail::piece> read() override {
-    permit turn = reading_.try_lock();
-    if (!turn) return failed<detail::piece>(detail::overlapping_read());
+    permit held = reading_.try_lock();
+    if (!held) return failed<detail::piece>(detail::overlapping_read());
     if (options_.heartbeat == clock::duration::zero()) return sent_.read();
     if (!pending_.valid()) pending_ = sent_.read();
     if (pending_.done()) return std::move(pending_);
-    return event_or_heartbeat(detail::counted<body_source>(this), std::move(turn));
+    return event_or_heartbeat(detail::counted<body_source>(this), std::move(held));
   }
 
-  xfuture<detail::piece> event_or_heartbeat(detail::counted<body_source> /*self*/, permit /*turn*/) {
+  xfuture<detail::piece> event_or_heartbeat(detail::counted<body_source> /*self*/, permit /*held*/) {
     const wait_status waited = co_await xf::wait(pending_, clock::after(options_.heartbeat));
     if (waited == wait_status::cancelled) confirm_cancel();
     if (waited == wait_status::timeout) co_return bytes(":\n\n");

@@ -5,17 +5,17 @@
 #include "http/src/content/field_parameters.hpp"
 #include "http/src/content/form_part.hpp"
 #include "http/src/content/multipart_parser.hpp"
-#include "http/src/content/reading_turns.hpp"
+#include "http/src/content/read_lock.hpp"
 
 namespace xf::http {
 namespace detail {
 
-/// What a reader and its parts share. Only whoever has the turn touches it.
+/// What a reader and its parts share. Only whoever holds the lock touches it.
 struct multipart_stream {
   multipart_stream(body content, std::string_view boundary, std::size_t max_parts)
       : buffer_limit(access::buffer_limit_of(content)),
         input(std::move(content)),
-        turns(input),
+        lock(input),
         parser(boundary, max_parts) {}
 
   /// The next event in what has come. Sets `data` for that event, and throws for a refusal.
@@ -39,7 +39,7 @@ struct multipart_stream {
 
   const std::size_t buffer_limit;
   body input;
-  const reading_turns turns;
+  const read_lock lock;
   multipart_parser parser;
   bytes unread;
   std::uint64_t calls_of_next = 0;
@@ -54,11 +54,11 @@ class part_source final : public counted_source {
 
  private:
   xfuture<piece> read() override {
-    return stream_->turns.take(
-        [this, self = counted<body_source>(this)](permit turn) { return pull(self, std::move(turn)); });
+    return stream_->lock.run(
+        [this, self = counted<body_source>(this)](permit held) { return pull(self, std::move(held)); });
   }
 
-  xfuture<piece> pull(counted<body_source> /*self*/, permit /*turn*/) {
+  xfuture<piece> pull(counted<body_source> /*self*/, permit /*held*/) {
     if (!ended_ && born_in_call_ != stream_->calls_of_next) {
       throw exception(error_kind::state, "read a part of a form", "the reader has gone on to the next");
     }
@@ -73,14 +73,14 @@ class part_source final : public counted_source {
   }
 
   std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
-  std::optional<loop_handle> home() const noexcept override { return stream_->turns.home(); }
+  std::optional<loop_handle> home() const noexcept override { return stream_->lock.home(); }
 
   const std::shared_ptr<multipart_stream> stream_;
   const std::uint64_t born_in_call_;
   bool ended_ = false;
 };
 
-xfuture<std::optional<form_part>> next_part(std::shared_ptr<multipart_stream> stream, permit /*turn*/) {
+xfuture<std::optional<form_part>> next_part(std::shared_ptr<multipart_stream> stream, permit /*held*/) {
   ++stream->calls_of_next;
   for (bytes skipped;;) {
     const multipart_event event = stream->step(skipped);
@@ -121,7 +121,7 @@ multipart_reader::multipart_reader(request& incoming) {
 
 xfuture<std::optional<form_part>> multipart_reader::next() {
   if (stream_ == nullptr) throw exception(error_kind::state, "multipart_reader", "it was moved from");
-  return stream_->turns.take([stream = stream_](permit turn) { return detail::next_part(stream, std::move(turn)); });
+  return stream_->lock.run([stream = stream_](permit held) { return detail::next_part(stream, std::move(held)); });
 }
 
 }  // namespace xf::http

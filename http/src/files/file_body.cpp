@@ -32,7 +32,7 @@ class file_source final : public counted_source {
     }
     add_reference();
     reading_.store(true, std::memory_order_relaxed);
-    return wait_for_disk([self = std::unique_ptr<file_source, end_of_turn>(this)] {
+    return wait_for_disk([self = std::unique_ptr<file_source, end_of_read>(this)] {
       return self->take(awaited_piece, disk_wait::allowed);
     });
   }
@@ -55,7 +55,7 @@ class file_source final : public counted_source {
   }
 
   // Keeps the source alive, and other reads out, for as long as the pool has the work.
-  struct end_of_turn {
+  struct end_of_read {
     void operator()(file_source* source) const noexcept {
       source->reading_.store(false, std::memory_order_release);
       source->drop_reference();

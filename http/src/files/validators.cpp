@@ -61,7 +61,7 @@ struct known_dates {
 constinit recent_table<known_hash> hashes_by_inode;
 constinit recent_table<known_dates> dates_by_path;
 // Only threads that may wait take these, so that a crowd which asks for a new file reads it once.
-constinit std::array<std::mutex, 256> hashing_turns;
+constinit std::array<std::mutex, 256> hashing_locks;
 
 // It changes with every change to the file, but a copy has another.
 version_id id_from_metadata(const open_file& file) noexcept {
@@ -105,7 +105,7 @@ std::optional<version_id> version_of(const open_file& file, folder_visit& visit)
   if (const std::optional<version_id> known = look_up()) return known;
   if (!visit.ask_to_wait()) return std::nullopt;
 
-  const std::lock_guard turn(hashing_turns[recent_table<known_hash>::hash_of(file.inode()) % hashing_turns.size()]);
+  const std::lock_guard guard(hashing_locks[recent_table<known_hash>::hash_of(file.inode()) % hashing_locks.size()]);
   if (const std::optional<version_id> known = look_up()) return known;
   const nanoseconds begun = wall_time();
   const std::optional<version_id> hash = hash_content(file);
