@@ -44,7 +44,6 @@ endif()
 
 set(XFUTURE_MODULES "")
 xfuture_module(CARES libc-ares-dev REQUIRED libcares>=1.18)
-xfuture_module(NGHTTP2 libnghttp2-dev REQUIRED libnghttp2)
 xfuture_module(PSL libpsl-dev REQUIRED libpsl)
 xfuture_module(IDN2 libidn2-dev REQUIRED libidn2)
 xfuture_module(CRYPT libcrypt-dev REQUIRED libxcrypt)
@@ -53,9 +52,3 @@ xfuture_module(URING liburing-dev ${XFUTURE_USE_URING} liburing>=2.3)
 xfuture_module(BROTLI libbrotli-dev ${XFUTURE_USE_BROTLI} libbrotlidec libbrotlienc)
 xfuture_module(ZSTD libzstd-dev ${XFUTURE_USE_ZSTD} libzstd)
 xfuture_module(REDIS libhiredis-dev ${XFUTURE_USE_REDIS} hiredis)
-
-# The limit on CONTINUATION frames came with 1.61, and distributions have added it to their older versions.
-file(STRINGS ${XFUTURE_NGHTTP2_INCLUDEDIR}/nghttp2/nghttp2.h xfuture_nghttp2_limit REGEX "set_max_continuations")
-if(NOT xfuture_nghttp2_limit)
-  xfuture_missing("nghttp2 1.61, or an older one with its security fixes" libnghttp2-dev)
-endif()

@@ -84,7 +84,7 @@ endfunction()
 
 # Links each library of HTTP that was found, and defines XFUTURE_HAS_<NAME> for it.
 function(xfuture_use_http_libraries target)
-  foreach(module IN ITEMS NGHTTP2 PSL IDN2 CRYPT ZLIB BROTLI ZSTD)
+  foreach(module IN ITEMS PSL IDN2 CRYPT ZLIB BROTLI ZSTD)
     if(XFUTURE_${module}_FOUND)
       target_link_libraries(${target} PRIVATE PkgConfig::XFUTURE_${module})
       target_compile_definitions(${target} PRIVATE XFUTURE_HAS_${module})

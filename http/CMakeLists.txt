@@ -1,31 +1,31 @@
 xfuture_library(http
+  src/client/attempt.cpp
+  src/client/buffering.cpp
   src/client/call_settings.cpp
   src/client/client.cpp
   src/client/client_connection.cpp
   src/client/client_core.cpp
+  src/client/client_exchange.cpp
   src/client/connection_pool.cpp
   src/client/connector.cpp
   src/client/cookie_jar.cpp
-  src/client/download.cpp
+  src/client/cookies.cpp
+  src/client/decoding.cpp
   src/client/event_reader.cpp
   src/client/failure.cpp
   src/client/form_writer.cpp
-  src/client/h1_client_connection.cpp
-  src/client/h2_client_connection.cpp
-  src/client/h2_liveness.cpp
-  src/client/h2_request.cpp
+  src/client/liveness.cpp
   src/client/name_watch.cpp
   src/client/outgoing.cpp
   src/client/proxy_choice.cpp
   src/client/proxy_server.cpp
+  src/client/redirects.cpp
+  src/client/replay.cpp
   src/client/retry.cpp
   src/client/socks.cpp
   src/client/stored_cookie.cpp
   src/client/test_client.cpp
-  src/client/transfer.cpp
-  src/client/transfer_answer.cpp
   src/client/tunnel.cpp
-  src/client/upload.cpp
   src/client/url.cpp
   src/coding/decoder.cpp
   src/coding/encoder.cpp
@@ -42,6 +42,11 @@ xfuture_library(http
   src/content/save.cpp
   src/content/set_cookie.cpp
   src/debug/task_dump.cpp
+  src/exchange/body_receiver.cpp
+  src/exchange/body_sender.cpp
+  src/exchange/driver.cpp
+  src/exchange/exchange.cpp
+  src/exchange/tunnel_end.cpp
   src/files/conditions.cpp
   src/files/file_answer.cpp
   src/files/file_body.cpp
@@ -56,19 +61,22 @@ xfuture_library(http
   src/h1/body_decoder.cpp
   src/h1/chunk_line.cpp
   src/h1/field_facts.cpp
+  src/h1/head_repair.cpp
+  src/h1/machine.cpp
   src/h1/request_parser.cpp
   src/h1/response_parser.cpp
+  src/h1/sending.cpp
   src/h1/writer.cpp
-  src/h2/callbacks.cpp
-  src/h2/field_block.cpp
-  src/h2/field_list.cpp
-  src/h2/flood_guard.cpp
-  src/h2/memory.cpp
-  src/h2/session.cpp
+  src/h2/head_reader.cpp
+  src/h2/head_writer.cpp
+  src/h2/hpack.cpp
+  src/h2/hpack_table.cpp
+  src/h2/huffman.cpp
+  src/h2/machine.cpp
+  src/h2/receiving.cpp
+  src/h2/scheduler.cpp
   src/h2/stream.cpp
-  src/h2/stream_receive.cpp
-  src/h2/stream_send.cpp
-  src/h2/tunnel_end.cpp
+  src/h2/stream_sending.cpp
   src/message/body.cpp
   src/message/date.cpp
   src/message/error.cpp
@@ -88,7 +96,9 @@ xfuture_library(http
   src/message/reason.cpp
   src/message/request.cpp
   src/message/response.cpp
+  src/message/semantics.cpp
   src/message/target.cpp
+  src/message/upload_record.cpp
   src/message/websocket_key.cpp
   src/message/written_body.cpp
   src/middleware/access_log.cpp
@@ -113,18 +123,15 @@ xfuture_library(http
   src/proxy/forwarding.cpp
   src/proxy/proxy.cpp
   src/proxy/relaying_tunnel.cpp
-  src/proxy/upload_record.cpp
   src/server/activation.cpp
-  src/server/h1_connection.cpp
-  src/server/h1_exchange.cpp
-  src/server/h2_connection.cpp
-  src/server/h2_exchange.cpp
-  src/server/h2_intake.cpp
-  src/server/open_tunnel.cpp
+  src/server/early_hints.cpp
   src/server/proxy_header.cpp
   src/server/responder.cpp
+  src/server/running_tunnel.cpp
   src/server/server.cpp
+  src/server/server_connection.cpp
   src/server/server_core.cpp
+  src/server/server_exchange.cpp
   src/server/worker.cpp
   src/service/handler.cpp
   src/service/path_check.cpp

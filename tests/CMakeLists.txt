@@ -1,6 +1,8 @@
 xfuture_require(Catch2 catch2)
 xfuture_require(CLI11 libcli11-dev)
 xfuture_require(Python3 python3 3.9)
+# The second opinion on HTTP/2 and HPACK.
+xfuture_module(NGHTTP2 libnghttp2-dev REQUIRED libnghttp2)
 
 # Defines xfuture_test(<name> SOURCES <files>... LINK <targets>... [THREADED] [EACH_DRIVER] [TIMEOUT <seconds>]),
 # and xfuture_command_test() for scripts.

@@ -50,8 +50,8 @@ struct request_data : xf::detail::pooled {
   bool path_evades_route = false;  // a router has found a reading of the path that it would treat differently
   bool fields_are_lent = false;
   bool route_is_lent = false;
-  bool is_http2 = false;
-  std::uint8_t minor_version = 1;  // of HTTP/1
+  version_code version = version_code::http_1_1;
+  std::uint32_t number = 0;  // among the requests of its connection
   std::size_t max_json_depth = 128;
   std::size_t max_form_parts = 1000;
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;
@@ -90,6 +90,8 @@ struct access {
   static body_source* source_of(const body& content) noexcept { return content.source_.get(); }
   static bytes& bytes_of(body& content) noexcept { return content.data_; }
   static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
+  /// Whether trailers have been set, and so are known before the body is read.
+  static bool has_trailers(const body& content) noexcept { return content.trailers_ != nullptr; }
   static std::size_t buffer_limit_of(const body& content) noexcept { return content.buffer_limit_; }
   static void set_buffer_limit(body& content, std::size_t buffered) noexcept { content.buffer_limit_ = buffered; }
   /// A 413 if it is a request's body.

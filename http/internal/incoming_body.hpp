@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "http/internal/body_source.hpp"
+#include "http/internal/piece_queue.hpp"
 #include "net/internal/loop_object.hpp"
 
 namespace xf::http::detail {
@@ -32,8 +33,8 @@ class incoming_body final : public body_source, public net::detail::loop_object 
     clock::duration stall;
   };
 
-  incoming_body(xf::detail::loop_core& owner, body_feed& feed, std::optional<std::uint64_t> announced,
-                limits initial) noexcept;
+  incoming_body(xf::detail::loop_core& owner, body_feed& feed, piece_queue arrived,
+                std::optional<std::uint64_t> announced, limits initial) noexcept;
 
   /// Whether a read is waiting.
   bool wanted() const noexcept { return reader_ != nullptr; }
@@ -42,8 +43,11 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   std::optional<xf::error> excess() const noexcept;
 
   /// Call `hand_over`, `finish` or `fail` after it.
-  void append(std::string_view data);
-  void append(bytes data);
+  template <class Data>
+  void append(Data data) {
+    arrived_ += data.size();
+    unread_.append(std::move(data));
+  }
   /// Each of these may run a reader's listeners. After the last two, the feed is never called again.
   void hand_over() noexcept;
   void finish(headers trailers) noexcept;
@@ -61,14 +65,13 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override;
 
   void on_last_handle() noexcept override;
-  void on_loop_stop() noexcept override { fail(xf::error::closed()); }
+  void on_loop_stop() noexcept override {}                          // its feed ends it
   bool reaches_outside() const noexcept override { return false; }  // the stream that feeds it says so for itself
 
   body_feed* feed_;
   pending_read* reader_ = nullptr;
-  bytes first_;
-  xf::detail::byte_buffer later_;
-  std::uint64_t arrived_ = 0;
+  piece_queue unread_;
+  std::uint64_t arrived_;
   headers trailers_;
   std::optional<xf::error> failure_;
 

@@ -39,6 +39,8 @@ class send_queue {
   void push(bytes data);
   /// Only for a stream that `carries_files()`.
   void push_file(file_range range);
+  /// Moves all of `other` to the end. If it throws, both hold the bytes that they did.
+  void splice(send_queue& other);
 
   /// The first piece if that is a file, and otherwise null. `front` and `gather` are only for when it is null.
   const file_range* front_file() const noexcept {

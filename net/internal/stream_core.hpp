@@ -53,6 +53,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
 
   /// The observer needs a handle of its own. Null removes it.
   void set_observer(stream_observer* observer) noexcept { observer_ = observer; }
+  stream_observer* observer() const noexcept { return observer_; }
   /// Whether it has an observer, or a send or a receive that is pending.
   bool in_use() const noexcept;
   /// Has the observer called at the end of this turn.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 namespace xf::net::detail {
 namespace {
@@ -21,6 +22,24 @@ void send_queue::push_file(file_range range) {
   piece& added = new_piece();
   sealed_size_ += range.size;
   added.range = std::move(range);
+}
+
+void send_queue::splice(send_queue& other) {
+  if (other.sealed_size_ == 0 && !tail_.empty() && other.size() <= largest_copied_piece) {
+    tail_.append(other.tail_.view());
+    return other.tail_.clear();
+  }
+  seal_tail();
+  if (!other.first_.empty()) {
+    bytes& place = new_place();
+    place = std::move(other.first_);
+  }
+  if (other.second_ != nullptr) {
+    (second_ == nullptr ? second_ : last_->next) = std::exchange(other.second_, nullptr);
+    last_ = other.last_;
+  }
+  sealed_size_ += std::exchange(other.sealed_size_, 0);
+  tail_ = std::move(other.tail_);
 }
 
 void send_queue::seal_tail() {

@@ -150,7 +150,8 @@ TEST_CASE("what a GOAWAY did not name is sent again on a new connection, and the
   const xfuture<response> named = rig.client.post("/", "a");
   frame_peer old(rig);
   const xfuture<response> beyond = rig.client.post("/", "again");
-  const xfuture<response> streamed = rig.client.post("/", pieces({"spent"}));
+  const xfuture<response> streamed = rig.client.post("/", pieces({"read ", "before"}));
+  const xfuture<response> too_long = rig.client.post("/", pieces({std::string((256 * 1024) + 1, 'x')}));
   xf::sleep(1s).get();
   old.send(frame(NGHTTP2_GOAWAY, 0, 0, word(1) + word(NGHTTP2_NO_ERROR)));
 
@@ -158,14 +159,17 @@ TEST_CASE("what a GOAWAY did not name is sent again on a new connection, and the
   fresh.answer(fresh.await(NGHTTP2_DATA), "second");
   CHECK(fresh.payload == "again");
   CHECK(beyond.get().text() == "second");
-  CHECK(never_sent(failure_of(streamed)));
+  fresh.answer(fresh.await(NGHTTP2_DATA), "third");
+  CHECK(fresh.payload == "read before");
+  CHECK(streamed.get().text() == "third");
+  CHECK(never_sent(failure_of(too_long)));
   old.answer(1, "first");
   CHECK(named.get().text() == "first");
   while (old.link.receive().get()) {
   }
 }
 
-TEST_CASE("a refused stream is sent again once, and any other reset fails its request") {
+TEST_CASE("a refused stream is tried ten times, and any other reset fails its request") {
   scripted rig(knowing);
   const xfuture<response> lucky = rig.client.post("/", "a");
   frame_peer peer(rig);
@@ -174,7 +178,7 @@ TEST_CASE("a refused stream is sent again once, and any other reset fails its re
   CHECK(lucky.get().text() == "ok");
 
   const xfuture<response> unlucky = rig.client.post("/", "a");
-  for (int count = 0; count < 2; ++count) peer.reset(peer.await(NGHTTP2_HEADERS), NGHTTP2_REFUSED_STREAM);
+  for (int count = 0; count < 10; ++count) peer.reset(peer.await(NGHTTP2_HEADERS), NGHTTP2_REFUSED_STREAM);
   CHECK(summary_of(unlucky) == "closed, waiting, not sent");
 
   const xfuture<response> broken_off = rig.client.get("/");
@@ -213,7 +217,6 @@ TEST_CASE("an answer that would mean something else in HTTP/1 fails its request 
                                               {":status", "404"},
                                               {"x", std::string(1000, 'x')}}) {
     CAPTURE(name, value);
-    if (name != "x" && test::malformed_ends_connection()) continue;
     const std::int32_t id = peer.await(NGHTTP2_HEADERS);
     peer.head(id, {{":status", "200"}, {name, value}});
     peer.send(frame(NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, id, "abc"));
@@ -231,7 +234,7 @@ TEST_CASE("a head that is too large to send fails its request, and the server he
   const xfuture<response> other = rig.client.get("/");
   frame_peer peer(rig);
   const std::int32_t id = peer.await(NGHTTP2_HEADERS);
-  CHECK(failure_of(rig.client.get("/", {.headers = {{"x", std::string(1 << 20, 'x')}}})).is(error_kind::closed));
+  CHECK(failure_of(rig.client.get("/", {.headers = {{"x", std::string(1 << 20, 'x')}}})).is(error_kind::range));
   other.cancel();
   CHECK(peer.await(NGHTTP2_RST_STREAM) == id);
 }

@@ -185,7 +185,7 @@ class Xfetch(ProgramTest):
             self.assertRegex(frames[-1], r"^\[#+\] 100% +2\.0 KiB .*/s +\d+:\d\d +$")
             self.assertEqual({len(frame) for frame in frames}, {79})
             self.assertRegex(self.on_terminal(20, *known)[-1], r"^100% +2\.0 KiB.{4}$")
-            self.assertRegex(self.on_terminal(80, "-o", "file", f"{server.urls[0]}/bytes/5")[-1], r"^ +5 B .*/s")
+            self.assertRegex(self.on_terminal(80, "-o", "file", f"{server.urls[0]}/bytes/5242880")[-1], r"^ +5.0 MiB .*/s")
             self.assertEqual(self.on_terminal(80, "-s", *known), [])
             self.assertEqual(self.on_terminal(80, f"{server.urls[0]}/plaintext"), ["Hello, World!"])
             self.assertEqual(self.output_of("xfetch", *known), "")

@@ -7,6 +7,7 @@
 #include "http/src/h1/request_parser.hpp"
 #include "http/src/h1/response_parser.hpp"
 #include "http/src/h1/writer.hpp"
+#include "http/src/message/semantics.hpp"
 #include "tests/http/cuts.hpp"
 
 namespace xf::http::testing {
@@ -61,9 +62,9 @@ void check_chunked(const std::vector<example>& examples) {
   }
 }
 
-std::string written(const h1::response_plan& plan, const headers& fields = {}, std::string_view first_bytes = {}) {
+std::string written(const h1::response_plan& plan, const headers& fields = {}) {
   byte_buffer out;
-  h1::write_response_head(out, plan, fields, first_bytes);
+  h1::write_response_head(out, plan, fields);
   return std::string(out.view());
 }
 
@@ -165,7 +166,7 @@ TEST_CASE("trailers and chunk extensions are bounded") {
 }
 
 TEST_CASE("a response's head is written as planned") {
-  CHECK(written({200, framing::of_length(2), connection_option::unsaid, "now"}, {{"A", "b"}}, "hi") ==
+  CHECK(written({200, framing::of_length(2), connection_option::unsaid, "now"}, {{"A", "b"}}) + "hi" ==
         "HTTP/1.1 200 OK\r\nDate: now\r\nA: b\r\nContent-Length: 2\r\n\r\nhi");
   CHECK(written({404, framing::chunked(), connection_option::close, "now"}, {{"date", "then"}}) ==
         "HTTP/1.1 404 Not Found\r\ndate: then\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n");
@@ -173,8 +174,8 @@ TEST_CASE("a response's head is written as planned") {
         "HTTP/1.1 599 \r\nContent-Length: 0\r\nConnection: keep-alive\r\n\r\n");
   CHECK(written({200, framing::until_close(), connection_option::keep_alive}) ==
         "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
-  CHECK(written({100, framing::chunked()}, {}, "x") == "HTTP/1.1 100 Continue\r\n\r\n");
-  CHECK(written({204, framing::of_length(1)}, {}, "x") == "HTTP/1.1 204 No Content\r\n\r\n");
+  CHECK(written({100, framing::chunked()}) == "HTTP/1.1 100 Continue\r\n\r\n");
+  CHECK(written({204, framing::of_length(1)}) == "HTTP/1.1 204 No Content\r\n\r\n");
   CHECK_THROWS_AS(written({99, framing::none()}), exception);
   CHECK_THROWS_AS(written({1000, framing::none()}), exception);
 }
@@ -183,7 +184,7 @@ TEST_CASE("the fields cannot change how a message is framed") {
   const headers fields{{"content-length", "9"}, {"A", "b"}, {"TRANSFER-ENCODING", "gzip"}, {"Connection", "x, Close"}};
   CHECK(written({200, framing::of_length(1)}, fields) == "HTTP/1.1 200 OK\r\nA: b\r\nContent-Length: 1\r\n\r\n");
   CHECK(written({200, framing::chunked()}, fields) == "HTTP/1.1 200 OK\r\nA: b\r\nTransfer-Encoding: chunked\r\n\r\n");
-  CHECK(written({304, h1::declared_framing(fields)}, fields, "x") ==
+  CHECK(written({304, framing::of_length(9)}, fields) ==
         "HTTP/1.1 304 Not Modified\r\nA: b\r\nContent-Length: 9\r\n\r\n");
   CHECK(written({"GET", "/", "h"}, fields) == "GET / HTTP/1.1\r\nHost: h\r\nA: b\r\n\r\n");
   byte_buffer out;
@@ -191,12 +192,12 @@ TEST_CASE("the fields cannot change how a message is framed") {
   h1::write_last_chunk(out, fields);
   CHECK(out.view() == "0\r\nA: b\r\n\r\n");
 
-  CHECK(h1::asks_to_close(fields));
-  CHECK_FALSE(h1::asks_to_close({{"Connection", "keep-alive"}, {"A", "close"}}));
-  CHECK(h1::declared_length({{"Content-Length", "4"}, {"Content-Length", "4"}}) == 4U);
-  CHECK_FALSE(h1::declared_length({{"Content-Length", "4"}, {"Content-Length", "5"}}));
-  CHECK_FALSE(h1::declared_length({{"Content-Length", "-4"}}));
-  CHECK(h1::declared_framing({}) == framing::none());
+  CHECK(detail::asks_to_close(fields));
+  CHECK_FALSE(detail::asks_to_close({{"Connection", "keep-alive"}, {"A", "close"}}));
+  CHECK(detail::declared_length({{"Content-Length", "4"}, {"Content-Length", "4"}}) == 4U);
+  CHECK_FALSE(detail::declared_length({{"Content-Length", "4"}, {"Content-Length", "5"}}));
+  CHECK_FALSE(detail::declared_length({{"Content-Length", "-4"}}));
+  CHECK_FALSE(detail::declared_length({}));
 }
 
 TEST_CASE("an upgrade keeps its connection option") {
@@ -308,8 +309,8 @@ TEST_CASE("what the writer writes, the parsers and the decoder read back") {
     message.check(request_head, request, "Host");
 
     const int status = 400 + static_cast<int>(seed);
-    const std::string response =
-        written({status, message.body, connection_option::unsaid, "now"}, message.fields, message.encoded_body.view());
+    const std::string response = written({status, message.body, connection_option::unsaid, "now"}, message.fields)
+                                     .append(message.encoded_body.view());
     h1::response_head response_head;
     REQUIRE(h1::response_parser().parse(response, "POST", 4096, response_head).complete());
     CHECK(response_head.status == status);

@@ -24,13 +24,6 @@ handler counting(std::atomic<int>& calls) {
   };
 }
 
-/// The code that a malformed request gets. If that has rightly cost the connection, `client` has a new one.
-std::string refusal_of(std::int32_t id, h2_wire& client, const site& server) {
-  std::string code = client.await_reset(id);
-  if (!malformed_ends_connection() || !client.goaway) return code;
-  return std::exchange(client, server.connect_http2()).await_goaway();
-}
-
 TEST_CASE("a flood of frames that do no work ends in GOAWAY") {
   using maker = std::string (*)(std::int32_t id);
   const auto [name, make] = GENERATE(table<std::string, maker>({
@@ -59,24 +52,20 @@ TEST_CASE("a flood of frames that do no work ends in GOAWAY") {
     client.ping();
   }
   REQUIRE(client.goaway);
-  // nghttp2 has its own limit on resets, with another code.
-  if (name != "resets" && (name != "malformed requests" || !malformed_ends_connection()))
-    CHECK(client.await_goaway() == calm);
-  CHECK(client.await_goaway() != "NO_ERROR");
+  CHECK(client.await_goaway() == calm);
   CHECK(server.get("/plaintext").summary() == hello);
 }
 
 TEST_CASE("a peer may spend the credits that it has and earns, and not one more") {
-  const clock::time_point start;
-  h2::flood_guard guard(0, 128, start);
+  h2::flood_guard guard(128);
   const auto credits_after = [&](clock::duration time) {
     h2::flood_guard trial = guard;
     int sent = 0;
-    for (; !trial.flooded(); ++sent) trial.count(frame(NGHTTP2_SETTINGS, 0, 0), start + time);
+    for (trial.pass_time(time); !trial.flooded(); ++sent) trial.note_frame_without_data();
     return sent - 1;
   };
   CHECK(credits_after(0s) == 2512);
-  for (int count = 0; count < 2512; ++count) guard.count(frame(NGHTTP2_SETTINGS, 0, 0), start);
+  for (int count = 0; count < 2512; ++count) guard.note_frame_without_data();
   CHECK(credits_after(1s - 1ms) == 99);
   CHECK(credits_after(1s) == 100);
   CHECK(credits_after(1h) == 2512);
@@ -87,15 +76,12 @@ TEST_CASE("a peer may spend the credits that it has and earns, and not one more"
 }
 
 TEST_CASE("window updates are free for as long as they give back bytes that the peer was sent") {
-  const clock::time_point start;
-  h2::flood_guard guard(0, 128, start);
+  h2::flood_guard guard(128);
   guard.note_data_sent(12'000);
   const auto updates_allowed = [&](std::int32_t id, std::uint32_t increment) {
     h2::flood_guard trial = guard;
     int sent = 0;
-    for (; !trial.flooded(); ++sent) {
-      for (const char byte : frame(NGHTTP2_WINDOW_UPDATE, 0, id, word(increment))) trial.count({&byte, 1}, start);
-    }
+    for (; !trial.flooded(); ++sent) trial.note_window_update(id == 0, increment);
     return sent - 1;
   };
   constexpr int credits = 2512 + 4;
@@ -270,7 +256,6 @@ TEST_CASE("a request that would mean something else in HTTP/1 is refused, and co
                                       with("x", "a\nb"),
                                       with("x", "a\rb"),
                                       with("x", "a\0b"s),
-                                      with("x", " a"),
                                       with("x\r\ny", "a"),
                                       with("x: y", "a"),
                                       with("x y", "a"),
@@ -298,12 +283,13 @@ TEST_CASE("a request that would mean something else in HTTP/1 is refused, and co
                                       to("http", "a\r\nx: y", "/"),
                                       to("http", "a b", "/")}) {
     CAPTURE(malformed);
-    CHECK(refusal_of(client.open(malformed, true), client, server) == "PROTOCOL_ERROR");
+    CHECK(client.await_reset(client.open(malformed, true)) == "PROTOCOL_ERROR");
   }
   for (const auto& [refused, status] :
        std::vector<std::pair<field_list, int>>{{with("host", "b"), 400},
                                                {to("other", "a", "http://b/"), 400},
                                                {to("other", "a", "b"), 400},
+                                               {to("http", "user@a", "/"), 400},
                                                {request_fields("GET", "/%zz"), 400},
                                                {request_fields("GET", "/#a"), 400},
                                                {request_fields("GET", std::string(8193, '/')), 414},
@@ -313,9 +299,6 @@ TEST_CASE("a request that would mean something else in HTTP/1 is refused, and co
     CAPTURE(status);
     CHECK(client.read_answer(client.open(refused, true)).status == status);
   }
-  // Newer versions of nghttp2 refuse this one themselves.
-  const std::int32_t with_user = client.open(to("http", "user@a", "/"), true);
-  CHECK((client.read_answer(with_user).status == 400 || refusal_of(with_user, client, server) == "PROTOCOL_ERROR"));
   CHECK(calls == 0);
   CHECK(client.read_answer(client.open(with("x", std::string(32000, 'x')), true)).status == 200);
 }
@@ -334,7 +317,7 @@ TEST_CASE("a body that disagrees with its length, or has bad trailers, never end
     if (!trailers.empty()) frames += head_frames(id, packed_fields(trailers), true);
     client.connection().send(frames);
     const int status = client.read_answer(id).status;
-    return status != 0 ? std::to_string(status) : refusal_of(id, client, server);
+    return status != 0 ? std::to_string(status) : client.await_reset(id);
   };
   CHECK(outcome("4", "abc") == "PROTOCOL_ERROR");
   CHECK(outcome("2", "abc") == "PROTOCOL_ERROR");

@@ -24,11 +24,6 @@ std::string head_frames(std::int32_t id, std::string_view block, bool ends_strea
 /// The fields of a request to the host "a", and then `more`.
 field_list request_fields(const std::string& method, const std::string& path, const field_list& more = {});
 
-/// nghttp2 1.67 and 1.68 end the connection for most malformed messages, where other versions reset the stream.
-inline bool malformed_ends_connection() {
-  return nghttp2_version(0x014300) != nullptr && nghttp2_version(0x014500) == nullptr;
-}
-
 /// A blocking HTTP/2 client. Of nghttp2 it uses only the decoder of fields.
 class h2_wire {
  public:

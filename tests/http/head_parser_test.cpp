@@ -217,8 +217,8 @@ TEST_CASE("a limit admits its own size and refuses one byte more at once") {
   CHECK(request_at_every_cut("GET /234", {100, 3}) == "414 the target is too long");
   CHECK(request_at_every_cut("GET / HTTP/1.1\r\nA: bcd", {23, 3}) == "incomplete");
   CHECK(request_at_every_cut("GET / HTTP/1.1\r\nA: bcde", {23, 3}) == "431 the head is too large");
-  CHECK(request_at_every_cut(std::string(h1::longest_method, 'A') + " /") == "incomplete");
-  CHECK(request_at_every_cut(std::string(h1::longest_method + 1, 'A')) == "501 the method is too long");
+  CHECK(request_at_every_cut(std::string(detail::longest_method, 'A') + " /") == "incomplete");
+  CHECK(request_at_every_cut(std::string(detail::longest_method + 1, 'A')) == "501 the method is too long");
 
   const std::string response = "HTTP/1.1 204 No Content\r\nA: b\r\n\r\n";
   CHECK(response_at_every_cut(response, "GET", response.size()) == "204 <No Content> none");

@@ -89,14 +89,10 @@ TEST_CASE("a WebSocket opens through the proxy, whichever version each side spea
 TEST_CASE("a request that would mean something else in HTTP/1 never reaches an upstream whole") {
   scripted_upstream upstream;
   const site front(protocol::http2, proxy({.upstreams = {upstream.url()}}));
-  const auto refusal_of = [](h2_wire& client, std::int32_t id) {
-    const std::string reset = client.await_reset(id);
-    return reset == "(closed)" && malformed_ends_connection() ? client.await_goaway() : reset;
-  };
   for (const field_list& bad : {field_list{{"x", "a\r\nb: c"}}, field_list{{"transfer-encoding", "chunked"}},
                                 field_list{{"connection", "x"}}, field_list{{"content-length", "3"}}}) {
     h2_wire client = front.connect_http2();
-    CHECK(refusal_of(client, client.open(request_fields("POST", "/", bad), true)) == "PROTOCOL_ERROR");
+    CHECK(client.await_reset(client.open(request_fields("POST", "/", bad), true)) == "PROTOCOL_ERROR");
   }
   // The excess comes only when the proxy has had all that was announced.
   const auto overrun = [&](const std::string& announced) {
@@ -110,7 +106,7 @@ TEST_CASE("a request that would mean something else in HTTP/1 never reaches an u
     client.ping();
     front.catch_up();
     client.write(id, "more", true);
-    return refusal_of(client, id);
+    return client.await_reset(id);
   };
   CHECK(overrun("") == "PROTOCOL_ERROR");
   CHECK_FALSE(upstream.has_caller());

@@ -122,7 +122,7 @@ TEST_CASE("an answer goes on as it is: not followed, not decoded, and with no co
   exchange first = both.front.start({});
   both.upstream.accept();
   both.upstream.send(
-      "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 302 Found\r\nDate: then\r\nLocation: /b\r\nSet-Cookie: a=1\r\n"
+      "HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 302 Found\r\nDate: then\r\nLocation: /b\r\nSet-Cookie: a=1\r\n"
       "Connection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nSet-Cookie: b=2\r\nContent-Encoding: gzip\r\n"
       "Content-Length: 3\r\n\r\nabc");
   const answer given = first.result();

@@ -3,8 +3,7 @@
 #include <xfuture/core.hpp>
 
 #include "http/internal/access.hpp"
-#include "http/src/client/failure.hpp"
-#include "http/src/client/transfer.hpp"
+#include "http/src/client/call.hpp"
 #include "http/src/content/field_parameters.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/scan.hpp"
@@ -17,7 +16,7 @@ using detail::call_settings;
 using detail::client_core;
 using detail::counted;
 
-// A transfer's own timeout names its phase, so it gets this long to come first.
+// A call's own timeout names its phase, so it gets this long to come first.
 constexpr clock::duration middleware_grace = std::chrono::milliseconds(10);
 
 std::vector<loop_handle> every_loop_of(const runtime& workers) {
@@ -27,13 +26,19 @@ std::vector<loop_handle> every_loop_of(const runtime& workers) {
   return loops;
 }
 
-xfuture<response> start_transfer(client_core& core, detail::outgoing& message, std::string_view target,
-                                 call_settings&& settings) {
+xfuture<response> start_call(client_core& core, detail::outgoing& message, std::string_view target,
+                             call_settings&& settings) {
   message.where = core.locate(target);
   if (core.options().raw && !core.options().base_url.empty() && detail::is_absolute_target(target)) {
     message.fields.set("Host", detail::split_target(target).authority);
   }
-  return detail::transfer::launch(core, std::move(message), std::move(settings));
+  message.add_defaults(core.options());
+  const auto made = detail::call_handle::adopt(new detail::call(core, std::move(message), std::move(settings)));
+  try {
+    return detail::send_and_decode(made);
+  } catch (...) {
+    return failed<response>(made->failure(xf::detail::current_error()));
+  }
 }
 
 xfuture<response> refusal_of(const detail::outgoing& message) {
@@ -48,8 +53,8 @@ xfuture<response> after_middleware(client_core& core, request outgoing) {
     message.fields = std::move(outgoing.headers());
     message.content = std::move(outgoing.body());
     auto* const given = outgoing.find<call_settings>();
-    return start_transfer(core, message, outgoing.target(),
-                          given != nullptr ? std::move(*given) : call_settings(core.options(), {}, false));
+    return start_call(core, message, outgoing.target(),
+                      given != nullptr ? std::move(*given) : call_settings(core.options(), {}, false));
   } catch (...) {
     return refusal_of(message);
   }
@@ -92,7 +97,9 @@ xfuture<response> through_middleware(handler chain, request outgoing, call_setti
   outgoing.set(settings);
   response answer = co_await xf::timeout(chain(std::move(outgoing)), deadline);
   if (settings.buffered && answer.body().size() != 0 && detail::access::source_of(answer.body()) != nullptr) {
-    answer.body() = co_await xf::timeout(answer.body().read_all(settings.max_buffered_body), deadline);
+    body whole = co_await xf::timeout(answer.body().read_all(settings.max_buffered_body), deadline);
+    whole.set_trailers(answer.body().trailers());
+    answer.body() = std::move(whole);
   }
   co_return answer;
 }
@@ -139,7 +146,7 @@ xfuture<response> client::send(call&& made, const request_options& options) cons
     if (!chain_) {
       message.fields = std::move(made.fields);
       message.content = std::move(made.content);
-      return start_transfer(*core_, message, made.target, std::move(settings));
+      return start_call(*core_, message, made.target, std::move(settings));
     }
 
     message.where = core_->locate(made.target);

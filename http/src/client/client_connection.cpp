@@ -2,30 +2,114 @@
 
 #include <xfuture/tls/session.hpp>
 
-#include "http/src/client/connection_pool.hpp"
-#include "http/src/client/h1_client_connection.hpp"
-#include "http/src/client/h2_client_connection.hpp"
+#include "http/src/client/client_exchange.hpp"
+#include "http/src/h1/machine.hpp"
+#include "http/src/h2/machine.hpp"
 
 namespace xf::http::detail {
+namespace {
 
-client_connection::client_connection() noexcept
-    : coarse_timer([](coarse_timer& self) noexcept { static_cast<client_connection&>(self).close(); }) {
-  set_background(true);
+// However many a server allows.
+constexpr std::size_t most_streams = 256;
+
+std::unique_ptr<machine> machine_for(const net::stream& connected, http2_mode mode, const machine_options& options) {
+  const std::optional<tls::session> secured = tls::session_of(connected);
+  if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
+    return std::make_unique<h2::machine>(options);
+  }
+  return std::make_unique<h1::machine>(options);
 }
 
-void client_connection::report(load now) noexcept {
-  if (origin_ != nullptr) origin_->place(*this, now != load::full, now == load::idle);
+}  // namespace
+
+client_connection::client_connection(net::stream connected, http2_mode mode, const client_options& options)
+    : loop_object(net::detail::core_on_its_loop(connected, "use a connection").loop()),
+      stream_(std::move(connected)),
+      machine_options_{role::client, {.head_size = options.max_head}, most_streams},
+      born_(loop().now()) {
+  try {
+    driver_.emplace(stream_, machine_for(stream_, mode, machine_options_), static_cast<driver::listener&>(*this));
+  } catch (...) {
+    retire();
+    throw;
+  }
+  if (driver_->machine().multiplexes()) liveness_.emplace(*driver_);
+  idle_timer_.set_background(true);
+  io().set_observer(this);
+  driver_->turn_soon();
 }
 
-void client_connection::leave_pool() noexcept {
+client_exchange& client_connection::open(const call_handle& request, xf::detail::loop_operation<response>& attempt,
+                                         const proxy_server* proxy) {
+  auto* const opened = new client_exchange(*this, *driver_, driver_->machine().open_stream(), request, attempt, proxy);
+  if (liveness_) liveness_->note_request(requests_ == 0);
+  ++requests_;
+  report_load();
+  return *opened;
+}
+
+// Without multiplexing, whatever is left after an answer would be taken for the next one.
+bool client_connection::usable() const noexcept {
+  const bool is_sound = liveness_ ? !liveness_->lost() : io().input().empty();
+  return is_sound && driver_->machine().stream_limit() != 0 && io().accepts_output() && !io().input_over();
+}
+
+void client_connection::close() noexcept {
+  driver_->turn_soon();
   if (origin_ != nullptr) std::exchange(origin_, nullptr)->remove(*this);
 }
 
-http2_mode mode_for(const url& where, const proxy_server* proxy, bool upgrades,
-                    const client_options& options) noexcept {
+void client_connection::note_answer() noexcept {
+  has_served_ = true;
+  if (liveness_) liveness_->note_answer();
+}
+
+void client_connection::on_input() noexcept {
+  if (liveness_) liveness_->note_input();
+}
+
+void client_connection::request_ended(bool gave_up) noexcept {
+  --requests_;
+  if (liveness_ && origin_ != nullptr) liveness_->note_request_ended(gave_up, requests_ == 0);
+  report_load();
+}
+
+// One that carries a single request keeps its place in the pool until that has ended, whatever comes after.
+void client_connection::report_load() noexcept {
+  if (origin_ == nullptr) return;
+  if (!multiplexes() && requests_ != 0) return origin_->place(*this, false, false);
+  if (!usable()) return close();
+  const bool has_room = requests_ < driver_->machine().stream_limit() && !(liveness_ && liveness_->in_doubt());
+  origin_->place(*this, has_room, has_room && requests_ == 0);
+}
+
+void client_connection::on_stream_event() noexcept {
+  driver_->take_turn();
+  report_load();
+  if (origin_ != nullptr || !driver_->exchanges().empty()) return;
+  if (!driver_->gave_up_transport()) {
+    driver_->machine().go_away();
+    driver_->take_turn();
+    io().set_observer(nullptr);
+    io().close();
+  }
+  liveness_.reset();
+  driver_.reset();
+  stream_ = {};
+  retire();
+  drop_handle();
+}
+
+// The transport closes itself.
+void client_connection::on_loop_stop() noexcept {
+  for (exchange& each : driver_->exchanges()) {
+    static_cast<client_exchange&>(each).end_as(future_state::closed, xf::error::closed());
+  }
+}
+
+http2_mode mode_for(const url& where, const proxy_server* proxy, const client_options& options) noexcept {
   if (proxy != nullptr && proxy->reads_requests_to(where)) return http2_mode::off;
-  // Few servers that speak HTTP/2 take an extended CONNECT, and only a connection that is made would tell.
-  if (options.http2 == http2_mode::negotiated && (upgrades || !where.secure())) return http2_mode::off;
+  if (options.http2 == http2_mode::negotiated && !where.secure()) return http2_mode::off;
   return options.http2;
 }
 
@@ -34,21 +118,6 @@ std::vector<std::string> offered_protocols(http2_mode mode) {
   if (mode != http2_mode::off) offer.emplace_back("h2");
   if (mode != http2_mode::prior_knowledge) offer.emplace_back("http/1.1");
   return offer;
-}
-
-client_connection& make_connection(net::stream connected, http2_mode mode, const client_options& options) {
-  const std::optional<tls::session> secured = tls::session_of(connected);
-  net::detail::stream_core& core = net::detail::core_of(connected);
-  client_connection* made = nullptr;
-  if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
-    made = new h2_client_connection(std::move(connected), options.max_head);
-  } else {
-    made = new h1_client_connection(std::move(connected), options.max_head);
-  }
-  made->stream_core_ = &core;
-  made->peer_ = core.peer();
-  made->born_ = core.loop().now();
-  return *made;
 }
 
 }  // namespace xf::http::detail

@@ -1,73 +1,87 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <xfuture/http/client.hpp>
 
-#include "core/internal/timers.hpp"
+#include "core/internal/loop_operation.hpp"
+#include "http/src/client/liveness.hpp"
 #include "http/src/client/proxy_server.hpp"
-#include "http/src/client/request_wire.hpp"
+#include "http/src/exchange/driver.hpp"
 
 namespace xf::http::detail {
 
+struct call;
+class client_exchange;
 class origin;
 
 /// The places of a connection in its pool's lists.
 struct in_origin_node : xf::detail::list_node<in_origin_node> {};
 struct has_room_node : xf::detail::list_node<has_room_node> {};
 struct is_idle_node : xf::detail::list_node<is_idle_node> {};
+struct pool_member : in_origin_node, has_room_node, is_idle_node {};
 
-/// A connection as its pool sees it, in any version of HTTP. It is born idle, and deletes itself after it has left the
-/// pool, though never inside a call.
-class client_connection : private in_origin_node,
-                          private has_room_node,
-                          private is_idle_node,
-                          private xf::detail::coarse_timer {
+/// One connection of a client, in any version, which tells its pool how many more requests it can take. It is born
+/// idle, and holds its own handle until it has left the pool and its exchanges are over.
+class client_connection final : public net::detail::loop_object,
+                                public pool_member,
+                                private net::detail::stream_observer,
+                                private driver::listener {
  public:
-  client_connection(const client_connection&) = delete;
-  client_connection& operator=(const client_connection&) = delete;
+  /// Speaks on `connected` whatever the mode or its handshake chose.
+  client_connection(net::stream connected, http2_mode mode, const client_options& options);
 
-  /// Writes a head, and reports the new load. Only while it has room. If it throws, nothing has changed.
-  virtual request_wire& open(const outgoing_head& head, wire_observer& observer) = 0;
+  /// Starts an exchange, and reports the new load. Only while it has room. If it throws, nothing has changed.
+  client_exchange& open(const xf::detail::counted<call>& request, xf::detail::loop_operation<response>& attempt,
+                        const proxy_server* proxy);
   /// False if it has broken, and has yet to be told.
-  virtual bool usable() const noexcept = 0;
-  /// Leaves the pool and ends in good order. Only while it is idle or not usable, unless it multiplexes: then the
-  /// requests that it carries go on to their end.
-  virtual void close() noexcept = 0;
+  bool usable() const noexcept;
+  /// Leaves the pool, and ends in good order after the requests that it carries.
+  void close() noexcept;
   /// Whether it can take several requests at once.
-  virtual bool multiplexes() const noexcept = 0;
+  bool multiplexes() const noexcept { return liveness_.has_value(); }
 
- protected:
-  enum class load : std::uint8_t { idle, has_room, full };
-
-  client_connection() noexcept;
-  ~client_connection() = default;
-
-  /// Either may start other requests, on this connection too, before it returns.
-  /// Both do nothing once it has left, so one that is going away leaves first and then finishes its requests.
-  void report(load now) noexcept;
-  void leave_pool() noexcept;
+  // For its exchanges.
+  /// Whether any answer has come on it.
+  bool has_served() const noexcept { return has_served_; }
+  void note_answer() noexcept;
+  /// A request's stream is free for another, which may start in this call. `gave_up` means that it was reset.
+  void request_ended(bool gave_up) noexcept;
 
  private:
   friend class origin;
   friend class connection_pool;
-  friend client_connection& make_connection(net::stream connected, http2_mode mode, const client_options& options);
 
-  origin* origin_ = nullptr;
-  net::detail::stream_core* stream_core_ = nullptr;  // for use only as it becomes idle, or stops being so
-  net::address peer_;
-  clock::time_point born_;
+  void on_stream_event() noexcept override;
+  void on_input() noexcept override;
+  void on_last_handle() noexcept override {}
+  void on_loop_stop() noexcept override;
+  bool reaches_outside() const noexcept override { return false; }  // its stream says so for itself
+
+  net::detail::stream_core& io() const noexcept { return driver_->io(); }
+  /// It may start other requests, on this connection too.
+  void report_load() noexcept;
+
+  net::stream stream_;
+  const machine_options machine_options_;
+  std::optional<driver> driver_;  // until it has ended
+  std::optional<liveness> liveness_;
+  method_hook<xf::detail::coarse_timer, &client_connection::close> idle_timer_{*this};
+  origin* origin_ = nullptr;  // until it has left the pool
+  const clock::time_point born_;
+  std::size_t requests_ = 0;
+  bool has_served_ = false;
   bool outdated_ = false;  // it is to close when its request has ended
 };
 
 // The choice of a version.
 
-/// What the connections for such a request do about HTTP/2.
-http2_mode mode_for(const url& where, const proxy_server* proxy, bool upgrades, const client_options& options) noexcept;
+/// What the connections to there do about HTTP/2.
+http2_mode mode_for(const url& where, const proxy_server* proxy, const client_options& options) noexcept;
 /// For ALPN, the most wanted first.
 std::vector<std::string> offered_protocols(http2_mode mode);
-/// Speaks on `connected` whatever the mode or its handshake chose.
-client_connection& make_connection(net::stream connected, http2_mode mode, const client_options& options);
 
 }  // namespace xf::http::detail

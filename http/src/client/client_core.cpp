@@ -112,12 +112,14 @@ loop_core& client_core::loop_for(const url& where) const {
 
 origin& client_core::origin_of(const url& where, bool upgrades) {
   connection_pool& pool = local_pool();
-  const bool keeps_apart = upgrades && where.secure() && options_.http2 == http2_mode::negotiated;
-  const std::string own_name = keeps_apart ? std::string(where.origin()) + " for upgrades" : std::string();
+  // Few servers that speak HTTP/2 take an extended CONNECT, and only a connection that is made would tell.
+  const bool keeps_apart =
+      (upgrades && where.secure() && options_.http2 == http2_mode::negotiated) || pool.requires_http1(where.origin());
+  const std::string own_name = keeps_apart ? std::string(where.origin()) + " over HTTP/1.1" : std::string();
   const std::string_view name = keeps_apart ? own_name : where.origin();
   if (origin* known = pool.find(name)) return *known;
   const proxy_server* const proxy = proxies_.proxy_for(where);
-  return pool.add(name, where, proxy, mode_for(where, proxy, upgrades, options_), options_);
+  return pool.add(name, where, proxy, keeps_apart ? http2_mode::off : mode_for(where, proxy, options_), options_);
 }
 
 connection_pool& client_core::local_pool() {

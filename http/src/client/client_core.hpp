@@ -27,6 +27,10 @@ class client_core {
   xf::detail::loop_core& loop_for(const url& where) const;
   /// In the pool of this thread's loop. A waiter must follow at once.
   origin& origin_of(const url& where, bool upgrades);
+  /// Has later requests to that origin, on this thread's loop, go over HTTP/1.1.
+  void require_http1(const url& where) { local_pool().require_http1(where.origin()); }
+  /// Null if there is none.
+  const proxy_server* proxy_for(const url& where) const { return proxies_.proxy_for(where); }
 
  private:
   friend void retain(client_core& core) noexcept;

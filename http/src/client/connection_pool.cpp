@@ -9,6 +9,8 @@ namespace xf::http::detail {
 namespace {
 
 constexpr clock::duration longest_use_without_lookup = std::chrono::minutes(5);
+// Past this they are forgotten, which costs each one more refused request.
+constexpr std::size_t most_http1_origins = 1000;
 
 }  // namespace
 
@@ -88,7 +90,7 @@ void origin::on_addresses(const std::vector<net::address>& addresses) noexcept {
   while (in_origin_node* const node = unvisited.pop_front()) {
     members_.push_back(*node);
     auto& connection = static_cast<client_connection&>(*node);
-    connection.outdated_ = std::ranges::find(addresses, connection.peer_) == addresses.end();
+    connection.outdated_ = std::ranges::find(addresses, connection.io().peer()) == addresses.end();
     if (connection.outdated_ && (connection.multiplexes() || connection.is_idle_node::linked())) connection.close();
   }
   settling_ = false;
@@ -164,18 +166,23 @@ origin& connection_pool::add(std::string_view name, const url& where, const prox
   return added;
 }
 
+void connection_pool::require_http1(std::string_view name) {
+  if (http1_origins_.size() == most_http1_origins) http1_origins_.clear();
+  http1_origins_.emplace(name);
+}
+
 void connection_pool::set_idle(client_connection& connection, bool idle) noexcept {
   is_idle_node& node = connection;
   if (node.linked() == idle) return;
-  connection.stream_core_->set_idle(idle);
+  connection.io().set_idle(idle);
   if (idle) {
     idle_.push_back(node);
     ++idle_count_;
-    loop().arm(connection, idle_timeout_);
+    loop().arm(connection.idle_timer_, idle_timeout_);
   } else {
     node.unlink();
     --idle_count_;
-    connection.disarm();
+    connection.idle_timer_.disarm();
   }
 }
 

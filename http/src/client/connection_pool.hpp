@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "http/src/client/client_connection.hpp"
 #include "http/src/client/name_watch.hpp"
@@ -97,6 +98,9 @@ class connection_pool final : public net::detail::loop_object {
   /// A waiter must follow at once.
   origin& add(std::string_view name, const url& where, const proxy_server* proxy, http2_mode mode,
               const client_options& options);
+  /// Remembers that the server of that origin has asked for HTTP/1.1.
+  void require_http1(std::string_view name);
+  bool requires_http1(std::string_view name) const { return !http1_origins_.empty() && http1_origins_.contains(name); }
 
  private:
   friend class origin;
@@ -119,6 +123,7 @@ class connection_pool final : public net::detail::loop_object {
   const clock::duration idle_timeout_;
   const std::shared_ptr<pool_slot> slot_;
   std::unordered_map<std::string, origin, name_hash, std::equal_to<>> origins_;
+  std::unordered_set<std::string, name_hash, std::equal_to<>> http1_origins_;
   xf::detail::list<is_idle_node> idle_;  // the oldest first
   std::size_t idle_count_ = 0;
   bool closing_ = false;

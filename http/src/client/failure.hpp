@@ -12,4 +12,6 @@ namespace xf::http::detail {
 xf::error request_failure(std::string_view method, const url& where, request_phase phase, bool was_sent,
                           const xf::error& cause) noexcept;
 
+inline xf::error deadline_passed() noexcept { return {error_kind::timeout, "", "the deadline passed"}; }
+
 }  // namespace xf::http::detail

@@ -7,9 +7,9 @@
 
 #include "http/internal/access.hpp"
 #include "http/src/client/call_settings.hpp"
-#include "http/src/client/outgoing.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/loose_date.hpp"
+#include "http/src/message/semantics.hpp"
 
 namespace xf::http {
 namespace {
@@ -20,6 +20,7 @@ request duplicate_of(const request& original) {
   data.set_line(original.method(), original.target());
   data.fields = original.headers();
   data.content = detail::access::bytes_of(original.body());
+  data.content.set_trailers(original.body().trailers());
   if (const auto* settings = original.find<detail::call_settings>()) copy.set(*settings);
   return copy;
 }

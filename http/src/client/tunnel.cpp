@@ -22,6 +22,10 @@ class held_connection final : public detail::counted_source {
 
 body detail::tunnel_body(net::stream connection) { return access::adopt(new held_connection(std::move(connection))); }
 
+bool detail::holds_tunnel(const body& content) noexcept {
+  return dynamic_cast<held_connection*>(access::source_of(content)) != nullptr;
+}
+
 net::stream take_connection(response& switched) {
   auto* const held = dynamic_cast<held_connection*>(detail::access::source_of(switched.body()));
   if (held == nullptr) {

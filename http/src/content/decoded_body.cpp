@@ -1,3 +1,5 @@
+#include "http/src/content/decoded_body.hpp"
+
 #include <algorithm>
 #include <memory>
 #include <string>
@@ -8,7 +10,6 @@
 #include <xfuture/http/forms.hpp>
 
 #include "http/internal/status_error.hpp"
-#include "http/src/coding/decoder.hpp"
 #include "http/src/content/read_lock.hpp"
 #include "http/src/message/ascii.hpp"
 
@@ -22,8 +23,13 @@ constexpr unsigned steps_between_yields = 16;
 
 class decoded_source final : public counted_source {
  public:
-  decoded_source(body encoded, std::unique_ptr<coding::decoder> decoder, std::uint64_t limit)
-      : input_(std::move(encoded)), lock_(input_), decoder_(std::move(decoder)), limit_(limit) {}
+  decoded_source(body encoded, std::unique_ptr<coding::decoder> decoder, std::uint64_t limit,
+                 unique_function<xf::error(const xf::error&)> explain)
+      : input_(std::move(encoded)),
+        lock_(input_),
+        decoder_(std::move(decoder)),
+        limit_(limit),
+        explain_(std::move(explain)) {}
 
  private:
   xfuture<piece> read() override {
@@ -43,7 +49,7 @@ class decoded_source final : public counted_source {
       } else if (arrived_ == 0 || decoder_->finished()) {
         co_return std::nullopt;
       } else {
-        refusal_ = status_error(400, error_kind::protocol, "the compressed body was cut short");
+        refusal_ = explain_({error_kind::protocol, "", "the compressed body was cut short"});
       }
     }
   }
@@ -54,8 +60,7 @@ class decoded_source final : public counted_source {
     try {
       done = decoder_->decode(encoded_.view(), {out.prepare(decoded_piece), decoded_piece});
     } catch (const exception& fault) {
-      refusal_ = fault.error().is(error_kind::protocol) ? status_error(400, error_kind::protocol, fault.what())
-                                                        : fault.error();
+      refusal_ = fault.error().is(error_kind::protocol) ? explain_(fault.error()) : fault.error();
     }
     encoded_.remove_prefix(done.consumed);
     has_more_ = done.consumed + done.produced != 0 || !encoded_.empty();
@@ -63,10 +68,11 @@ class decoded_source final : public counted_source {
     // Compression adds little at worst, so the second test stops only input that decodes to nothing for ever.
     if (decoded_ > limit_ || arrived_ / 2 > std::max<std::uint64_t>(limit_, decoded_piece)) {
       refusal_ =
-          status_error(413, error_kind::range, "the decoded body is larger than " + std::to_string(limit_) + " bytes");
+          explain_({error_kind::range, "", "the decoded body is larger than " + std::to_string(limit_) + " bytes"});
     }
     out.commit(done.produced);
-    return out.take();
+    // A small piece does not keep the whole block alive.
+    return done.produced < decoded_piece / 4 ? bytes(out.view()) : out.take();
   }
 
   std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
@@ -80,6 +86,7 @@ class decoded_source final : public counted_source {
   read_lock lock_;
   std::unique_ptr<coding::decoder> decoder_;
   const std::uint64_t limit_;
+  unique_function<xf::error(const xf::error&)> explain_;
   bytes encoded_;
   std::uint64_t arrived_ = 0;
   std::uint64_t decoded_ = 0;
@@ -99,6 +106,15 @@ std::unique_ptr<coding::decoder> decoder_for(const std::string& codings) {
 }
 
 }  // namespace
+
+body decoded(body encoded, std::unique_ptr<coding::decoder> decoder, std::uint64_t limit,
+             unique_function<xf::error(const xf::error&)> explain) {
+  const std::size_t buffer_limit = access::buffer_limit_of(encoded);
+  body made = access::adopt(new decoded_source(std::move(encoded), std::move(decoder), limit, std::move(explain)));
+  access::set_buffer_limit(made, buffer_limit);
+  return made;
+}
+
 }  // namespace detail
 
 void decode_body(request& incoming) {
@@ -112,10 +128,11 @@ void decode_body(request& incoming) {
   if (codings.empty()) return;
   std::unique_ptr<coding::decoder> decoder = detail::decoder_for(codings);
   body& content = incoming.body();
-  const std::size_t buffer_limit = detail::access::buffer_limit_of(content);
   const std::uint64_t limit = detail::access::data_of(incoming).max_decoded_body;
-  content = detail::access::adopt(new detail::decoded_source(std::move(content), std::move(decoder), limit));
-  detail::access::set_client_limit(content, buffer_limit);
+  content = detail::decoded(std::move(content), std::move(decoder), limit, [](const xf::error& fault) {
+    return detail::status_error(fault.is(error_kind::range) ? 413 : 400, fault.kind(), fault.message());
+  });
+  detail::access::set_client_limit(content, detail::access::buffer_limit_of(content));
   incoming.headers().erase("content-encoding");
   incoming.headers().erase("content-length");
 }

@@ -7,8 +7,9 @@
 
 namespace xf::http::h1 {
 
-body_decoder::body_decoder(framing body, std::size_t trailers_limit) noexcept
-    : trailers_limit_(static_cast<std::uint32_t>(std::clamp<std::size_t>(trailers_limit, 2, largest_head))) {
+body_decoder::body_decoder(framing body, std::size_t trailers_limit, leniency faults) noexcept
+    : trailers_limit_(static_cast<std::uint32_t>(std::clamp<std::size_t>(trailers_limit, 2, largest_head))),
+      leniency_(faults) {
   if (body.kind == framing_kind::chunked) {
     state_ = state::size_line;
   } else if (body.kind == framing_kind::until_close) {
@@ -20,23 +21,31 @@ body_decoder::body_decoder(framing body, std::size_t trailers_limit) noexcept
 }
 
 body_step body_decoder::step(std::string_view input) {
-  for (std::string_view rest = input;;) {
-    const std::size_t consumed = input.size() - rest.size();
-    if (state_ == state::done) return {consumed, body_event::end};
-    if (state_ == state::refused) return {consumed, body_event::refused, {}, refusal_status_, refusal_reason_};
-    if (rest.empty()) return {consumed, body_event::need_more};
+  const std::size_t consumed = skip_framing(input);
+  if (state_ == state::done) return {consumed, body_event::end};
+  if (state_ == state::refused) return {consumed, body_event::refused, {}, refusal_status_, refusal_reason_};
+  if (consumed == input.size()) return {consumed, body_event::need_more};
+  const std::string_view data = take_data(input.substr(consumed));
+  return {consumed + data.size(), body_event::data, data};
+}
 
+std::size_t body_decoder::skip_framing(std::string_view input) {
+  std::string_view rest = input;
+  while (!rest.empty()) {
     switch (state_) {
       case state::size_line: read_size_line(rest); break;
       case state::chunk_cr:
       case state::chunk_lf: read_chunk_end(rest); break;
       case state::trailers: read_trailers(rest); break;
-      default: {
-        const std::string_view data = take_data(rest);
-        return {consumed + data.size(), body_event::data, data};
-      }
+      default: return input.size() - rest.size();
     }
   }
+  return input.size();
+}
+
+bool body_decoder::forgive() noexcept {
+  forgave_ = leniency_ == leniency::lenient;
+  return forgave_;
 }
 
 std::string_view body_decoder::take_data(std::string_view rest) noexcept {
@@ -49,7 +58,13 @@ std::string_view body_decoder::take_data(std::string_view rest) noexcept {
 
 void body_decoder::read_size_line(std::string_view& rest) noexcept {
   verdict result = unfinished;
-  for (; result.incomplete() && !rest.empty(); rest.remove_prefix(1)) result = line_.feed(rest.front(), remaining_);
+  for (; result.incomplete() && !rest.empty(); rest.remove_prefix(1)) {
+    const char c = rest.front();
+    const bool ends_badly = (c == '\n' && line_.may_end()) || (c == '\r' && line_.after_blank());
+    const bool is_forgiven = ends_badly && forgive();
+    if (is_forgiven) line_.expect_line_feed();
+    if (!is_forgiven || c == '\n') result = line_.feed(c, remaining_);
+  }
   if (result.refused()) refuse(result);
   if (!result.complete()) return;
 
@@ -61,6 +76,7 @@ void body_decoder::read_size_line(std::string_view& rest) noexcept {
 }
 
 void body_decoder::read_chunk_end(std::string_view& rest) noexcept {
+  if (state_ == state::chunk_cr && rest.front() == '\n' && forgive()) state_ = state::chunk_lf;
   if (rest.front() != (state_ == state::chunk_cr ? '\r' : '\n')) {
     refuse(refusal(400, "a chunk's data is not followed by CRLF"));
     return;
@@ -77,6 +93,10 @@ void body_decoder::read_trailers(std::string_view& rest) {
   }
   trailers_.append(piece);
   rest.remove_prefix(piece.size());
+  if (piece.ends_with('\n') && !trailers_.view().ends_with("\r\n") && forgive()) {
+    trailers_.truncate(trailers_.size() - 1);
+    trailers_.append("\r\n");
+  }
 
   const verdict result = resume_fields(trailers_.view(), trailers_mark_);
   if (result.complete()) {
@@ -84,8 +104,8 @@ void body_decoder::read_trailers(std::string_view& rest) {
     state_ = state::done;
   } else if (result.refused()) {
     refuse(result);
-  } else if (trailers_.size() == trailers_limit_) {
-    refuse(refusal(431, "the trailers are too large"));
+  } else if (trailers_.size() >= trailers_limit_) {
+    refuse(detail::trailers_too_large);
   }
 }
 

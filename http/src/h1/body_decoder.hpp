@@ -21,6 +21,9 @@ inline constexpr std::size_t free_chunk_line = 20;
 /// How far size lines may run ahead of that, in total. Later data pays the debt off, and earlier data earns no credit.
 inline constexpr std::size_t most_chunk_overhead = std::size_t{16} * 1024;
 
+/// A `lenient` decoder forgives blanks at the end of a size line, and lines that end in a bare LF.
+enum class leniency : bool { strict, lenient };
+
 enum class body_event : std::uint8_t { need_more, data, end, refused };
 
 struct body_step {
@@ -35,11 +38,14 @@ struct body_step {
 class body_decoder {
  public:
   body_decoder() noexcept = default;
-  explicit body_decoder(framing body, std::size_t trailers_limit = default_trailers_limit) noexcept;
+  explicit body_decoder(framing body, std::size_t trailers_limit = default_trailers_limit,
+                        leniency faults = leniency::strict) noexcept;
 
   /// `input` is what has not been consumed yet, and may be empty. `end` and `refused` repeat on every later call.
   /// Throws only if there is no memory for trailers.
   body_step step(std::string_view input);
+  /// Consumes only what lies between pieces of data, and returns how much that is. It throws as `step` does.
+  std::size_t skip_framing(std::string_view input);
 
   /// Whether the whole body has been consumed. With a length, that is so as soon as the last data is given.
   bool done() const noexcept { return state_ == state::done; }
@@ -50,6 +56,9 @@ class body_decoder {
     return state_ == state::counted || state_ == state::chunk_data ? remaining_ : 0;
   }
 
+  /// Whether it has forgiven a fault, so that another reader might have framed the body differently.
+  bool forgave() const noexcept { return forgave_; }
+  bool has_trailers() const noexcept { return !trailers_.empty(); }
   /// Hands over the trailers once `done()`, without the fields that belong in a head.
   headers take_trailers();
 
@@ -70,6 +79,7 @@ class body_decoder {
   void read_size_line(std::string_view& rest) noexcept;
   void read_chunk_end(std::string_view& rest) noexcept;
   void read_trailers(std::string_view& rest);
+  bool forgive() noexcept;
   void refuse(verdict why) noexcept;
 
   std::uint64_t remaining_ = 0;
@@ -81,6 +91,8 @@ class body_decoder {
   std::uint16_t overhead_ = 0;
   std::uint16_t refusal_status_ = 0;
   state state_ = state::done;
+  leniency leniency_ = leniency::strict;
+  bool forgave_ = false;
 };
 
 }  // namespace xf::http::h1

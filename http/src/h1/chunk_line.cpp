@@ -45,7 +45,7 @@ chunk_line::state chunk_line::next_in_extension(char c) const noexcept {
 
 verdict chunk_line::feed(char c, std::uint64_t& size) noexcept {
   if (++length_ > longest_chunk_line) return refusal(400, "a chunk's size line is too long");
-  if (state_ == state::line_feed) return c == '\n' ? accepted : refusal(400, "a CR without an LF");
+  if (state_ == state::line_feed) return c == '\n' ? well_formed : refusal(400, "a CR without an LF");
 
   if (state_ != state::size_start && state_ != state::size) {
     state_ = next_in_extension(c);

@@ -15,6 +15,15 @@ class chunk_line {
  public:
   /// Adds the line's digits to `size`, which starts at zero.
   verdict feed(char c, std::uint64_t& size) noexcept;
+  /// Whether the line would be whole if it ended here, though perhaps with blanks at its end.
+  bool may_end() const noexcept {
+    return state_ == state::size || state_ == state::before_semicolon || state_ == state::name ||
+           state_ == state::after_name || state_ == state::token_value || state_ == state::after_value;
+  }
+  /// Whether the last byte was such a blank.
+  bool after_blank() const noexcept { return state_ == state::before_semicolon || state_ == state::after_name; }
+  /// Takes the line as ended by a CR, whatever came before.
+  void expect_line_feed() noexcept { state_ = state::line_feed; }
   /// How many bytes were fed.
   std::size_t length() const noexcept { return length_; }
 

@@ -47,10 +47,10 @@ struct cursor {
 /// Checks for a CRLF at the start of `text`. `otherwise` is the reason to give for a byte that ends no line.
 inline verdict expect_line_end(std::string_view text, const char* otherwise) noexcept {
   if (text.starts_with("\r\n")) [[likely]]
-    return accepted;
+    return well_formed;
   if (text.empty() || text == "\r") return unfinished;
   if (text.front() == '\r') return refusal(400, "a CR without an LF");
-  return refusal(400, text.front() == '\n' ? "a line ends in an LF without a CR" : otherwise);
+  return text.front() == '\n' ? bare_line_feed : refusal(400, otherwise);
 }
 
 inline constexpr std::size_t version_size = 8;
@@ -59,7 +59,7 @@ inline constexpr std::size_t version_size = 8;
 inline verdict expect_version(std::string_view text, std::uint8_t& minor_version) noexcept {
   minor_version = 1;
   if (text.starts_with("HTTP/1.1")) [[likely]]
-    return accepted;
+    return well_formed;
   constexpr std::string_view pattern = "HTTP/0.0";
   for (std::size_t i = 0; i < std::min(text.size(), version_size); ++i) {
     const bool fits = pattern[i] == '0' ? detail::is_digit(text[i]) : text[i] == pattern[i];
@@ -68,7 +68,7 @@ inline verdict expect_version(std::string_view text, std::uint8_t& minor_version
   if (text.size() < version_size) return unfinished;
   if (text[5] != '1') return refusal(505, "the HTTP version is not 1.x");
   if (text[7] == '0') minor_version = 0;
-  return accepted;
+  return well_formed;
 }
 
 }  // namespace xf::http::h1

@@ -25,7 +25,7 @@ void field_facts::note_list(detail::known_set field, std::string_view list) noex
     case known::connection: for_each_element(list, [this](auto each) { note_connection_option(each); }); break;
     case known::content_length: for_each_element(list, [this](auto each) { note_length(each); }); break;
     case known::transfer_encoding: for_each_element(list, [this](auto each) { note_coding(each); }); break;
-    case known::expect: for_each_element(list, [this](auto each) { note_expectation(each); }); break;
+    case known::expect: expects_other = !detail::read_expectations(list, expects_continue) || expects_other; break;
     default: break;
   }
 }
@@ -55,14 +55,6 @@ void field_facts::note_connection_option(std::string_view element) noexcept {
   upgrade = upgrade || detail::is_word(element, "upgrade");
 }
 
-void field_facts::note_expectation(std::string_view element) noexcept {
-  if (detail::equals_ignoring_case(element, "100-continue")) {
-    expects_continue = true;
-  } else if (!element.empty()) {
-    expects_other = true;
-  }
-}
-
 verdict field_facts::decide_framing(int minor_version, framing& body) const noexcept {
   if (framing_fault != nullptr) return refusal(400, framing_fault);
   if (has(known::transfer_encoding)) {
@@ -74,7 +66,7 @@ verdict field_facts::decide_framing(int minor_version, framing& body) const noex
   } else if (length) {
     body = framing::of_length(*length);
   }
-  return accepted;
+  return well_formed;
 }
 
 }  // namespace xf::http::h1

@@ -51,7 +51,6 @@ struct field_facts {
   void note_length(std::string_view element) noexcept;
   void note_coding(std::string_view element) noexcept;
   void note_connection_option(std::string_view element) noexcept;
-  void note_expectation(std::string_view element) noexcept;
 };
 
 }  // namespace xf::http::h1

@@ -26,8 +26,8 @@ template <class Visitor>
       in.at = detail::skip<char_class::token>(first, in.end);
       if (in.at == in.end) return unfinished;
       if (*in.at != ':') {
-        return refusal(400, detail::is_blank(*in.at) ? "white space in or after a field's name"
-                                                     : "a field's name is malformed or has no colon");
+        return detail::is_blank(*in.at) ? space_after_name
+                                        : refusal(400, "a field's name is malformed or has no colon");
       }
       name = {first, in.at++};
       in.where = place::value;
@@ -42,8 +42,8 @@ template <class Visitor>
     in.where = place::line_start;
   }
 
-  const verdict empty_line = expect_line_end(
-      in.rest(), detail::is_blank(*in.at) ? "a folded or indented field line" : "a field's name is malformed");
+  const verdict empty_line =
+      expect_line_end(in.rest(), detail::is_blank(*in.at) ? folded_line.reason : "a field's name is malformed");
   if (empty_line.complete()) in.at += 2;
   return empty_line;
 }
@@ -63,13 +63,13 @@ template <class Parser>
                                                  Parser parse_all) noexcept {
   size_limit = std::min(size_limit, largest_head);
   const std::string_view window = input.substr(0, size_limit);
-  verdict result = mark.where() == place::start_line ? accepted : resume_fields(window, mark);
+  verdict result = mark.where() == place::start_line ? well_formed : resume_fields(window, mark);
   if (result.complete()) {
     cursor in(window);
     result = parse_all(in);
     mark = in.mark();
   }
-  if (result.incomplete() && window.size() == size_limit) result = refusal(431, "the head is too large");
+  if (result.incomplete() && window.size() == size_limit) result = detail::head_too_large;
   if (!result.incomplete()) mark = {};
   return result;
 }

@@ -20,18 +20,18 @@ verdict skip_empty_lines(cursor& in) noexcept {
     if (count == most_leading_empty_lines) return refusal(400, "too many empty lines before the request");
     in.at += 2;
   }
-  return accepted;
+  return well_formed;
 }
 
 verdict read_method(cursor& in, request_head& head) noexcept {
   const char* const first = in.at;
   in.at = detail::skip<char_class::token>(first, in.end);
   head.method = {first, in.at};
-  if (head.method.size() > longest_method) return refusal(501, "the method is too long");
+  if (head.method.size() > detail::longest_method) return detail::method_too_long;
   if (in.at == in.end) return unfinished;
   if (*in.at != ' ') return refusal(400, "a malformed request line");
   ++in.at;
-  return accepted;
+  return well_formed;
 }
 
 // The target is the only part of the line that can be long, so it alone resumes, from `checked`.
@@ -39,11 +39,11 @@ verdict read_target(cursor& in, const char* checked, std::size_t size_limit, req
   const char* const first = in.at;
   in.at = detail::skip<char_class::target>(std::max(first, checked), in.end);
   head.target = {first, in.at};
-  if (head.target.size() > size_limit) return refusal(414, "the target is too long");
+  if (head.target.size() > size_limit) return detail::target_too_long;
   if (in.at == in.end) return unfinished;
   if (*in.at == '\r' || *in.at == '\n') return refusal(400, "the request line has no HTTP version");
-  if (*in.at != ' ') return refusal(400, "a control character or a fragment in the target");
-  return head.target.empty() ? refusal(400, "the target is empty") : accepted;
+  if (*in.at != ' ') return detail::malformed_target;
+  return head.target.empty() ? refusal(400, "the target is empty") : well_formed;
 }
 
 // Leaves the cursor at the end of the target until the whole line is there.
@@ -57,26 +57,12 @@ verdict read_version(cursor& in, request_head& head) noexcept {
   return line_end;
 }
 
-verdict check_target_form(request_head& head) noexcept {
-  head.host = {};
-  if (head.method == "CONNECT") {
-    head.host = head.target;
-    const bool valid = detail::is_authority(head.target, detail::port_rule::required);
-    return valid ? accepted : refusal(400, "the target of CONNECT is not a host and a port");
-  }
-  if (head.target.front() == '/') return accepted;
-  if (head.target == "*") return head.method == "OPTIONS" ? accepted : refusal(400, "the target * is only for OPTIONS");
-  if (!detail::is_absolute_target(head.target)) return refusal(400, "the target is neither a path nor an HTTP URL");
-  head.host = detail::split_target(head.target).authority;
-  return detail::is_authority(head.host) ? accepted : refusal(400, "the target's host is invalid");
-}
-
 verdict check_host(const field_facts& facts, request_head& head) noexcept {
-  if (facts.host_repeated) return refusal(400, "Host is repeated");
-  if (!facts.has(known::host) && head.minor_version != 0) return refusal(400, "Host is missing");
-  if (!facts.host.empty() && !detail::is_authority(facts.host)) return refusal(400, "Host is invalid");
+  if (facts.host_repeated) return detail::repeated_host;
+  if (!facts.has(known::host) && head.minor_version != 0) return detail::missing_host;
+  if (!facts.host.empty() && !detail::is_authority(facts.host)) return detail::invalid_host;
   if (head.host.empty()) head.host = facts.host;
-  return accepted;
+  return well_formed;
 }
 
 verdict read_fields(cursor& in, request_head& head) noexcept {
@@ -91,13 +77,13 @@ verdict read_fields(cursor& in, request_head& head) noexcept {
   if (facts.has(known::content_length | known::transfer_encoding)) {
     if (step = facts.decide_framing(head.minor_version, head.body); !step.complete()) return step;
   }
-  if (facts.expects_other) return refusal(417, "an expectation other than 100-continue");
+  if (facts.expects_other) return detail::unknown_expectation;
   head.fields = {{first, in.at - 2}, facts.seen};
   head.size = in.offset();
   head.keep_alive = facts.keeps_alive(head.minor_version);
   head.expects_continue = head.minor_version != 0 && facts.expects_continue;
   head.wants_upgrade = head.minor_version != 0 && facts.upgrade && facts.has(known::upgrade);
-  return accepted;
+  return well_formed;
 }
 
 }  // namespace
@@ -109,7 +95,7 @@ verdict request_parser::parse(std::string_view input, const request_limits& limi
     if (step.complete()) step = read_method(in, head);
     if (step.complete()) step = read_target(in, in.begin + checked, limits.target_size, head);
     if (step.complete()) step = read_version(in, head);
-    if (step.complete()) step = check_target_form(head);
+    if (step.complete()) step = detail::check_target_form(head.method, head.target, head.host);
     if (step.complete()) step = read_fields(in, head);
     return step;
   });

@@ -12,13 +12,6 @@
 
 namespace xf::http::h1 {
 
-/// The largest sizes that are accepted.
-struct request_limits {
-  std::size_t head_size = std::size_t{32} * 1024;  // all of it, with any empty lines before it
-  std::size_t target_size = std::size_t{8} * 1024;
-};
-
-inline constexpr std::size_t longest_method = 32;
 inline constexpr std::size_t most_leading_empty_lines = 4;
 
 /// The views point into the parser's input.

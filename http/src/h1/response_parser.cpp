@@ -24,7 +24,7 @@ verdict read_status(cursor& in, response_head& head) noexcept {
     if (!detail::is_digit(*in.at)) return malformed_status;
     head.status = (head.status * 10) + (*in.at - '0');
   }
-  return head.status < 100 ? malformed_status : accepted;
+  return head.status < 100 ? malformed_status : well_formed;
 }
 
 // Many servers leave out the space along with an empty reason. A long reason resumes from `checked`.

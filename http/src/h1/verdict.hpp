@@ -1,27 +1,18 @@
 #pragma once
 
-#include <cstdint>
+#include "http/src/machine/request_rules.hpp"
 
 namespace xf::http::h1 {
 
-enum class outcome : std::uint8_t { incomplete, complete, refused };
+using detail::refusal;
+using detail::request_limits;
+using detail::unfinished;
+using detail::verdict;
+using detail::well_formed;
 
-/// What a parser makes of the bytes so far. After a refusal the connection cannot carry another message.
-struct verdict {
-  outcome state = outcome::incomplete;
-  std::uint16_t status = 0;  // of a refusal: what to answer
-  const char* reason = "";   // of a refusal: static text, with none of the peer's bytes
-
-  bool incomplete() const noexcept { return state == outcome::incomplete; }
-  bool complete() const noexcept { return state == outcome::complete; }
-  bool refused() const noexcept { return state == outcome::refused; }
-};
-
-inline constexpr verdict unfinished{outcome::incomplete};
-inline constexpr verdict accepted{outcome::complete};
-
-constexpr verdict refusal(std::uint16_t status, const char* reason) noexcept {
-  return {outcome::refused, status, reason};
-}
+// The faults that `head_repair` can mend.
+inline constexpr verdict bare_line_feed = refusal(400, "a line ends in an LF without a CR");
+inline constexpr verdict folded_line = refusal(400, "a folded or indented field line");
+inline constexpr verdict space_after_name = refusal(400, "white space in or after a field's name");
 
 }  // namespace xf::http::h1

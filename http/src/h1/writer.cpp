@@ -6,12 +6,10 @@
 
 #include <xfuture/core/error.hpp>
 
-#include "http/src/h1/field_facts.hpp"
+#include "http/src/machine/request_rules.hpp"
 #include "http/src/message/known_fields.hpp"
-#include "http/src/message/pairs.hpp"
 #include "http/src/message/reason.hpp"
-#include "http/src/message/scan.hpp"
-#include "http/src/message/target.hpp"
+#include "http/src/message/semantics.hpp"
 
 namespace xf::http::h1 {
 namespace {
@@ -78,17 +76,12 @@ class pen {
                   "the status " + std::to_string(status) + " is not from 100 to 999");
 }
 
-void require_of_request(bool condition, std::string_view fault) {
-  if (!condition) throw exception(error_kind::argument, "write a request", fault);
-}
-
 }  // namespace
 
-void write_response_head(byte_buffer& out, const response_plan& plan, const headers& fields,
-                         std::string_view first_bytes) {
+void write_response_head(byte_buffer& out, const response_plan& plan, const headers& fields) {
   if (plan.status < 100 || plan.status > 999) refuse_status(plan.status);
   const std::string_view reason = detail::reason_phrase(plan.status);
-  pen text(out, reason.size() + plan.date.size() + headers_access::wire(fields).size() + first_bytes.size());
+  pen text(out, reason.size() + plan.date.size() + headers_access::wire(fields).size());
   (text << "HTTP/1.1 ").number(static_cast<std::uint64_t>(plan.status)) << " " << reason << crlf;
   if (!plan.date.empty() && !headers_access::has_any(fields, known::date)) text << "Date: " << plan.date << crlf;
   put_fields(text, fields, detail::framing_fields);
@@ -96,24 +89,21 @@ void write_response_head(byte_buffer& out, const response_plan& plan, const head
   const bool switching = plan.status == 101;
   const framing announced = plan.status < 200 || plan.status == 204 ? framing::none() : plan.body;
   put_ending(text, announced, switching ? connection_option::unsaid : plan.connection,
-             switching || offers_upgrade(fields));
-  if (!detail::forbids_body(plan.status)) text << first_bytes;
+             switching || detail::offers_upgrade(fields));
   text.finish();
 }
 
 void write_request_head(byte_buffer& out, const request_plan& plan, const headers& fields) {
   const std::string_view host = fields.get("host").value_or(plan.host);
-  require_of_request(detail::is_token(plan.method), "the method is not a token");
-  require_of_request(!plan.target.empty(), "the target is empty");
-  require_of_request(detail::span_of<detail::char_class::target>(plan.target) == plan.target.size(),
-                     "the target holds white space, a control character or a fragment");
-  require_of_request(host.empty() || detail::is_authority(host), "the host is invalid");
-  require_of_request(plan.body.kind != framing_kind::until_close, "a request's body cannot end by closing");
+  detail::check_request_line(plan.method, plan.target, host);
+  if (plan.body.kind == framing_kind::until_close) {
+    throw exception(error_kind::argument, "write a request", "a request's body cannot end by closing");
+  }
 
   pen text(out, plan.method.size() + plan.target.size() + host.size() + headers_access::wire(fields).size());
   text << plan.method << " " << plan.target << " HTTP/1.1\r\nHost: " << host << crlf;
   put_fields(text, fields, detail::framing_fields | known::host);
-  put_ending(text, plan.body, plan.connection, offers_upgrade(fields));
+  put_ending(text, plan.body, plan.connection, detail::offers_upgrade(fields));
   text.finish();
 }
 
@@ -136,23 +126,6 @@ void write_last_chunk(byte_buffer& out, const headers& trailers) {
   put_fields(text, trailers, detail::head_only_fields);
   text << crlf;
   text.finish();
-}
-
-bool offers_upgrade(const headers& fields) noexcept {
-  return headers_access::has_any(fields, known::upgrade) && detail::lists_token(fields, "connection", "upgrade");
-}
-
-bool asks_to_close(const headers& fields) noexcept {
-  return headers_access::has_any(fields, known::connection) && detail::lists_token(fields, "connection", "close");
-}
-
-std::optional<std::uint64_t> declared_length(const headers& fields) noexcept {
-  if (!headers_access::has_any(fields, known::content_length)) return std::nullopt;
-  field_facts facts;
-  for (const field each : fields) {
-    if (detail::classify(each.name) == known::content_length) facts.note(each.name, each.value);
-  }
-  return facts.framing_fault == nullptr ? facts.length : std::nullopt;
 }
 
 }  // namespace xf::http::h1

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include <xfuture/core/detail/byte_buffer.hpp>
@@ -31,10 +30,8 @@ struct request_plan {
   connection_option connection = connection_option::unsaid;
 };
 
-/// Writes the head and then, if the status allows a body, `first_bytes` as they are.
 /// Throws an `argument` error for a status outside 100 to 999.
-void write_response_head(xf::detail::byte_buffer& out, const response_plan& plan, const headers& fields,
-                         std::string_view first_bytes = {});
+void write_response_head(xf::detail::byte_buffer& out, const response_plan& plan, const headers& fields);
 
 /// Throws an `argument` error for a method, target or host that cannot stand in a head, and for `until_close`.
 void write_request_head(xf::detail::byte_buffer& out, const request_plan& plan, const headers& fields);
@@ -46,17 +43,5 @@ void write_chunk_start(xf::detail::byte_buffer& out, std::uint64_t size);
 inline constexpr std::string_view chunk_end = "\r\n";
 /// Ends a chunked body. Fields that belong in a head are left out.
 void write_last_chunk(xf::detail::byte_buffer& out, const headers& trailers = {});
-
-/// Whether the fields say "Connection: close".
-bool asks_to_close(const headers& fields) noexcept;
-/// Whether they have an Upgrade, and a Connection that names it.
-bool offers_upgrade(const headers& fields) noexcept;
-/// The Content-Length among the fields, if it is there, valid and unambiguous.
-std::optional<std::uint64_t> declared_length(const headers& fields) noexcept;
-/// The framing that keeps a declared length in a 304 or an answer to HEAD.
-inline framing declared_framing(const headers& fields) noexcept {
-  const std::optional<std::uint64_t> length = declared_length(fields);
-  return length ? framing::of_length(*length) : framing::none();
-}
 
 }  // namespace xf::http::h1

@@ -1,164 +1,112 @@
 #pragma once
 
-#include <nghttp2/nghttp2.h>
-
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 
-#include <xfuture/net/stream.hpp>
-
-#include "core/internal/loop_core.hpp"
-#include "http/src/h2/field_block.hpp"
-#include "http/src/h2/field_list.hpp"
-#include "net/internal/send_queue.hpp"
+#include "http/src/h2/frame.hpp"
+#include "http/src/h2/scheduler.hpp"
+#include "http/src/machine/message_stream.hpp"
 
 namespace xf::http::h2 {
 
-class session;
-class tunnel_end;
+class head_reader;
+class machine;
 
-/// A stream's place in line for its next `advance`.
-struct turn : xf::detail::list_node<turn> {};
+/// A stream's place among those that have an event to report.
+struct news_node : xf::detail::list_node<news_node> {};
 
-/// One stream of a session, in either role. What comes waits to be taken, within a window that its reader opens. What
-/// goes waits in a queue for the peer's window. A derived class gives the heads their meaning, and deletes it.
-class stream : public xf::detail::list_node<stream>, public turn {
+/// One stream of a connection, in either role. Heads are written at once, and data waits for a window and for its turn.
+/// A client's request to upgrade goes out as an extended CONNECT, and the answer that accepts it comes back as a 101.
+class stream final : public detail::message_stream,
+                     public scheduler::entry,
+                     public news_node,
+                     public xf::detail::pooled {
  public:
-  xf::detail::loop_core& loop() const noexcept;
-  /// Has `advance` called at the end of this turn.
-  void wake() noexcept;
-  /// Whether the protocol is done with it. Whatever is written after that is dropped.
-  bool closed() const noexcept { return close_code_.has_value(); }
-  /// Closes it at once, and tells the peer.
-  void reset(std::uint32_t code) noexcept;
-  /// Why it ended before both sides had finished.
-  xf::error why_closed() const noexcept;
-
-  // Receiving.
-
-  bool has_head() const noexcept { return has_head_; }
-  /// How many bytes of data have come in all.
-  std::uint64_t received() const noexcept { return received_; }
-  bytes take_data() noexcept { return arrived_.take(); }
-  /// Lets the peer send as much again.
-  void open_window(std::size_t size) noexcept;
-  bool peer_finished() const noexcept { return peer_finished_; }
-  /// Whether the peer has not finished, and never will.
-  bool input_is_cut() const noexcept;
-  bool has_trailers() const noexcept { return !trailers_.empty() || trailers_too_large_; }
-  bool trailers_too_large() const noexcept { return trailers_too_large_; }
-  headers take_trailers() noexcept { return std::move(trailers_); }
-  /// Drops what still comes. Once this side has finished, it asks the peer to stop unless that is within both limits.
-  void discard_input(std::uint64_t most, clock::duration patience) noexcept;
-
-  // Sending.
-
-  /// The list for the next head, and the same after emptying it.
-  field_list& fields() noexcept;
-  field_list& new_fields() noexcept;
-  /// Each of these sends that list.
-  void send_interim_head();
-  void send_head(bool has_body);
-  bool has_room() const noexcept;
-  void write(bytes data);
-  void finish(const headers& trailers);
-  /// Resets it after what has been written.
-  void break_off() noexcept;
-  /// Whether the first frame has been written, and the last.
-  bool began() const noexcept { return last_byte_at_ != 0; }
-  bool finished() const noexcept { return finished_; }
-  /// At most this many of the bytes that were written are still in this process.
-  std::size_t unsent() const noexcept;
-  /// Has `advance` called after more of them have gone out.
-  void wake_when_sent() noexcept;
-  /// Whether some of what was written, or was still to be, cannot reach the peer.
-  bool lost_output() const noexcept;
-
- protected:
-  static constexpr std::uint32_t ended_with_session = UINT32_MAX;
-
-  /// `id` is zero for a request that is still to be sent.
-  stream(session& owner, std::int32_t id) noexcept;
+  /// A client's stream gets its number when its head is sent.
+  explicit stream(machine& owner) noexcept;
   ~stream();
 
-  /// Acts on what has happened. It must call `follow_input`, and may delete a stream that is closed and has no tunnel.
-  virtual void advance() noexcept = 0;
-  /// Takes a note of a head, and returns whether that is the final one. It runs inside nghttp2.
-  virtual bool on_head(const field_block& block) = 0;
+  // What the peer's frames mean for it, in stream.cpp. The first three fill `event`, unless they reset the stream.
+  void receive_head(const head_reader& reader, detail::verdict judged, bool ends, detail::message_event& event);
+  void receive_trailers(detail::verdict judged, bool ends, detail::message_event& event) noexcept;
+  void receive_data(std::string_view data, bool ends, detail::message_event& event) noexcept;
+  /// A DATA frame begins. Returns false after resetting the stream.
+  bool admit_data(std::size_t frame_size, std::size_t data_size) noexcept;
+  void receive_reset(error_code code) noexcept;
+  void receive_ping_answer() noexcept;
+  /// Nothing more will come on the connection.
+  void receive_end_of_input() noexcept;
+  bool awaits_head() const noexcept { return !has_head_; }
+  /// The same as for a fault of the peer's: it closes, tells the peer, and reports that.
+  void reset(error_code code, const char* reason) noexcept;
+  void close(detail::reset_cause cause) noexcept;
 
-  std::optional<std::uint32_t> close_code() const noexcept { return close_code_; }
-  /// Ends the session unless the head is whole in time. No other frame can come before the rest of it.
-  void await_head(clock::duration limit) noexcept;
-  /// Has a server's stream take turns with the others if it has much to send. nghttp2 would serve the oldest first.
-  void share_connection() noexcept { owes_sharing_ = true; }
-  /// Makes a stream of bytes of what follows both heads.
-  net::stream open_tunnel();
-  bool has_tunnel() const noexcept { return tunnel_ != nullptr; }
-  /// Passes what has come to the tunnel, whose listeners then run, or goes on discarding it.
-  void follow_input() noexcept;
+  // In stream_sending.cpp.
+  /// Returns false if the window has grown past its largest size.
+  bool change_send_window(std::int64_t change) noexcept;
+  void set_priority(h2::priority stated) noexcept;
+  /// In its turn. Returns whether it has run out of data in the middle of its message.
+  bool write_frame();
+  bool window_is_shut() const noexcept;
 
  private:
-  friend class session;
-  friend class tunnel_end;
-  friend struct callbacks;
-
+  enum class request_kind : std::uint8_t { plain, head, connect };
   enum class ending : std::uint8_t { unknown, whole, broken };
-  /// The steps towards asking the peer to send no more.
-  enum class stopping : std::uint8_t { not_begun, pinged, due };
 
-  struct timer : xf::detail::coarse_timer {
-    timer(hook callback, stream& self) noexcept : coarse_timer(callback), owner(self) {}
-    stream& owner;
+  struct upgrade {
+    std::string protocol;
+    std::string proof;  // for a WebSocket's key, which HTTP/2 does without
   };
 
-  void note_fields(const field_block& block);
-  void note_data(std::string_view data);
-  void note_peer_finished() noexcept;
-  void note_closed(std::uint32_t code) noexcept;
-  void note_sent(std::uint64_t written, bool is_last) noexcept;
-  void note_ping_answered() noexcept;
+  void shape_response(detail::incoming_head& head);
+  bool end_input() noexcept;
+  void close_if_done() noexcept;
+  void open_window(std::size_t size) noexcept override;
+  void drop_input(std::uint64_t most) noexcept override;
+  void cancel() noexcept override;
+  xf::error why_reset() const noexcept override;
+  void release() noexcept override;
 
-  void follow_discarding() noexcept;
-  void stop_peer() noexcept;
-  void on_input_time() noexcept;
+  bool takes_head(const detail::outgoing_head& head) const noexcept override;
+  void send_head(const detail::outgoing_head& head) override;
+  void send_request_head(const detail::outgoing_head& head);
+  void send_response_head(const detail::outgoing_head& head);
+  template <class Filler>
+  void write_head(bool ends, Filler fill);
+  bool takes_data() const noexcept override;
+  void send_data(bytes data) override;
+  void send_end(bytes last_data, const headers& trailers) override;
+  void break_off() noexcept override;
+  bool is_stalled() noexcept override;
+  std::size_t sendable() const noexcept;
+  char* write_data_header(std::size_t size, bool ends);
+  void continue_sending();
+  void note_written(bool ends) noexcept;
 
-  ssize_t measure_frame(std::size_t most, std::uint32_t& flags);
-  void write_frame(std::size_t size);
-  void resume_sending() noexcept;
-  bool window_is_shut() const noexcept;
-  void time_output() noexcept;
-  void on_output_time() noexcept;
+  machine& machine_;
 
-  session& session_;
-  std::int32_t id_;
-  std::optional<std::uint32_t> close_code_;
-
-  xf::detail::byte_buffer arrived_;
-  headers trailers_;
-  tunnel_end* tunnel_ = nullptr;
-  timer input_timer_;
-  std::uint64_t received_ = 0;
-  std::uint64_t released_ = 0;  // how many of those bytes the window has opened for
-  std::uint64_t discard_until_ = 0;
-  clock::duration discard_patience_{};
-  std::size_t window_ = NGHTTP2_INITIAL_WINDOW_SIZE;
+  std::optional<std::uint64_t> length_left_;
+  std::uint64_t used_in_all_ = 0;
+  std::uint64_t may_drop_ = 0;
+  std::uint32_t window_size_ = initial_window;
+  std::uint32_t window_left_ = initial_window;  // what the peer may still send
+  std::uint32_t window_owed_ = 0;               // used, and not yet given back
 
   net::detail::send_queue queue_;
-  headers own_trailers_;
-  timer output_timer_;
-  std::uint64_t last_byte_at_ = 0;  // in all that the session has written
-  ending ending_ = ending::unknown;
+  headers trailers_;
+  std::int64_t send_window_;
+  std::uint64_t data_frames_at_last_look_ = 0;  // of the whole connection
 
-  stopping stopping_ = stopping::not_begun;
+  std::unique_ptr<upgrade> upgrade_;
+  const char* reset_reason_ = nullptr;
+  error_code reset_code_ = error_code::no_error;
+  request_kind request_ = request_kind::plain;
+  ending ending_ = ending::unknown;
   bool has_head_ = false;
-  bool peer_finished_ = false;
-  bool trailers_too_large_ = false;
-  bool discarding_ = false;
   bool sent_head_ = false;
-  bool deferred_ = false;  // nghttp2 waits to be told of more
-  bool finished_ = false;
-  bool stalled_ = false;
-  bool owes_sharing_ = false;
+  bool pinged_ = false;
 };
 
 }  // namespace xf::http::h2

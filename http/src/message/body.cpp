@@ -120,6 +120,10 @@ xfuture<bytes> body::read_all(std::size_t limit) {
   return detail::start_near(source_.get(), start);
 }
 
-headers body::trailers() const { return source_ ? source_->trailers() : headers(); }
+headers body::find_trailers() const { return trailers_ != nullptr ? *trailers_ : source_->trailers(); }
+
+void body::set_trailers(headers trailers) {
+  if (!trailers.empty()) trailers_ = std::make_unique<headers>(std::move(trailers));
+}
 
 }  // namespace xf::http

@@ -13,6 +13,7 @@
 namespace xf::http {
 namespace {
 
+using detail::append_line;
 using detail::char_class;
 using xf::detail::byte_buffer;
 
@@ -55,15 +56,6 @@ bool is_named(std::string_view line, std::string_view name) noexcept {
 
 std::string_view value_of(std::string_view line, std::size_t name_size) noexcept {
   return detail::trim(line.substr(name_size + 1, line.size() - name_size - 3));
-}
-
-void append_line(byte_buffer& lines, std::string_view name, std::string_view value) {
-  const std::size_t size = name.size() + value.size() + 4;
-  char* at = std::copy(name.begin(), name.end(), lines.prepare(size));
-  at = std::copy_n(": ", 2, at);
-  at = std::copy(value.begin(), value.end(), at);
-  std::copy_n("\r\n", 2, at);
-  lines.commit(size);
 }
 
 byte_buffer lines_without(std::string_view lines, std::string_view name) {

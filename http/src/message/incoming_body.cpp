@@ -29,9 +29,15 @@ class incoming_body::pending_read final : public xf::detail::loop_operation<piec
   counted<body_source> body_;
 };
 
-incoming_body::incoming_body(xf::detail::loop_core& owner, body_feed& feed, std::optional<std::uint64_t> announced,
-                             limits initial) noexcept
-    : loop_object(owner), feed_(&feed), announced_(announced), size_limit_(initial.size), stall_limit_(initial.stall) {}
+incoming_body::incoming_body(xf::detail::loop_core& owner, body_feed& feed, piece_queue arrived,
+                             std::optional<std::uint64_t> announced, limits initial) noexcept
+    : loop_object(owner),
+      feed_(&feed),
+      unread_(std::move(arrived)),
+      arrived_(unread_.size()),
+      announced_(announced),
+      size_limit_(initial.size),
+      stall_limit_(initial.stall) {}
 
 std::optional<xf::error> incoming_body::excess() const noexcept {
   const std::uint64_t limit = size_limit_.load(std::memory_order_relaxed);
@@ -39,22 +45,11 @@ std::optional<xf::error> incoming_body::excess() const noexcept {
   return body_too_large(limit);
 }
 
-void incoming_body::append(std::string_view data) {
-  later_.append(data);
-  arrived_ += data.size();
-}
-
-void incoming_body::append(bytes data) {
-  if (!first_.empty() || !later_.empty()) return append(data.view());
-  arrived_ += data.size();
-  first_ = std::move(data);
-}
-
 void incoming_body::hand_over() noexcept {
   if (reader_ == nullptr || reader_->cancel_requested()) return;
   if (const std::optional<xf::error> refusal = excess()) return reader_->fail(*refusal);
-  if (!first_.empty() || !later_.empty()) {
-    bytes taken = first_.empty() ? later_.take() : std::move(first_);
+  if (!unread_.empty()) {
+    bytes taken = unread_.take();
     given_.fetch_add(taken.size(), std::memory_order_relaxed);
     if (feed_ != nullptr) feed_->on_body_taken(taken.size());
     reader_->resolve(std::move(taken));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -45,6 +46,16 @@ inline constexpr known_set framing_fields = known::content_length | known::trans
 /// The fields that mean something only before the body.
 inline constexpr known_set head_only_fields =
     framing_fields | known::host | known::expect | known::upgrade | known::trailer | known::content_type;
+
+/// Adds a wire line for a field that has been checked.
+inline void append_line(xf::detail::byte_buffer& lines, std::string_view name, std::string_view value) {
+  const std::size_t size = name.size() + value.size() + 4;
+  char* at = std::copy(name.begin(), name.end(), lines.prepare(size));
+  at = std::copy_n(": ", 2, at);
+  at = std::copy(value.begin(), value.end(), at);
+  std::copy_n("\r\n", 2, at);
+  lines.commit(size);
+}
 
 /// Removes the first of some valid wire lines, and returns it with its CRLF.
 inline std::string_view take_line(std::string_view& lines) noexcept {

@@ -98,10 +98,7 @@ std::string_view request::host() const {
   return authority.empty() ? header("host").value_or("") : authority;
 }
 
-std::string_view request::version() const {
-  if (data().is_http2) return "HTTP/2";
-  return data_->minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1";
-}
+std::string_view request::version() const { return to_string(data().version); }
 
 std::string_view request::route() const {
   if (!data().route_matched) return {};
@@ -110,7 +107,8 @@ std::string_view request::route() const {
 
 std::string_view request::upgrade_protocol() const {
   if (!data().protocol.empty()) return data_->protocol.view();
-  if (data_->minor_version == 0 || !detail::lists_token(headers(), "connection", "upgrade")) return {};
+  if (data_->version == detail::version_code::http_1_0 || !detail::lists_token(headers(), "connection", "upgrade"))
+    return {};
   std::string_view choices = header("upgrade").value_or("");
   return detail::trim(detail::take_until(choices, ','));
 }

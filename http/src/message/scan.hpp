@@ -13,10 +13,11 @@
 namespace xf::http::detail {
 
 enum class char_class : std::uint8_t {
-  token = 1,   // a method or a field's name
-  text = 2,    // a field's value or a reason: anything but a control character, though a tab is allowed
-  target = 4,  // text without blanks and '#'; wider than a URI's rules, since browsers leave much unescaped
-  host = 8,    // a host name; no comma, which is what two joined Host fields would look like
+  token = 1,         // a method or a field's name
+  text = 2,          // a field's value or a reason: anything but a control character, though a tab is allowed
+  target = 4,        // text without blanks and '#'; wider than a URI's rules, since browsers leave much unescaped
+  host = 8,          // a host name; no comma, which is what two joined Host fields would look like
+  lower_token = 16,  // a field's name in HTTP/2
 };
 
 inline constexpr std::array<std::uint8_t, 256> char_classes = [] {
@@ -27,6 +28,7 @@ inline constexpr std::array<std::uint8_t, 256> char_classes = [] {
     const bool plain = (code >= '0' && code <= '9') || (code >= 'A' && code <= 'Z') || (code >= 'a' && code <= 'z');
     const bool visible = code > ' ' && code != 0x7f;
     if (plain || among("!#$%&'*+-.^_`|~")) mark(char_class::token);
+    if ((plain || among("!#$%&'*+-.^_`|~")) && (code < 'A' || code > 'Z')) mark(char_class::lower_token);
     if (visible || among(" \t")) mark(char_class::text);
     if (visible && code != '#') mark(char_class::target);
     if (plain || among("-._~%!$&'()*+;=")) mark(char_class::host);

@@ -5,6 +5,7 @@
 #include <xfuture/core/log.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/piece_queue.hpp"
 
 namespace xf::http {
 namespace detail {
@@ -26,10 +27,10 @@ class written_body final : public body_source, public xf::detail::pooled, privat
       return failed<void>(xf::error(error_kind::state, "write a body", "the write before this one has not ended"));
     }
     const bool goes_at_once = reader_ != nullptr && !data.empty();
-    const bool must_wait = !goes_at_once && unread_size() + data.size() > most_unread;
+    const bool must_wait = !goes_at_once && unread_.size() + data.size() > most_unread;
     auto blocked = must_wait ? std::make_unique<waiter<void>>(*this, writer_) : nullptr;
     xfuture<void> future = must_wait ? xfuture<void>() : resolved();
-    keep(std::move(data));
+    unread_.append(std::move(data));
     if (must_wait) return blocked.release()->wait(guard);
     serve_reader(guard);
     return future;
@@ -109,7 +110,7 @@ class written_body final : public body_source, public xf::detail::pooled, privat
 
   headers trailers() const override {
     const std::lock_guard guard(mutex_);
-    return ending_ == ending::whole && unread_size() == 0 ? trailers_ : headers();
+    return ending_ == ending::whole && unread_.empty() ? trailers_ : headers();
   }
 
   any_future stop() noexcept override {
@@ -157,23 +158,12 @@ class written_body final : public body_source, public xf::detail::pooled, privat
     return future;
   }
 
-  std::size_t unread_size() const noexcept { return first_.size() + later_.size(); }
-
-  // One piece is kept as it is, and those that come before it is read are joined.
-  void keep(bytes data) {
-    if (unread_size() == 0) {
-      first_ = std::move(data);
-    } else {
-      later_.append(data.view());
-    }
-  }
-
   void serve_reader(std::unique_lock<std::mutex>& guard) noexcept {
-    if (reader_ == nullptr || (unread_size() == 0 && ending_ == ending::not_yet)) return;
+    if (reader_ == nullptr || (unread_.empty() && ending_ == ending::not_yet)) return;
     waiter<piece>* const reading = std::exchange(reader_, nullptr);
-    bytes taken = first_.empty() ? later_.take() : std::move(first_);
+    bytes taken = unread_.take();
     if (left_) *left_ -= std::min<std::uint64_t>(*left_, taken.size());
-    waiter<void>* const blocked = unread_size() == 0 ? std::exchange(writer_, nullptr) : nullptr;
+    waiter<void>* const blocked = unread_.empty() ? std::exchange(writer_, nullptr) : nullptr;
     const std::optional<xf::error> failure = ending_ == ending::abandoned ? xf::error::closed() : failure_;
     guard.unlock();
     if (!taken.empty()) {
@@ -192,8 +182,7 @@ class written_body final : public body_source, public xf::detail::pooled, privat
   bool started_ = false;
 
   mutable std::mutex mutex_;
-  bytes first_;
-  xf::detail::byte_buffer later_;
+  piece_queue unread_;
   std::optional<std::uint64_t> left_;
   headers trailers_;
   std::optional<xf::error> failure_;

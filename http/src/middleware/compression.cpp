@@ -99,7 +99,9 @@ middleware compression(compression_options options) {
 
     describe_as_encoded(answer.headers(), name);
     if (answer.body().in_memory() && answer.text().size() <= compressed_at_once) {
-      answer.body() = coding::make_encoder(name)->encode(answer.text(), true);
+      body encoded = coding::make_encoder(name)->encode(answer.text(), true);
+      encoded.set_trailers(answer.body().trailers());
+      answer.body() = std::move(encoded);
     } else {
       answer.body() = compressed_stream(std::move(answer.body()), name);
     }

@@ -179,6 +179,13 @@ request forwarded_request(const request& incoming, body content, const proxy_opt
   return {data.protocol.empty() ? data.method : "GET", target.view(), std::move(fields), std::move(content)};
 }
 
+void pass_early_hints_on(const request& incoming, std::string_view status_line, const headers& fields) {
+  take_until(status_line, ' ');
+  if (!status_line.starts_with("103")) return;
+  incoming.send_early_hints(
+      end_to_end_fields(fields, hop_fields(fields), [](std::string_view, std::string_view) { return true; }));
+}
+
 headers forwarded_fields(const response& answer) {
   headers fields = end_to_end_fields(answer.headers(), hop_fields(answer.headers()),
                                      [](std::string_view, std::string_view) { return true; });

@@ -6,10 +6,10 @@
 
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
-#include "http/src/client/outgoing.hpp"
+#include "http/src/message/semantics.hpp"
+#include "http/src/message/upload_record.hpp"
 #include "http/src/proxy/answer.hpp"
 #include "http/src/proxy/forwarding.hpp"
-#include "http/src/proxy/upload_record.hpp"
 
 namespace xf::http {
 namespace detail {
@@ -52,13 +52,16 @@ class reverse_proxy {
     bool may_repeat = is_idempotent(incoming.method());
     std::optional<upload_record> upload;
     if (upstreams_.size() > 1) upload.emplace(std::move(incoming.body()), may_repeat ? most_replayed_upload : 0);
+    const request_options relaying{.on_head = [&incoming](std::string_view status_line, const headers& fields) {
+      pass_early_hints_on(incoming, status_line, fields);
+    }};
     std::vector<const upstream*> tried;
     for (;;) {
       upstream& chosen = upstreams_.choose(tried);
       load_share share = chosen.take_share();
       const std::uint64_t answers_before = chosen.answers.load(std::memory_order_relaxed);
       request outgoing = forwarded_request(incoming, upload ? upload->copy() : std::move(incoming.body()), options_);
-      result<response> attempt = co_await settle(chosen.sender(std::move(outgoing)));
+      result<response> attempt = co_await settle(chosen.sender(std::move(outgoing), relaying));
       if (attempt) upstreams_.note_success(chosen);
       if (!concerns_upstream(attempt)) {
         co_return relayed_answer(incoming, *std::move(attempt), std::move(share), options_.tunnel_timeout);

@@ -3,9 +3,8 @@
 #include <xfuture/core.hpp>
 #include <xfuture/tls.hpp>
 
-#include "http/src/server/h1_connection.hpp"
-#include "http/src/server/h2_connection.hpp"
 #include "http/src/server/proxy_header.hpp"
+#include "http/src/server/server_connection.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -37,7 +36,7 @@ worker::worker(const loop_handle& loop, const server_options& options)
     : coarse_timer([](coarse_timer& self) noexcept { static_cast<worker&>(self).stop_awaiting_first_requests(); }),
       loop_(loop),
       options_(options),
-      head_limits_{options.max_head, options.max_target},
+      machine_options_{role::server, {options.max_head, options.max_target}, options.max_streams},
       stream_limits_({.write_timeout = options.write_timeout}) {}
 
 // It is prepared for its end from the start, so that ending needs no memory.
@@ -97,17 +96,10 @@ void worker::adopt(net::stream opened, const std::optional<tls::server_context>&
 
 void worker::serve(net::stream accepted, bool is_plain) {
   const std::optional<tls::session> session = is_plain ? std::nullopt : tls::session_of(accepted);
-  if (session && session->alpn() == "h2") return serve_http2(std::move(accepted));
-  connections_.push_back(*new h1_connection(*this, std::move(accepted), is_plain && options_.http2));
-}
-
-void worker::serve_http2(net::stream accepted) noexcept {
-  try {
-    connections_.push_back(*new h2_connection(*this, std::move(accepted)));
-  } catch (...) {
-    log_dropped_connection();
-    connection_ended();
-  }
+  using version = server_connection::version;
+  version spoken = is_plain && options_.http2 ? version::by_preface : version::http_1;
+  if (session && session->alpn() == "h2") spoken = version::http_2;
+  connections_.push_back(*new server_connection(*this, std::move(accepted), spoken));
 }
 
 xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
@@ -144,6 +136,12 @@ xfuture<void> worker::learn_client(net::stream proxied, std::optional<tls::serve
   } catch (...) {
     log_dropped_connection();
   }
+  connection_ended();
+}
+
+void worker::remove(connection& ended) noexcept {
+  ended.unlink();
+  delete &ended;
   connection_ended();
 }
 

@@ -6,22 +6,20 @@
 #include <xfuture/core/promise.hpp>
 #include <xfuture/http/server.hpp>
 
-#include "http/src/h1/request_parser.hpp"
+#include "http/src/machine/machine.hpp"
 #include "net/internal/socket.hpp"
 
 namespace xf::http::detail {
 
 /// What a worker can ask of a connection, in any version of HTTP. Neither call ends it at once.
-class connection : public xf::detail::list_node<connection> {
+class connection : public xf::detail::list_node<connection>, public xf::detail::pooled {
  public:
+  virtual ~connection() = default;
+
   /// The worker has begun to drain. It calls again when it no longer awaits first requests.
   virtual void drain() noexcept = 0;
   /// Cancels whatever is under way.
   virtual void abort() noexcept = 0;
-
- protected:
-  connection() = default;
-  ~connection() = default;
 };
 
 /// For a `catch` block, whose exception is the cause.
@@ -58,7 +56,7 @@ class alignas(64) worker : private xf::detail::coarse_timer {
 
   // For its connections.
   const handler& app() const noexcept { return *app_; }
-  const h1::request_limits& head_limits() const noexcept { return head_limits_; }
+  const detail::machine_options& machine_options() const noexcept { return machine_options_; }
   bool draining() const noexcept { return draining_; }
   /// Whether a connection that has not begun a request may still do so. That ends some seconds into the draining.
   bool awaits_first_requests() const noexcept { return awaits_first_requests_; }
@@ -70,10 +68,8 @@ class alignas(64) worker : private xf::detail::coarse_timer {
     expect_connection();
     connections_.push_back(begun);
   }
-  /// Takes over a connection that has been counted.
-  void serve_http2(net::stream accepted) noexcept;
-  /// After the connection has unlinked itself.
-  void connection_ended() noexcept;
+  /// Deletes one that has ended.
+  void remove(connection& ended) noexcept;
 
  private:
   class handshake;
@@ -81,11 +77,12 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   xfuture<void> learn_client(net::stream proxied, std::optional<tls::server_context> security);
   xfuture<void> secure(net::stream plain, tls::server_context security);
   void serve(net::stream accepted, bool is_plain);
+  void connection_ended() noexcept;
   void stop_awaiting_first_requests() noexcept;
 
   loop_handle loop_;
   const server_options& options_;
-  const h1::request_limits head_limits_;
+  const detail::machine_options machine_options_;
   const net::detail::stream_limits stream_limits_;
   std::optional<handler> app_;
   xf::detail::list<connection> connections_;

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -39,7 +40,8 @@ class body_writer {
   /// Adds `data` to the body, and resolves once the reader has caught up enough for more. Fails with `state` if the
   /// write before it has not ended. Cancelling only ends the wait. It ends `cancelled` once the reader has gone.
   xfuture<void> write(bytes data) const;
-  /// Sets the fields that follow the body. HTTP/1.1 carries them only with a body of unknown size.
+  /// Sets the fields that follow the body. If its size is announced, HTTP/1.1 carries them only if the head has a
+  /// `Trailer` field that names them.
   void set_trailers(headers trailers) const;
   /// Ends the body as broken, after what has been written.
   void abort() const noexcept;
@@ -92,13 +94,19 @@ class body {
   xfuture<bytes> read_all() { return read_all(buffer_limit_); }
   xfuture<bytes> read_all(std::size_t limit);
 
-  /// The fields that followed the body. Empty until it has been read to its end.
-  headers trailers() const;
+  /// The fields that follow the body. Those of a peer or a producer are there only once it has been read to its end.
+  headers trailers() const { return trailers_ != nullptr || source_ ? find_trailers() : headers(); }
+  /// Sets the fields that follow the body, in place of any that its source gives. With none, it changes nothing.
+  /// Every version of HTTP but 1.0 carries them.
+  void set_trailers(headers trailers);
 
  private:
   friend struct detail::access;
 
+  headers find_trailers() const;
+
   bytes data_;
+  std::unique_ptr<headers> trailers_;
   xf::detail::counted<detail::body_source> source_;
   std::size_t buffer_limit_ = detail::default_buffered_body;
   bool from_client_ = false;  // then being too large is the client's fault

@@ -93,6 +93,9 @@ class request {
   std::optional<xf::tls::session> tls() const;
   /// Requested when the server begins to shut down, so that a long-lived handler can finish before it is cancelled.
   token draining() const;
+  /// Sends a 103 with these fields, such as `Link`, ahead of the response. Any thread, and any number of times. It does
+  /// nothing once the response has begun, for an HTTP/1.0 client, and for a client that is behind with its reading.
+  void send_early_hints(http::headers fields) const;
 
   /// Keeps one value of each type with the request, for the handlers that follow. Replaces any earlier one.
   template <class T>

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <xfuture/http/body.hpp>
+#include <xfuture/http/detail/version_code.hpp>
 #include <xfuture/http/headers.hpp>
 #include <xfuture/net/stream.hpp>
 
@@ -28,9 +29,6 @@ using tunnel = unique_function<xfuture<void>(net::stream)>;
 namespace detail {
 
 class handler_core;
-
-enum class version_code : std::uint8_t { none, http_1_0, http_1_1, http_2 };
-std::string_view to_string(version_code version) noexcept;
 
 /// What a server runs for a `tunnel`, on the connection's loop. It is kept until the future of `finish` has ended.
 class tunnel_task : public xf::detail::pooled {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include <xfuture/http/headers.hpp>
 
@@ -36,6 +37,11 @@ struct headers_access {
   static void append(headers& fields, wire_lines lines) {
     fields.lines_.append(lines.text);
     fields.known_ |= lines.known;
+  }
+  /// The same for an empty `fields`, without a copy.
+  static void adopt(headers& fields, xf::detail::byte_buffer lines, known_set known) noexcept {
+    fields.lines_ = std::move(lines);
+    fields.known_ = known;
   }
 
   static std::string_view wire(const headers& fields) noexcept { return fields.lines_.view(); }

@@ -1,0 +1,147 @@
+#include "http/src/exchange/exchange.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "http/src/exchange/driver.hpp"
+#include "http/src/exchange/tunnel_end.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+constexpr clock::duration time_for_peer_to_stop = std::chrono::seconds(2);
+
+}  // namespace
+
+exchange::exchange(driver& owner, stream_handle opened) noexcept : driver_(owner), stream_(std::move(opened)) {
+  stream_->user = this;
+  owner.exchanges_.push_back(*this);
+  wake();
+}
+
+exchange::~exchange() {
+  list_node<exchange>::unlink();
+  due_node::unlink();
+}
+
+net::detail::stream_core& exchange::io() const noexcept { return driver_.io(); }
+
+void exchange::wake() noexcept {
+  if (yields_) return;
+  due_node::unlink();
+  driver_.due_.push_back(*this);
+  driver_.turn_soon();
+}
+
+void exchange::wake_next_turn() noexcept {
+  yields_ = true;
+  due_node::unlink();
+  driver_.due_next_turn_.push_back(*this);
+}
+
+void exchange::wake_when_sent() noexcept {
+  if (!due_node::linked()) driver_.due_when_sent_.push_back(*this);
+}
+
+void exchange::note(message_event& event) noexcept {
+  wake();
+  switch (event.kind) {
+    case event_kind::head: on_head(event.head); break;
+    case event_kind::data: receiver_.note_data(event.data); break;
+    case event_kind::end: return receiver_.note_end(std::move(event.head.fields));
+    case event_kind::malformed: return receiver_.note_malformed(event.fault);
+    default: return;
+  }
+  if (event.last) receiver_.note_end({});
+}
+
+void exchange::note_data(bytes data, bool last) noexcept {
+  wake();
+  receiver_.note_data(std::move(data));
+  if (last) receiver_.note_end({});
+}
+
+bool exchange::take_turn() noexcept {
+  yields_ = false;
+  if (stream_->input() == input_state::cut) receiver_.note_cut();
+  if (tunnel_ != nullptr) tunnel_->follow_carrier();
+  if (advance()) return true;
+  steer_timer();
+  return false;
+}
+
+std::uint64_t exchange::unsent() const noexcept {
+  return stream_->queued() + stream_->last_byte_at() - std::min(stream_->last_byte_at(), driver_.dequeued_);
+}
+
+bool exchange::flushed() const noexcept {
+  return stream_->queued() == 0 && stream_->last_byte_at() <= driver_.flushed_;
+}
+
+// A peer can read a whole message and leave before the news that it was sent gets here.
+bool exchange::lost_output() const noexcept {
+  if (!stream_->sent_end()) return stream_->closed() || !io().accepts_output();
+  return (io().lost_output() || driver_.dropped_output_) && !flushed();
+}
+
+std::optional<xf::error> exchange::cause_of_end() const noexcept {
+  if (stalled_) return xf::error(error_kind::timeout, "", "the peer took nothing within the write timeout");
+  if (driver_.machine().failure()) return driver_.machine().failure();
+  const reset_cause cause = stream_->cause();
+  if (cause != reset_cause::none && cause != reset_cause::connection_ended) return stream_->why_reset();
+  return io().failure();
+}
+
+xf::error exchange::why_ended() const noexcept {
+  return cause_of_end().value_or(xf::error(error_kind::closed, "", "the connection was closed"));
+}
+
+void exchange::drop_input(std::uint64_t most, clock::duration patience) noexcept {
+  drop_patience_ = patience;
+  stream_->drop_input(most);
+  wake();
+}
+
+void exchange::cancel_stream() noexcept {
+  stream_->cancel();
+  wake();
+}
+
+net::stream exchange::open_tunnel() {
+  if (!driver_.machine().multiplexes()) {
+    driver_.give_up_transport();
+    return driver_.transport();
+  }
+  tunnel_ = new tunnel_end(*this);
+  wake();
+  return net::detail::adopt_stream(tunnel_);
+}
+
+// The transport times what it holds itself. This is for data that waits for a window, and for a peer that sends on.
+void exchange::steer_timer() noexcept {
+  timing wanted = stream_->queued() != 0 ? timing::output : timing::nothing;
+  if (stream_->sent_end() && !stream_->closed()) {
+    if (stream_->input() == input_state::dropping) wanted = timing::dropping;
+    if (stream_->input() == input_state::stopped) wanted = timing::stopping;
+  }
+  const bool has_moved = std::exchange(timed_from_byte_, stream_->last_byte_at()) != stream_->last_byte_at();
+  if (std::exchange(timing_, wanted) == wanted && !has_moved) return;
+  switch (wanted) {
+    case timing::nothing: return timer_.disarm();
+    case timing::output: return loop().arm(timer_, io().limits().write_timeout);
+    case timing::dropping: return loop().arm(timer_, drop_patience_);
+    case timing::stopping: return loop().arm(timer_, time_for_peer_to_stop);
+  }
+}
+
+void exchange::on_time() noexcept {
+  if (std::exchange(timing_, timing::nothing) == timing::output) {
+    stalled_ = stream_->is_stalled();
+    if (!stalled_) return steer_timer();
+  } else {
+    stream_->drop_input(0);
+  }
+  cancel_stream();
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,175 @@
+#include "http/src/h2/head_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "http/src/h2/frame.hpp"
+#include "http/src/message/ascii.hpp"
+#include "http/src/message/known_fields.hpp"
+#include "http/src/message/scan.hpp"
+
+namespace xf::http::h2 {
+namespace {
+
+using detail::char_class;
+using detail::verdict;
+using namespace std::string_view_literals;
+namespace known = detail::known;
+
+constexpr std::size_t line_overhead = ": \r\n"sv.size();
+constexpr std::size_t head_overhead = "  HTTP/1.1\r\n\r\n"sv.size();
+constexpr std::size_t most_unpacked_heads = 4;
+constexpr std::size_t usual_pseudo_size = 120;
+constexpr std::size_t usual_lines_size = 480;
+
+constexpr verdict not_a_path = detail::refusal(400, ":path is not a path");
+
+bool is_lower_case_token(std::string_view name) noexcept {
+  return !name.empty() && std::ranges::all_of(name, [](char c) { return detail::is_in(char_class::lower_token, c); });
+}
+
+bool is_text(std::string_view value) noexcept { return detail::span_of<char_class::text>(value) == value.size(); }
+
+}  // namespace
+
+bool head_reader::insist(bool holds, const char* violation) noexcept {
+  if (!holds && violation_ == nullptr) violation_ = violation;
+  return holds;
+}
+
+void head_reader::add(field entry) {
+  const bool is_pseudo = entry.name.starts_with(':');
+  const bool is_further_cookie = !cookies_.empty() && entry.name == "cookie";
+  size_ += entry.value.size() + (is_pseudo || is_further_cookie ? 0 : entry.name.size() + line_overhead);
+  require((size_ + most_unpacked_heads - 1) / most_unpacked_heads <= limits_.head_size, error_code::enhance_your_calm,
+          "a head is far past the size limit");
+  if (violation_ != nullptr) return;
+  if (is_pseudo) return add_pseudo_field(entry);
+
+  past_pseudo_fields_ = true;
+  if (size_ > limits_.head_size) return;
+  if (!insist(is_lower_case_token(entry.name), "a field's name is malformed or not in lower case")) return;
+  if (!insist(is_text(entry.value), "a control character in a field's value")) return;
+  entry.value = detail::trim(entry.value);
+  const detail::known_set bit = detail::classify(entry.name);
+  if (keeps(entry, bit)) add_line(entry, bit);
+}
+
+void head_reader::add_pseudo_field(field entry) {
+  extent* place = nullptr;
+  if (kind_ == kind::request) {
+    if (entry.name == ":method") place = &method_;
+    if (entry.name == ":scheme") place = &scheme_;
+    if (entry.name == ":authority") place = &authority_;
+    if (entry.name == ":path") place = &path_;
+    if (entry.name == ":protocol") place = &protocol_;
+  } else if (kind_ == kind::response && entry.name == ":status") {
+    place = &status_;
+  }
+  if (place == nullptr || place->is_there || past_pseudo_fields_ || entry.value.empty() || !is_text(entry.value)) {
+    violation_ = "a pseudo-field is unknown, repeated, late, empty or malformed";
+    return;
+  }
+  if (pseudo_values_.empty()) pseudo_values_.prepare(usual_pseudo_size);
+  *place = {static_cast<std::uint32_t>(pseudo_values_.size()), static_cast<std::uint32_t>(entry.value.size()), true};
+  pseudo_values_.append(entry.value);
+  if (place == &scheme_) size_ -= entry.value.size();
+  if (place != &authority_) return;
+  size_ += "host"sv.size() + line_overhead;
+  add_line({"host", entry.value}, known::host);
+  if (detail::is_authority(entry.value)) return;
+  insist(entry.value.find_first_of(" \t") == std::string_view::npos, "white space in :authority");
+  verdict_ = detail::invalid_host;
+}
+
+// Notes what the field means, and returns whether it gets a line of its own.
+bool head_reader::keeps(field entry, detail::known_set bit) {
+  const auto [name, value] = entry;
+  const bool concerns_connection = (bit & (known::connection | known::transfer_encoding | known::upgrade)) != 0 ||
+                                   name == "keep-alive" || name == "proxy-connection" ||
+                                   (name == "te" && !detail::equals_ignoring_case(value, "trailers"));
+  insist(!concerns_connection, "a field of an HTTP/1 connection");
+  if (kind_ == kind::trailers) return (bit & detail::head_only_fields) == 0;
+  if (bit == known::content_length) {
+    const bool is_repeated = std::exchange(length_, detail::parse_decimal(value)).has_value();
+    insist(length_ && !is_repeated, "content-length is repeated, or not a plain number");
+  }
+  if (kind_ != kind::request) return true;
+
+  if (bit == known::host && (known_ & known::host) != 0) {
+    if (!detail::equals_ignoring_case(value, text_of(authority_))) verdict_ = detail::repeated_host;
+    return false;
+  }
+  if (bit == known::host && !detail::is_authority(value)) verdict_ = detail::invalid_host;
+  if (bit == known::expect && !detail::read_expectations(value, expects_continue_)) {
+    verdict_ = detail::unknown_expectation;
+  }
+  if (name == "priority") priority_ = h2::priority::parse(value);
+  if (name != "cookie") return true;
+  if (value.empty()) return false;
+  if (!cookies_.empty()) {
+    cookies_.append("; ");
+    size_ += "; "sv.size();
+  }
+  cookies_.append(value);
+  return false;
+}
+
+void head_reader::add_line(field entry, detail::known_set bit) {
+  if (lines_.empty()) lines_.prepare(usual_lines_size);
+  detail::append_line(lines_, entry.name, entry.value);
+  known_ |= bit;
+}
+
+verdict head_reader::finish(detail::incoming_head& head) {
+  if (!cookies_.empty()) add_line({"cookie", cookies_.view()}, known::none);
+  detail::headers_access::adopt(head.fields, std::move(lines_), known_);
+  head.length = length_;
+  head.version = detail::version_code::http_2;
+  head.starts_tunnel = false;
+  if (kind_ == kind::trailers) return size_ > limits_.head_size ? detail::trailers_too_large : detail::well_formed;
+  size_ += head_overhead;
+  if (kind_ == kind::request) return finish_request(head);
+  finish_response(head);
+  return size_ > limits_.head_size ? detail::head_too_large : detail::well_formed;
+}
+
+verdict head_reader::finish_request(detail::incoming_head& head) {
+  head.method = text_of(method_);
+  head.protocol = text_of(protocol_);
+  head.expects_continue = expects_continue_;
+  head.wants_upgrade = protocol_.is_there;
+  const bool is_connect = head.method == "CONNECT";
+  const bool names_only_a_host = is_connect && !protocol_.is_there;
+  head.target = text_of(names_only_a_host ? authority_ : path_);
+
+  insist(detail::is_token(head.method), ":method is missing or malformed");
+  insist(is_connect ? authority_.is_there : !protocol_.is_there, "the pseudo-fields do not suit the method");
+  insist(scheme_.is_there != names_only_a_host && path_.is_there != names_only_a_host,
+         ":scheme and :path are both needed, except by CONNECT");
+  const bool is_path = head.target.starts_with('/') || (head.target == "*" && head.method == "OPTIONS");
+  insist(is_path || !text_of(scheme_).starts_with("http"), not_a_path.reason);
+  const std::size_t valid_size = detail::span_of<char_class::target>(head.target);
+  insist(valid_size == head.target.size() || head.target[valid_size] == '#', "white space in :path");
+  if (violation_ != nullptr) return detail::well_formed;
+
+  if (!is_path && !names_only_a_host) return not_a_path;
+  if (head.method.size() > detail::longest_method) return detail::method_too_long;
+  if (head.target.size() > limits_.target_size) return detail::target_too_long;
+  if (valid_size != head.target.size()) return detail::malformed_target;
+  if (size_ > limits_.head_size) return detail::head_too_large;
+  insist((known_ & known::host) != 0, "there is neither :authority nor host");
+  if (is_connect) head.length.reset();
+  head.starts_tunnel = is_connect;
+  std::string_view host;
+  return verdict_.refused() || !names_only_a_host ? verdict_
+                                                  : detail::check_target_form(head.method, head.target, host);
+}
+
+void head_reader::finish_response(detail::incoming_head& head) noexcept {
+  head.status = status_.size == 3 ? static_cast<int>(detail::parse_decimal(text_of(status_)).value_or(0)) : 0;
+  head.reason = {};
+  insist(head.status >= 100 && head.status != 101, ":status is missing or malformed");
+}
+
+}  // namespace xf::http::h2

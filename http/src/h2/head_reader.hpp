@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <xfuture/http/detail/headers_access.hpp>
+
+#include "http/src/h2/scheduler.hpp"
+#include "http/src/machine/events.hpp"
+#include "http/src/machine/request_rules.hpp"
+
+namespace xf::http::h2 {
+
+/// Judges the fields of one block as they are decoded, and makes a head or trailers of them (RFC 9113, section 8).
+class head_reader {
+ public:
+  enum class kind : std::uint8_t { request, response, trailers };
+
+  /// The views in the head will point into `pseudo_values`, which is empty.
+  head_reader(kind expected, const detail::request_limits& limits, xf::detail::byte_buffer& pseudo_values) noexcept
+      : limits_(limits), pseudo_values_(pseudo_values), kind_(expected) {}
+
+  /// Throws a `connection_error` once the block is so far past the limit that even skipping the rest is too much work.
+  void add(field entry);
+  /// Fills `head`, whose `length` is what the fields announce. A refusal leaves the stream fit for an answer.
+  detail::verdict finish(detail::incoming_head& head);
+
+  /// After `finish`: the rule that the message breaks, for which its stream is reset. Null if there is none.
+  const char* violation() const noexcept { return violation_; }
+  h2::priority priority() const noexcept { return priority_; }
+
+ private:
+  struct extent {
+    std::uint32_t start = 0;
+    std::uint32_t size = 0;
+    bool is_there = false;
+  };
+
+  void add_pseudo_field(field entry);
+  bool keeps(field entry, detail::known_set known);
+  void add_line(field entry, detail::known_set known);
+  detail::verdict finish_request(detail::incoming_head& head);
+  void finish_response(detail::incoming_head& head) noexcept;
+  bool insist(bool holds, const char* violation) noexcept;
+  std::string_view text_of(extent part) const noexcept { return pseudo_values_.view().substr(part.start, part.size); }
+
+  const detail::request_limits& limits_;
+  xf::detail::byte_buffer& pseudo_values_;
+  xf::detail::byte_buffer lines_;
+  xf::detail::byte_buffer cookies_;
+  extent method_, scheme_, authority_, path_, protocol_, status_;
+  std::optional<std::uint64_t> length_;
+  std::size_t size_ = 0;  // as HTTP/1.1 would write it
+  const char* violation_ = nullptr;
+  detail::verdict verdict_ = detail::well_formed;
+  detail::known_set known_ = detail::known::none;
+  h2::priority priority_;
+  const kind kind_;
+  bool past_pseudo_fields_ = false;
+  bool expects_continue_ = false;
+};
+
+}  // namespace xf::http::h2

@@ -1,0 +1,65 @@
+#include "http/src/h2/head_writer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "http/src/h2/frame.hpp"
+#include "http/src/message/ascii.hpp"
+#include "http/src/message/known_fields.hpp"
+
+namespace xf::http::h2 {
+namespace {
+
+constexpr std::size_t usual_block_size = 200;
+
+}  // namespace
+
+head_writer::head_writer(hpack_encoder& encoder, xf::detail::byte_buffer& out)
+    : encoder_(encoder), out_(out), start_(out.size()) {
+  out.prepare(usual_block_size);
+  out.commit(frame_header_size);
+  encoder.begin_block(out);
+}
+
+void head_writer::add_number(std::string_view name, std::uint64_t number) {
+  std::array<char, 20> digits{};
+  add(name, {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr});
+}
+
+void head_writer::add_all(const headers& fields, detail::known_set unwanted) {
+  unwanted |= detail::framing_fields | detail::known::upgrade;
+  const bool has_unwanted = detail::headers_access::has_any(fields, unwanted);
+  xf::detail::byte_buffer room;
+  for (const field each : fields) {
+    if (has_unwanted && (detail::classify(each.name) & unwanted) != 0) continue;
+    char* const start = room.prepare(each.name.size());
+    const std::string_view name(start, std::ranges::transform(each.name, start, detail::to_lower).out);
+    if (name == "te") {
+      if (detail::list_contains(each.value, "trailers")) add(name, "trailers");
+    } else if (name != "keep-alive" && name != "proxy-connection") {
+      add(name, each.value);
+    }
+  }
+}
+
+void head_writer::finish(std::uint32_t stream_id, bool ends_stream) {
+  const std::size_t size = out_.size() - start_ - frame_header_size;
+  frame_header header{std::min(size, largest_frame), frame_type::headers, ends_stream ? flag::end_stream : flag::none,
+                      stream_id};
+  if (size <= largest_frame) header.flags |= flag::end_headers;
+  header.write(out_.data() + start_);
+  if (size <= largest_frame) return;
+
+  const std::size_t first_frame_end = start_ + frame_header_size + largest_frame;
+  const bytes overflow = out_.view().substr(first_frame_end);
+  out_.truncate(first_frame_end);
+  for (std::string_view rest = overflow.view(); !rest.empty(); rest.remove_prefix(header.length)) {
+    header = {std::min(rest.size(), largest_frame), frame_type::continuation,
+              rest.size() <= largest_frame ? flag::end_headers : flag::none, stream_id};
+    std::ranges::copy(rest.substr(0, header.length), header.write(out_.prepare(frame_header_size + header.length)));
+    out_.commit(frame_header_size + header.length);
+  }
+}
+
+}  // namespace xf::http::h2

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <xfuture/http/detail/headers_access.hpp>
+
+#include "http/src/h2/hpack.hpp"
+
+namespace xf::http::h2 {
+
+/// Appends one block of fields to `out`, as a HEADERS frame and its continuations.
+class head_writer {
+ public:
+  /// Nothing else may write to `out` before `finish`.
+  head_writer(hpack_encoder& encoder, xf::detail::byte_buffer& out);
+
+  /// `name` is in lower case.
+  void add(std::string_view name, std::string_view value) { encoder_.add(out_, {name, value}); }
+  void add_number(std::string_view name, std::uint64_t number);
+  /// Leaves out `unwanted`, Content-Length, and the fields that concern an HTTP/1 connection.
+  void add_all(const headers& fields, detail::known_set unwanted = detail::known::none);
+  void finish(std::uint32_t stream_id, bool ends_stream);
+
+ private:
+  hpack_encoder& encoder_;
+  xf::detail::byte_buffer& out_;
+  const std::size_t start_;
+};
+
+}  // namespace xf::http::h2

@@ -1,0 +1,160 @@
+#include "http/src/h2/hpack.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "http/src/h2/frame.hpp"
+#include "http/src/h2/huffman.hpp"
+
+namespace xf::http::h2 {
+namespace {
+
+using xf::detail::byte_buffer;
+
+// The bits that a representation starts with, and how many of that byte are left for its integer.
+struct representation {
+  std::uint8_t pattern;
+  unsigned prefix_bits;
+
+  bool starts(std::string_view text) const noexcept {
+    return static_cast<unsigned char>(text.front()) >> prefix_bits == pattern >> prefix_bits;
+  }
+};
+constexpr representation indexed{0x80, 7};
+constexpr representation with_indexing{0x40, 6};
+constexpr representation size_update{0x20, 5};
+constexpr representation never_indexed{0x10, 4};
+constexpr representation without_indexing{0x00, 4};
+constexpr representation huffman_string{0x80, 7};
+constexpr representation plain_string{0x00, 7};
+
+constexpr std::size_t longest_integer = 6;
+constexpr std::size_t shortest_unguessable_cookie = 20;
+
+void require_of_block(bool holds, const char* reason) { require(holds, error_code::compression_error, reason); }
+
+char* write_integer(char* at, representation kind, std::size_t number) noexcept {
+  const std::size_t most_in_prefix = (std::size_t{1} << kind.prefix_bits) - 1;
+  *at++ = static_cast<char>(kind.pattern | std::min(number, most_in_prefix));
+  if (number < most_in_prefix) return at;
+  for (number -= most_in_prefix; number >= 0x80; number >>= 7) *at++ = static_cast<char>(0x80 | (number & 0x7f));
+  *at++ = static_cast<char>(number);
+  return at;
+}
+
+char* write_string(char* at, std::string_view text) noexcept {
+  const std::size_t size = huffman::encoded_size(text);
+  if (size < text.size()) return huffman::encode(text, write_integer(at, huffman_string, size));
+  return std::ranges::copy(text, write_integer(at, plain_string, text.size())).out;
+}
+
+// Whoever can add fields to a connection and see its sizes could guess at a secret in the table (RFC 7541, 7.1).
+bool is_secret(field entry) noexcept {
+  return entry.name == "authorization" || entry.name == "proxy-authorization" ||
+         (entry.name == "cookie" && entry.value.size() < shortest_unguessable_cookie);
+}
+
+// These would only push out the entries that do come again.
+bool seldom_repeats(std::string_view name) noexcept {
+  return name == "content-length" || name == ":path" || name == "etag" || name == "age" || name == "location" ||
+         name == "set-cookie" || name == "if-none-match" || name == "if-modified-since" || name == "content-range";
+}
+
+}  // namespace
+
+hpack_decoder::hpack_decoder(hpack_table& table, std::string_view block) : table_(table), rest_(block) {
+  while (!done() && size_update.starts(rest_)) {
+    const std::size_t size = read_integer(size_update.prefix_bits);
+    require_of_block(size <= hpack_table::largest_size, "the table of fields is made too large");
+    table_.resize(size);
+  }
+}
+
+field hpack_decoder::next() {
+  if (indexed.starts(rest_)) return look_up(read_integer(indexed.prefix_bits));
+  require_of_block(!size_update.starts(rest_), "the table of fields changes its size inside a block");
+
+  const bool is_kept = with_indexing.starts(rest_);
+  const std::size_t index = read_integer((is_kept ? with_indexing : without_indexing).prefix_bits);
+  field entry{index != 0 ? look_up(index).name : read_string(name_room_), {}};
+  entry.value = read_string(value_room_);
+  if (!is_kept) return entry;
+  // The new entry may push out the one that lends it its name.
+  if (index > hpack_table::static_entries) {
+    char* const copy = name_room_.prepare(entry.name.size() + 1);
+    entry.name = {copy, std::ranges::copy(entry.name, copy).out};
+  }
+  table_.insert(entry);
+  return entry;
+}
+
+field hpack_decoder::look_up(std::size_t index) const {
+  require_of_block(table_.has(index), "an index is not in the table of fields");
+  return table_.at(index);
+}
+
+std::size_t hpack_decoder::read_integer(unsigned prefix_bits) {
+  const auto take_byte = [this]() -> std::size_t {
+    require_of_block(!done(), "a block ends inside a field");
+    const auto byte = static_cast<unsigned char>(rest_.front());
+    rest_.remove_prefix(1);
+    return byte;
+  };
+  const std::size_t most_in_prefix = (std::size_t{1} << prefix_bits) - 1;
+  std::uint64_t number = take_byte() & most_in_prefix;
+  for (std::size_t shift = 0, goes_on = number == most_in_prefix ? 1 : 0; goes_on != 0; shift += 7) {
+    const std::uint64_t byte = take_byte();
+    number += (byte & 0x7f) << shift;
+    require_of_block(shift <= 28 && number <= UINT32_MAX, "an integer is too large");
+    goes_on = byte & 0x80;
+  }
+  return number;
+}
+
+std::string_view hpack_decoder::read_string(byte_buffer& room) {
+  const bool is_encoded = !done() && huffman_string.starts(rest_);
+  const std::size_t size = read_integer(plain_string.prefix_bits);
+  require_of_block(size <= rest_.size(), "a block ends inside a field");
+  const std::string_view text = rest_.substr(0, size);
+  rest_.remove_prefix(size);
+  if (!is_encoded || size == 0) return text;
+  char* const start = room.prepare(huffman::most_decoded(size));
+  const char* const end = huffman::decode(text, start);
+  require_of_block(end != nullptr, "a string's Huffman code is malformed");
+  return {start, end};
+}
+
+void hpack_encoder::set_limit(std::size_t size) noexcept {
+  size = std::min(size, hpack_table::largest_size);
+  if (size == table_.capacity()) return;
+  table_.resize(size);
+  least_capacity_ = std::min(size, least_capacity_.value_or(size));
+}
+
+void hpack_encoder::begin_block(byte_buffer& out) {
+  if (!least_capacity_) return;
+  char* const start = out.prepare(2 * longest_integer);
+  char* at = write_integer(start, size_update, *least_capacity_);
+  if (*least_capacity_ != table_.capacity()) at = write_integer(at, size_update, table_.capacity());
+  out.commit(static_cast<std::size_t>(at - start));
+  least_capacity_.reset();
+}
+
+void hpack_encoder::add(byte_buffer& out, field entry) {
+  char* const start = out.prepare(entry.name.size() + entry.value.size() + (3 * longest_integer));
+  const hpack_table::match found = table_.find(entry);
+  if (found.field_index != 0) {
+    return out.commit(static_cast<std::size_t>(write_integer(start, indexed, found.field_index) - start));
+  }
+
+  representation kind = is_secret(entry) ? never_indexed : without_indexing;
+  if (!is_secret(entry) && !seldom_repeats(entry.name) && hpack_table::size_of(entry) <= table_.capacity() * 3 / 4) {
+    kind = with_indexing;
+    table_.insert(entry);
+  }
+  char* at = write_integer(start, kind, found.name_index);
+  if (found.name_index == 0) at = write_string(at, entry.name);
+  out.commit(static_cast<std::size_t>(write_string(at, entry.value) - start));
+}
+
+}  // namespace xf::http::h2

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <xfuture/core/detail/byte_buffer.hpp>
+#include <xfuture/http/headers.hpp>
+
+namespace xf::http::h2 {
+
+/// The fields that HPACK can refer to by an index: those of RFC 7541, appendix A, and then the most recent ones.
+class hpack_table {
+ public:
+  static constexpr std::size_t static_entries = 61;
+  /// Neither side's table ever grows past the size that it starts with.
+  static constexpr std::size_t largest_size = 4096;
+
+  /// Zero stands for none.
+  struct match {
+    std::size_t name_index = 0;
+    std::size_t field_index = 0;
+  };
+
+  static constexpr std::size_t size_of(field entry) noexcept { return entry.name.size() + entry.value.size() + 32; }
+
+  std::size_t capacity() const noexcept { return capacity_; }
+  void resize(std::size_t capacity) noexcept;
+  /// `entry` must not point into the table.
+  void insert(field entry);
+
+  bool has(std::size_t index) const noexcept { return index != 0 && index <= static_entries + entries_.size(); }
+  /// The views are valid until the table changes.
+  field at(std::size_t index) const noexcept;
+  /// The name is in lower case.
+  match find(field wanted) const noexcept;
+
+ private:
+  struct dynamic_entry {
+    std::uint16_t start;  // in all the text that there has been, which may wrap around
+    std::uint16_t name_size;
+    std::uint16_t value_size;
+  };
+
+  field text_of(dynamic_entry entry) const noexcept;
+  void shrink_to(std::size_t size) noexcept;
+
+  std::vector<dynamic_entry> entries_;  // the oldest first
+  xf::detail::byte_buffer text_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = largest_size;
+  std::uint16_t evicted_text_ = 0;
+};
+
+}  // namespace xf::http::h2

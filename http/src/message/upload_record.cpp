@@ -1,0 +1,142 @@
+#include "http/src/message/upload_record.hpp"
+
+#include <mutex>
+#include <utility>
+
+#include <xfuture/core.hpp>
+#include <xfuture/core/detail/follower.hpp>
+
+#include "core/internal/ending.hpp"
+#include "http/internal/access.hpp"
+
+namespace xf::http::detail {
+
+struct upload_record::tape {
+  tape(body streamed, std::size_t most) : source(std::move(streamed)), limit(most) {}
+  tape(const tape&) = delete;
+  tape& operator=(const tape&) = delete;
+  ~tape() { reading.cancel(); }
+
+  void keep(const bytes& data) {
+    const std::lock_guard guard(mutex);
+    // Not whole if there is no memory for the piece.
+    if (!std::exchange(whole, false) || !recording || kept.size() + data.size() > limit) return kept.clear();
+    kept.append(data.view());
+    whole = true;
+  }
+
+  bool is_recording() {
+    const std::lock_guard guard(mutex);
+    return recording;
+  }
+
+  // One of the two is left at most: a producer's reader ends as soon as it is cancelled.
+  any_future stop() noexcept {
+    const any_future producer = access::source_of(source)->stop();
+    std::unique_lock guard(mutex);
+    const any_future read = reading;
+    guard.unlock();
+    read.cancel();
+    return producer.done() ? read : producer;
+  }
+
+  body source;
+  const std::size_t limit;
+  std::mutex mutex;  // a read may end on the thread of the body's producer
+  xfuture<piece> reading;
+  xf::detail::byte_buffer kept;
+  bool whole = true;
+  bool recording = true;
+};
+
+// Cancelling a producer's read may end the producer, so a copy's read only waits for the tape's, which outlasts it.
+class upload_record::playback final : public counted_source {
+ public:
+  playback(std::shared_ptr<tape> played, std::optional<std::uint64_t> size) : tape_(std::move(played)), size_(size) {
+    const std::lock_guard guard(tape_->mutex);
+    start_ = tape_->kept.view();
+  }
+
+ private:
+  struct pending_read final : xf::detail::follower<piece> {
+    void source_ended() noexcept override {
+      std::unique_lock guard(played->mutex);
+      played->reading = {};
+      guard.unlock();
+      if (!xf::detail::has_value(source)) return xf::detail::forward_ending(source, out_);
+      try {
+        piece next = source.get();
+        if (next && !next->empty()) played->keep(*next);
+        out_.resolve(std::move(next));
+      } catch (...) {
+        out_.fail(xf::detail::current_error());
+      }
+    }
+
+    std::shared_ptr<tape> played;
+    xfuture<piece> source;
+  };
+
+  xfuture<piece> read() override {
+    if (!start_.empty()) return resolved(piece(std::exchange(start_, {})));
+    std::unique_lock guard(tape_->mutex);
+    const bool is_under_way = tape_->reading.valid();
+    const bool is_recording = tape_->recording;
+    guard.unlock();
+    if (!is_under_way && !is_recording) return tape_->source.read();
+
+    auto waiting = std::make_unique<pending_read>();
+    waiting->played = tape_;
+    if (!is_under_way) waiting->source = tape_->source.read();
+    guard.lock();
+    is_under_way ? waiting->source = tape_->reading : tape_->reading = waiting->source;
+    guard.unlock();
+    pending_read* const started = waiting.release();
+    return started->observe(started->source);
+  }
+
+  std::optional<std::uint64_t> size() const noexcept override { return size_; }  // of all of it
+  headers trailers() const override { return tape_->source.trailers(); }
+  any_future stop() noexcept override { return tape_->is_recording() ? any_future() : tape_->stop(); }
+
+  std::shared_ptr<tape> tape_;
+  bytes start_;
+  std::optional<std::uint64_t> size_;
+};
+
+upload_record::upload_record(body content, std::size_t limit) {
+  if (access::has_trailers(content)) trailers_ = content.trailers();
+  if (content.in_memory()) {
+    in_memory_ = std::move(access::bytes_of(content));
+  } else {
+    size_ = content.size();
+    tape_ = std::make_shared<tape>(std::move(content), limit);
+  }
+}
+
+upload_record::~upload_record() {
+  if (tape_ == nullptr) return;
+  const std::lock_guard guard(tape_->mutex);
+  tape_->recording = false;
+  tape_->kept.clear();
+}
+
+bool upload_record::is_whole() const noexcept {
+  if (tape_ == nullptr) return true;
+  const std::lock_guard guard(tape_->mutex);
+  return tape_->whole;
+}
+
+body upload_record::copy() const {
+  body made = tape_ == nullptr ? body(in_memory_) : access::adopt(new playback(tape_, size_));
+  made.set_trailers(trailers_);
+  return made;
+}
+
+xfuture<void> upload_record::stop() {
+  const any_future producer = tape_ != nullptr ? tape_->stop() : any_future();
+  if (producer.done()) return resolved();
+  return xf::wait(producer).then([](wait_status /*status*/) {});
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <xfuture/http/body.hpp>
+
+namespace xf::http::detail {
+
+/// Keeps a request's body so that it can be sent again: one in memory always, and a streamed one until
+/// more than `limit` bytes of it have been read. One copy is read at a time.
+class upload_record {
+ public:
+  upload_record(body content, std::size_t limit);
+  upload_record(const upload_record&) = delete;
+  upload_record& operator=(const upload_record&) = delete;
+  /// The copy that is being read goes on, and keeps nothing more.
+  ~upload_record();
+
+  bool is_whole() const noexcept;
+  /// The body from its start. Only while `is_whole()`.
+  body copy() const;
+  /// Cancels the body's producer, which stopping a copy does not do while this exists. Resolves when that has ended.
+  xfuture<void> stop();
+
+ private:
+  struct tape;
+  class playback;
+
+  bytes in_memory_;
+  headers trailers_;
+  std::optional<std::uint64_t> size_;
+  std::shared_ptr<tape> tape_;
+};
+
+}  // namespace xf::http::detail

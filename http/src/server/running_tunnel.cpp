@@ -1,0 +1,106 @@
+#include "http/src/server/running_tunnel.hpp"
+
+#include <xfuture/core/log.hpp>
+
+#include "http/src/server/worker.hpp"
+#include "net/internal/stream_core.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+// Waits for the tunnel's two futures, and then for its stream to close. Its worker owns it.
+class running_tunnel final : public connection, private watch, private xf::detail::work {
+ public:
+  running_tunnel(worker& owner, net::stream stream, agreed_tunnel agreed) noexcept
+      : watch([](watch& self) noexcept { static_cast<running_tunnel&>(self).resume_soon(); }),
+        work([](work& self) noexcept { static_cast<running_tunnel&>(self).resume(); }),
+        owner_(owner),
+        stream_(std::move(stream)),
+        agreed_(std::move(agreed)) {}
+
+  void start() noexcept {
+    if (owner_.aborted()) return conclude(xf::error::cancelled());
+    xf::detail::this_thread.refill_budget();
+    try {
+      awaited_ = agreed_.run->start(stream_);
+    } catch (...) {
+      return conclude(xf::detail::current_error());
+    }
+    if (owner_.draining()) drain();
+    await();
+  }
+
+ private:
+  void drain() noexcept override {
+    if (agreed_.run != nullptr && !finishing_ && !std::exchange(drains_, true)) agreed_.run->drain();
+  }
+  void abort() noexcept override {
+    awaited_.cancel();
+    io().abort();
+  }
+
+  net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
+  void resume_soon() noexcept { owner_.loop().post(*this); }
+
+  void await() noexcept {
+    if (awaited_.valid()) xf::detail::access::state_of(awaited_)->set_supervisor(&owner_.loop());
+    if (awaited_.add_watch(*this) != watch_status::pending) resume_soon();
+  }
+
+  void resume() noexcept {
+    if (agreed_.run != nullptr && !std::exchange(finishing_, true)) return finish();
+    std::optional<xf::error> failure;
+    if (awaited_.state() != future_state::resolved) {
+      failure = awaited_.valid() ? xf::detail::access::state_of(awaited_)->read_error() : xf::error::closed();
+    }
+    if (agreed_.run != nullptr) return conclude(failure);
+    owner_.remove(*this);
+  }
+
+  void finish() noexcept {
+    try {
+      awaited_ = agreed_.run->finish(std::move(awaited_));
+    } catch (...) {
+      return conclude(xf::detail::current_error());
+    }
+    await();
+  }
+
+  void conclude(const std::optional<xf::error>& failure) noexcept {
+    const bool routine =
+        !failure || io().failure() || failure->is(error_kind::cancelled) || failure->is(error_kind::closed);
+    if (!routine) log(log_level::error, "a tunnel failed", failure->message());
+    awaited_ = {};
+    agreed_.run.reset();
+    agreed_.hooks.run({.failure = failure});
+    if (failure) io().abort();
+    try {
+      awaited_ = stream_.close();
+    } catch (...) {
+      io().abort();
+    }
+    await();
+  }
+
+  worker& owner_;
+  net::stream stream_;
+  agreed_tunnel agreed_;
+  xfuture<void> awaited_;
+  bool drains_ = false;
+  bool finishing_ = false;
+};
+
+}  // namespace
+
+void run_tunnel(worker& owner, net::stream stream, agreed_tunnel agreed) noexcept {
+  try {
+    auto* opened = new running_tunnel(owner, stream, std::move(agreed));
+    owner.add(*opened);
+    opened->start();
+  } catch (const std::bad_alloc&) {
+    log(log_level::error, "a connection was dropped", "out of memory");
+    xf::detail::access::core_of(stream)->abort();
+  }
+}
+
+}  // namespace xf::http::detail

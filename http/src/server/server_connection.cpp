@@ -1,0 +1,206 @@
+#include "http/src/server/server_connection.hpp"
+
+#include <utility>
+
+#include "http/src/h1/machine.hpp"
+#include "http/src/h2/machine.hpp"
+#include "http/src/server/server_exchange.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+// Enough of it to tell it from any HTTP/1 request, and no more than the parser has seen when it refuses it.
+constexpr std::string_view start_of_http2_preface = h2::client_preface.substr(0, 12);
+constexpr clock::duration time_to_confirm_goaway = std::chrono::seconds(1);
+constexpr clock::duration time_to_close_at_deadline = std::chrono::milliseconds(100);
+
+}  // namespace
+
+server_connection::server_connection(worker& owner, net::stream accepted, version spoken) noexcept
+    : coarse_timer([](coarse_timer& self) noexcept { static_cast<server_connection&>(self).on_time(); }),
+      owner_(owner),
+      stream_(std::move(accepted)),
+      version_(spoken) {
+  io().set_observer(this);
+  if (multiplexes() || !io().input().empty() || io().input_over() || owner.draining()) io().notify_soon();
+  set_timer(owner.options().head_timeout);
+}
+
+server_connection::~server_connection() {
+  if (driver_ == nullptr || !driver_->gave_up_transport()) io().set_observer(nullptr);
+}
+
+void server_connection::on_stream_event() noexcept {
+  if (phase_ < phase::flushing) choose_machine();
+  if (driver_ != nullptr && (phase_ < phase::flushing || has_exchanges())) {
+    if (is_unwelcome()) announce_shutdown();
+    driver_->take_turn();
+    if (driver_->gave_up_transport()) return owner_.remove(*this);
+  }
+  if (phase_ < phase::flushing) follow_machine();
+  if (phase_ >= phase::flushing) continue_winding_down();
+  if (phase_ == phase::closing && io().released() && !has_exchanges()) owner_.remove(*this);
+}
+
+void server_connection::choose_machine() noexcept {
+  if (version_ == version::by_preface && io().input().starts_with(start_of_http2_preface)) {
+    version_ = version::http_2;
+    driver_.reset();
+  }
+  if (driver_ != nullptr || (io().input().empty() && !multiplexes())) return;
+  try {
+    std::unique_ptr<machine> made;
+    if (multiplexes()) {
+      made = std::make_unique<h2::machine>(owner_.machine_options());
+    } else {
+      made = std::make_unique<h1::machine>(owner_.machine_options());
+    }
+    driver_ = std::make_unique<driver>(stream_, std::move(made), static_cast<driver::listener&>(*this));
+  } catch (...) {
+    log_dropped_connection();
+    io().abort();
+  }
+}
+
+void server_connection::on_request(stream_handle opened, message_event& event) {
+  if (!multiplexes()) version_ = version::http_1;
+  had_request_ = has_new_request_ = true;
+  if (owner_.draining()) announce_shutdown();
+  try {
+    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, ++requests_));
+  } catch (...) {
+    log_dropped_connection();
+    throw;
+  }
+}
+
+// A client can reset a stream and open another at once, so only the count keeps handlers that outlive their streams
+// within the limit. With multiplexing, a download that fills the queue must not keep other requests from starting.
+bool server_connection::admit(exchange& asking) noexcept {
+  if (handlers_ >= owner_.options().max_streams) {
+    turned_handler_away_ = true;
+    return false;
+  }
+  if (driver_->backlog() < std::size_t{io().limits().high_water} * (multiplexes() ? 2 : 1)) return true;
+  asking.wake_when_sent();
+  return false;
+}
+
+void server_connection::handler_ended() noexcept {
+  --handlers_;
+  if (!std::exchange(turned_handler_away_, false)) return;
+  for (exchange& each : driver_->exchanges()) {
+    if (static_cast<server_exchange&>(each).awaits_admission()) each.wake();
+  }
+}
+
+void server_connection::send_early_hints(std::uint32_t request_number, const headers& fields) {
+  if (driver_ == nullptr) return;
+  for (exchange& each : driver_->exchanges()) {
+    auto& served = static_cast<server_exchange&>(each);
+    if (served.number() == request_number) return served.send_early_hints(fields);
+  }
+}
+
+// A client is ready for a connection to close between two requests, but not before its first.
+bool server_connection::is_unwelcome() const noexcept {
+  return owner_.draining() && (had_request_ || !owner_.awaits_first_requests());
+}
+
+void server_connection::announce_shutdown() noexcept {
+  driver_->machine().announce_shutdown();
+  if (!multiplexes() || phase_ >= phase::announcing || std::exchange(has_announced_, true)) return;
+  phase_ = phase::announcing;
+  set_timer(time_to_confirm_goaway);
+}
+
+void server_connection::on_pong() noexcept {
+  if (phase_ == phase::announcing) go_away();
+}
+
+void server_connection::follow_machine() noexcept {
+  if (driver_ != nullptr && driver_->machine().over()) {
+    return wind_down(driver_->machine().ending() == connection_ending::linger);
+  }
+  if (driver_ != nullptr && driver_->machine().at_rest()) driver_.reset();
+  if (driver_ == nullptr && (!io().accepts_output() || io().input_over())) return wind_down(false);
+  if (driver_ == nullptr && is_unwelcome()) return go_away();
+  if (!io().accepts_output() && !has_exchanges()) return wind_down(false);
+  steer_timer();
+}
+
+// Only a request puts the time off, so pings cannot keep a connection.
+void server_connection::steer_timer() noexcept {
+  if (phase_ == phase::announcing) return;
+  phase now = has_exchanges() ? phase::busy : phase::idle;
+  if (now == phase::idle && phase_ == phase::fresh && !had_request_) now = phase::fresh;
+  if (driver_ != nullptr && driver_->machine().in_head()) now = phase::in_head;
+
+  const phase before = std::exchange(phase_, now);
+  const bool time_runs_on = before == now || (before == phase::fresh && now == phase::in_head);
+  if (!std::exchange(has_new_request_, false) && time_runs_on) return;
+  if (now == phase::busy) return disarm();
+  set_timer(now == phase::idle ? owner_.options().idle_timeout : owner_.options().head_timeout);
+}
+
+// A client that is still reading an answer cannot know that the connection is closing, and may send a request.
+void server_connection::go_away() noexcept {
+  if (driver_ == nullptr) return wind_down(!io().drained() || io().backlog_below() != 0);
+  phase_ = phase::busy;
+  disarm();
+  driver_->machine().go_away();
+  driver_->turn_soon();
+}
+
+void server_connection::wind_down(bool lingers) noexcept {
+  phase_ = phase::flushing;
+  lingers_ = lingers;
+  disarm();
+}
+
+void server_connection::continue_winding_down() noexcept {
+  if (phase_ == phase::closing) return;
+  net::detail::stream_core& stream = io();
+  if (!stream.input().empty()) lingers_ = heard_more_ = true;
+  stream.consume(stream.input().size());
+  if (lingers_) stream.end_output();
+
+  const bool is_broken = stream.failure() || stream.dismissed();
+  if (!is_broken && !stream.drained()) return stream.notify_when_sent();
+  if (!is_broken && lingers_ && !stream.input_over()) {
+    if (std::exchange(phase_, phase::lingering) == phase::flushing) set_timer(linger_time);
+    return;
+  }
+  phase_ = phase::closing;
+  disarm();
+  if (!stream.dismissed()) stream.close();
+}
+
+// A multiplexing client sends frames as it reads what its own system holds, and those would fail on a closed
+// connection. So one that was slow, or still sends, gets the write timeout to close it itself.
+void server_connection::linger_on() noexcept {
+  tail_.look(io(), linger_time);
+  const bool sends_as_it_reads = multiplexes() && driver_ != nullptr && !driver_->machine().failure();
+  const bool still_reads = sends_as_it_reads ? std::exchange(heard_more_, false) || tail_.was_slow() : tail_.was_held();
+  if (still_reads && !tail_.has_stalled()) return set_timer(linger_time);
+  tail_.close(io());
+}
+
+// If it has said all that it had to, the system still delivers that.
+void server_connection::abort() noexcept {
+  if (!has_exchanges() && io().drained() && !io().dismissed()) return io().close(time_to_close_at_deadline);
+  io().abort();
+}
+
+void server_connection::on_time() noexcept {
+  if (phase_ == phase::lingering) return linger_on();
+  if (phase_ == phase::idle && !io().drained()) return set_timer(owner_.options().idle_timeout);
+  if (phase_ == phase::announcing) {
+    tail_.look(io(), time_to_confirm_goaway);
+    if (tail_.was_slow() && !tail_.has_stalled()) return set_timer(time_to_confirm_goaway);
+  }
+  phase_ == phase::in_head ? driver_->machine().expire_head() : go_away();
+  on_stream_event();
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+
+#include "http/src/exchange/driver.hpp"
+#include "http/src/server/lingering.hpp"
+#include "http/src/server/worker.hpp"
+
+namespace xf::http::detail {
+
+/// One connection of a server, in any version: when it times out, how it drains, and how it closes. Its worker owns it.
+/// Between two HTTP/1 requests it drops its driver, and so holds no buffer and no machine.
+class server_connection final : public connection,
+                                public net::detail::stream_observer,
+                                private driver::listener,
+                                private xf::detail::coarse_timer {
+ public:
+  enum class version : std::uint8_t { http_1, http_2, by_preface };
+
+  server_connection(worker& owner, net::stream accepted, version spoken) noexcept;
+  ~server_connection() override;
+
+  // For its exchanges.
+  worker& owner() const noexcept { return owner_; }
+  /// Returns whether a handler may start. If not, `asking` is woken when one may.
+  bool admit(exchange& asking) noexcept;
+  void handler_began() noexcept { ++handlers_; }
+  void handler_ended() noexcept;
+  /// Does nothing if that request has been answered.
+  void send_early_hints(std::uint32_t request_number, const headers& fields);
+
+ private:
+  /// It also says what the timer is running for.
+  enum class phase : std::uint8_t {
+    fresh,       // no request has begun; the head's time runs
+    in_head,     // the head's time runs
+    busy,        // the exchanges keep their own times
+    idle,        // between two requests
+    announcing,  // the client has been told of a shutdown, and its requests that were on their way are still taken
+    flushing,    // the last bytes are going out
+    lingering,   // the system has them, and what still comes is dropped
+    closing,
+  };
+
+  void drain() noexcept override { io().notify_soon(); }
+  void abort() noexcept override;
+  void on_stream_event() noexcept override;
+  void on_request(stream_handle opened, message_event& event) override;
+  void on_pong() noexcept override;
+
+  net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
+  bool has_exchanges() const noexcept { return driver_ != nullptr && !driver_->exchanges().empty(); }
+  bool multiplexes() const noexcept { return version_ == version::http_2; }
+  bool is_unwelcome() const noexcept;
+  void choose_machine() noexcept;
+  void announce_shutdown() noexcept;
+  void follow_machine() noexcept;
+  void steer_timer() noexcept;
+  void go_away() noexcept;
+  void wind_down(bool lingers) noexcept;
+  void continue_winding_down() noexcept;
+  void linger_on() noexcept;
+  void on_time() noexcept;
+  void set_timer(clock::duration limit) noexcept { owner_.loop().arm(*this, limit); }
+
+  worker& owner_;
+  net::stream stream_;
+  std::unique_ptr<driver> driver_;
+  tail_progress tail_;
+  std::uint32_t requests_ = 0;
+  std::uint32_t handlers_ = 0;
+  version version_;
+  phase phase_ = phase::fresh;
+  bool had_request_ = false;
+  bool has_new_request_ = false;  // since the timer was last steered
+  bool has_announced_ = false;
+  bool turned_handler_away_ = false;
+  bool lingers_ = false;
+  bool heard_more_ = false;  // since the linger was last timed
+};
+
+}  // namespace xf::http::detail
