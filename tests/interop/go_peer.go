@@ -14,6 +14,8 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+
+	"golang.org/x/net/http2"
 )
 
 func check(failure error) {
@@ -40,7 +42,8 @@ func get(url string, cert string, readSize int) {
 	check(failure)
 	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM(text)
-	client := http.Client{Transport: &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: trusted}}}
+	// The copy of this package in Go 1.19's net/http sends a quarter of the updates that later ones do.
+	client := http.Client{Transport: &http2.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}
 	answer, failure := client.Get(url)
 	check(failure)
 	total, failure := count(answer.Body, readSize)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from programs import ANY_PORT, PATIENCE, ProgramTest
 
+DEBIAN_GO_PACKAGES = "/usr/share/gocode"
 SIZE = 60_000_000  # far more than the credits that a peer starts with would pay for
 
 
@@ -22,13 +23,13 @@ class GoTest(ProgramTest):
         scratch = tempfile.TemporaryDirectory()
         cls.addClassCleanup(scratch.cleanup)
         cls.peer = f"{scratch.name}/go_peer"
-        settings = {"GOCACHE": f"{scratch.name}/cache", "GOPATH": scratch.name, "GOPROXY": "off", "GOFLAGS": "",
-                    "GOTOOLCHAIN": "local"}
+        settings = {"GOCACHE": f"{scratch.name}/cache", "GOPATH": DEBIAN_GO_PACKAGES, "GO111MODULE": "off",
+                    "GOFLAGS": "", "GOTOOLCHAIN": "local"}
         subprocess.run(["go", "build", "-o", cls.peer, str(Path(__file__).with_name("go_peer.go"))], cwd=scratch.name,
                        env={**os.environ, **settings}, check=True, timeout=5 * PATIENCE)
 
     def test_its_client_reads_a_long_compressed_download(self) -> None:
-        # Newer versions of Go than 1.19 send two window updates for each 4 KiB that gzip reads.
+        # It sends two window updates for each 4 KiB that gzip reads.
         (self.site / "public").mkdir()
         (self.site / "public/large.txt").write_text(random.Random(1).randbytes(SIZE // 2).hex())
         config = self.configure(listeners=[{**ANY_PORT, "tls": self.make_certificate("server")}],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import resource
+import select
 import socket
 import ssl
 import subprocess
@@ -65,21 +66,30 @@ class ProcessTest(ProgramTest):
                         self.assertRegex(read_to_end(client), rb"(?s)^HTTP/1.1 200 .*Hello, World!$")
                 server.process.wait(PATIENCE)
 
-    def test_slow_http2_downloads_finish_after_sigterm(self) -> None:
-        # With windows this large, the server has written everything long before the clients have read it.
-        commands = (["nghttp", "--window-bits=22", "--connection-window-bits=22"],
-                    ["curl", "--silent", "--show-error", "--noproxy", "*", "--http2-prior-knowledge"])
+    def test_a_slow_http2_download_finishes_after_sigterm(self) -> None:
+        # The window takes all of it, so the server is done long before the client sends its window update.
+        # The relay's small buffer leaves the tail with the server's system, where a reset would discard it.
         with self.serving("testbed", "--listen", "127.0.0.1:0") as server, ExitStack() as running:
-            clients = [running.enter_context(subprocess.Popen([*command, f"{server.urls[0]}/bytes/3000000"],
-                                                              stdout=subprocess.PIPE)) for command in commands]
-            outputs = [client.stdout for client in clients if client.stdout is not None]
-            sizes = [len(output.read(1)) for output in outputs]
-            server.process.terminate()
-            for _ in range(50):
-                time.sleep(0.1)
-                sizes = [size + len(output.read(60_000)) for size, output in zip(sizes, outputs)]
-            self.assertEqual(sizes, [3_000_000] * 2)
-            self.assertEqual([client.wait(PATIENCE) for client in clients], [0, 0])
+            relay = running.enter_context(socket.create_server(("127.0.0.1", 0)))
+            relay.settimeout(PATIENCE)
+            output = running.enter_context((self.folder / "download").open("wb"))
+            client = running.enter_context(subprocess.Popen(
+                ["nghttp", "--window-bits=22", "--connection-window-bits=22",
+                 f"http://127.0.0.1:{relay.getsockname()[1]}/bytes/3000000"], stdout=output))
+            with relay.accept()[0] as near, socket.socket() as far, suppress(ConnectionError):
+                far.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+                far.connect(("127.0.0.1", port_of(server.urls[0])))
+                relayed = 0
+                while ready := select.select([near, far], [], [], PATIENCE)[0]:
+                    source, sink = (near, far) if near in ready else (far, near)
+                    if not (piece := source.recv(60_000)):
+                        break
+                    sink.sendall(piece)
+                    if relayed < 1000 <= relayed + len(piece):
+                        server.process.terminate()
+                    relayed += len(piece)
+                    time.sleep(len(piece) / 600_000)
+            self.assertEqual((client.wait(PATIENCE), (self.folder / "download").stat().st_size), (0, 3_000_000))
             server.process.wait(PATIENCE)
 
     def test_an_upload_is_saved_after_a_half_close(self) -> None:
