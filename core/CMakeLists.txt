@@ -42,12 +42,12 @@ xfuture_library(core
   src/sync/channel.cpp
   src/sync/event.cpp
   src/sync/file.cpp
+  src/sync/monitor.cpp
   src/sync/native_file.cpp
-  src/sync/pool_client.cpp
   src/sync/pool_threads.cpp
+  src/sync/pool_work.cpp
   src/sync/semaphore.cpp
   src/sync/thread_pool.cpp
-  src/sync/waiting_room.cpp
   src/task/group_core.cpp
   src/task/task.cpp
   src/task/task_base.cpp

@@ -77,6 +77,7 @@ xfuture_library(http
   src/h2/scheduler.cpp
   src/h2/stream.cpp
   src/h2/stream_sending.cpp
+  src/message/base64.cpp
   src/message/body.cpp
   src/message/date.cpp
   src/message/error.cpp
@@ -93,6 +94,7 @@ xfuture_library(http
   src/message/pairs.cpp
   src/message/parameters.cpp
   src/message/percent.cpp
+  src/message/random.cpp
   src/message/reason.cpp
   src/message/request.cpp
   src/message/response.cpp

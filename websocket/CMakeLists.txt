@@ -7,14 +7,14 @@ xfuture_library(websocket
   src/handshake/connect.cpp
   src/handshake/negotiation.cpp
   src/handshake/session.cpp
-  src/hub/audience.cpp
+  src/hub/subscriber_list.cpp
   src/hub/hub.cpp
   src/socket/socket.cpp
   src/socket/socket_closing.cpp
   src/socket/socket_core.cpp)
-target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE OpenSSL::Crypto PkgConfig::XFUTURE_ZLIB)
+target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE PkgConfig::XFUTURE_ZLIB)
 
 if(XFUTURE_REDIS_FOUND)
   xfuture_library(redis src/redis/redis_backplane.cpp src/redis/redis_link.cpp)
-  target_link_libraries(xfuture_redis PUBLIC xfuture::websocket PRIVATE OpenSSL::Crypto PkgConfig::XFUTURE_REDIS)
+  target_link_libraries(xfuture_redis PUBLIC xfuture::websocket PRIVATE PkgConfig::XFUTURE_REDIS)
 endif()

@@ -23,19 +23,19 @@ struct blocked_call {
 enum class waiter_role : std::uint8_t { bystander, owner };
 
 /// How the calling code waits: a plain thread sleeps, the thread of an idle loop drives that loop, and a job suspends.
-class waiting_style {
+class wait_strategy {
  public:
   /// Throws a `state` error if waiting here would stall other work.
   virtual wait_status wait(const any_future& pending, clock::time_point deadline, const token& stop, waiter_role caller,
                            std::source_location where) = 0;
 
  protected:
-  waiting_style() = default;
-  ~waiting_style() = default;
+  wait_strategy() = default;
+  ~wait_strategy() = default;
 };
 
-/// A style that keeps the thread inside the call.
-class blocker : public waiting_style {
+/// A strategy that keeps the thread inside the call.
+class blocker : public wait_strategy {
  public:
   wait_status wait(const any_future& pending, clock::time_point deadline, const token& stop, waiter_role caller,
                    std::source_location where) final;

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include <xfuture/core/promise.hpp>
+#include <xfuture/core/event.hpp>
 
 #include "core/internal/descriptor.hpp"
 
@@ -56,7 +56,7 @@ class log_writer : public std::enable_shared_from_this<log_writer> {
 
   struct milestone {
     std::uint64_t position;
-    promise_and_future<void> reached;
+    event reached;
   };
 
   std::uint64_t backlog() const noexcept { return added_ - done_; }

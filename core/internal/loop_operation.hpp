@@ -30,8 +30,11 @@ class loop_operation_base : public pooled {
   void cancel(const error& story) noexcept { end(future_state::cancelled, &story); }
   void close() noexcept { end(future_state::closed, nullptr); }
 
+  bool cancel_requested() const noexcept { return bridge_.target().cancel_requested(); }
+
  protected:
-  explicit loop_operation_base(loop_core& loop) noexcept : loop_(loop) {}
+  /// Takes over a state that has just been born.
+  loop_operation_base(loop_core& loop, state_base* born) noexcept : bridge_(*this, born), loop_(loop) {}
 
   loop_core& loop() const noexcept { return loop_; }
 
@@ -45,27 +48,39 @@ class loop_operation_base : public pooled {
 
   enum class route : std::uint8_t { at_once, posted, queued };
 
-  void launch(bridge_base& out, route way) noexcept;
-  void before_report() noexcept;
+  /// Returns the state, with the count of its first future.
+  state_base& launch(route way) noexcept;
+  /// Prepares for a report, which the caller then makes to the bridge that it returns.
+  bridge_core& before_report() noexcept;
 
  private:
-  struct errand : work {
-    errand(hook callback, loop_operation_base& self) noexcept : work(callback), operation(self) {}
+  struct progress {
+    spin_lock lock;  // against a cancelling thread
+    bool launched = false;
+    bool started = false;
+    bool cancel_posted = false;
+    bool leaving = false;
+  };
+
+  /// The bridge, and the work that brings first the start and then a cancellation to the loop.
+  /// It is a member, so that a derived operation can be `work` or stand in a list of its own.
+  struct loop_bridge final : bridge_core, progress, work {
+    loop_bridge(loop_operation_base& owner, state_base* born) noexcept;
+    ~loop_bridge() override;
+
+    void end_setup() noexcept { attach(on_cancel::stop); }
+    std::string describe() const override { return operation.describe(); }
+    void stop() override;
+    void dispose() noexcept override { delete &operation; }
+
     loop_operation_base& operation;
   };
 
-  static void run_start(work& item) noexcept;
-  static void run_cancel(work& item) noexcept;
-  void end(future_state ending, const error* failure) noexcept;
+  void start_or_cancel_on_loop() noexcept;
+  void end(future_state ending, const error* failure) noexcept { before_report().report(ending, failure); }
 
+  loop_bridge bridge_;
   loop_core& loop_;
-  bridge_base* out_ = nullptr;
-  errand start_{run_start, *this};
-  errand cancel_{run_cancel, *this};
-  spin_lock cancel_lock_;
-  bool cancel_posted_ = false;
-  bool reporting_ = false;
-  bool started_ = false;
 };
 
 /// An operation that any thread may launch and cancel, but that does all its work on one loop and reports from there.
@@ -91,23 +106,16 @@ class loop_operation : public loop_operation_base {
 
   template <class... Args>
   void resolve(Args&&... args) noexcept {
-    before_report();
-    out_.resolve(std::forward<Args>(args)...);
+    before_report().template resolve<T>(std::forward<Args>(args)...);
   }
 
-  bool cancel_requested() const noexcept { return out_.cancel_requested(); }
-
  protected:
-  using loop_operation_base::loop_operation_base;
+  explicit loop_operation(loop_core& home) : loop_operation_base(home, new state<T>(future_state::pending)) {}
 
  private:
   xfuture<T> launch_by(route way) noexcept {
-    xfuture<T> future = out_.future();
-    loop_operation_base::launch(bridge_access::base_of(out_), way);
-    return future;
+    return access::adopt(&static_cast<state<T>&>(loop_operation_base::launch(way)));
   }
-
-  bridge<T> out_{this};
 };
 
 }  // namespace xf::detail

@@ -34,7 +34,18 @@ class operation_queue : private work {
     if (filled_.load(std::memory_order_relaxed)) start_waiting();
   }
 
+  /// Calls `action` now, and the listeners of the futures that it ends from the loop's queue. On the loop.
+  template <class Action>
+  void postpone_listeners(Action action) noexcept {
+    if (starting_) return action();
+    listeners_.collect(std::move(action));
+    const std::lock_guard guard(mutex_);
+    ask_for_turn();
+  }
+
  private:
+  /// Under the lock. Returns false if the loop has stopped.
+  bool ask_for_turn() noexcept;
   static void take_turn(work& self) noexcept;
   void start_waiting() noexcept;
 
@@ -44,7 +55,7 @@ class operation_queue : private work {
   bool turn_requested_ = false;
   std::atomic<bool> filled_{false};
 
-  postponed_listeners listeners_;  // until the turn that each `push` has made sure of
+  postponed_listeners listeners_;  // until its next turn
   bool starting_ = false;
 };
 

@@ -38,6 +38,7 @@ class postponed_listeners {
 /// Calls `action`, and only then the listeners of the futures that it has ended.
 template <class Action>
 void with_listeners_after(Action action) noexcept {
+  if (this_thread.in_listener) return action();  // they already wait, for whoever set that
   postponed_listeners listeners;
   listeners.collect(std::move(action));
   listeners.run();

@@ -54,8 +54,8 @@ class coarse_timer : public list_node<coarse_timer> {
   friend class timer_wheel;
 
   hook on_time_;
-  std::int64_t due_tick_ = 0;
-  bool background_ = false;
+  std::int64_t due_tick_ : 63 = 0;  // every connection has a timer or two, so the flag shares this word
+  bool background_ : 1 = false;
 };
 
 /// A loop's coarse timers. Putting one off is a single store: it moves only when the wheel reaches its old slot.

@@ -2,12 +2,13 @@
 
 #include <xfuture/net/listener.hpp>
 
+#include "core/internal/wait_queue.hpp"
 #include "net/internal/loop_object.hpp"
 
 namespace xf::net::detail {
 
 /// A pending operation on a listener.
-class listener_waiter : public xf::detail::list_node<listener_waiter> {
+class listener_waiter : public xf::detail::waiter {
  public:
   /// `next` is a connection that it may take, or empty if the listener has closed. It must report.
   virtual void serve(stream& next) noexcept = 0;
@@ -40,16 +41,14 @@ class listener_core : public loop_object {
   void serve_waiters() noexcept;
 
  private:
-  void serve_in_order() noexcept;
   void on_last_handle() noexcept override { close(); }
   void on_loop_stop() noexcept override { close(); }
   bool reaches_outside() const noexcept override { return false; }  // its `acceptor` says so for itself
 
   const address local_;
-  xf::detail::list<listener_waiter> waiters_;
+  xf::detail::wait_queue<listener_waiter> waiters_;
   stream next_;
   bool closed_ = false;
-  bool serving_ = false;
 };
 
 /// Gives a new listener its first handle.

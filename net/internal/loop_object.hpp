@@ -30,13 +30,11 @@ class loop_object : public xf::detail::loop_resource, public xf::detail::pooled 
   void retire() noexcept;
 
  private:
-  struct farewell : xf::detail::work {
-    using work::work;
-    loop_object* object = nullptr;
-  };
+  /// Tells the object that its last handle has gone, and deletes it once it has retired too.
+  static void finalize(xf::detail::work& item) noexcept;
 
   counted<loop_core> loop_;
-  farewell farewell_;
+  xf::detail::work finalizer_{finalize};
   xf::detail::use_count handles_;
   bool orphaned_ = false;
 };

@@ -1,6 +1,6 @@
 #include <xfuture/core/cleanup.hpp>
 
-#include "core/internal/loop_operation.hpp"
+#include "core/internal/queued_operation.hpp"
 #include "net/internal/acceptor.hpp"
 #include "net/internal/listener_core.hpp"
 
@@ -20,26 +20,18 @@ void listener_core::add(listener_waiter& waiter) noexcept {
   serve_waiters();
 }
 
-// Listeners run afterwards, since an accept that one of them called could not be served before its next call.
 void listener_core::serve_waiters() noexcept {
-  if (std::exchange(serving_, true)) return;
-  xf::detail::with_listeners_after([this] {
-    serve_in_order();
-    serving_ = false;
-  });
-}
-
-void listener_core::serve_in_order() noexcept {
-  while (listener_waiter* first = waiters_.front()) {
+  waiters_.serve([this](listener_waiter& first) {
     try {
       if (!closed_ && !next_.valid()) next_ = take_next();
     } catch (...) {
-      first->give_up(xf::detail::current_error());
-      continue;
+      first.give_up(xf::detail::current_error());
+      return true;
     }
-    if (!closed_ && !next_.valid()) break;
-    first->serve(next_);
-  }
+    if (!closed_ && !next_.valid()) return false;
+    first.serve(next_);
+    return true;
+  });
 }
 
 void listener_core::close() noexcept {
@@ -83,18 +75,16 @@ class socket_listener final : public listener_core, private detail::accept_obser
 
 /// Takes a connection if `T` is a stream, and only waits for one if it is void.
 template <class T>
-class accept_operation final : public xf::detail::loop_operation<T>, public detail::listener_waiter {
+class accept_operation final : public xf::detail::queued_operation<T, listener_core, detail::listener_waiter> {
  public:
-  explicit accept_operation(listener_core& core) : xf::detail::loop_operation<T>(core.loop()), core_(&core) {}
+  explicit accept_operation(listener_core& core) : accept_operation::queued_operation(core) {}
 
  private:
-  std::string describe() const override { return "accept on " + core_->local().text(); }
-  void start() noexcept override { core_->add(*this); }
-  void withdraw() noexcept override { unlink(); }
+  std::string describe() const override { return "accept on " + this->core().local().text(); }
+  void start() noexcept override { this->core().add(*this); }
   void give_up(const error& why) noexcept override { this->fail(why); }
 
   void serve(stream& next) noexcept override {
-    if (this->cancel_requested()) return this->cancel();
     if (!next.valid()) return this->close();
     if constexpr (std::is_void_v<T>) {
       this->resolve();
@@ -102,22 +92,6 @@ class accept_operation final : public xf::detail::loop_operation<T>, public deta
       this->resolve(std::move(next));
     }
   }
-
-  detail::counted<listener_core> core_;
-};
-
-class close_listener final : public xf::detail::loop_operation<void> {
- public:
-  explicit close_listener(listener_core& core) : loop_operation(core.loop()), core_(&core) {}
-
- private:
-  void start() noexcept override {
-    core_->close();
-    resolve();
-  }
-  void withdraw() noexcept override {}
-
-  detail::counted<listener_core> core_;
 };
 
 listener_core& core_of(const listener& handle) {
@@ -148,7 +122,8 @@ std::optional<stream> listener::try_accept() const {
 }
 
 xfuture<void> listener::close() const {
-  return shield((new close_listener(core_of(*this)))->launch(xf::detail::budget_rule::ignore));
+  auto* const closing = new xf::detail::command_operation(core_of(*this), [](listener_core& own) { own.close(); });
+  return shield(closing->launch(xf::detail::budget_rule::ignore));
 }
 
 listener listen(const address& where, const listen_options& options) {

@@ -7,13 +7,13 @@
 #include <xfuture/core/gather.hpp>
 #include <xfuture/core/time.hpp>
 
-#include "core/internal/excused.hpp"
+#include "core/internal/unlogged.hpp"
 #include "net/internal/filtered_relay.hpp"
 
 namespace xf::net {
 namespace {
 
-using xf::detail::excused;
+using xf::detail::unlogged;
 
 struct relay_progress {
   relay_totals totals;
@@ -55,8 +55,8 @@ xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duratio
     throw exception(error_kind::argument, "relay", "idle_timeout is not positive");
   }
   const auto progress = std::make_shared<relay_progress>();
-  const xfuture<void> both = gather(excused(pump(first, second, progress, &relay_totals::forward, nullptr)),
-                                    excused(pump(second, first, progress, &relay_totals::backward, backward)));
+  const xfuture<void> both = gather(unlogged(pump(first, second, progress, &relay_totals::forward, nullptr)),
+                                    unlogged(pump(second, first, progress, &relay_totals::backward, backward)));
   wait_status status = wait_status::timeout;
   for (auto left = idle_timeout; status == wait_status::timeout && left > clock::duration::zero();
        left = idle_timeout - (clock::now() - progress->last_move)) {
@@ -70,7 +70,7 @@ xfuture<relay_totals> pump_both_ways(stream first, stream second, clock::duratio
   }
   co_await both;
   if (const std::optional<error> lost = progress->lost_send) lost->raise();
-  co_await gather(excused(first.close()), excused(second.close()));
+  co_await gather(unlogged(first.close()), unlogged(second.close()));
   co_return progress->totals;
 }
 

@@ -84,28 +84,12 @@ class close_wait final : public detail::stream_operation<void> {
   }
 };
 
-using command = void (stream_core::*)() noexcept;
-
-class posted_command final : public xf::detail::loop_operation<void> {
- public:
-  posted_command(stream_core& core, command action) : loop_operation(core.loop()), core_(&core), action_(action) {}
-
- private:
-  void start() noexcept override {
-    (*core_.*action_)();
-    resolve();
-  }
-  void withdraw() noexcept override {}
-
-  detail::counted<stream_core> core_;
-  command action_;
-};
-
 // Apart from the wait for its outcome, so that cancelling that wait cannot take it back.
-void give_command(stream_core& core, command action) {
-  if (!core.loop().is_current()) return static_cast<void>((new posted_command(core, action))->launch());
+template <class Action>
+void give_command(stream_core& core, Action action) {
+  if (!core.loop().is_current()) return static_cast<void>((new xf::detail::command_operation(core, action))->launch());
   core.loop().operations().start_all();
-  (core.*action)();
+  action(core);
 }
 
 }  // namespace
@@ -137,16 +121,18 @@ xfuture<void> stream::wait(stream_condition condition) const {
 
 xfuture<void> stream::shutdown_write() const {
   stream_core& core = detail::core_of(*this);
-  give_command(core, &stream_core::end_output);
+  give_command(core, [](stream_core& own) { own.end_output(); });
   return (new shutdown_wait(core))->launch(budget_rule::ignore);
 }
 
 xfuture<void> stream::close() const {
   stream_core& core = detail::core_of(*this);
-  give_command(core, &stream_core::close);
+  give_command(core, [](stream_core& own) { own.close(); });
   return (new close_wait(core))->launch(budget_rule::ignore);
 }
 
-void stream::abort() const { give_command(detail::core_of(*this), &stream_core::abort); }
+void stream::abort() const {
+  give_command(detail::core_of(*this), [](stream_core& own) { own.abort(); });
+}
 
 }  // namespace xf::net

@@ -24,7 +24,7 @@ class receive_operation : public detail::stream_operation<received> {
   std::string describe() const override { return with_peer("receive from"); }
 
   void on_cancel() noexcept override {
-    if (core().waiters().receives.front() == this) core().want_input(0);
+    if (core().waiters().receives.is_first(*this)) core().want_input(0);
     stream_operation::on_cancel();
   }
 
@@ -33,8 +33,6 @@ class receive_operation : public detail::stream_operation<received> {
       close();
       return true;
     }
-    // The loop has the request in its queue, and whoever made it may no longer look at the result.
-    if (cancel_requested()) return false;
     try {
       if (const auto count = measure(core().input())) {
         resolve(core().take(*count));

@@ -39,8 +39,7 @@ class send_operation final : public detail::stream_operation<void> {
     }
     if (!join_queue()) return;
     core().waiters().waiting_send_size += size_ + send_overhead;
-    const detail::counted<stream_core> stream(&core());
-    stream->waiters().update();
+    core().waiters().update();
   }
 
   void withdraw() noexcept override {
@@ -56,8 +55,6 @@ class send_operation final : public detail::stream_operation<void> {
 
   bool advance() noexcept override {
     if (core().output_over()) return give_up();
-    // The request is in the loop's queue, and to begin now would make it abort the stream.
-    if (rest_.size() == size_ && cancel_requested()) return false;
     const std::size_t room = core().room();
     const bool fits = rest_.size() <= room;
     if (!fits && room * 2 < core().limits().high_water) return false;

@@ -10,7 +10,7 @@
 #include <xfuture/core/cleanup.hpp>
 
 #include "core/internal/descriptor.hpp"
-#include "core/internal/loop_operation.hpp"
+#include "core/internal/queued_operation.hpp"
 #include "net/internal/loop_object.hpp"
 #include "net/internal/native_address.hpp"
 
@@ -21,7 +21,7 @@ namespace detail {
 constexpr clock::duration udp_close_timeout = std::chrono::seconds(1);
 
 /// A pending send, receive or close.
-class udp_waiter : public xf::detail::list_node<udp_waiter> {
+class udp_waiter : public xf::detail::waiter {
  public:
   /// Reports and returns true, unless the socket is not ready. `socket` is negative once it has been closed.
   virtual bool try_on(int socket) noexcept = 0;
@@ -47,7 +47,7 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
   /// The waiter may be gone when this returns.
   void add(udp_waiter& waiter, xf::detail::readiness needs) noexcept {
     if (closing_) return static_cast<void>(waiter.try_on(-1));
-    line& joined = line_for(needs);
+    queue& joined = queue_for(needs);
     const bool is_first = joined.empty();
     joined.push_back(waiter);
     if (is_first) serve(needs);
@@ -63,18 +63,17 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
   std::size_t waiting_send_size = 0;
 
  private:
-  using line = xf::detail::list<udp_waiter>;
+  using queue = xf::detail::wait_queue<udp_waiter>;
 
-  line& line_for(xf::detail::readiness needs) noexcept {
+  queue& queue_for(xf::detail::readiness needs) noexcept {
     return needs == xf::detail::readiness::readable ? receives_ : sends_;
   }
 
-  // Listeners run afterwards, so that an operation that one of them calls is served before its next call.
+  // A listener may close the socket, so it waits for the last of these steps too.
   void serve(xf::detail::readiness needs) noexcept {
     xf::detail::with_listeners_after([&] {
-      line& served = line_for(needs);
-      while (!served.empty() && served.front()->try_on(socket_.get())) {
-      }
+      queue& served = queue_for(needs);
+      served.serve([this](udp_waiter& first) { return first.try_on(socket_.get()); });
       if (!served.empty()) watch_->await(needs);
       if (closing_ && sends_.empty()) release_socket();
     });
@@ -84,7 +83,7 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
     const bool is_first = !std::exchange(closing_, true);
     if (sends_.empty()) return release_socket();
     if (is_first) loop().arm(*this, udp_close_timeout);
-    turn_away(receives_);
+    close_all(receives_);
   }
 
   void release_socket() noexcept {
@@ -94,11 +93,11 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
       socket_ = {};
       retire();
     }
-    for (line* each : {&receives_, &sends_, &closes_}) turn_away(*each);
+    for (queue* each : {&receives_, &sends_, &closes_}) close_all(*each);
   }
 
-  static void turn_away(line& waiters) noexcept {
-    while (udp_waiter* first = waiters.front()) first->try_on(-1);
+  static void close_all(queue& waiters) noexcept {
+    waiters.serve([](udp_waiter& first) { return first.try_on(-1); });
   }
 
   void on_ready(xf::detail::readiness condition) noexcept override { serve(condition); }
@@ -108,9 +107,9 @@ class udp_core final : public loop_object, private xf::detail::descriptor_observ
   const address local_;
   xf::detail::descriptor socket_;
   xf::detail::descriptor_watch::pointer watch_;
-  line receives_;
-  line sends_;
-  line closes_;
+  queue receives_;
+  queue sends_;
+  queue closes_;
   bool closing_ = false;
 };
 
@@ -126,20 +125,18 @@ using detail::udp_core;
 constexpr std::size_t cost_of_a_waiting_packet = 256;
 
 template <class T>
-class udp_operation : public xf::detail::loop_operation<T>, public detail::udp_waiter {
+class udp_operation : public xf::detail::queued_operation<T, udp_core, detail::udp_waiter> {
  protected:
-  explicit udp_operation(udp_core& core) : xf::detail::loop_operation<T>(core.loop()), core_(&core) {}
+  explicit udp_operation(udp_core& core) : udp_operation::queued_operation(core) {}
 
-  udp_core& core() const noexcept { return *core_; }
-  void withdraw() noexcept override { unlink(); }
   /// Returns the call's `errno` value, or else zero after it has reported.
   virtual int transfer(int socket) = 0;
   virtual error failure(int errno_value) const noexcept = 0;
 
  private:
   bool try_on(int socket) noexcept override {
-    if (socket < 0 || this->cancel_requested()) {
-      socket < 0 ? this->close() : this->cancel();
+    if (socket < 0) {
+      this->close();
       return true;
     }
     try {
@@ -151,8 +148,6 @@ class udp_operation : public xf::detail::loop_operation<T>, public detail::udp_w
     }
     return true;
   }
-
-  detail::counted<udp_core> core_;
 };
 
 class packet_receive final : public udp_operation<packet> {
@@ -216,21 +211,18 @@ class packet_send final : public udp_operation<void> {
   const packet outgoing_;
 };
 
-class udp_close final : public xf::detail::loop_operation<void>, public detail::udp_waiter {
+class udp_close final : public xf::detail::queued_operation<void, udp_core, detail::udp_waiter> {
  public:
-  explicit udp_close(udp_core& core) : loop_operation(core.loop()), core_(&core) {}
+  explicit udp_close(udp_core& core) : queued_operation(core) {}
 
-  std::string describe() const override { return "close UDP " + core_->local().text(); }
+  std::string describe() const override { return "close UDP " + core().local().text(); }
 
  private:
-  void start() noexcept override { core_->close_for(*this); }
-  void withdraw() noexcept override { unlink(); }
+  void start() noexcept override { core().close_for(*this); }
   bool try_on(int /*socket*/) noexcept override {
     resolve();
     return true;
   }
-
-  detail::counted<udp_core> core_;
 };
 
 udp_core& core_of(const udp_socket& handle) {

@@ -19,7 +19,7 @@ xfuture_test(asio_test SOURCES asio_test.cpp LINK xfuture::net THREADED)
 xfuture_use_asio_coroutines(asio_test)
 
 xfuture_test(sync_test
-  SOURCES pool_and_file_test.cpp sync_order_test.cpp sync_test.cpp
+  SOURCES pool_and_file_test.cpp sync_order_test.cpp sync_test.cpp wait_queue_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED EACH_DRIVER)
 # sync_order_test.cpp makes this call slow.
 target_link_options(sync_test PRIVATE LINKER:--wrap=pwrite)
@@ -40,6 +40,8 @@ xfuture_test(graph_test
 
 # A loop knows that a wait is hopeless only if the process has no other thread, and ThreadSanitizer has one.
 xfuture_command_test(graph_test.alone COMMAND $<TARGET_FILE:graph_test> [alone])
+
+xfuture_command_test(one_bridge COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_one_bridge.py)
 
 # It is offered every layer of the core, and must take none.
 add_executable(only_futures only_futures.cpp)

@@ -28,7 +28,7 @@ struct node {
 
   bool gives_int() const { return kind == shape::promise || kind == shape::first || kind == shape::then; }
   future_state state() const { return future.state(); }
-  bool requested() const { return detail::access::state_of(future)->requested(); }
+  bool requested() const { return detail::access::state_of(future)->cancel_requested(); }
   int value() const { return future_cast<int>(future).get(); }
 
   template <class Test>

@@ -392,7 +392,7 @@ TEST_CASE("a wait says what it is for") {
   strings purposes;
   for (const any_future& each :
        std::vector<any_future>{empty.receive(), full.send(1), places.acquire(), guarding.lock(), flag.wait()}) {
-    purposes.push_back(detail::access::state_of(each)->look().description);
+    purposes.push_back(detail::access::state_of(each)->inspect().description);
   }
   CHECK(purposes == strings{"an item from a channel", "room in a channel", "a semaphore", "a mutex", "an event"});
 }

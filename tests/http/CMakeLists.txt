@@ -1,5 +1,5 @@
 xfuture_test(http_machines_test
-  SOURCES body_and_writer_test.cpp head_parser_test.cpp json_test.cpp message_test.cpp
+  SOURCES base64_test.cpp body_and_writer_test.cpp head_parser_test.cpp json_test.cpp message_test.cpp
   LINK xfuture::http)
 
 add_library(http_test_site STATIC exchange.cpp h2_wire.cpp site.cpp wire.cpp)

@@ -26,8 +26,8 @@ bool stays_pending(const any_future& future) {
 }
 
 std::string waits_for(const any_future& future) {
-  xf::detail::wait_link link = xf::detail::access::state_of(future)->look();
-  while (link.source() != nullptr) link = link.source()->look();
+  xf::detail::wait_link link = xf::detail::access::state_of(future)->inspect();
+  while (link.source() != nullptr) link = link.source()->inspect();
   return link.description;
 }
 

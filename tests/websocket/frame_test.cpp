@@ -11,8 +11,8 @@ using namespace std::string_literals;
 using detail::frame_event;
 using detail::frame_reader;
 
-constexpr detail::deflate_terms alone{.agreed = true};
-constexpr detail::deflate_terms with_context{true, true, true};
+constexpr detail::deflate_settings alone{.agreed = true};
+constexpr detail::deflate_settings with_context{true, true, true};
 
 role opposite(role own) { return own == role::server ? role::client : role::server; }
 
@@ -43,7 +43,7 @@ std::string events_of(frame_reader reader, const strings& pieces) {
 
 using examples = std::vector<std::pair<std::string, std::string>>;
 
-void check_at_every_cut(role own, std::size_t limit, detail::deflate_terms deflate, const examples& cases) {
+void check_at_every_cut(role own, std::size_t limit, detail::deflate_settings deflate, const examples& cases) {
   for (const auto& [input, expected] : cases) {
     CAPTURE(input, expected);
     strings single_bytes;
@@ -203,8 +203,8 @@ TEST_CASE("a server's frames have the shortest form of their length") {
 TEST_CASE("what one role writes the other reads, under every agreement") {
   const role own = each_role();
   std::minstd_rand random(11);
-  for (const detail::deflate_terms deflate :
-       {detail::deflate_terms(), alone, with_context, {true, true, true, 9}, {true, false, false, 8}}) {
+  for (const detail::deflate_settings deflate :
+       {detail::deflate_settings(), alone, with_context, {true, true, true, 9}, {true, false, false, 8}}) {
     detail::frame_writer writer(own, deflate);
     net::detail::send_queue queue;
     std::string expected;
@@ -224,7 +224,7 @@ TEST_CASE("what one role writes the other reads, under every agreement") {
 }
 
 TEST_CASE("between messages the machine holds no buffer and no compressor, unless it keeps their context") {
-  const auto kept_by = [](detail::deflate_terms deflate) {
+  const auto kept_by = [](detail::deflate_settings deflate) {
     const allocation_counter allocations;
     detail::frame_writer writer(role::client, deflate);
     frame_reader reader(role::server, 10'000, deflate);

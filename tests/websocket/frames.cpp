@@ -103,12 +103,12 @@ std::string raw_frame::summary() const {
   }
 }
 
-pairing::pairing(role own, const accept_options& options, detail::deflate_terms deflate)
+pairing::pairing(role own, const accept_options& options, detail::deflate_settings deflate)
     : far_role(own == role::server ? role::client : role::server) {
   auto [own_end, far_end] = net::make_pipe({.write_timeout = 1h});
-  detail::socket_terms terms(own, options);
-  terms.deflate = deflate;
-  near = detail::socket_core::open(std::move(own_end), std::move(terms));
+  detail::socket_settings settings(own, options);
+  settings.deflate = deflate;
+  near = detail::socket_core::open(std::move(own_end), std::move(settings));
   far = std::move(far_end);
 }
 

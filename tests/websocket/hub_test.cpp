@@ -48,7 +48,8 @@ TEST_CASE("a topic with no subscribers leaves nothing behind") {
 TEST_CASE("a message is framed once for the subscribers that negotiated alike") {
   const test_loop loop;
   const hub topics;
-  const std::array<detail::deflate_terms, 4> agreements = {{{}, {true}, {true, false, false, 9}, {true, true, true}}};
+  const std::array<detail::deflate_settings, 4> agreements = {
+      {{}, {true}, {true, false, false, 9}, {true, true, true}}};
   std::deque<pairing> links;
   std::vector<subscription> subscriptions;
   for (std::size_t index = 0; index < 8; ++index) {

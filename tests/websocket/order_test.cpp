@@ -218,7 +218,7 @@ TEST_CASE("the listener of a cancelled receive may wait for a lock that the loop
   const xfuture<void> next = workers.spawn([&] {
     const std::lock_guard guard(shared);
     locked.count_down();
-    while (!xf::detail::access::state_of(waiting)->requested()) std::this_thread::yield();
+    while (!xf::detail::access::state_of(waiting)->cancel_requested()) std::this_thread::yield();
     std::this_thread::sleep_for(20ms);  // for the canceller to get as far as it will
     link.near.receive().cancel();
   });

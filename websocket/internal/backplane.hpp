@@ -20,7 +20,7 @@ class backplane {
   virtual void join(std::string_view topic) = 0;
   /// It has lost its last.
   virtual void leave(std::string_view topic) noexcept = 0;
-  virtual void forward(std::string_view topic, const message& news) = 0;
+  virtual void forward(std::string_view topic, const message& published) = 0;
 };
 
 /// A hub with the backplane that `make` returns for it.
@@ -28,6 +28,6 @@ hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<b
 /// Null for a hub that has none.
 backplane* backplane_of(const hub& topics) noexcept;
 /// Publishes in this process alone. Any thread.
-void publish_locally(hub_core& core, std::string_view topic, message news);
+void publish_locally(hub_core& core, std::string_view topic, message published);
 
 }  // namespace xf::websocket::detail

@@ -21,29 +21,29 @@ struct parent_link : cancel_hook, pooled {
 };
 
 namespace {
-constexpr unsigned deepest_request = 8;
+constexpr unsigned deepest_cancel = 8;
 }
 
-bool cancel_node::request() noexcept {
+bool cancel_node::request_cancel() noexcept {
   {
     const std::lock_guard guard(lock_);
-    if (requested()) return false;
-    requested_.store(true, std::memory_order_release);
+    if (cancel_requested()) return false;
+    cancel_requested_.store(true, std::memory_order_release);
     if (hooks_.empty()) return true;
     pin();  // under the lock, while a hook's owner is sure to hold a pin
   }
-  if (this_thread.request_depth < deepest_request) {
+  if (this_thread.cancel_depth < deepest_cancel) {
     run_hooks_and_postponed();
   } else {
-    next_requested_ = std::exchange(this_thread.requested, this);
+    next_cancelled_ = std::exchange(this_thread.cancelled, this);
   }
   return true;
 }
 
-void cancel_node::request_now() noexcept {
+void cancel_node::request_cancel_now() noexcept {
   {
     const std::lock_guard guard(lock_);
-    requested_.store(true, std::memory_order_release);
+    cancel_requested_.store(true, std::memory_order_release);
     if (hooks_.empty()) return;
   }
   pin();
@@ -53,15 +53,15 @@ void cancel_node::request_now() noexcept {
 // Each node comes with a pin, since a hook may drop every other reference to it.
 void cancel_node::run_hooks_and_postponed() noexcept {
   thread_context& thread = this_thread;
-  const bool outermost = thread.request_depth++ == 0;
+  const bool outermost = thread.cancel_depth++ == 0;
   run_hooks();
   unpin();
-  while (outermost && thread.requested != nullptr) {
-    cancel_node* node = std::exchange(thread.requested, thread.requested->next_requested_);
+  while (outermost && thread.cancelled != nullptr) {
+    cancel_node* node = std::exchange(thread.cancelled, thread.cancelled->next_cancelled_);
     node->run_hooks();
     node->unpin();
   }
-  --thread.request_depth;
+  --thread.cancel_depth;
 }
 
 void cancel_node::run_hooks() noexcept {
@@ -70,7 +70,7 @@ void cancel_node::run_hooks() noexcept {
     hook_run run;
     hook->running = &run;
     guard.unlock();
-    hook->on_request(*hook);
+    hook->call(*hook);
     guard.lock();
     if (!run.hook_removed) hook->running = nullptr;
   }
@@ -79,12 +79,12 @@ void cancel_node::run_hooks() noexcept {
 void cancel_node::add_hook(cancel_hook& hook) noexcept {
   {
     const std::lock_guard guard(lock_);
-    if (!requested()) {
+    if (!cancel_requested()) {
       hooks_.push_back(hook);
       return;
     }
   }
-  hook.on_request(hook);
+  hook.call(hook);
 }
 
 void cancel_node::remove_hook(cancel_hook& hook) noexcept {
@@ -103,7 +103,7 @@ void cancel_node::follow(cancel_node& parent) {
   const auto pass_down = [](cancel_hook& hook) noexcept {
     cancel_node& child = static_cast<parent_link&>(hook).child;
     if (!child.try_pin()) return;
-    child.request();
+    child.request_cancel();
     child.unpin();
   };
   parent_ = new parent_link(pass_down, parent, *this);
@@ -130,7 +130,7 @@ void cancel_node::destroy() noexcept {
       parent->remove_hook(*link);
       delete link;
     }
-    while (cancel_hook* owned = node->hooks_.pop_front()) owned->on_request(*owned);
+    while (cancel_hook* owned = node->hooks_.pop_front()) owned->call(*owned);
     delete node;
     node = parent != nullptr && parent->drop_pin() ? parent : nullptr;
   }

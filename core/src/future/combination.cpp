@@ -66,7 +66,7 @@ void combination::show(wait_link& link) const {
 
 void combination::listen() noexcept {
   if (refusal_ && !waits_for_losers()) return let_go();
-  if (refusal_) decide(by_request);
+  if (refusal_) decide(by_cancellation);
   out_->set_sources(*this);
   for (slot& each : slots()) {
     if (!waits_for_losers() && winner() != undecided) break;
@@ -100,7 +100,7 @@ void combination::on_cancel(cancel_hook& hook) noexcept {
   do {
     if (holds == 0) return;  // another thread is ending it, and waits for this hook to return
   } while (!self.holds_.compare_exchange_weak(holds, holds + 1, std::memory_order_relaxed));
-  self.waits_for_losers() ? self.cancel_sources() : self.decide(by_request);
+  self.waits_for_losers() ? self.cancel_sources() : self.decide(by_cancellation);
   self.let_go();
 }
 
@@ -115,7 +115,7 @@ void combination::act_once_listening_and_decided() noexcept {
   if (!waits_for_losers()) {
     for (slot& each : slots()) each.source.detach_watch(each);
   }
-  if (rule_ != combining::any || winner() == by_request) cancel_sources();
+  if (rule_ != combining::any || winner() == by_cancellation) cancel_sources();
 }
 
 void combination::cancel_sources() const noexcept {
@@ -126,7 +126,7 @@ void combination::let_go() noexcept {
   if (holds_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   state_base& out = *out_;
   out.forget_source();
-  out.remove_hook(*this);  // whose lock also waits for onlookers
+  out.remove_hook(*this);  // whose lock also waits for a running `inspect()`
   // Only the collector of the ownership graph can have claimed it first.
   const future_state ending = out.claim() ? conclude() : future_state::pending;
   out_ = nullptr;
@@ -138,7 +138,7 @@ void combination::let_go() noexcept {
 future_state combination::conclude() noexcept {
   if (rule_ == combining::first) skip_failures();
   if (refusal_) return store_failure(*out_, *refusal_);
-  if (winner() == by_request) return future_state::cancelled;
+  if (winner() == by_cancellation) return future_state::cancelled;
   if (rule_ == combining::gather && winner() != undecided) {
     return store_ending(*out_, *access::state_of(source(winner())));
   }

@@ -47,7 +47,7 @@ void continuation_base::start(any_future source, bridge_base& out) noexcept {
   if (source_.valid()) {
     out.set_hook([this] {
       source_.cancel();
-      pass_request_on_once_returned();
+      forward_cancel_once_returned();
     });
     access::state_of(source_)->set_supervisor(this_thread.loop, supervision::relayed);
     if (!listen_to(source_)) on_source_ended();
@@ -59,7 +59,7 @@ void continuation_base::start(any_future source, bridge_base& out) noexcept {
 }
 
 void continuation_base::on_source_ended() noexcept {
-  out_->target().forget_source();  // the bridge waits for onlookers before it deletes this
+  out_->target().forget_source();  // the bridge waits for a running `inspect()` before it deletes this
   const future_state wanted = trigger_ == runs_on::value ? future_state::resolved : future_state::failed;
   if (trigger_ != runs_on::any_ending && source_.state() != wanted) return pass_source_on();
   has_executor_ ? hand_to_executor() : run();
@@ -97,14 +97,14 @@ void continuation_base::await(any_future returned) noexcept {
   returned_ = std::move(returned);
   const bool shielded = trigger_ == runs_on::any_ending;
   access::state_of(returned_)->set_supervisor(this_thread.loop, shielded ? supervision::direct : supervision::relayed);
-  if (!shielded) pass_request_on_once_returned();
+  if (!shielded) forward_cancel_once_returned();
   notify = [](watch& self) noexcept { static_cast<continuation_base&>(self).on_returned_ended(); };
   if (!listen_to(returned_)) on_returned_ended();
 }
 
 // The request and the returned future may arrive on two threads. Whichever comes second passes the request on.
-void continuation_base::pass_request_on_once_returned() noexcept {
-  if (requested_or_returned_.exchange(true, std::memory_order_acq_rel)) returned_.cancel();
+void continuation_base::forward_cancel_once_returned() noexcept {
+  if (cancelled_or_returned_.exchange(true, std::memory_order_acq_rel)) returned_.cancel();
 }
 
 void continuation_base::on_returned_ended() noexcept {

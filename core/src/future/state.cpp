@@ -36,7 +36,7 @@ void state_base::publish(future_state ending) noexcept {
   const bool runs_callbacks = ending == future_state::cancelled || ending == future_state::closed;
   if (runs_callbacks) {
     retain(one_keeper);
-    request_now();
+    request_cancel_now();
   }
 
   lock_.lock();

@@ -12,7 +12,7 @@ class stop_follower final : public detail::cancel_node {
  private:
   struct pass_on {
     stop_follower* node;
-    void operator()() const noexcept { node->request(); }
+    void operator()() const noexcept { node->request_cancel(); }
   };
 
   std::stop_callback<pass_on> callback_;
@@ -24,7 +24,7 @@ struct stop_link final : detail::cancel_hook, detail::pooled {
 
   static void finish(cancel_hook& hook) noexcept {
     auto* link = static_cast<stop_link*>(&hook);
-    if (link->node.requested()) link->stop.request_stop();
+    if (link->node.cancel_requested()) link->stop.request_stop();
     link->node.remove_hook(*link);
     delete link;
   }

@@ -68,7 +68,7 @@ class wait_listener final : private watch, private detail::cancel_hook {
   friend void detail::wake_blocked_call(watch& listener) noexcept;
 
   void on_ending() noexcept {
-    decide(stop_ != nullptr && stop_->requested() ? wait_status::cancelled : wait_status::ok);
+    decide(stop_ != nullptr && stop_->cancel_requested() ? wait_status::cancelled : wait_status::ok);
   }
   void on_stop() noexcept { decide(call_.awaited.done() ? wait_status::ok : wait_status::cancelled); }
 

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <mutex>
 
-#include <xfuture/core/detail/bridge_base.hpp>
+#include <xfuture/core/detail/bridge_core.hpp>
 #include <xfuture/core/detail/combination.hpp>
 
 namespace xf::detail {
 
-wait_link state_base::look() {
+wait_link state_base::inspect() {
   wait_link link;
   const std::lock_guard guard(lock_);
   const std::uintptr_t source = source_.load(std::memory_order_acquire);
@@ -18,7 +18,7 @@ wait_link state_base::look() {
   }
   if (source != 0) link.sources.emplace_back(reinterpret_cast<state_base*>(source & ~is_bound));
   link.bound = (source & is_bound) != 0;
-  if (const bridge_base* operation = operation_.load(std::memory_order_acquire)) {
+  if (const bridge_core* operation = operation_.load(std::memory_order_acquire)) {
     link.has_operation = true;
     link.description = operation->describe();
   }
@@ -35,7 +35,7 @@ wait_route find_route(state_base& first, const unique_function<bool(const state_
       for (; at != &first; at = above[at]) route.emplace(above[at], cancel_ref(at));
       return route;
     }
-    for (const cancel_ref& source : at->look().sources) {
+    for (const cancel_ref& source : at->inspect().sources) {
       if (above.emplace(&pinned_state(source), at).second) reached.push_back(source);
     }
   }

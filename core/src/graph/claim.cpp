@@ -50,7 +50,7 @@ void release_cut(const std::vector<claim_record::cut_node>& cut) noexcept {
   for (const auto& node : cut) {
     if (node.future == nullptr) continue;
     graph_access::release_watches(*node.future);
-    if (node.future->requested()) node.future->request_now();  // only now may it reach child tokens
+    if (node.future->cancel_requested()) node.future->request_cancel_now();  // only now may it reach child tokens
   }
   for (const auto& node : cut) {
     if (node.policy != nullptr) graph_access::drop(*node.policy, node.value);

@@ -44,7 +44,7 @@ void graph_access::clear(state_base& state) noexcept {
   state.taken_ = true;
   if (state.done()) return;
   state.claimed_ = true;
-  state.requested_ = true;
+  state.cancel_requested_ = true;
   state.state_ = future_state::closed;
 }
 
@@ -63,7 +63,7 @@ combination* graph_access::combination_of(watch& node) noexcept {
 }
 
 combination* graph_access::combination_of(cancel_hook& hook) noexcept {
-  return hook.on_request == combination::on_cancel ? &static_cast<combination&>(hook) : nullptr;
+  return hook.call == combination::on_cancel ? &static_cast<combination&>(hook) : nullptr;
 }
 
 bool graph_access::trace(const combination& pending, tracer& edges) {

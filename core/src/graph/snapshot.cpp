@@ -24,7 +24,7 @@ std::optional<seen_task> see_task(const task_base& task, std::size_t loop, clock
 }
 
 void see_sources(seen_future& future) {
-  wait_link link = pinned_state(future.pin).look();
+  wait_link link = pinned_state(future.pin).inspect();
   std::erase_if(link.sources, [](const cancel_ref& source) { return pinned_state(source).done(); });
   future.description = std::move(link.description);
   future.has_operation = link.has_operation;

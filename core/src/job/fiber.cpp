@@ -22,14 +22,14 @@ struct fiber_unwinding {
 }
 
 /// What must be the same when a fiber suspends as when it was resumed, since the thread keeps it and not the stack.
-struct thread_marks {
+struct thread_state {
   const task_base* task = this_thread.task;
-  const unbroken_scope* no_suspend = this_thread.no_suspend;
+  const no_suspend_scope* no_suspend = this_thread.no_suspend;
   bool in_listener = this_thread.in_listener;
-  unsigned request_depth = this_thread.request_depth;
+  unsigned cancel_depth = this_thread.cancel_depth;
   unsigned expiry_depth = this_thread.expiry_depth;
 
-  bool operator==(const thread_marks&) const = default;
+  bool operator==(const thread_state&) const = default;
 };
 
 }  // namespace
@@ -70,7 +70,7 @@ class fiber_state : public pooled {
     const fiber_state* found = innermost;
     while (found != nullptr && found != this) found = found->resumer_;
     if (found == nullptr) refuse("suspend a fiber", "this is not its body");
-    if (thread_marks() != marks_) {
+    if (thread_state() != marks_) {
       refuse("suspend a fiber",
              "this is inside a coroutine, a listener or an xf::no_suspend scope that began within it");
     }
@@ -88,7 +88,7 @@ class fiber_state : public pooled {
 
  private:
   void run() noexcept {
-    marks_ = thread_marks();
+    marks_ = thread_state();
     running_ = true;
     resumer_ = std::exchange(running_fiber, this);
     core_.resume();
@@ -113,7 +113,7 @@ class fiber_state : public pooled {
   std::exception_ptr thrown_;
   const thread_context* thread_ = nullptr;
   fiber_state* resumer_ = nullptr;
-  thread_marks marks_;
+  thread_state marks_;
   bool running_ = false;
   bool unwinding_ = false;
 };

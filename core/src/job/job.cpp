@@ -16,28 +16,28 @@ namespace detail {
 namespace {
 
 /// Sets aside the work that the thread has put off, which belongs to the stack that is being left.
-class postponed_work_aside {
+class saved_thread_context {
  public:
-  postponed_work_aside() noexcept {
-    if (this_thread.in_listener || this_thread.request_depth != 0 || this_thread.expiry_depth != 0) {
+  saved_thread_context() noexcept {
+    if (this_thread.in_listener || this_thread.cancel_depth != 0 || this_thread.expiry_depth != 0) {
       swap_with(kept_.emplace());
     }
   }
-  postponed_work_aside(const postponed_work_aside&) = delete;
-  postponed_work_aside& operator=(const postponed_work_aside&) = delete;
-  ~postponed_work_aside() {
+  saved_thread_context(const saved_thread_context&) = delete;
+  saved_thread_context& operator=(const saved_thread_context&) = delete;
+  ~saved_thread_context() {
     if (kept_) swap_with(*kept_);
   }
 
  private:
   static void swap_with(thread_context& other) noexcept {
     std::swap(this_thread.in_listener, other.in_listener);
-    std::swap(this_thread.request_depth, other.request_depth);
+    std::swap(this_thread.cancel_depth, other.cancel_depth);
     std::swap(this_thread.expiry_depth, other.expiry_depth);
     std::swap(this_thread.first_completed, other.first_completed);
     std::swap(this_thread.last_completed, other.last_completed);
     std::swap(this_thread.expired, other.expired);
-    std::swap(this_thread.requested, other.requested);
+    std::swap(this_thread.cancelled, other.cancelled);
   }
 
   std::optional<thread_context> kept_;
@@ -47,7 +47,7 @@ constinit thread_local job* running_job = nullptr;
 
 }  // namespace
 
-class job final : public waiting_style, public pooled {
+class job final : public wait_strategy, public pooled {
  public:
   job(loop_core& home, task_base& owner, fiber_core::body body, void* argument, std::size_t stack_size)
       : home_(home), owner_(owner), fiber_(body, argument, stack_size) {
@@ -58,10 +58,10 @@ class job final : public waiting_style, public pooled {
   // This and `suspend` are inlined, since the processor mispredicts each return that follows a switch of stacks.
   [[gnu::always_inline]] bool run(bool wait_was_broken) noexcept {
     wait_was_broken_ = wait_was_broken;
-    const postponed_work_aside aside;
-    waiting_style* const outer_style = std::exchange(this_thread.waits_by, this);
+    const saved_thread_context aside;
+    wait_strategy* const outer_style = std::exchange(this_thread.waits_by, this);
     job* const outer_job = std::exchange(running_job, this);
-    const unbroken_scope* const outer_scope = std::exchange(this_thread.no_suspend, nullptr);
+    const no_suspend_scope* const outer_scope = std::exchange(this_thread.no_suspend, nullptr);
     std::swap(running_fiber, own_fiber_);
     owner_.begin();
     fiber_.resume();
@@ -79,7 +79,7 @@ class job final : public waiting_style, public pooled {
                    std::source_location where) override {
     check_may_suspend();
     if (caller == waiter_role::bystander) return xf::wait(pending, deadline, stop).get(where);
-    owner_.wait_for(*access::state_of(pending), shields == 0 ? requests::pass_on : requests::stop_here, where);
+    owner_.wait_for(*access::state_of(pending), shields == 0 ? cancellation::forward : cancellation::shield, where);
     suspend();
     return wait_status::ok;
   }
@@ -88,7 +88,7 @@ class job final : public waiting_style, public pooled {
     check_may_suspend();
     owner_.wait_for_turn(where);
     suspend();
-    if (shields == 0 && owner_.own_state().requested()) error::cancelled().raise();
+    if (shields == 0 && owner_.own_state().cancel_requested()) error::cancelled().raise();
   }
 
   unsigned shields = 0;
@@ -97,12 +97,12 @@ class job final : public waiting_style, public pooled {
   void check_may_suspend() const {
     if (!is_running_its_own_code()) refuse_to_block("in a coroutine, even one that a job has called");
     if (this_thread.in_listener) refuse_to_block("in a future's listener");
-    if (this_thread.request_depth != 0) refuse_to_block("in a token's callback or a cancel hook");
+    if (this_thread.cancel_depth != 0) refuse_to_block("in a token's callback or a cancel hook");
   }
 
   [[gnu::always_inline]] void suspend() {
     {
-      const postponed_work_aside aside;
+      const saved_thread_context aside;
       fiber_.suspend();
     }
     if (wait_was_broken_) broken_wait_error().raise();

@@ -48,14 +48,14 @@ std::string describe_cause(int cause) {
 
 // The thread takes no signal, so a reader that has gone is an error of the write, and not the end of the process.
 template <class Function>
-void start_deaf_thread(Function function) {
-  struct deafness {
-    deafness() noexcept {
+void start_thread_without_signals(Function function) {
+  struct blocked_signals {
+    blocked_signals() noexcept {
       sigset_t all{};
       ::sigfillset(&all);
       ::pthread_sigmask(SIG_SETMASK, &all, &earlier);
     }
-    ~deafness() { ::pthread_sigmask(SIG_SETMASK, &earlier, nullptr); }
+    ~blocked_signals() { ::pthread_sigmask(SIG_SETMASK, &earlier, nullptr); }
     sigset_t earlier{};
   } const inherited;
   std::thread(std::move(function)).detach();
@@ -99,7 +99,7 @@ void log_writer::add(std::string_view line, paced pacing) noexcept {
 void log_writer::enqueue(std::string_view line) {
   if (!has_thread_) {
     remember_for_exit(shared_from_this());
-    start_deaf_thread([self = shared_from_this()] { self->run(); });
+    start_thread_without_signals([self = shared_from_this()] { self->run(); });
     has_thread_ = true;
   }
   queued_.append(line);
@@ -151,17 +151,20 @@ xfuture<void> log_writer::wait_for_room() {
     if (backlog() < high_water_mark || is_stalled()) co_return;
     const std::uint64_t position = added_ - high_water_mark;
     if (milestones_.empty() || milestones_.back().position <= position) {
-      milestones_.push_back({position + milestone_spacing, make_promise<void>()});
+      milestones_.push_back({position + milestone_spacing, event()});
     }
-    reached = milestones_.back().reached.future;
+    reached = milestones_.back().reached.wait();
   }
   const auto patience = [this] {
     const lock guard(mutex_);
     return stalls_at() - steady_clock::now();
   };
-  for (auto left = patience(); left > left.zero() && !reached.done(); left = patience()) {
-    if (co_await xf::wait(reached, clock::after(left)) == wait_status::cancelled) confirm_cancel();
+  bool cancelled = false;
+  for (auto left = patience(); !cancelled && left > left.zero() && !reached.done(); left = patience()) {
+    cancelled = co_await xf::wait(reached, clock::after(left)) == wait_status::cancelled;
   }
+  reached.cancel();
+  if (cancelled) confirm_cancel();
 }
 
 void log_writer::redirect(descriptor file) {
@@ -226,10 +229,10 @@ void log_writer::advance(lock& guard, std::uint64_t size) noexcept {
   if (backlog() == 0) is_behind_ = false;
   advanced_.notify_all();
   while (!milestones_.empty() && milestones_.front().position <= done_) {
-    const xpromise<void> reached = std::move(milestones_.front().reached.promise);
+    const event reached = milestones_.front().reached;
     milestones_.pop_front();
     guard.unlock();
-    reached.resolve();
+    reached.set();
     guard.lock();
   }
 }

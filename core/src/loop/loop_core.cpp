@@ -125,7 +125,7 @@ std::vector<task> loop_core::queued_spawns() {
   collect_inbox();
   std::vector<task> queued;
   for (const work& item : ready_) {
-    if (const spawn_ticket* ticket = spawn_ticket::among(item)) queued.push_back(ticket->handle());
+    if (const spawn_entry* entry = spawn_entry::among(item)) queued.push_back(entry->handle());
   }
   return queued;
 }
@@ -191,7 +191,7 @@ bool loop_core::step(clock::time_point deadline) {
   now_ = clock::now();
   running_ = true;
   task_ran_ = false;
-  // The library's own errands, such as a cancel on its way, are no tasks.
+  // The library's own work, such as a cancellation on its way, is no task.
   for (int count = 0; has_work && !task_ran_ && count < most_work_in_a_turn && !ready_.empty(); ++count) {
     run(*ready_.pop_front());
   }

@@ -2,42 +2,49 @@
 
 namespace xf::detail {
 
-void loop_operation_base::launch(bridge_base& out, route way) noexcept {
-  out_ = &out;
-  out.set_hook([this] {
-    const std::lock_guard guard(cancel_lock_);
-    if (!reporting_) cancel_posted_ = loop_.post(cancel_);
-  });
+loop_operation_base::loop_bridge::loop_bridge(loop_operation_base& owner, state_base* born) noexcept
+    : bridge_core(born),
+      work([](work& self) noexcept { static_cast<loop_bridge&>(self).operation.start_or_cancel_on_loop(); }),
+      operation(owner) {}
+
+loop_operation_base::loop_bridge::~loop_bridge() {
+  if (!launched) target().release(state_base::one_future);
+}
+
+// A start that is still on its way sees the cancellation for itself.
+void loop_operation_base::loop_bridge::stop() {
+  const std::lock_guard guard(lock);
+  if (started && !leaving) cancel_posted = operation.loop_.post(*this);
+}
+
+state_base& loop_operation_base::launch(route way) noexcept {
+  state_base& target = bridge_.target();
+  bridge_.launched = true;
   if (way == route::at_once) {
-    run_start(start_);
-  } else if (way == route::queued ? !loop_.operations().push(start_) : !loop_.post(start_)) {
+    bridge_.started = true;
+    start();
+  } else if (way == route::queued ? !loop_.operations().push(bridge_) : !loop_.post(bridge_)) {
     close();
   }
-  out.end_setup(nullptr);
+  bridge_.end_setup();
+  return target;
 }
 
-void loop_operation_base::run_start(work& item) noexcept {
-  loop_operation_base& self = static_cast<errand&>(item).operation;
-  if (self.out_->target().requested()) return self.cancel();
-  self.started_ = true;
-  self.start();
+void loop_operation_base::start_or_cancel_on_loop() noexcept {
+  if (bridge_.started) return on_cancel();
+  {
+    const std::lock_guard guard(bridge_.lock);
+    bridge_.started = !cancel_requested();
+  }
+  bridge_.started ? start() : cancel();
 }
 
-void loop_operation_base::run_cancel(work& item) noexcept {
-  loop_operation_base& self = static_cast<errand&>(item).operation;
-  if (self.started_) self.on_cancel();
-}
-
-void loop_operation_base::before_report() noexcept {
-  if (started_) withdraw();
-  const std::lock_guard guard(cancel_lock_);
-  reporting_ = true;
-  if (cancel_posted_) loop_.retract(cancel_);
-}
-
-void loop_operation_base::end(future_state ending, const error* failure) noexcept {
-  before_report();
-  out_->report(ending, failure);
+bridge_core& loop_operation_base::before_report() noexcept {
+  if (bridge_.started) withdraw();
+  const std::lock_guard guard(bridge_.lock);
+  bridge_.leaving = true;
+  if (bridge_.cancel_posted) loop_.retract(bridge_);
+  return bridge_;
 }
 
 }  // namespace xf::detail

@@ -4,10 +4,14 @@
 
 namespace xf::detail {
 
+bool operation_queue::ask_for_turn() noexcept {
+  turn_requested_ = turn_requested_ || loop_.post(*this);
+  return turn_requested_;
+}
+
 bool operation_queue::push(work& start) noexcept {
   const std::lock_guard guard(mutex_);
-  if (!turn_requested_ && !loop_.post(*this)) return false;
-  turn_requested_ = true;
+  if (!ask_for_turn()) return false;
   waiting_.push_back(start);
   filled_.store(true, std::memory_order_relaxed);
   return true;

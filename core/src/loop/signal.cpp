@@ -1,6 +1,6 @@
 #include <xfuture/core/signal.hpp>
 
-#include "core/internal/loop_operation.hpp"
+#include "core/internal/queued_operation.hpp"
 #include "core/src/loop/signal_pipe.hpp"
 
 namespace xf {
@@ -12,66 +12,70 @@ class signal_wait;
 class signal_queue final : private descriptor_observer {
  public:
   explicit signal_queue(std::initializer_list<int> numbers)
-      : loop(&loop_core::current("catch signals")), pipe_(numbers) {}
+      : loop_(&loop_core::current("catch signals")), pipe_(numbers) {}
+
+  loop_core& loop() const noexcept { return *loop_; }
 
   /// These two are for the loop's thread.
-  void add(signal_wait& wait);
+  void add(signal_wait& wait) noexcept;
   void remove(signal_wait& wait) noexcept;
 
   use_count handles;
-  const counted<loop_core> loop;
 
  private:
-  void on_ready(readiness condition) noexcept override;
+  void on_ready(readiness /*condition*/) noexcept override { serve(); }
+  void serve() noexcept;
 
+  const counted<loop_core> loop_;
   signal_pipe pipe_;
-  list<signal_wait> waits_;
+  wait_queue<signal_wait> waits_;
   descriptor_watch::pointer watch_;
 };
 
-class signal_wait final : public loop_operation<int>, public list_node<signal_wait>, private loop_resource {
+class signal_wait final : public queued_operation<int, signal_queue, waiter>, private loop_resource {
  public:
-  explicit signal_wait(signal_queue& queue) : loop_operation(*queue.loop), queue_(&queue) {}
+  explicit signal_wait(signal_queue& queue) : queued_operation(queue) {}
 
  private:
+  std::string describe() const override { return "a signal"; }
+
   void start() noexcept override {
-    try {
-      loop().add(static_cast<loop_resource&>(*this));
-      queue_->add(*this);
-    } catch (...) {
-      fail(current_error());
-    }
+    loop().add(static_cast<loop_resource&>(*this));
+    core().add(*this);
   }
   void withdraw() noexcept override {
     loop_resource::unlink();
-    queue_->remove(*this);
+    core().remove(*this);
   }
   void on_loop_stop() noexcept override { close(); }
-
-  counted<signal_queue> queue_;
 };
 
-void signal_queue::add(signal_wait& wait) {
-  if (waits_.empty()) {
-    if (const std::optional<int> number = pipe_.take()) return wait.resolve(*number);
-    watch_ = loop->poller().watch(pipe_.read_end(), *this);
-    watch_->await(readiness::readable);
-  }
+void signal_queue::add(signal_wait& wait) noexcept {
   waits_.push_back(wait);
+  serve();
 }
 
 void signal_queue::remove(signal_wait& wait) noexcept {
-  wait.list_node<signal_wait>::unlink();
+  wait.waiter::unlink();
   if (waits_.empty()) watch_.reset();
 }
 
-void signal_queue::on_ready(readiness /*condition*/) noexcept {
+void signal_queue::serve() noexcept {
   const counted<signal_queue> alive(this);
-  while (signal_wait* wait = waits_.front()) {
-    const std::optional<int> number = pipe_.take();
-    if (!number) return watch_->await(readiness::readable);
-    wait->resolve(*number);
-  }
+  waits_.serve([this](signal_wait& first) {
+    if (const std::optional<int> number = pipe_.take()) {
+      first.resolve(*number);
+      return true;
+    }
+    try {
+      if (watch_ == nullptr) watch_ = loop_->poller().watch(pipe_.read_end(), *this);
+    } catch (...) {
+      first.fail(current_error());
+      return true;
+    }
+    watch_->await(readiness::readable);
+    return false;
+  });
 }
 
 void retain(signal_queue& queue) noexcept { queue.handles.add(); }

@@ -33,12 +33,12 @@ bool is_only_thread() noexcept {
 // Whether the future waits for a ring that not even a request to cancel can open. An idle loop asks this, so it looks
 // at no other task: it finds the ring by Brent's method.
 bool leads_into_locked_ring(state_base& first) {
-  wait_link link = first.look();
+  wait_link link = first.inspect();
   cancel_ref mark(&first);
   for (std::size_t count = 1; link.bound && link.source() != nullptr && !link.source()->done(); ++count) {
     if (link.source() == mark.get()) return true;
     if (std::has_single_bit(count)) mark = link.sources.front();
-    link = link.source()->look();
+    link = link.source()->inspect();
   }
   return false;
 }
@@ -79,7 +79,7 @@ class wait_chain {
       task_index::entry* const own = tasks.find(*at);
       joins_earlier_ = own != nullptr && std::exchange(own->visited, true);
       if (joins_earlier_) break;
-      steps_.push_back({at, own != nullptr ? own->task : nullptr, at->look()});
+      steps_.push_back({at, own != nullptr ? own->task : nullptr, at->inspect()});
       if (own != nullptr) to_next_task.reset();
       // Of a combinator's sources it follows one that leads to a task, which may be borrowing from those above.
       std::vector<cancel_ref>& sources = steps_.back().link.sources;
@@ -200,7 +200,7 @@ void loop_core::block(const blocked_call& call) {
     ~driving() { noted = nullptr; }
   } scope{driving_call_ = &call};
   const bool could_hang = call.deadline == clock::never && !call.has_token;
-  stall_patience patience;
+  stall_backoff patience;
   do {
     const bool in_vain =
         turn(call.decided() ? now_ : call.deadline, could_hang ? patience.time() : clock::duration::max());

@@ -9,7 +9,7 @@ namespace xf::detail {
 
 /// How long an idle loop waits before it asks whether it has stalled. A loop that has work never asks, and one that
 /// stays idle asks ever more rarely.
-class stall_patience {
+class stall_backoff {
  public:
   clock::duration time() const noexcept { return time_; }
 

@@ -38,7 +38,7 @@ void loop_core::cancel_and_join_tasks() {
     supervision topmost = supervision::direct;
     for (const task_base& task : tasks_) topmost = std::min(topmost, task.own_state().supervision_on(*this));
     cancel_tasks(topmost);
-    for (stall_patience patience; tasks_holding_up_stop_ != 0;) {
+    for (stall_backoff patience; tasks_holding_up_stop_ != 0;) {
       end_host_operations();
       if (patience.note(turn(clock::never, patience.time()))) break_a_stalled_wait();
     }
@@ -53,7 +53,7 @@ void loop_core::cancel_tasks(supervision up_to) noexcept {
     tasks_.push_back(*task);
     if (task->own_state().supervision_on(*this) > up_to) continue;
     if (!std::exchange(task->holds_up_stop_, true)) ++tasks_holding_up_stop_;
-    task->own_state().request();
+    task->own_state().request_cancel();
   }
   running_ = false;
 }

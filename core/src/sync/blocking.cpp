@@ -1,7 +1,7 @@
 #include "core/src/sync/blocking.hpp"
 
 #include "core/internal/loop_core.hpp"
-#include "core/src/sync/pool_client.hpp"
+#include "core/src/sync/pool_work.hpp"
 
 namespace xf::detail {
 namespace {
@@ -56,13 +56,13 @@ void use_for_blocking(std::shared_ptr<pool_threads> shared) {
   client_of_this_loop = new loop_client(loop, std::move(shared));
 }
 
-void start_blocking(pool_work work) noexcept {
+void start_blocking(pool_work& work) noexcept {
   try {
     if (client_of_this_loop == nullptr) use_for_blocking(make_blocking_threads());
   } catch (...) {
-    return work.fail(current_error());
+    return work.refuse(current_error());
   }
-  client_of_this_loop->open() ? client_of_this_loop->start(work, {}) : work.finish(future_state::closed);
+  client_of_this_loop->open() ? work.start(*client_of_this_loop, {}) : work.refuse(future_state::closed);
 }
 
 }  // namespace xf::detail

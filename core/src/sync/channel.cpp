@@ -1,112 +1,110 @@
 #include <xfuture/core/detail/channel_parts.hpp>
 
-#include "core/src/sync/waiting_room.hpp"
+#include "core/internal/monitor.hpp"
 
 namespace xf::detail {
 namespace {
 
-class channel_room final : public waiting_room {
+class channel_core final : public monitor {
  public:
-  explicit channel_room(std::size_t capacity) noexcept : capacity_(capacity) {}
-  ~channel_room() override {
-    while (const parcel* unread = parcels_.pop_front()) delete unread;
+  explicit channel_core(std::size_t capacity) noexcept : capacity_(capacity) {}
+  ~channel_core() override {
+    while (const item_node* unread = items_.pop_front()) delete unread;
   }
 
-  bool try_send(parcel_slot& slot) noexcept {
-    const visit locked(*this);
-    if (!has_room()) return false;
-    store(slot);
-    return true;
+  bool try_send(item_slot& slot) noexcept {
+    const guard locked(*this);
+    if (closed_) return false;
+    channel_waiter* const receiver = receivers_.next();
+    if (receiver == nullptr) return store(slot);
+    std::swap(receiver->slot.held, slot.held);
+    return complete(*receiver, future_state::resolved);
   }
 
-  bool try_receive(parcel_slot& slot) noexcept {
-    visit locked(*this);
-    if (size_ == 0 && !senders.empty()) accept_first_sender(locked.served);
-    if (size_ == 0) return false;
-    fetch(slot);
-    return true;
+  bool try_receive(item_slot& slot) noexcept {
+    const guard locked(*this);
+    return fetch(slot);
+  }
+
+  void wait_to_send(channel_waiter* sender) {
+    join(senders_, std::unique_ptr<channel_waiter>(sender), "room in a channel");
+  }
+  void wait_to_receive(channel_waiter* receiver) {
+    join(receivers_, std::unique_ptr<channel_waiter>(receiver), "an item from a channel");
   }
 
   void close() noexcept {
-    const visit locked(*this);
+    const guard locked(*this);
     closed_ = true;
   }
 
-  list<waiter> senders;
-  list<waiter> receivers;
-
  private:
-  static parcel_slot& slot_of(waiter& each) noexcept { return static_cast<channel_waiter&>(each).slot; }
-
-  // A parcel for a receiver that waits only passes through, so it needs no capacity.
-  bool has_room() const noexcept { return !closed_ && (size_ < capacity_ || !receivers.empty()); }
-
-  void store(parcel_slot& from) noexcept {
-    parcels_.push_back(*std::exchange(from.held, nullptr));
+  bool store(item_slot& from) noexcept {
+    if (size_ == capacity_) return false;
+    items_.push_back(*std::exchange(from.held, nullptr));
     ++size_;
+    return true;
   }
 
-  void fetch(parcel_slot& into) noexcept {
-    into.held = parcels_.pop_front();
-    --size_;
-  }
-
-  void accept_first_sender(list<waiter>& served) noexcept {
-    store(slot_of(*senders.front()));
-    dismiss(*senders.front(), future_state::resolved, served);
-  }
-
-  void serve(list<waiter>& served) noexcept override {
-    for (;;) {
-      if (size_ != 0 && !receivers.empty()) {
-        fetch(slot_of(*receivers.front()));
-        dismiss(*receivers.front(), future_state::resolved, served);
-      } else if (!senders.empty() && has_room()) {
-        accept_first_sender(served);
-      } else {
-        break;
-      }
+  // An item that goes straight from a sender to a receiver needs no capacity.
+  bool fetch(item_slot& into) noexcept {
+    if (size_ != 0) {
+      into.held = items_.pop_front();
+      --size_;
+      return true;
     }
-    if (!closed_) return;
-    dismiss_all(senders, future_state::closed, served);
-    dismiss_all(receivers, future_state::closed, served);
+    channel_waiter* const sender = senders_.next();
+    if (sender == nullptr) return false;
+    std::swap(into.held, sender->slot.held);
+    return complete(*sender, future_state::resolved);
   }
 
-  void abandon() noexcept override { close(); }
+  void serve() noexcept override {
+    if (closed_) complete_all(senders_, future_state::closed);
+    receivers_.serve([this](channel_waiter& first) {
+      if (fetch(first.slot)) return complete(first, future_state::resolved);
+      return closed_ && complete(first, future_state::closed);
+    });
+    senders_.serve(
+        [this](channel_waiter& first) { return store(first.slot) && complete(first, future_state::resolved); });
+  }
+
+  void on_last_handle() noexcept override { closed_ = true; }
 
   const std::size_t capacity_;
   std::size_t size_ = 0;
-  list<parcel> parcels_;
+  list<item_node> items_;
+  wait_queue<channel_waiter> senders_;
+  wait_queue<channel_waiter> receivers_;
   bool closed_ = false;
 };
 
-channel_room& as_channel(waiting_room& room) noexcept { return static_cast<channel_room&>(room); }
+channel_core& as_channel(monitor& core) noexcept { return static_cast<channel_core&>(core); }
 
 }  // namespace
 
-channel_base::channel_base(std::size_t capacity) : room_(counted<waiting_room>::adopt(new channel_room(capacity))) {}
+channel_base::channel_base(std::size_t capacity) : core_(counted<monitor>::adopt(new channel_core(capacity))) {}
 
-bool channel_base::try_send(parcel_slot& slot) const noexcept { return as_channel(*room_).try_send(slot); }
-bool channel_base::try_receive(parcel_slot& slot) const noexcept { return as_channel(*room_).try_receive(slot); }
-void channel_base::close() const noexcept { as_channel(*room_).close(); }
+bool channel_base::try_send(item_slot& slot) const noexcept { return as_channel(*core_).try_send(slot); }
+bool channel_base::try_receive(item_slot& slot) const noexcept { return as_channel(*core_).try_receive(slot); }
+void channel_base::close() const noexcept { as_channel(*core_).close(); }
 
-xfuture<void> channel_base::send(parcel_slot& slot) const {
+xfuture<void> channel_base::send(item_slot& slot) const {
   if (!budget_spent()) {
     xfuture<void> sent = resolved();  // first, so that a failed allocation sends nothing
     if (try_send(slot)) return sent;
   }
-  auto ends = make_promise<void>();
-  wait_to_send(new bridged_waiter<void, channel_waiter>(std::move(ends.promise)), slot);
-  return std::move(ends.future);
+  auto* const sender = new bridged_waiter<void, channel_waiter>;
+  xfuture<void> sent = sender->future();
+  wait_to_send(sender, slot);
+  return sent;
 }
 
-void channel_base::wait_to_send(channel_waiter* sender, parcel_slot& slot) const {
+void channel_base::wait_to_send(channel_waiter* sender, item_slot& slot) const {
   std::swap(sender->slot.held, slot.held);
-  room_->join(as_channel(*room_).senders, std::unique_ptr<waiter>(sender), "room in a channel");
+  as_channel(*core_).wait_to_send(sender);
 }
 
-void channel_base::wait_to_receive(channel_waiter* receiver) const {
-  room_->join(as_channel(*room_).receivers, std::unique_ptr<waiter>(receiver), "an item from a channel");
-}
+void channel_base::wait_to_receive(channel_waiter* receiver) const { as_channel(*core_).wait_to_receive(receiver); }
 
 }  // namespace xf::detail

@@ -1,56 +1,47 @@
 #include <xfuture/core/event.hpp>
 
-#include "core/src/sync/waiting_room.hpp"
+#include "core/internal/monitor.hpp"
 
 namespace xf {
 namespace {
 
-using detail::list;
-using detail::waiter;
-
-class event_room final : public detail::waiting_room {
+class event_core final : public detail::monitor {
  public:
   bool is_set() noexcept {
-    const visit locked(*this);
+    const guard locked(*this);
     return set_;
   }
 
   void change(bool set) noexcept {
-    const visit locked(*this);
+    const guard locked(*this);
     set_ = set;
   }
 
-  list<waiter> line;
+  xfuture<void> wait() { return wait_in(waiters_, "an event"); }
 
  private:
-  void serve(list<waiter>& served) noexcept override {
-    if (set_) dismiss_all(line, future_state::resolved, served);
+  void serve() noexcept override {
+    if (set_) complete_all(waiters_, future_state::resolved);
   }
+  void on_last_handle() noexcept override { complete_all(waiters_, future_state::closed); }
 
-  void abandon() noexcept override {
-    visit locked(*this);
-    dismiss_all(line, future_state::closed, locked.served);
-  }
-
+  detail::wait_queue<detail::bridged_waiter<void>> waiters_;
   bool set_ = false;
 };
 
-event_room& as_event(detail::waiting_room& room) noexcept { return static_cast<event_room&>(room); }
+event_core& as_event(detail::monitor& core) noexcept { return static_cast<event_core&>(core); }
 
 }  // namespace
 
-event::event() : room_(detail::counted<detail::waiting_room>::adopt(new event_room)) {}
+event::event() : core_(detail::counted<detail::monitor>::adopt(new event_core)) {}
 
 xfuture<void> event::wait() const {
   if (!detail::budget_spent() && is_set()) return resolved();
-  auto ends = make_promise<void>();
-  room_->join(as_event(*room_).line, std::make_unique<detail::bridged_waiter<void>>(std::move(ends.promise)),
-              "an event");
-  return std::move(ends.future);
+  return as_event(*core_).wait();
 }
 
-void event::set() const noexcept { as_event(*room_).change(true); }
-void event::reset() const noexcept { as_event(*room_).change(false); }
-bool event::is_set() const noexcept { return as_event(*room_).is_set(); }
+void event::set() const noexcept { as_event(*core_).change(true); }
+void event::reset() const noexcept { as_event(*core_).change(false); }
+bool event::is_set() const noexcept { return as_event(*core_).is_set(); }
 
 }  // namespace xf

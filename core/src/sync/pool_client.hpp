@@ -21,15 +21,14 @@ class pool_client {
 
   pool_threads& threads() const noexcept { return *threads_; }
 
-  /// Queues `work`, which holds `place` until it leaves the queue.
-  void start(pool_work& work, permit place) noexcept;
+  /// What `stop` cancels. Each piece of work hooks itself to it.
+  cancel_node& stopping() noexcept { return stopping_; }
   /// Cancels the work that has been started. Later work ends `closed`.
-  void stop() noexcept { stopping_.request_now(); }
+  void stop() noexcept { stopping_.request_cancel_now(); }
 
  private:
   friend void retain(pool_client& client) noexcept;
   friend void release(pool_client& client) noexcept;
-  class ticket;
 
   virtual void on_last_release() noexcept { delete this; }
 

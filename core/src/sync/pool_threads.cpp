@@ -9,7 +9,7 @@
 namespace xf::detail {
 namespace {
 constexpr std::chrono::seconds longest_idle{1};
-constinit thread_local const pool_threads* employer = nullptr;
+constinit thread_local const pool_threads* pool_of_this_thread = nullptr;
 }  // namespace
 
 void pool_threads::enter() noexcept {
@@ -49,7 +49,7 @@ bool pool_threads::take_back(work& item) noexcept {
   return queued;
 }
 
-bool pool_threads::owns_this_thread() const noexcept { return employer == this; }
+bool pool_threads::owns_this_thread() const noexcept { return pool_of_this_thread == this; }
 
 // With at least one thread, a shortage only makes the work wait longer.
 void pool_threads::add_thread() {
@@ -63,7 +63,7 @@ void pool_threads::add_thread() {
 }
 
 void pool_threads::serve() noexcept {
-  employer = this;
+  pool_of_this_thread = this;
   brief_spin spin;
   std::unique_lock guard(mutex_);
   do {

@@ -2,14 +2,14 @@
 
 #include <string>
 
-#include "core/src/sync/waiting_room.hpp"
+#include "core/internal/monitor.hpp"
 
 namespace xf {
 namespace detail {
 
-class semaphore_room final : public waiting_room {
+class semaphore_core final : public monitor {
  public:
-  explicit semaphore_room(std::size_t places) noexcept : all_(places), free_(places) {}
+  explicit semaphore_core(std::size_t places) noexcept : all_(places), free_(places) {}
 
   bool can_ever_give(std::size_t places) const noexcept { return places != 0 && places <= all_; }
 
@@ -19,84 +19,81 @@ class semaphore_room final : public waiting_room {
   }
 
   permit try_take(std::size_t places) noexcept {
-    const visit locked(*this);
-    if (!line_.empty() || places > free_) return {};
+    const guard locked(*this);
+    if (!waiters_.empty() || places > free_) return {};
     free_ -= places;
-    return {counted<waiting_room>(this), places};
+    return {counted<monitor>(this), places};
   }
 
-  void wait_for(std::size_t places, xpromise<permit> promise) {
-    join(line_, std::make_unique<request>(*this, places, std::move(promise)), all_ == 1 ? "a mutex" : "a semaphore");
+  xfuture<permit> wait_for(std::size_t places) {
+    return wait_in(waiters_, all_ == 1 ? "a mutex" : "a semaphore", *this, places);
   }
 
   void give_back(std::size_t places) noexcept {
-    const visit locked(*this);
+    const guard locked(*this);
     free_ += places;
   }
 
  private:
-  struct request final : bridged_waiter<permit> {
-    request(waiting_room& asked, std::size_t count, xpromise<permit> promise)
-        : bridged_waiter(std::move(promise)), room(&asked), places(count) {}
+  struct acquire_wait final : bridged_waiter<permit> {
+    acquire_wait(monitor& asked, std::size_t count) : core(&asked), places(count) {}
 
     void report(future_state ending) noexcept override {
-      ending == future_state::resolved ? out_.resolve(permit(std::move(room), places)) : out_.cancel();
+      ending == future_state::resolved ? out_.resolve(permit(std::move(core), places)) : out_.cancel();
     }
 
-    counted<waiting_room> room;
+    counted<monitor> core;
     std::size_t places;
   };
 
-  void serve(list<waiter>& served) noexcept override {
-    while (auto* first = static_cast<request*>(line_.front())) {
-      if (first->places > free_) return;
-      free_ -= first->places;
-      dismiss(*first, future_state::resolved, served);
-    }
+  void serve() noexcept override {
+    waiters_.serve([this](acquire_wait& first) {
+      if (first.places > free_) return false;
+      free_ -= first.places;
+      return complete(first, future_state::resolved);
+    });
   }
 
-  // Each request is a handle, so there are none.
-  void abandon() noexcept override {}
+  // Each waiter is a handle, so there are none.
+  void on_last_handle() noexcept override {}
 
   const std::size_t all_;
   std::size_t free_;
-  list<waiter> line_;
+  wait_queue<acquire_wait> waiters_;
 };
 
 }  // namespace detail
 
 namespace {
 
-detail::semaphore_room& as_semaphore(detail::waiting_room& room) noexcept {
-  return static_cast<detail::semaphore_room&>(room);
+detail::semaphore_core& as_semaphore(detail::monitor& core) noexcept {
+  return static_cast<detail::semaphore_core&>(core);
 }
 
 }  // namespace
 
 void permit::release() noexcept {
-  if (const auto room = std::move(room_)) as_semaphore(*room).give_back(places_);
+  if (const auto core = std::move(core_)) as_semaphore(*core).give_back(places_);
 }
 
 semaphore::semaphore(std::size_t places) {
   if (places == 0) throw exception(error_kind::argument, "make a semaphore", "it needs at least one place");
-  room_ = detail::counted<detail::waiting_room>::adopt(new detail::semaphore_room(places));
+  core_ = detail::counted<detail::monitor>::adopt(new detail::semaphore_core(places));
 }
 
 xfuture<permit> semaphore::acquire(std::size_t places) const {
-  detail::semaphore_room& room = as_semaphore(*room_);
-  if (!room.can_ever_give(places)) return failed<permit>(room.refusal(places));
+  detail::semaphore_core& core = as_semaphore(*core_);
+  if (!core.can_ever_give(places)) return failed<permit>(core.refusal(places));
   if (!detail::budget_spent()) {
-    if (permit taken = room.try_take(places)) return resolved(std::move(taken));
+    if (permit taken = core.try_take(places)) return resolved(std::move(taken));
   }
-  auto ends = make_promise<permit>();
-  room.wait_for(places, std::move(ends.promise));
-  return std::move(ends.future);
+  return core.wait_for(places);
 }
 
 permit semaphore::try_acquire(std::size_t places) const {
-  detail::semaphore_room& room = as_semaphore(*room_);
-  if (!room.can_ever_give(places)) throw exception(room.refusal(places));
-  return room.try_take(places);
+  detail::semaphore_core& core = as_semaphore(*core_);
+  if (!core.can_ever_give(places)) throw exception(core.refusal(places));
+  return core.try_take(places);
 }
 
 }  // namespace xf

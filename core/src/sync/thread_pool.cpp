@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "core/src/sync/pool_client.hpp"
+#include "core/src/sync/pool_work.hpp"
 
 namespace xf {
 namespace {
@@ -53,23 +53,24 @@ thread_pool::~thread_pool() {
 
 void thread_pool::wait_and_start(detail::pool_work& work) const noexcept {
   const counted<pool_client> client = client_;  // the pool may be destroyed during the wait
-  if (permit place = room_.try_acquire()) return client->start(work, std::move(place));
+  if (permit place = room_.try_acquire()) return work.start(*client, std::move(place));
   if (client->threads().owns_this_thread()) {
-    return work.fail({error_kind::state, "thread_pool::submit",
-                      "the queue is full, and one of the pool's own threads could wait for ever: use try_submit"});
+    return work.refuse(
+        error{error_kind::state, "thread_pool::submit",
+              "the queue is full, and one of the pool's own threads could wait for ever: use try_submit"});
   }
   try {
     permit place = wait_for_room(room_.acquire());
-    place ? client->start(work, std::move(place)) : work.finish(future_state::cancelled);
+    place ? work.start(*client, std::move(place)) : work.refuse(future_state::cancelled);
   } catch (...) {
-    work.fail(detail::current_error());
+    work.refuse(detail::current_error());
   }
 }
 
 void thread_pool::try_start(detail::pool_work& work) const noexcept {
   const counted<pool_client> client = client_;  // the work may destroy the pool before `start` has returned
-  if (permit place = room_.try_acquire()) return client->start(work, std::move(place));
-  work.fail({error_kind::again, "thread_pool::try_submit", "the queue is full"});
+  if (permit place = room_.try_acquire()) return work.start(*client, std::move(place));
+  work.refuse(error{error_kind::again, "thread_pool::try_submit", "the queue is full"});
 }
 
 }  // namespace xf

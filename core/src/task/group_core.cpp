@@ -30,16 +30,16 @@ void group_member::on_end() noexcept {
   owner->remove(*this);
 }
 
-spawned_member::spawned_member(group_core& owner, any_future ending, spawn_ticket& ticket, xpromise<void> started)
+spawned_member::spawned_member(group_core& owner, any_future ending, spawn_entry& entry, xpromise<void> started)
     : group_member(owner, std::move(ending)),
-      ticket_(ticket),
+      entry_(entry),
       loop_(this_thread.loop),
       started_(std::move(started)),
       on_cancel_(started_.token(), [this] { group->withdraw(*this); }) {}
 
 void spawned_member::start() noexcept {
   const counted<loop_core> target = std::move(loop_);
-  ticket_.submit(*target);
+  entry_.submit(*target);
 }
 
 bool spawned_member::conclude() noexcept {
@@ -171,9 +171,9 @@ void group_core::cancel() noexcept {
   }
   while (const group_member* member = running_.pop_front()) {
     if (member->future.done()) continue;
-    canceller request = member->future.canceller();
+    canceller stop = member->future.canceller();
     guard.unlock();
-    std::exchange(request, {}).cancel();
+    std::exchange(stop, {}).cancel();
     guard.lock();
   }
 }

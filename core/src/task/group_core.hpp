@@ -31,16 +31,16 @@ class group_member : public list_node<group_member>, public watch, public pooled
 /// A member whose function is given to its loop only when there is a place for it.
 class spawned_member final : public group_member {
  public:
-  spawned_member(group_core& owner, any_future ending, spawn_ticket& ticket, xpromise<void> started);
+  spawned_member(group_core& owner, any_future ending, spawn_entry& entry, xpromise<void> started);
 
   /// Whoever takes it from the group's queue calls one of these, which may free it.
   void start() noexcept;
-  void drop() noexcept { ticket_.discard(); }
+  void drop() noexcept { entry_.discard(); }
 
  private:
   bool conclude() noexcept override;
 
-  spawn_ticket& ticket_;
+  spawn_entry& entry_;
   counted<loop_core> loop_;
   xpromise<void> started_;
   token_callback on_cancel_;

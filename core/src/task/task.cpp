@@ -6,72 +6,38 @@
 namespace xf {
 namespace detail {
 
-class parking final : public list_node<parking>, public pooled {
- public:
-  explicit parking(task_record& record) : record_(&record) {}
+xfuture<void> task_record::park() { return wait_in(parked_, "unpark"); }
 
-  xfuture<void> launch() noexcept {
-    xfuture<void> future = out_.future();
-    out_.on_cancel([this] {
-      if (leave()) out_.cancel();
-    });
-    if (!stay()) out_.resolve();
-    out_.ready();
-    return future;
-  }
-
-  static std::string describe() { return "unpark"; }
-
-  // One at a time, so that a wake-up is used exactly once.
-  static void wake_one(task_record& record) noexcept {
-    std::unique_lock guard(record.park_mutex);
-    parking* first = record.parked.pop_front();
-    record.unparked = first == nullptr;
-    guard.unlock();
-    if (first != nullptr) first->out_.resolve();
-  }
-
- private:
-  bool stay() noexcept {
-    const std::lock_guard guard(record_->park_mutex);
-    if (std::exchange(record_->unparked, false)) return false;
-    record_->parked.push_back(*this);
-    return true;
-  }
-
-  bool leave() noexcept {
-    const std::lock_guard guard(record_->park_mutex);
-    const bool was_parked = linked();
-    unlink();
-    return was_parked;
-  }
-
-  bridge<void> out_{this};
-  counted<task_record> record_;
-};
-
-void retain(task_record& record) noexcept { record.handles.add(); }
-
-void release(task_record& record) noexcept {
-  if (record.handles.drop()) delete &record;
+void task_record::unpark() noexcept {
+  const guard locked(*this);
+  unparked_ = true;
 }
 
-spawn_ticket::spawn_ticket(std::string_view name)
+void task_record::serve() noexcept {
+  parked_.serve([this](monitor_waiter& first) {
+    return std::exchange(unparked_, false) && complete(first, future_state::resolved);
+  });
+}
+
+void retain(task_record& record) noexcept { retain(static_cast<monitor&>(record)); }
+void release(task_record& record) noexcept { release(static_cast<monitor&>(record)); }
+
+spawn_entry::spawn_entry(std::string_view name)
     : work(take_turn), record_(counted<task_record>::adopt(new task_record(name, task_state::queued))) {}
 
-void spawn_ticket::take_turn(work& self) noexcept {
-  static_cast<spawn_ticket&>(self).start(this_thread.loop->take_spawn());
+void spawn_entry::take_turn(work& self) noexcept {
+  static_cast<spawn_entry&>(self).start(this_thread.loop->take_spawn());
 }
 
-const spawn_ticket* spawn_ticket::among(const work& item) noexcept {
-  return item.run == take_turn ? static_cast<const spawn_ticket*>(&item) : nullptr;
+const spawn_entry* spawn_entry::among(const work& item) noexcept {
+  return item.run == take_turn ? static_cast<const spawn_entry*>(&item) : nullptr;
 }
 
-void spawn_ticket::submit(loop_core& target) noexcept {
+void spawn_entry::submit(loop_core& target) noexcept {
   if (!target.admit_spawn() || !target.post(*this)) refuse();
 }
 
-void spawn_ticket::set_state(task_state state) noexcept { record_->state = state; }
+void spawn_entry::set_state(task_state state) noexcept { record_->state = state; }
 
 }  // namespace detail
 
@@ -91,7 +57,7 @@ std::string_view task::name() const noexcept { return record_ ? std::string_view
 task_state task::state() const noexcept { return record_ ? record_->state.load() : task_state::failed; }
 
 void task::unpark() const noexcept {
-  if (record_) detail::parking::wake_one(*record_);
+  if (record_) record_->unpark();
 }
 
 task this_task::handle() { return task(detail::counted<detail::task_record>(&running_task().record())); }
@@ -100,10 +66,10 @@ std::string this_task::name() { return running_task().record().name; }
 
 token this_task::token() { return xf::token(detail::cancel_ref(&running_task().own_state())); }
 
-xfuture<void> this_task::park() { return (new detail::parking(running_task().record()))->launch(); }
+xfuture<void> this_task::park() { return running_task().record().park(); }
 
 void confirm_cancel() {
-  running_task().own_state().request();
+  running_task().own_state().request_cancel();
   error::cancelled().raise();
 }
 

@@ -8,7 +8,7 @@
 namespace xf::detail {
 
 task_base::waits::waits(task_base& waiter, loop_core& home) noexcept
-    : watch(wake), cancel_hook(pass_request_on), task(waiter), loop(home), starter(waiter.caller_) {}
+    : watch(wake), cancel_hook(forward_cancel), task(waiter), loop(home), starter(waiter.caller_) {}
 
 inline task_base::waits& task_base::begin_wait(std::source_location where) {
   if (!this_thread.may_suspend() && this_thread.task == this) refuse_to_suspend();
@@ -21,12 +21,12 @@ inline task_base::waits& task_base::begin_wait(std::source_location where) {
   return *waits_;
 }
 
-void task_base::wait_for(state_base& awaited, requests policy, std::source_location where) {
+void task_base::wait_for(state_base& awaited, cancellation policy, std::source_location where) {
   waits& current = begin_wait(where);
   current.awaited = &awaited;
   awaited.set_supervisor(&current.loop);
   own_.set_source(awaited, true);
-  if (policy == requests::pass_on) own_.add_hook(current);
+  if (policy == cancellation::forward) own_.add_hook(current);
   if (awaited.add_watch(current) != watch_status::pending) current.loop.schedule(*this);
 }
 
@@ -37,7 +37,7 @@ void task_base::end_wait() noexcept {
   waits_->loop.note_task_ran();
   if (waits_->awaited == nullptr) return;
   own_.forget_source();
-  own_.remove_hook(*waits_);  // whose lock also waits for onlookers
+  own_.remove_hook(*waits_);  // whose lock also waits for a running `inspect()`
   waits_->awaited = nullptr;
 }
 
@@ -57,9 +57,9 @@ void task_base::wake(watch& self) noexcept {
   woken.loop.post(woken.task);
 }
 
-void task_base::pass_request_on(cancel_hook& self) noexcept {
+void task_base::forward_cancel(cancel_hook& self) noexcept {
   state_base& awaited = *static_cast<waits&>(self).awaited;
-  if (!awaited.done()) awaited.request();
+  if (!awaited.done()) awaited.request_cancel();
 }
 
 task_record& task_base::record() {
@@ -103,7 +103,7 @@ bool coroutine_base::suspend_on(const any_future& awaited, std::source_location 
     this_thread.refill_budget();
     return false;
   }
-  wait_for(*access::state_of(awaited), requests::pass_on, where);
+  wait_for(*access::state_of(awaited), cancellation::forward, where);
   leave();
   return true;
 }

@@ -49,11 +49,11 @@ bool task_group::add(any_future member) const {
   return core_->add(*new detail::group_member(*core_, std::move(member)));
 }
 
-void task_group::enqueue(detail::spawn_ticket& ticket, any_future ending, xpromise<void> started) const {
+void task_group::enqueue(detail::spawn_entry& entry, any_future ending, xpromise<void> started) const {
   try {
-    core_->enqueue(*new detail::spawned_member(*core_, std::move(ending), ticket, std::move(started)));
+    core_->enqueue(*new detail::spawned_member(*core_, std::move(ending), entry, std::move(started)));
   } catch (...) {
-    ticket.discard();
+    entry.discard();
     throw;
   }
 }
@@ -91,11 +91,11 @@ void group_scope_base::supervise(const any_future& body, bridge_base& out) noexc
 }
 
 void group_scope_base::on_body_ended() noexcept {
-  out_->target().forget_source();  // the bridge waits for onlookers before it deletes this
-  body_saw_request_ = out_->target().requested();
+  out_->target().forget_source();  // the bridge waits for a running `inspect()` before it deletes this
+  body_saw_cancel_ = out_->target().cancel_requested();
   if (body_->state() == future_state::failed) {
     const error failure = access::state_of(*body_)->read_error();
-    const bool gave_up = failure.is(error_kind::cancelled) && access::state_of(*body_)->requested();
+    const bool gave_up = failure.is(error_kind::cancelled) && access::state_of(*body_)->cancel_requested();
     if (!gave_up && group_.has_unread_failure()) {
       log(log_level::error, "the body of a task group failed after a member had", failure.message());
     } else if (!gave_up) {
@@ -110,7 +110,7 @@ void group_scope_base::on_empty() noexcept {
   if (!failure_) failure_ = group_.summary();
   if (failure_) {
     out_->report(future_state::failed, &*failure_);
-  } else if (out_->target().requested() && !body_saw_request_) {
+  } else if (out_->target().cancel_requested() && !body_saw_cancel_) {
     // The members were cut short, and the body had no say in what that means.
     out_->report(future_state::cancelled);
   } else {

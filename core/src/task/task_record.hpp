@@ -1,27 +1,32 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <string>
 
 #include <xfuture/core/task.hpp>
 
+#include "core/internal/monitor.hpp"
+
 namespace xf::detail {
 
-class parking;
-
 /// What `xf::task` points to.
-struct task_record : pooled {
+struct task_record final : monitor {
   task_record(std::string_view task_name, task_state initial) : name(task_name), state(initial) {}
 
-  use_count handles;
+  /// Any thread. A wake-up ends one wait, or is kept for the next.
+  xfuture<void> park();
+  void unpark() noexcept;
+
   const std::string name;
   std::atomic<task_state> state;
   const task_base* root = nullptr;  // the coroutine whose end is the task's, if it was not spawned
 
-  std::mutex park_mutex;
-  list<parking> parked;
-  bool unparked = false;
+ private:
+  void serve() noexcept override;
+  void on_last_handle() noexcept override { complete_all(parked_, future_state::closed); }
+
+  wait_queue<bridged_waiter<void>> parked_;
+  bool unparked_ = false;
 };
 
 }  // namespace xf::detail

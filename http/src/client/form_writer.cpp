@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "http/internal/access.hpp"
+#include "http/internal/random.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/escape.hpp"
 #include "http/src/message/joined_bodies.hpp"
-#include "http/src/message/random_name.hpp"
 
 namespace xf::http {
 namespace {

@@ -1,11 +1,11 @@
 #include <xfuture/http/retry.hpp>
 
 #include <algorithm>
-#include <random>
 
 #include <xfuture/core.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/random.hpp"
 #include "http/src/client/call_settings.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/loose_date.hpp"
@@ -33,8 +33,8 @@ bool may_pass(const xf::error& failure) noexcept {
 
 // Clients that failed together should not come back together.
 clock::duration with_jitter(clock::duration longest) {
-  thread_local std::minstd_rand source(std::random_device{}());
-  return clock::duration(std::uniform_int_distribution<clock::rep>(longest.count() / 2, longest.count())(source));
+  const auto choices = static_cast<std::uint64_t>(longest.count() / 2) + 1;
+  return longest - clock::duration(detail::random_value<std::uint64_t>() % choices);
 }
 
 std::chrono::seconds asked_wait(const response& answer) noexcept {

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <idn2.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +12,7 @@
 #include <xfuture/core/detail/byte_buffer.hpp>
 #include <xfuture/http/client.hpp>
 
+#include "http/internal/base64.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/escape.hpp"
 #include "http/src/message/scan.hpp"
@@ -22,12 +22,7 @@ namespace xf::http {
 namespace {
 
 std::string basic_field(std::string_view user, std::string_view password) {
-  const std::string pair = std::string(user).append(":").append(password);
-  std::string field = "Basic " + std::string(((pair.size() + 2) / 3 * 4) + 1, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(field.data() + 6),
-                  reinterpret_cast<const unsigned char*>(pair.data()), static_cast<int>(pair.size()));
-  field.pop_back();
-  return field;
+  return "Basic " + detail::to_base64(std::string(user).append(":").append(password));
 }
 
 }  // namespace

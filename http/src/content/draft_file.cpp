@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "http/src/message/random_name.hpp"
+#include "http/internal/random.hpp"
 
 namespace xf::http::detail {
 namespace {

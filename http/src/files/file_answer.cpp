@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <vector>
 
+#include "http/internal/random.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/files/conditions.hpp"
 #include "http/src/files/ranges.hpp"
 #include "http/src/message/date.hpp"
 #include "http/src/message/joined_bodies.hpp"
 #include "http/src/message/negotiation.hpp"
-#include "http/src/message/random_name.hpp"
 
 namespace xf::http::detail {
 namespace {

@@ -48,7 +48,7 @@ class pulled_body final : public detail::counted_source {
     reading_.store(true, std::memory_order_relaxed);
     reading->source = xf::detail::call_as_future(next_);
     pending_read* const started = reading.release();
-    return started->follow(started->source, xf::detail::requests::pass_on);
+    return started->follow(started->source, xf::detail::cancellation::forward);
   }
 
   std::optional<std::uint64_t> size() const noexcept override { return left_; }

@@ -1,11 +1,11 @@
 #include <map>
 #include <memory>
 
-#include <openssl/evp.h>
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/http/auth.hpp>
 #include <xfuture/http/error.hpp>
 
+#include "http/internal/base64.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/middleware/hashed_users.hpp"
 #include "parts.hpp"
@@ -42,17 +42,6 @@ std::string credentials_in(const request& incoming, std::string_view scheme) {
   const std::vector<std::string_view> sent = incoming.headers().get_all("authorization");
   std::string_view rest = sent.size() == 1 ? sent.front() : "";
   return std::string(detail::equals_ignoring_case(detail::take_until(rest, ' '), scheme) ? detail::trim(rest) : "");
-}
-
-std::string from_base64(std::string text) {
-  text.erase(text.find_last_not_of('=') + 1);
-  const std::size_t size = text.size() * 3 / 4;
-  text.append((4 - (text.size() % 4)) % 4, '=');
-  std::string decoded(text.size(), '\0');
-  const int count = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(decoded.data()),
-                                    reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  decoded.resize(count < 0 ? 0 : size);
-  return decoded;
 }
 
 bool has_control_character(std::string_view text) {
@@ -110,7 +99,7 @@ middleware basic_auth(basic_auth_options options) {
   return [known, hashed, check = std::move(options.check),
           challenge = challenge_for("Basic", options.realm) + R"(, charset="UTF-8")"](request incoming,
                                                                                       next rest) -> xfuture<response> {
-    const std::string pair = from_base64(credentials_in(incoming, "basic"));
+    const std::string pair = detail::from_base64(credentials_in(incoming, "basic")).value_or("");
     const std::size_t colon = pair.find(':');
     if (colon == std::string::npos || has_control_character(pair)) co_return unauthorized(challenge);
     if (!known->holder_of(pair)) {

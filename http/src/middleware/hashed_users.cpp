@@ -6,7 +6,7 @@
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/thread_pool.hpp>
 
-#include "http/src/message/random_name.hpp"
+#include "http/internal/random.hpp"
 #include "parts.hpp"
 
 namespace xf::http::detail {

@@ -1,9 +1,7 @@
-#include <array>
-
-#include <openssl/rand.h>
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/http/trace.hpp>
 
+#include "http/internal/random.hpp"
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http {
@@ -11,15 +9,6 @@ namespace {
 
 constexpr std::string_view hex_digits = "0123456789abcdef";
 constexpr std::size_t longest_request_id = 128;
-
-template <std::size_t Bytes>
-std::string random_hex() {
-  std::array<unsigned char, Bytes> random{};
-  if (RAND_bytes(random.data(), Bytes) != 1) throw exception(error_kind::internal, "request_ids", "no random bytes");
-  std::string text;
-  for (const unsigned char byte : random) text.append({hex_digits[byte >> 4], hex_digits[byte & 15]});
-  return text;
-}
 
 bool is_hex(std::string_view text, std::size_t size) {
   return text.size() == size && text.find_first_not_of(hex_digits) == std::string_view::npos;
@@ -48,9 +37,9 @@ trace continue_or_start(const std::vector<std::string_view>& traceparents) {
   const bool valid = is_hex(version, 2) && version != "ff" && (version != "00" || sent.size() == 55) &&
                      is_trace_id(trace_id, 32) && is_trace_id(parent_id, 16) && is_hex(flags, 2);
 
-  trace made{.trace_id = valid ? std::string(trace_id) : random_hex<16>(), .parent_id{valid ? parent_id : ""}};
+  trace made{.trace_id = valid ? std::string(trace_id) : detail::random_hex(16), .parent_id{valid ? parent_id : ""}};
   const bool sampled = valid && detail::hex_value(flags[1]) % 2 == 1;
-  made.traceparent = "00-" + made.trace_id + '-' + random_hex<8>() + (sampled ? "-01" : "-00");
+  made.traceparent = "00-" + made.trace_id + '-' + detail::random_hex(8) + (sampled ? "-01" : "-00");
   return made;
 }
 
@@ -61,7 +50,7 @@ middleware request_ids() {
     headers& fields = incoming.headers();
     trace made = continue_or_start(fields.get_all("traceparent"));
     const std::string_view sent_id = fields.get("x-request-id").value_or("");
-    const std::string id = made.request_id = is_request_id(sent_id) ? std::string(sent_id) : random_hex<16>();
+    const std::string id = made.request_id = is_request_id(sent_id) ? std::string(sent_id) : detail::random_hex(16);
     fields.set("X-Request-Id", id);
     fields.set("traceparent", made.traceparent);
     if (made.parent_id.empty()) fields.erase("tracestate");

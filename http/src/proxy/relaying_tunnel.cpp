@@ -2,7 +2,7 @@
 
 #include <xfuture/core/continuation.hpp>
 
-#include "core/internal/excused.hpp"
+#include "core/internal/unlogged.hpp"
 #include "http/src/proxy/frame_tracker.hpp"
 #include "net/internal/filtered_relay.hpp"
 
@@ -30,7 +30,7 @@ class upstream_relay final : public tunnel_task, private net::detail::relay_filt
     if (!frames_.is_between_frames()) return;
     try {
       // If it fails, the relay meets the same fault.
-      static_cast<void>(xf::detail::excused(near_.send(going_away_frame)));
+      static_cast<void>(xf::detail::unlogged(near_.send(going_away_frame)));
     } catch (const std::bad_alloc&) {
       near_.abort();
     }

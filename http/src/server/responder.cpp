@@ -17,7 +17,7 @@ constexpr clock::duration time_between_looks_at_a_save = std::chrono::millisecon
 constexpr std::uint8_t most_looks_for_a_save = 16;
 
 bool was_cancelled(const any_future& ended) noexcept {
-  if (!ended.valid() || !xf::detail::access::state_of(ended)->requested()) return false;
+  if (!ended.valid() || !xf::detail::access::state_of(ended)->cancel_requested()) return false;
   return ended.state() == future_state::cancelled || error_of(ended).is(error_kind::cancelled);
 }
 

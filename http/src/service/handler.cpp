@@ -45,7 +45,7 @@ xfuture<response> next::answer(request incoming) const {
   auto answering = std::make_unique<answered_reply>(line.take());
   answering->source = (*this)(std::move(incoming));
   answered_reply* const started = answering.release();
-  return started->follow(started->source, xf::detail::requests::pass_on);
+  return started->follow(started->source, xf::detail::cancellation::forward);
 }
 
 void detail::refuse_empty_callable(std::string_view what) {

@@ -54,7 +54,7 @@ xfuture<response> call_keeping(handler_core& owner, const request& incoming, Cal
     }
     keeper->source = std::move(given.later);
     kept_reply* const started = keeper.release();
-    return started->follow(started->source, xf::detail::requests::pass_on);
+    return started->follow(started->source, xf::detail::cancellation::forward);
   } catch (...) {
     return failed<response>(xf::detail::current_error());
   }

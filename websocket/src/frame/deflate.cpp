@@ -38,7 +38,7 @@ int run_into(int (*step)(z_streamp, int), z_stream& stream, byte_buffer& out, st
 
 }  // namespace
 
-void deflater::ender::operator()(z_stream* stream) const noexcept {
+void deflater::deleter::operator()(z_stream* stream) const noexcept {
   ::deflateEnd(stream);
   delete stream;
 }
@@ -74,13 +74,13 @@ struct inflater::state {
   bool at_boundary = true;
 };
 
-void inflater::ender::operator()(state* ended) const noexcept {
+void inflater::deleter::operator()(state* ended) const noexcept {
   ::inflateEnd(&ended->stream);
   delete ended;
 }
 
-std::unique_ptr<inflater::state, inflater::ender>& inflater::spare() noexcept {
-  static thread_local std::unique_ptr<state, ender> kept;
+std::unique_ptr<inflater::state, inflater::deleter>& inflater::spare() noexcept {
+  static thread_local std::unique_ptr<state, deleter> kept;
   return kept;
 }
 

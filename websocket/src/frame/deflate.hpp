@@ -25,11 +25,11 @@ class deflater {
   static bytes compress_alone(std::string_view data, int window_bits);
 
  private:
-  struct ender {
+  struct deleter {
     void operator()(z_stream_s* stream) const noexcept;
   };
 
-  std::unique_ptr<z_stream_s, ender> stream_;
+  std::unique_ptr<z_stream_s, deleter> stream_;
 };
 
 /// Inflates messages that come in pieces. It holds memory only from a message's first piece until `forget`.
@@ -46,13 +46,13 @@ class inflater {
 
  private:
   struct state;
-  struct ender {
+  struct deleter {
     void operator()(state* ended) const noexcept;
   };
 
-  static std::unique_ptr<state, ender>& spare() noexcept;
+  static std::unique_ptr<state, deleter>& spare() noexcept;
 
-  std::unique_ptr<state, ender> state_;
+  std::unique_ptr<state, deleter> state_;
 };
 
 }  // namespace xf::websocket::detail

@@ -44,7 +44,7 @@ constexpr bool is_wire_code(int code) noexcept {
 }
 
 /// What the handshake settled about permessage-deflate, seen from one side.
-struct deflate_terms {
+struct deflate_settings {
   bool agreed = false;
   bool sender_keeps_context = false;
   bool receiver_keeps_context = false;

@@ -25,7 +25,7 @@ struct frame_event {
 /// Between two messages it holds no memory, unless the peer's compressor keeps its context.
 class frame_reader {
  public:
-  frame_reader(role own, std::size_t max_message, deflate_terms deflate) noexcept
+  frame_reader(role own, std::size_t max_message, deflate_settings deflate) noexcept
       : max_message_(static_cast<std::uint32_t>(max_message)),
         expects_mask_(own == role::server),
         may_inflate_(deflate.agreed),

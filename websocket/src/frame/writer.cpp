@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "websocket/internal/random.hpp"
+#include "http/internal/random.hpp"
 
 namespace xf::websocket::detail {
 namespace {
@@ -30,7 +30,7 @@ masking_key fresh_key() {
   static thread_local std::array<masking_key, 256> keys;
   static thread_local std::size_t unused = 0;
   if (unused == 0) {
-    fill_randomly(std::as_writable_bytes(std::span(keys)));
+    http::detail::fill_random(std::as_writable_bytes(std::span(keys)));
     unused = keys.size();
   }
   return keys[--unused];

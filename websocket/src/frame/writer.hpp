@@ -15,7 +15,7 @@ namespace xf::websocket::detail {
 /// Writes each message as one frame. After it has thrown, the queue may end in a part of one.
 class frame_writer {
  public:
-  frame_writer(role own, deflate_terms deflate) noexcept
+  frame_writer(role own, deflate_settings deflate) noexcept
       : masks_(own == role::client),
         keeps_context_(deflate.agreed && deflate.sender_keeps_context),
         window_bits_(deflate.agreed && deflate.sender_window_bits >= least_window_bits ? deflate.sender_window_bits

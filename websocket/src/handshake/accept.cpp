@@ -73,7 +73,7 @@ std::optional<http::response> refusal_of(const http::request& incoming, const ac
 
 http::response accept(const http::request& incoming, handler serve, const accept_options& options) {
   if (!serve) throw exception(error_kind::argument, "accept a WebSocket", "the callable is empty");
-  detail::socket_terms terms(detail::role::server, options);
+  detail::socket_settings settings(detail::role::server, options);
   detail::check_subprotocols(options.subprotocols);
   check_origins(options.origins);
   if (std::optional<http::response> refusal = refusal_of(incoming, options)) return std::move(*refusal);
@@ -89,10 +89,10 @@ http::response accept(const http::request& incoming, handler serve, const accept
   const auto chosen = std::ranges::find_first_of(options.subprotocols, offered);
   if (chosen != options.subprotocols.end()) {
     agreement.headers().add(detail::protocol_field, *chosen);
-    terms.subprotocol = std::make_unique<const std::string>(*chosen);
+    settings.subprotocol = std::make_unique<const std::string>(*chosen);
   }
-  terms.deflate = detail::accept_deflate(incoming.headers(), options.compression, agreement.headers());
-  http::detail::access::tunnel_of(agreement) = detail::make_session(std::move(serve), std::move(terms));
+  settings.deflate = detail::accept_deflate(incoming.headers(), options.compression, agreement.headers());
+  http::detail::access::tunnel_of(agreement) = detail::make_session(std::move(serve), std::move(settings));
   return agreement;
 }
 

@@ -57,7 +57,7 @@ class opening {
         key_(http::detail::make_websocket_key()),
         subprotocols_(options.subprotocols),
         compression_(options.compression),
-        terms_(detail::role::client, options) {
+        settings_(detail::role::client, options) {
     detail::check_subprotocols(subprotocols_);
   }
 
@@ -82,14 +82,14 @@ class opening {
     if (!chosen.empty()) {
       require(chosen.size() == 1 && std::ranges::count(subprotocols_, chosen.front()) != 0,
               "the server chose a subprotocol that was not offered");
-      terms_.subprotocol = std::make_unique<const std::string>(chosen.front());
+      settings_.subprotocol = std::make_unique<const std::string>(chosen.front());
     }
-    const std::optional<detail::deflate_terms> deflate = detail::confirm_deflate(answer.headers(), compression_);
+    const std::optional<detail::deflate_settings> deflate = detail::confirm_deflate(answer.headers(), compression_);
     require(deflate.has_value(), "the server chose an extension, or a parameter of one, that was not offered");
-    terms_.deflate = *deflate;
+    settings_.deflate = *deflate;
 
     const net::stream connection = http::take_connection(answer);
-    auto open = [this, connection] { return resolved(detail::socket_core::open(connection, std::move(terms_))); };
+    auto open = [this, connection] { return resolved(detail::socket_core::open(connection, std::move(settings_))); };
     return net::detail::core_of(connection).loop().is_current() ? open() : connection.loop().spawn(open);
   }
 
@@ -117,7 +117,7 @@ class opening {
   std::string key_;
   std::vector<std::string> subprotocols_;
   compression compression_;
-  detail::socket_terms terms_;
+  detail::socket_settings settings_;
 };
 
 }  // namespace

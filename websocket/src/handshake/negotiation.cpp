@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/internal/base64.hpp"
 #include "http/internal/syntax.hpp"
 
 namespace xf::websocket::detail {
@@ -52,9 +53,8 @@ struct deflate_parameters {
 
 }  // namespace
 
-bool is_key(std::string_view text) noexcept {
-  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  return text.size() == 24 && text.ends_with("==") && text.find_first_not_of(alphabet) == 22;
+bool is_key(std::string_view text) {
+  return text.size() == 24 && http::detail::from_base64(text).value_or("").size() == 16;
 }
 
 std::vector<std::string_view> items_of(const http::headers& fields, std::string_view name) {
@@ -75,21 +75,22 @@ void check_subprotocols(const std::vector<std::string>& names) {
   }
 }
 
-deflate_terms accept_deflate(const http::headers& request, compression wanted, http::headers& response) {
+deflate_settings accept_deflate(const http::headers& request, compression wanted, http::headers& response) {
   if (wanted == compression::off) return {};
   for (const std::string_view extension : items_of(request, extensions_field)) {
     const std::optional<deflate_parameters> offer = deflate_parameters::parse(extension);
     if (!offer) continue;
-    const deflate_terms terms{.agreed = true,
-                              .sender_keeps_context = wanted == compression::with_context && !offer->server_forgets,
-                              .receiver_keeps_context = wanted == compression::with_context && !offer->client_forgets,
-                              .sender_window_bits = offer->server_bits.value_or(15)};
+    const deflate_settings settings{
+        .agreed = true,
+        .sender_keeps_context = wanted == compression::with_context && !offer->server_forgets,
+        .receiver_keeps_context = wanted == compression::with_context && !offer->client_forgets,
+        .sender_window_bits = offer->server_bits.value_or(15)};
     std::string answer(deflate_name);
-    if (!terms.sender_keeps_context) answer += server_forgets;
-    if (!terms.receiver_keeps_context) answer += client_forgets;
+    if (!settings.sender_keeps_context) answer += server_forgets;
+    if (!settings.receiver_keeps_context) answer += client_forgets;
     if (offer->server_bits) answer += "; server_max_window_bits=" + std::to_string(*offer->server_bits);
     response.add(extensions_field, answer);
-    return terms;
+    return settings;
   }
   return {};
 }
@@ -101,16 +102,16 @@ void offer_deflate(compression wanted, http::headers& request) {
   request.add(extensions_field, offer + "; client_max_window_bits");
 }
 
-std::optional<deflate_terms> confirm_deflate(const http::headers& response, compression wanted) {
+std::optional<deflate_settings> confirm_deflate(const http::headers& response, compression wanted) {
   const std::vector<std::string_view> extensions = items_of(response, extensions_field);
-  if (extensions.empty()) return deflate_terms();
+  if (extensions.empty()) return deflate_settings();
   if (wanted == compression::off || extensions.size() != 1) return std::nullopt;
   const std::optional<deflate_parameters> answer = deflate_parameters::parse(extensions.front());
   if (!answer || answer->client_bits == 0) return std::nullopt;
-  return deflate_terms{.agreed = true,
-                       .sender_keeps_context = wanted == compression::with_context && !answer->client_forgets,
-                       .receiver_keeps_context = !answer->server_forgets,
-                       .sender_window_bits = answer->client_bits.value_or(15)};
+  return deflate_settings{.agreed = true,
+                          .sender_keeps_context = wanted == compression::with_context && !answer->client_forgets,
+                          .receiver_keeps_context = !answer->server_forgets,
+                          .sender_window_bits = answer->client_bits.value_or(15)};
 }
 
 }  // namespace xf::websocket::detail

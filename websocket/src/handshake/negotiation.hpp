@@ -19,7 +19,7 @@ inline constexpr std::string_view protocol_field = "Sec-WebSocket-Protocol";
 inline constexpr std::string_view extensions_field = "Sec-WebSocket-Extensions";
 
 /// Whether it is 16 bytes in base64.
-bool is_key(std::string_view text) noexcept;
+bool is_key(std::string_view text);
 
 /// The items of every field of that name, which are views of `fields`.
 std::vector<std::string_view> items_of(const http::headers& fields, std::string_view name);
@@ -27,9 +27,9 @@ std::vector<std::string_view> items_of(const http::headers& fields, std::string_
 void check_subprotocols(const std::vector<std::string>& names);
 
 /// Takes the first of the client's offers that is valid, if any, and adds the answer to `response`.
-deflate_terms accept_deflate(const http::headers& request, compression wanted, http::headers& response);
+deflate_settings accept_deflate(const http::headers& request, compression wanted, http::headers& response);
 void offer_deflate(compression wanted, http::headers& request);
 /// Nothing if the server's answer is not one to that offer.
-std::optional<deflate_terms> confirm_deflate(const http::headers& response, compression wanted);
+std::optional<deflate_settings> confirm_deflate(const http::headers& response, compression wanted);
 
 }  // namespace xf::websocket::detail

@@ -11,12 +11,12 @@ namespace {
 // Only its ending is a coroutine, since a frame would add a quarter to an idle socket's memory.
 class session final : public http::detail::tunnel_task {
  public:
-  session(handler serve, socket_terms terms)
-      : serve_(std::move(serve)), terms_(std::make_unique<socket_terms>(std::move(terms))) {}
+  session(handler serve, socket_settings settings)
+      : serve_(std::move(serve)), settings_(std::make_unique<socket_settings>(std::move(settings))) {}
 
   xfuture<void> start(net::stream connection) override {
-    peer_ = socket_core::open(std::move(connection), std::move(*terms_));
-    terms_.reset();
+    peer_ = socket_core::open(std::move(connection), std::move(*settings_));
+    settings_.reset();
     try {
       return serve_(peer_);
     } catch (...) {
@@ -24,7 +24,9 @@ class session final : public http::detail::tunnel_task {
     }
   }
 
-  void drain() noexcept override { core().request_close(close_code::going_away, "the server is shutting down"); }
+  void drain() noexcept override {
+    core().close_from_any_thread(close_code::going_away, "the server is shutting down");
+  }
 
   xfuture<void> finish(xfuture<void> served) override {
     const result<void> outcome = served.valid() ? served.result() : result<void>(future_state::closed, error::closed());
@@ -45,14 +47,14 @@ class session final : public http::detail::tunnel_task {
   }
 
   handler serve_;
-  std::unique_ptr<socket_terms> terms_;  // until the socket has them
+  std::unique_ptr<socket_settings> settings_;  // until the socket has them
   socket peer_;
 };
 
 }  // namespace
 
-std::unique_ptr<http::detail::tunnel_task> make_session(handler serve, socket_terms terms) {
-  return std::make_unique<session>(std::move(serve), std::move(terms));
+std::unique_ptr<http::detail::tunnel_task> make_session(handler serve, socket_settings settings) {
+  return std::make_unique<session>(std::move(serve), std::move(settings));
 }
 
 }  // namespace xf::websocket::detail

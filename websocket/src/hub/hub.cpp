@@ -4,7 +4,7 @@
 #include <map>
 
 #include "websocket/internal/backplane.hpp"
-#include "websocket/src/hub/audience.hpp"
+#include "websocket/src/hub/subscriber_list.hpp"
 
 namespace xf::websocket {
 namespace detail {
@@ -23,7 +23,7 @@ class hub_core {
     if (entry == topics_.end()) entry = topics_.try_emplace(std::string(topic)).first;
     try {
       if (entry->second.empty() && plane != nullptr) plane->join(topic);
-      member.place = audience_on(core_of(member.peer).loop(), *entry);
+      member.place = subscribers_on(core_of(member.peer).loop(), *entry);
     } catch (...) {
       drop_if_empty(entry);
       throw;
@@ -32,12 +32,12 @@ class hub_core {
   }
 
   /// Returns whether the subscriber's loop will delete it.
-  bool remove(audience& place, subscriber& member) noexcept {
+  bool remove(subscriber_list& place, subscriber& member) noexcept {
     const std::lock_guard guard(mutex_);
     const bool is_taken_over = place.remove(member);
     if (place.size() == 0) {
       const auto entry = topics_.find(place.topic());
-      std::erase_if(entry->second, [&](const std::shared_ptr<audience>& each) { return each.get() == &place; });
+      std::erase_if(entry->second, [&](const std::shared_ptr<subscriber_list>& each) { return each.get() == &place; });
       drop_if_empty(entry);
     }
     return is_taken_over;
@@ -45,15 +45,15 @@ class hub_core {
 
   enum class reach : bool { local, everywhere };
 
-  void publish(std::string_view topic, message&& news, reach scope) {
-    const auto shared = std::make_shared<publication>(std::move(news));
+  void publish(std::string_view topic, message&& published, reach scope) {
+    const auto shared = std::make_shared<publication>(std::move(published));
     xf::detail::loop_core* own = nullptr;
     {
       const std::lock_guard guard(mutex_);
-      if (scope == reach::everywhere && plane != nullptr) plane->forward(topic, shared->news());
+      if (scope == reach::everywhere && plane != nullptr) plane->forward(topic, shared->content());
       const auto entry = topics_.find(topic);
       if (entry == topics_.end()) return;
-      for (const std::shared_ptr<audience>& each : entry->second) {
+      for (const std::shared_ptr<subscriber_list>& each : entry->second) {
         each->publish(shared);
         if (each->loop().is_current()) own = &each->loop();
       }
@@ -65,20 +65,20 @@ class hub_core {
     const std::lock_guard guard(mutex_);
     std::size_t total = 0;
     if (const auto entry = topics_.find(topic); entry != topics_.end()) {
-      for (const std::shared_ptr<audience>& each : entry->second) total += each->size();
+      for (const std::shared_ptr<subscriber_list>& each : entry->second) total += each->size();
     }
     return total;
   }
 
  private:
   // Ordered, since peers often choose the names and could make their hashes collide.
-  using topic_map = std::map<std::string, std::vector<std::shared_ptr<audience>>, std::less<>>;
+  using topic_map = std::map<std::string, std::vector<std::shared_ptr<subscriber_list>>, std::less<>>;
 
-  std::shared_ptr<audience> audience_on(xf::detail::loop_core& loop, topic_map::value_type& topic) {
-    for (const std::shared_ptr<audience>& each : topic.second) {
+  std::shared_ptr<subscriber_list> subscribers_on(xf::detail::loop_core& loop, topic_map::value_type& topic) {
+    for (const std::shared_ptr<subscriber_list>& each : topic.second) {
       if (&each->loop() == &loop) return each;
     }
-    auto made = std::make_shared<audience>(part_on(loop), topic.first);
+    auto made = std::make_shared<subscriber_list>(part_on(loop), topic.first);
     topic.second.push_back(made);
     return made;
   }
@@ -117,7 +117,7 @@ void release(hub_core& core) noexcept {
 
 void destroy(subscriber* member) noexcept {
   const xf::detail::counted<hub_core> owner = std::move(member->owner);
-  const std::shared_ptr<audience> place = member->place;
+  const std::shared_ptr<subscriber_list> place = member->place;
   if (!owner->remove(*place, *member)) delete member;
   if (place->loop().is_current()) place->loop().operations().start_all();
 }
@@ -130,8 +130,8 @@ hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<b
 
 backplane* backplane_of(const hub& topics) noexcept { return xf::detail::access::core_of(topics)->plane.get(); }
 
-void publish_locally(hub_core& core, std::string_view topic, message news) {
-  core.publish(topic, std::move(news), hub_core::reach::local);
+void publish_locally(hub_core& core, std::string_view topic, message published) {
+  core.publish(topic, std::move(published), hub_core::reach::local);
 }
 
 }  // namespace detail
@@ -149,11 +149,11 @@ subscription hub::subscribe(std::string_view topic, socket peer) const {
   return subscription(member.release());
 }
 
-void hub::publish(std::string_view topic, message news) const {
-  if (news.data().size() > detail::largest_message) {
+void hub::publish(std::string_view topic, message published) const {
+  if (published.data().size() > detail::largest_message) {
     throw exception(error_kind::range, "publish a message", "it is larger than 1 GiB");
   }
-  core_->publish(topic, std::move(news), detail::hub_core::reach::everywhere);
+  core_->publish(topic, std::move(published), detail::hub_core::reach::everywhere);
 }
 
 std::size_t hub::subscribers(std::string_view topic) const { return core_->count(topic); }

@@ -7,10 +7,10 @@
 #include <xfuture/core.hpp>
 #include <xfuture/websocket/redis.hpp>
 
-#include "core/internal/excused.hpp"
+#include "core/internal/unlogged.hpp"
+#include "http/internal/random.hpp"
 #include "net/internal/address_text.hpp"
 #include "websocket/internal/backplane.hpp"
-#include "websocket/internal/random.hpp"
 #include "websocket/src/frame/utf8.hpp"
 #include "websocket/src/redis/redis_link.hpp"
 
@@ -31,16 +31,16 @@ constexpr std::size_t envelope_size = 2 + name_size;
 
 // A connection that is logged in stays so, whatever becomes of its password and of the authorities that it trusted.
 bool needs_new_connection(const redis_options& before, const redis_options& after) {
-  const auto terms = [](const redis_options& of) {
+  const auto settings = [](const redis_options& of) {
     return std::tuple(of.address, of.username, of.tls.has_value(), of.prefix, of.max_queued, of.timeout);
   };
-  return terms(before) != terms(after);
+  return settings(before) != settings(after);
 }
 
 class redis_backplane final : public backplane {
  public:
   redis_backplane(hub_core& hub, redis_options options) : hub_(hub), latest_(std::move(options)) {
-    fill_randomly(std::as_writable_bytes(std::span(name_)));
+    http::detail::fill_random(std::as_writable_bytes(std::span(name_)));
     static_cast<void>(thread_.spawn([this] { return run(); }, {.name = "redis backplane"}));
   }
 
@@ -79,13 +79,13 @@ class redis_backplane final : public backplane {
     has_work_.set();
   }
 
-  void forward(std::string_view topic, const message& news) override {
-    const std::size_t size = topic.size() + news.data().size() + command_overhead;
+  void forward(std::string_view topic, const message& published) override {
+    const std::size_t size = topic.size() + published.data().size() + command_overhead;
     const std::lock_guard guard(mutex_);
     if (queued_size_ + size > latest_.max_queued) {
       ++dropped_;
     } else {
-      queued_.emplace_back(topic, news);
+      queued_.emplace_back(topic, published);
       queued_size_ += size;
     }
     has_work_.set();
@@ -119,11 +119,11 @@ class redis_backplane final : public backplane {
     redis_link in = co_await redis_link::open(options_);
     redis_link out = co_await redis_link::open(options_);
     set_connected();
-    using xf::detail::excused;
+    using xf::detail::unlogged;
     using words = std::vector<std::string_view>;
-    co_await xf::gather(excused(in.listen([this](const words& list) { on_list(list); })),
-                        excused(out.listen([this](const words& /*none*/) { on_confirmation(); })),
-                        excused(send_work(in, out)), excused(send_pings(in, out)));
+    co_await xf::gather(unlogged(in.listen([this](const words& list) { on_list(list); })),
+                        unlogged(out.listen([this](const words& /*none*/) { on_confirmation(); })),
+                        unlogged(send_work(in, out)), unlogged(send_pings(in, out)));
   }
 
   xfuture<void> send_work(const redis_link& in, const redis_link& out) {
@@ -206,9 +206,9 @@ class redis_backplane final : public backplane {
 
   std::string publish_commands(const queue& due) const {
     std::string commands;
-    for (const auto& [topic, news] : due) {
-      std::string payload{envelope_mark, news.is_text() ? 't' : 'b'};
-      payload.append(name_.data(), name_.size()).append(news.view());
+    for (const auto& [topic, published] : due) {
+      std::string payload{envelope_mark, published.is_text() ? 't' : 'b'};
+      payload.append(name_.data(), name_.size()).append(published.view());
       append_command(commands, {"PUBLISH", options_.prefix + topic, payload});
     }
     return commands;

@@ -66,7 +66,7 @@ void append_command(std::string& out, std::initializer_list<std::string_view> wo
   out.append(text, static_cast<std::size_t>(size));
 }
 
-void redis_link::freer::operator()(redisReader* reader) const noexcept { redisReaderFree(reader); }
+void redis_link::deleter::operator()(redisReader* reader) const noexcept { redisReaderFree(reader); }
 
 redis_link::redis_link(net::stream connection, const redis_options& options)
     : stream_(std::move(connection)), options_(&options), reader_(redisReaderCreate()) {

@@ -32,7 +32,7 @@ class redis_link {
   xfuture<void> listen(listener on_list);
 
  private:
-  struct freer {
+  struct deleter {
     void operator()(redisReader* reader) const noexcept;
   };
 
@@ -43,7 +43,7 @@ class redis_link {
 
   net::stream stream_;
   const redis_options* options_;
-  std::unique_ptr<redisReader, freer> reader_;
+  std::unique_ptr<redisReader, deleter> reader_;
   std::size_t unanswered_size_ = 0;
 };
 

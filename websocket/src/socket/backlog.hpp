@@ -8,6 +8,8 @@
 #include <xfuture/core/detail/pool.hpp>
 #include <xfuture/websocket/message.hpp>
 
+#include "core/internal/wait_queue.hpp"
+
 namespace xf::websocket::detail {
 
 /// What a queued message costs beside its bytes, so that empty ones are bounded too.
@@ -45,8 +47,21 @@ class inbox {
   std::size_t size_ = 0;
 };
 
-/// A pending operation on a socket.
-class socket_waiter : public xf::detail::list_node<socket_waiter> {
+using received = std::optional<message>;
+
+/// A pending receive.
+class message_waiter : public xf::detail::waiter {
+ public:
+  /// Reports a message, or that none will come any more.
+  virtual void deliver(received&& value) noexcept = 0;
+
+ protected:
+  message_waiter() = default;
+  ~message_waiter() = default;
+};
+
+/// Any other pending operation on a socket.
+class socket_waiter : public xf::detail::waiter {
  public:
   /// Does what it can. Returns whether it has reported, and so is gone.
   virtual bool advance() noexcept = 0;
@@ -56,16 +71,13 @@ class socket_waiter : public xf::detail::list_node<socket_waiter> {
   ~socket_waiter() = default;
 };
 
-/// Everything that waits on a socket. An idle one, or one that keeps up, has none.
+/// Everything that waits on a socket, but for its receives. An idle one, or one that keeps up, has none.
 struct backlog : xf::detail::pooled {
-  using queue = xf::detail::list<socket_waiter>;
+  using queue = xf::detail::wait_queue<socket_waiter>;
 
-  bool empty() const noexcept {
-    return messages.empty() && receives.empty() && sends.empty() && watchers.empty() && !owed_pong;
-  }
+  bool empty() const noexcept { return messages.empty() && sends.empty() && watchers.empty() && !owed_pong; }
 
   inbox messages;
-  queue receives;
   queue sends;  // and the publications behind them
   queue watchers;
   std::size_t waiting_send_size = 0;

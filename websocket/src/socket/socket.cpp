@@ -1,6 +1,6 @@
 #include <xfuture/websocket/socket.hpp>
 
-#include "core/internal/loop_operation.hpp"
+#include "core/internal/queued_operation.hpp"
 #include "net/internal/native_address.hpp"
 #include "websocket/src/socket/socket_core.hpp"
 
@@ -11,7 +11,7 @@ using detail::backlog;
 using detail::received;
 using detail::socket_core;
 using xf::detail::budget_rule;
-using xf::detail::counted;
+using xf::detail::queued_operation;
 
 // Another thread's calls join the loop's queue of operations too, where they keep their order with its publications.
 template <class T>
@@ -19,21 +19,18 @@ xfuture<T> start_or_enqueue(xf::detail::loop_operation<T>* operation, bool at_on
   return at_once ? operation->launch(budget_rule::ignore) : operation->enqueue();
 }
 
-// Keeps its socket alive, and stands in one of its queues from its start to its report.
+// An operation that waits in the socket's backlog.
 template <class T>
-class socket_operation : public xf::detail::loop_operation<T>, public detail::socket_waiter {
+class socket_operation : public queued_operation<T, socket_core, detail::socket_waiter> {
  protected:
   using queue_member = backlog::queue backlog::*;
 
-  socket_operation(socket_core& core, queue_member queue)
-      : xf::detail::loop_operation<T>(core.loop()), core_(&core), queue_(queue) {}
-
-  socket_core& core() const noexcept { return *core_; }
+  socket_operation(socket_core& core, queue_member queue) : socket_operation::queued_operation(core), queue_(queue) {}
 
   // Returns whether it did. If not, the operation has failed and is gone.
   bool join_queue() noexcept {
     try {
-      (core_->waiting().*queue_).push_back(*this);
+      (this->core().waiting().*queue_).push_back(*this);
       return true;
     } catch (...) {
       this->fail(xf::detail::current_error());
@@ -42,41 +39,26 @@ class socket_operation : public xf::detail::loop_operation<T>, public detail::so
   }
 
   void start() noexcept override {
-    socket_core& owner = core();
-    if (join_queue()) owner.advance();
+    if (join_queue()) this->core().advance();
   }
-  void withdraw() noexcept override { unlink(); }
   void on_cancel() noexcept override {
-    socket_core& owner = core();
+    this->core().advance_soon();  // the next in line may be able to go
     this->cancel();
-    owner.advance();  // the next in line may be able to go
   }
 
  private:
-  counted<socket_core> core_;
   queue_member queue_;
 };
 
-class receive_operation final : public socket_operation<received> {
+// An idle socket has one, so it is no larger than it must be.
+class receive_operation final : public queued_operation<received, socket_core, detail::message_waiter> {
  public:
-  explicit receive_operation(socket_core& core) : socket_operation(core, &backlog::receives) {}
-
-  std::string describe() const override { return "WebSocket receive from " + core().io().peer().text(); }
+  explicit receive_operation(socket_core& core) : queued_operation(core) {}
 
  private:
-  bool advance() noexcept override {
-    // The loop has the request in its queue, and whoever made it may no longer look at the result.
-    if (cancel_requested()) return false;
-    if (core().has_message()) {
-      resolve(core().take_message());
-    } else if (core().has_closed()) {
-      resolve(std::nullopt);
-    } else {
-      core().note_receiver();
-      return false;
-    }
-    return true;
-  }
+  std::string describe() const override { return "WebSocket receive from " + core().io().peer().text(); }
+  void start() noexcept override { core().add_receiver(*this); }
+  void deliver(received&& value) noexcept override { resolve(std::move(value)); }
 };
 
 class send_operation final : public socket_operation<void> {
@@ -114,7 +96,7 @@ class send_operation final : public socket_operation<void> {
       close();
       return true;
     }
-    if (cancel_requested() || core().io().room() == 0) return false;
+    if (core().io().room() == 0) return false;
     core().write(std::move(outgoing_)) ? resolve() : fail(error::out_of_memory());
     return true;
   }
@@ -157,53 +139,32 @@ class release_wait final : public socket_operation<void> {
   }
 };
 
-// Apart from the wait for its outcome, so that cancelling that wait cannot take it back.
-class close_command final : public xf::detail::loop_operation<void> {
- public:
-  close_command(socket_core& core, std::uint16_t code, std::string_view reason)
-      : loop_operation(core.loop()), core_(&core), reason_(reason), code_(code) {}
-
- private:
-  void start() noexcept override {
-    core_->close(code_, reason_.view());
-    resolve();
-  }
-  void withdraw() noexcept override {}
-
-  counted<socket_core> core_;
-  bytes reason_;
-  std::uint16_t code_;
-};
-
 }  // namespace
 
-void socket_core::request_close(std::uint16_t code, std::string_view reason) {
-  if (!loop().is_current()) return static_cast<void>((new close_command(*this, code, reason))->enqueue());
+// Apart from the wait for its outcome, so that cancelling that wait cannot take it back.
+void socket_core::close_from_any_thread(std::uint16_t code, std::string_view reason) {
+  if (!loop().is_current()) {
+    auto command = [code, kept = bytes(reason)](socket_core& own) { own.close(code, kept.view()); };
+    return static_cast<void>((new xf::detail::command_operation(*this, std::move(command)))->enqueue());
+  }
   loop().operations().start_all();
   close(code, reason);
 }
 
 net::address socket::peer() const { return detail::core_of(*this).io().peer(); }
 
-std::string_view socket::subprotocol() const {
-  const auto& chosen = detail::core_of(*this).terms().subprotocol;
-  return chosen != nullptr ? *chosen : std::string_view();
-}
+std::string_view socket::subprotocol() const { return detail::core_of(*this).subprotocol(); }
 
-bool socket::compresses() const { return detail::core_of(*this).terms().deflate.agreed; }
+bool socket::compresses() const { return detail::core_of(*this).compresses(); }
 
 xfuture<received> socket::receive() const {
   socket_core& core = detail::core_of(*this);
   const bool at_once = core.loop().make_way_for_operation();
-  if (at_once && !core.has_receiver()) {
-    if (!core.has_message()) {
-      if (!core.has_closed()) return core.await_message();
-    } else {
-      // The future first, so that no message is lost if there is no memory for it.
-      xfuture<received> ready = resolved(received());
-      const_cast<received&>(ready.get()) = core.take_message();
-      return ready;
-    }
+  if (at_once && core.has_message()) {
+    // The future first, so that no message is lost if there is no memory for it.
+    xfuture<received> ready = resolved(received());
+    const_cast<received&>(ready.get()) = core.take_message();
+    return ready;
   }
   return start_or_enqueue(new receive_operation(core), at_once);
 }
@@ -240,11 +201,13 @@ xfuture<void> socket::close(int code, std::string_view reason) const {
   if (reason.size() > detail::longest_close_reason || !detail::is_utf8(reason)) {
     return refuse("the reason is not UTF-8 of at most 123 bytes");
   }
-  core.request_close(static_cast<std::uint16_t>(code), reason);
+  core.close_from_any_thread(static_cast<std::uint16_t>(code), reason);
   return start_or_enqueue(new release_wait(core), core.loop().is_current());
 }
 
-void socket::abort() const { detail::core_of(*this).request_close(detail::close_code::abnormal, "it was aborted"); }
+void socket::abort() const {
+  detail::core_of(*this).close_from_any_thread(detail::close_code::abnormal, "it was aborted");
+}
 
 xfuture<close_status> socket::closed() const {
   socket_core& core = detail::core_of(*this);

@@ -44,9 +44,9 @@ void socket_core::close(std::uint16_t code, std::string_view reason) noexcept {
   if (code == close_code::abnormal) {
     if (released()) return;
     io().abort();
-    release_stream(terms_.close_timeout);
+    release_stream(close_timeout_);
   } else if (phase_ == phase::open) {
-    enter(phase::flushing, terms_.close_timeout);
+    enter(phase::flushing, close_timeout_);
     steer_closing();
   } else if (phase_ == phase::answering) {
     conclude();
@@ -61,7 +61,7 @@ void socket_core::steer_closing() noexcept {
     send_close();
     phase_ = phase::closing;
   }
-  if (phase_ == phase::lingering && stream.input_over()) release_stream(terms_.close_timeout);
+  if (phase_ == phase::lingering && stream.input_over()) release_stream(close_timeout_);
   if (phase_ == phase::releasing && stream.released()) {
     phase_ = phase::released;
     disarm();
@@ -87,10 +87,10 @@ void socket_core::send_close() noexcept {
 void socket_core::conclude() noexcept {
   if (ending_ != ending::cut) send_close();
   if (ending_ == ending::violation) io().end_output();
-  if (ending_ == ending::violation || (ending_ == ending::close_frame && terms_.own == role::client)) {
+  if (ending_ == ending::violation || (ending_ == ending::close_frame && role_ == role::client)) {
     enter(phase::lingering, linger_time);
   } else {
-    release_stream(terms_.close_timeout);
+    release_stream(close_timeout_);
   }
 }
 
@@ -110,7 +110,7 @@ void socket_core::on_time() noexcept {
   } else if (phase_ == phase::answering) {
     conclude();
   } else if (phase_ == phase::lingering) {
-    release_stream(terms_.close_timeout);
+    release_stream(close_timeout_);
   } else {
     io().fail(net::detail::error_at("close the WebSocket to", io().peer(), error_kind::timeout,
                                     "the closing handshake did not end in time"));
@@ -121,7 +121,7 @@ void socket_core::on_last_handle() noexcept { close(close_code::normal, {}); }
 
 void socket_core::on_loop_stop() noexcept {
   close(close_code::going_away, {});
-  if (!released()) release_stream(std::min<clock::duration>(terms_.close_timeout, close_timeout_at_stop));
+  if (!released()) release_stream(std::min<clock::duration>(close_timeout_, close_timeout_at_stop));
 }
 
 }  // namespace xf::websocket::detail

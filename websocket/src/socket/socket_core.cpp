@@ -13,19 +13,24 @@ socket_core& core_of(const socket& handle) {
   return *xf::detail::access::core_of(handle);
 }
 
-socket socket_core::open(net::stream connection, socket_terms terms) {
+socket socket_core::open(net::stream connection, socket_settings settings) {
   net::detail::core_on_its_loop(connection, "open a WebSocket");
   return xf::detail::access::make<socket>(
-      xf::detail::counted<socket_core>::adopt(new socket_core(std::move(connection), std::move(terms))));
+      xf::detail::counted<socket_core>::adopt(new socket_core(std::move(connection), std::move(settings))));
 }
 
-socket_core::socket_core(net::stream connection, socket_terms terms) noexcept
+socket_core::socket_core(net::stream connection, socket_settings settings) noexcept
     : loop_object(xf::detail::access::core_of(connection)->loop()),
       coarse_timer([](coarse_timer& self) noexcept { static_cast<socket_core&>(self).on_time(); }),
       stream_(std::move(connection)),
-      terms_(std::move(terms)),
-      reader_(terms_.own, terms_.max_message, terms_.deflate),
-      writer_(terms_.own, terms_.deflate) {
+      subprotocol_(std::move(settings.subprotocol)),
+      ping_interval_(settings.ping_interval),
+      ping_timeout_(settings.ping_timeout),
+      close_timeout_(settings.close_timeout),
+      role_(settings.own),
+      compresses_(settings.deflate.agreed),
+      reader_(settings.own, settings.max_message, settings.deflate),
+      writer_(settings.own, settings.deflate) {
   io().set_observer(this);
   io().leave_stop_to_observer();
   advance_soon();
@@ -37,13 +42,13 @@ backlog& socket_core::waiting() {
   return *backlog_;
 }
 
-// A listener may start further operations on this socket, which the outermost call then serves.
+void socket_core::free_empty_backlog() noexcept {
+  if (backlog_ != nullptr && backlog_->empty()) backlog_.reset();
+}
+
+// Listeners wait for the end, since one may call this socket while a frame is half handled.
 void socket_core::advance() noexcept {
-  stale_ = true;
-  if (advancing_) return;
-  advancing_ = true;
-  while (stale_) {
-    stale_ = false;
+  xf::detail::with_listeners_after([this] {
     try {
       take_input();
     } catch (...) {
@@ -51,11 +56,11 @@ void socket_core::advance() noexcept {
       close(close_code::abnormal, "out of memory");
     }
     if (phase_ != phase::open) steer_closing();
-    if (backlog_ != nullptr) serve_waiters();
-    if (phase_ > phase::answering) slot_.finish();
-  }
-  advancing_ = false;
-  if (backlog_ != nullptr && backlog_->empty()) backlog_.reset();
+    if (backlog_ != nullptr) serve_sends();
+    serve_receives();
+    if (backlog_ != nullptr && has_closed()) backlog_->watchers.serve_each([](socket_waiter& each) { each.advance(); });
+    free_empty_backlog();
+  });
 }
 
 void socket_core::take_input() {
@@ -94,9 +99,9 @@ void socket_core::handle(frame_event& event) {
 
 void socket_core::deliver(message&& arrived) {
   if (phase_ != phase::open) return;
-  received value(std::move(arrived));
   handler_is_busy_ = true;
-  if (!slot_.give(value)) waiting().messages.push(std::move(*value));
+  message_waiter* const receiver = receives_.next();
+  receiver != nullptr ? receiver->deliver(std::move(arrived)) : waiting().messages.push(std::move(arrived));
 }
 
 void socket_core::answer_ping(bytes payload) {
@@ -110,17 +115,35 @@ void socket_core::answer_ping(bytes payload) {
   io().flush_soon();
 }
 
-message socket_core::take_message() noexcept {
+message socket_core::pop_message() noexcept {
   message first = backlog_->messages.pop();
   handler_is_busy_ = true;
   if (paused_ && !backlog_->messages.full()) advance_soon();
-  if (!advancing_ && backlog_->empty()) backlog_.reset();
   return first;
 }
 
-void socket_core::note_receiver() noexcept {
-  handler_is_busy_ = false;
-  if (phase_ == phase::answering) advance_soon();
+message socket_core::take_message() noexcept {
+  message first = pop_message();
+  free_empty_backlog();
+  return first;
+}
+
+void socket_core::add_receiver(message_waiter& receiver) noexcept {
+  receives_.push_back(receiver);
+  serve_receives();
+  free_empty_backlog();
+}
+
+void socket_core::serve_receives() noexcept {
+  receives_.serve([this](message_waiter& first) {
+    if (has_message() || has_closed()) {
+      first.deliver(has_message() ? received(pop_message()) : std::nullopt);
+      return true;
+    }
+    handler_is_busy_ = false;
+    if (phase_ == phase::answering) advance_soon();
+    return false;
+  });
 }
 
 template <class Append>
@@ -141,18 +164,18 @@ bool socket_core::write(message&& outgoing) noexcept {
   return queue(outgoing.data().size(), [&](net::detail::send_queue& out) { writer_.write(out, std::move(outgoing)); });
 }
 
-void socket_core::write(publication& news) noexcept {
+void socket_core::write(publication& published) noexcept {
   const std::optional<int> form = writer_.shared_form();
-  if (!form) return static_cast<void>(write(message(news.news())));
-  queue(news.news().data().size(), [&](net::detail::send_queue& out) { out.push(news.frame(*form)); });
+  if (!form) return static_cast<void>(write(message(published.content())));
+  queue(published.content().data().size(), [&](net::detail::send_queue& out) { out.push(published.frame(*form)); });
 }
 
 class socket_core::waiting_publication final : public socket_waiter, public xf::detail::pooled {
  public:
-  waiting_publication(socket_core& owner, std::shared_ptr<publication> news) noexcept
-      : owner_(owner), news_(std::move(news)) {}
+  waiting_publication(socket_core& owner, std::shared_ptr<publication> published) noexcept
+      : owner_(owner), published_(std::move(published)) {}
 
-  std::size_t size() const noexcept { return news_->news().data().size() + queued_overhead; }
+  std::size_t size() const noexcept { return published_->content().data().size() + queued_overhead; }
 
  private:
   bool advance() noexcept override {
@@ -161,18 +184,18 @@ class socket_core::waiting_publication final : public socket_waiter, public xf::
     backlog& all = *owner_.backlog_;
     all.waiting_publication_size -= size();
     if (all.waiting_publication_size == 0) all.largest_waiting_publication = 0;
-    if (owner_.writes_messages()) owner_.write(*news_);
+    if (owner_.writes_messages()) owner_.write(*published_);
     return true;
   }
 
   socket_core& owner_;
-  const std::shared_ptr<publication> news_;
+  const std::shared_ptr<publication> published_;
 };
 
-void socket_core::publish(const std::shared_ptr<publication>& news) noexcept {
-  if (!has_waiting_sends()) return write(*news);
+void socket_core::publish(const std::shared_ptr<publication>& published) noexcept {
+  if (!has_waiting_sends()) return write(*published);
   try {
-    auto* const waiter = new waiting_publication(*this, news);
+    auto* const waiter = new waiting_publication(*this, published);
     backlog_->sends.push_back(*waiter);
     backlog_->waiting_publication_size += waiter->size();
     backlog_->largest_waiting_publication = std::max(backlog_->largest_waiting_publication, waiter->size());
@@ -191,7 +214,7 @@ std::size_t socket_core::lag() const noexcept {
   return std::max(unsent, largest) - largest;
 }
 
-void socket_core::serve_waiters() noexcept {
+void socket_core::serve_sends() noexcept {
   backlog& all = *backlog_;
   if (all.owed_pong) {
     try {
@@ -200,25 +223,14 @@ void socket_core::serve_waiters() noexcept {
       io().fail(xf::detail::current_error());
     }
   }
-  while (!all.sends.empty() && all.sends.front()->advance()) {
-  }
+  all.sends.serve([](socket_waiter& first) { return first.advance(); });
   if (phase_ == phase::flushing) steer_closing();
-  while (!all.receives.empty() && all.receives.front()->advance()) {
-  }
-  if (has_closed()) {
-    backlog::queue unasked;
-    unasked.splice(all.watchers);
-    while (socket_waiter* waiter = unasked.pop_front()) {
-      all.watchers.push_back(*waiter);
-      waiter->advance();
-    }
-  }
   if (!all.sends.empty() || all.owed_pong) io().notify_when_sent();
 }
 
 void socket_core::expect_silence() noexcept {
   awaits_pong_ = false;
-  if (terms_.ping_interval.count() != 0) loop().arm(*this, terms_.ping_interval);
+  if (ping_interval_.count() != 0) loop().arm(*this, ping_interval_);
 }
 
 // While output is queued the stream's write timeout finds a dead peer, and while input is paused no pong can be seen.
@@ -228,7 +240,7 @@ void socket_core::keep_alive() {
   writer_.write_control(io().output(), opcode::ping, {});
   io().flush_soon();
   awaits_pong_ = true;
-  loop().arm(*this, terms_.ping_timeout);
+  loop().arm(*this, ping_timeout_);
 }
 
 }  // namespace xf::websocket::detail

@@ -11,8 +11,7 @@
 #include "websocket/src/frame/reader.hpp"
 #include "websocket/src/frame/writer.hpp"
 #include "websocket/src/socket/backlog.hpp"
-#include "websocket/src/socket/receive_slot.hpp"
-#include "websocket/src/socket/terms.hpp"
+#include "websocket/src/socket/settings.hpp"
 
 namespace xf::websocket::detail {
 
@@ -25,16 +24,17 @@ class socket_core final : public net::detail::loop_object,
                           private xf::detail::coarse_timer {
  public:
   /// Takes over a stream whose handshake is done.
-  static socket open(net::stream connection, socket_terms terms);
+  static socket open(net::stream connection, socket_settings settings);
 
   // Any thread.
   net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
-  const socket_terms& terms() const noexcept { return terms_; }
+  std::string_view subprotocol() const noexcept { return subprotocol_ != nullptr ? *subprotocol_ : std::string_view(); }
+  bool compresses() const noexcept { return compresses_; }
   bool has_closed() const noexcept { return has_closed_.load(std::memory_order_acquire); }
   /// Once it has closed.
   close_status status() const { return {code_, reason_ != nullptr ? *reason_ : std::string()}; }
   /// Begins the closing handshake unless the socket has closed. `close_code::abnormal` aborts it in any case.
-  void request_close(std::uint16_t code, std::string_view reason);
+  void close_from_any_thread(std::uint16_t code, std::string_view reason);
 
   void advance() noexcept;
   void advance_soon() const noexcept { io().notify_soon(); }
@@ -42,15 +42,10 @@ class socket_core final : public net::detail::loop_object,
   backlog* waiting_if_any() const noexcept { return backlog_.get(); }
 
   bool has_message() const noexcept { return backlog_ != nullptr && !backlog_->messages.empty(); }
-  bool has_receiver() const noexcept { return slot_.waits() || (backlog_ != nullptr && !backlog_->receives.empty()); }
+  /// Only if it `has_message()`, in which case no receive waits.
   message take_message() noexcept;
-  /// A receive has found no message.
-  void note_receiver() noexcept;
-  /// For one that is the only receive, on an open socket with no message.
-  xfuture<received> await_message() {
-    note_receiver();
-    return slot_.begin();
-  }
+  /// The receive may be gone when this returns.
+  void add_receiver(message_waiter& receiver) noexcept;
 
   bool accepts_messages() const noexcept { return phase_ <= phase::answering && io().accepts_output(); }
   /// Whether messages that it has accepted can still go out.
@@ -58,12 +53,12 @@ class socket_core final : public net::detail::loop_object,
   bool has_waiting_sends() const noexcept { return backlog_ != nullptr && !backlog_->sends.empty(); }
   /// Only while it `writes_messages()`. Fails the connection, and returns false, if there is no memory.
   bool write(message&& outgoing) noexcept;
-  /// Writes `news` whatever the room, but after the sends that wait. Only while it `accepts_messages()`.
-  void publish(const std::shared_ptr<publication>& news) noexcept;
+  /// Writes `published` whatever the room, but after the sends that wait. Only while it `accepts_messages()`.
+  void publish(const std::shared_ptr<publication>& published) noexcept;
   /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
   std::size_t lag() const noexcept;
 
-  /// The same as `request_close`.
+  /// The same as `close_from_any_thread`.
   void close(std::uint16_t code, std::string_view reason) noexcept;
   bool released() const noexcept { return phase_ == phase::released; }
   /// Whether the peer has answered a close, or begun one.
@@ -83,7 +78,7 @@ class socket_core final : public net::detail::loop_object,
 
   class waiting_publication;
 
-  socket_core(net::stream connection, socket_terms terms) noexcept;
+  socket_core(net::stream connection, socket_settings settings) noexcept;
 
   void on_stream_event() noexcept override { advance(); }
   void on_last_handle() noexcept override;
@@ -93,12 +88,15 @@ class socket_core final : public net::detail::loop_object,
   template <class Append>
   bool queue(std::size_t size, Append append) noexcept;
   /// Uses the publication's own frame if this socket can share that.
-  void write(publication& news) noexcept;
+  void write(publication& published) noexcept;
   void take_input();
   void handle(frame_event& event);
   void deliver(message&& arrived);
   void answer_ping(bytes payload);
-  void serve_waiters() noexcept;
+  message pop_message() noexcept;
+  void serve_sends() noexcept;
+  void serve_receives() noexcept;
+  void free_empty_backlog() noexcept;
   void expect_silence() noexcept;
   void keep_alive();
   void on_time() noexcept;
@@ -111,20 +109,24 @@ class socket_core final : public net::detail::loop_object,
   void conclude() noexcept;
   void release_stream(clock::duration limit) noexcept;
 
+  // Small members follow those with `no_unique_address`, whose padding they fill.
   const net::stream stream_;
-  const socket_terms terms_;
+  const std::unique_ptr<const std::string> subprotocol_;
+  const socket_settings::milliseconds ping_interval_;
+  const socket_settings::milliseconds ping_timeout_;
+  const socket_settings::milliseconds close_timeout_;
+  const role role_;
+  const bool compresses_;
   frame_reader reader_;
-  frame_writer writer_;
-  receive_slot slot_{*this};
+  [[no_unique_address]] frame_writer writer_;
+  std::uint32_t largest_unsent_ = 0;  // since the output was last empty
   std::unique_ptr<backlog> backlog_;
   std::unique_ptr<const std::string> reason_;
-  std::uint32_t largest_unsent_ = 0;  // since the output was last empty
+  [[no_unique_address]] xf::detail::wait_queue<message_waiter> receives_;
   std::uint16_t code_ = 0;
   std::atomic<bool> has_closed_{false};
   phase phase_ = phase::open;
   ending ending_ = ending::none;
-  bool advancing_ : 1 = false;
-  bool stale_ : 1 = false;
   bool paused_ : 1 = false;           // input is left unread, because nobody receives
   bool handler_is_busy_ : 1 = false;  // it has had a message, and not yet asked for the next
   bool awaits_pong_ : 1 = false;

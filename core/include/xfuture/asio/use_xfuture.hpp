@@ -81,7 +81,7 @@ struct asio_link final : host_operation {
   // A task's operation may be borrowing its locals. Any other may have lost its I/O object, which a signal would touch.
   void abandon(const loop_core& stopping) noexcept override {
     bridge_base& ended = *take();
-    const bool requested = ended.target().requested();
+    const bool requested = ended.target().cancel_requested();
     const bool awaited = ended.target().supervision_on(stopping) != supervision::none;
     try {
       if (requested || awaited) signal.emit(asio::cancellation_type::terminal);
@@ -147,7 +147,7 @@ unique_function<void()> asio_cancel_hook(const Initiation& initiation, std::shar
     return [executor = initiation.get_executor(), target] { asio::post(executor, [target] { target->emit(); }); };
   } else {
     return [home = this_loop(), target] {
-      // A stopping loop would drop the errand, but cancels on its own thread.
+      // A stopping loop would drop what is posted, but cancels on its own thread.
       if (access::core_of(home) == this_thread.loop) return target->emit();
       home.execute([target] { target->emit(); });
     };

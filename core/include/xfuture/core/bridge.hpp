@@ -38,7 +38,7 @@ class bridge {
   xfuture<T> future() noexcept { return std::move(future_); }
 
   /// Whether someone has asked to cancel the future.
-  bool cancel_requested() const noexcept { return base_.target().requested(); }
+  bool cancel_requested() const noexcept { return base_.target().cancel_requested(); }
 
   /// Sets what stops the operation, which then still has to report. The hook runs at most once, on the requesting
   /// thread, never before `ready()` and never after a report. What it throws is logged.
@@ -56,10 +56,7 @@ class bridge {
   template <class... Args>
     requires std::is_constructible_v<detail::stored<T>, Args...>
   bool resolve(Args&&... args) noexcept {
-    if (!base_.begin_report()) return false;
-    auto& target = static_cast<detail::state<T>&>(base_.target());
-    base_.finish_report(target.claim() ? target.store_value(std::forward<Args>(args)...) : future_state::pending);
-    return true;
+    return base_.resolve<T>(std::forward<Args>(args)...);
   }
   bool fail(const error& failure) noexcept { return base_.report(future_state::failed, &failure); }
   bool cancel() noexcept { return base_.report(future_state::cancelled); }

@@ -19,7 +19,7 @@ class channel {
   /// Resolves once the channel has taken `item`. If it ends `cancelled`, or `closed` because the channel was closed
   /// first, no receiver ever sees the item, and it is destroyed.
   xfuture<void> send(T item) const {
-    detail::parcel_slot slot = wrap(std::move(item));
+    detail::item_slot slot = wrap(std::move(item));
     return base_.send(slot);
   }
 
@@ -27,11 +27,11 @@ class channel {
   /// or `close()` comes first.
   xfuture<std::optional<T>> offer(T item) const {
     auto ends = make_promise<std::optional<T>>();
-    detail::parcel_slot slot = wrap(std::move(item));
+    detail::item_slot slot = wrap(std::move(item));
     if (!detail::budget_spent() && base_.try_send(slot)) {
       ends.promise.resolve(std::nullopt);
     } else {
-      base_.wait_to_send(new detail::parcel_waiter<T>(std::move(ends.promise)), slot);
+      base_.wait_to_send(new detail::item_waiter<T>(std::move(ends.promise)), slot);
     }
     return std::move(ends.future);
   }
@@ -40,24 +40,24 @@ class channel {
   /// taken no item. Dropping the future does not give up its turn: cancel it.
   xfuture<std::optional<T>> receive() const {
     auto ends = make_promise<std::optional<T>>();  // first, so that a failed allocation loses no item
-    detail::parcel_slot slot;
+    detail::item_slot slot;
     if (!detail::budget_spent() && base_.try_receive(slot)) {
       ends.promise.resolve(std::optional<T>(std::in_place, slot.item<T>()));
     } else {
-      base_.wait_to_receive(new detail::parcel_waiter<T>(std::move(ends.promise)));
+      base_.wait_to_receive(new detail::item_waiter<T>(std::move(ends.promise)));
     }
     return std::move(ends.future);
   }
 
   /// Returns false, and destroys `item`, if the channel is full or closed.
   bool try_send(T item) const {
-    detail::parcel_slot slot = wrap(std::move(item));
+    detail::item_slot slot = wrap(std::move(item));
     return base_.try_send(slot);
   }
 
   /// The oldest item, if there is one now.
   std::optional<T> try_receive() const {
-    detail::parcel_slot slot;
+    detail::item_slot slot;
     if (!base_.try_receive(slot)) return std::nullopt;
     return std::optional<T>(std::in_place, slot.item<T>());
   }
@@ -66,7 +66,7 @@ class channel {
   void close() const noexcept { base_.close(); }
 
  private:
-  static detail::parcel_slot wrap(T&& item) { return detail::parcel_slot(new detail::parcel_of<T>(std::move(item))); }
+  static detail::item_slot wrap(T&& item) { return detail::item_slot(new detail::item_node_of<T>(std::move(item))); }
 
   detail::channel_base base_;
 };

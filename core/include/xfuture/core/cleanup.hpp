@@ -34,7 +34,7 @@ class cleaned_up final : public chained_task<eventual_value<Body>> {
         const job_shield in_case_it_waits;
         call(cleanup_, cleaned_);
       }
-      return this->await(cleaned_, requests::stop_here);
+      return this->await(cleaned_, cancellation::shield);
     }
     if (failure_) {
       this->out().fail(*failure_);
@@ -61,7 +61,7 @@ template <class T>
 xfuture<T> shield(xfuture<T> source) {
   if (source.done()) return source;
   auto* operation = new detail::mirror<T>(std::move(source));
-  return operation->follow(operation->source, detail::requests::stop_here);
+  return operation->follow(operation->source, detail::cancellation::shield);
 }
 
 /// Ends as `source` does, but cancelling ends it at once as `cancelled` and leaves `source` alone.

@@ -47,14 +47,14 @@ class continuation_base : public pooled, private watch {
   void on_returned_ended() noexcept;
   void hand_to_executor() noexcept;
   void run() noexcept;
-  void pass_request_on_once_returned() noexcept;
+  void forward_cancel_once_returned() noexcept;
   void pass_on(const any_future& ended, void (continuation_base::*resolve)()) noexcept;
   void fail(const error& failure) noexcept;
 
   bridge_base* out_ = nullptr;
   runs_on trigger_;
   bool has_executor_;
-  std::atomic<bool> requested_or_returned_{false};
+  std::atomic<bool> cancelled_or_returned_{false};
 };
 
 /// What a continuation's function is called with, or `void`. `Source` is `xfuture<T>`, with const for an lvalue.

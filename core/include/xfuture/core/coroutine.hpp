@@ -63,11 +63,13 @@ class coroutine_base : public task_base, public pooled {
 template <class Future, bool AsResult>
 class future_awaiter {
  public:
-  future_awaiter(coroutine_base& waiter, Future future, std::source_location where) noexcept
-      : waiter_(waiter), future_(future), where_(where) {}
+  future_awaiter(Future future, std::source_location where) noexcept : future_(future), where_(where) {}
 
   bool await_ready() const noexcept { return future_.done() && this_thread.budget > 0; }
-  bool await_suspend(std::coroutine_handle<> /*frame*/) const { return waiter_.suspend_on(future_, where_); }
+  template <class Promise>
+  bool await_suspend(std::coroutine_handle<Promise> frame) const {
+    return frame.promise().suspend_on(future_, where_);
+  }
   decltype(auto) await_resume() const {
     if constexpr (AsResult) {
       return static_cast<reading>(future_).result();
@@ -80,7 +82,6 @@ class future_awaiter {
   using reading =
       std::conditional_t<std::is_const_v<std::remove_reference_t<Future>>, Future, std::remove_reference_t<Future>&&>;
 
-  coroutine_base& waiter_;
   Future future_;
   std::source_location where_;
 };
@@ -123,16 +124,16 @@ class coroutine_promise final : public coroutine_result<T> {
   template <class U>
   auto await_transform(const xfuture<U>& future,
                        std::source_location where = std::source_location::current()) noexcept {
-    return future_awaiter<const xfuture<U>&, false>(*this, future, where);
+    return future_awaiter<const xfuture<U>&, false>(future, where);
   }
   template <class U>
   auto await_transform(xfuture<U>&& future, std::source_location where = std::source_location::current()) noexcept {
-    return future_awaiter<xfuture<U>&, false>(*this, future, where);
+    return future_awaiter<xfuture<U>&, false>(future, where);
   }
   template <class Future>
   auto await_transform(settling<Future> settled,
                        std::source_location where = std::source_location::current()) noexcept {
-    return future_awaiter<std::remove_reference_t<Future>&, true>(*this, settled.future, where);
+    return future_awaiter<std::remove_reference_t<Future>&, true>(settled.future, where);
   }
 };
 

@@ -22,7 +22,7 @@ class event {
   bool is_set() const noexcept;
 
  private:
-  detail::counted<detail::waiting_room> room_;
+  detail::counted<detail::monitor> core_;
 };
 
 }  // namespace xf

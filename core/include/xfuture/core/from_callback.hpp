@@ -22,9 +22,7 @@ class completion {
     requires std::is_constructible_v<detail::stored<T>, Args...>
   bool resolve(Args&&... args) const noexcept {
     detail::bridge_base* out = right_ ? right_->take() : nullptr;
-    if (out == nullptr || !out->begin_report() || !out->target().claim()) return false;
-    out->finish_report(static_cast<detail::state<T>&>(out->target()).store_value(std::forward<Args>(args)...));
-    return true;
+    return out != nullptr && out->resolve<T>(std::forward<Args>(args)...);
   }
   bool fail(const error& failure) const noexcept { return right_ && right_->report(future_state::failed, &failure); }
   /// Confirms that the operation has stopped.

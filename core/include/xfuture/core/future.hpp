@@ -51,7 +51,7 @@ class [[nodiscard]] any_future {
 
   /// Asks the producer to stop. The future stays pending until the producer ends it, and may still resolve.
   /// Returns whether this was the first request to a pending future.
-  bool cancel() const noexcept { return !done() && state_->request(); }
+  bool cancel() const noexcept { return !done() && state_->request_cancel(); }
   /// A handle that can only make that request.
   xf::canceller canceller() const noexcept { return xf::canceller(detail::cancel_ref(state_)); }
 

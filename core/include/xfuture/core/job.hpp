@@ -58,7 +58,7 @@ class no_suspend {
   no_suspend& operator=(const no_suspend&) = delete;
 
  private:
-  detail::unbroken_scope scope_;
+  detail::no_suspend_scope scope_;
 };
 
 }  // namespace xf

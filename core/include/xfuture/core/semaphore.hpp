@@ -7,7 +7,7 @@
 
 namespace xf {
 namespace detail {
-class semaphore_room;
+class semaphore_core;
 }
 
 /// Places of a semaphore, or the lock of a mutex, which it gives back when it is destroyed, on any thread.
@@ -17,25 +17,25 @@ class [[nodiscard]] permit {
   permit() noexcept = default;
   permit(permit&&) noexcept = default;
   permit& operator=(permit other) noexcept {
-    std::swap(room_, other.room_);
+    std::swap(core_, other.core_);
     std::swap(places_, other.places_);
     return *this;
   }
   ~permit() {
-    if (room_) release();
+    if (core_) release();
   }
 
-  explicit operator bool() const noexcept { return static_cast<bool>(room_); }
+  explicit operator bool() const noexcept { return static_cast<bool>(core_); }
   /// Gives back now what it holds, if anything.
   void release() noexcept;
 
  private:
-  friend class detail::semaphore_room;
+  friend class detail::semaphore_core;
 
-  permit(detail::counted<detail::waiting_room> room, std::size_t places) noexcept
-      : room_(std::move(room)), places_(places) {}
+  permit(detail::counted<detail::monitor> core, std::size_t places) noexcept
+      : core_(std::move(core)), places_(places) {}
 
-  detail::counted<detail::waiting_room> room_;
+  detail::counted<detail::monitor> core_;
   std::size_t places_ = 0;
 };
 
@@ -58,7 +58,7 @@ class semaphore {
   permit try_acquire(std::size_t places = 1) const;
 
  private:
-  detail::counted<detail::waiting_room> room_;
+  detail::counted<detail::monitor> core_;
 };
 
 /// A semaphore with one place. Its lock may be held across a wait, belongs to no thread, and is not recursive.

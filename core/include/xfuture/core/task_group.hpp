@@ -48,7 +48,8 @@ class task_group {
   xfuture<void> spawn(F function, const spawn_options& options = {}) const {
     if (const auto refusal = detail::spawn_refusal(detail::is_empty_callable(function))) return failed<void>(*refusal);
     auto started = make_promise<void>();
-    auto* queued = new detail::spawned<detail::announced<F>, void>({std::move(function), started.promise}, options);
+    auto* queued =
+        new detail::spawned<detail::member_function<F>, void>({std::move(function), started.promise}, options);
     if (options.handle != nullptr) *options.handle = queued->handle();
     enqueue(*queued, queued->future(), std::move(started.promise));
     return std::move(started.future);
@@ -71,7 +72,7 @@ class task_group {
  private:
   friend struct detail::access;
 
-  void enqueue(detail::spawn_ticket& ticket, any_future ending, xpromise<void> started) const;
+  void enqueue(detail::spawn_entry& entry, any_future ending, xpromise<void> started) const;
 
   detail::counted<detail::group_core> core_;
 };

@@ -15,7 +15,7 @@ namespace detail {
 class pool_client;
 void retain(pool_client& client) noexcept;
 void release(pool_client& client) noexcept;
-void start_blocking(pool_work work) noexcept;
+void start_blocking(pool_work& work) noexcept;
 }  // namespace detail
 
 struct thread_pool_options {
@@ -39,13 +39,13 @@ class thread_pool {
   /// the pool's own threads, the future fails with `state` instead.
   template <class F>
   xfuture<detail::pool_value<F>> submit(F function) const {
-    return detail::start_pool_work(std::move(function), [this](detail::pool_work&& work) { wait_and_start(work); });
+    return detail::start_pool_work(std::move(function), [this](detail::pool_work& work) { wait_and_start(work); });
   }
 
   /// Never waits: if the queue is full, the future has already failed with `again`.
   template <class F>
   xfuture<detail::pool_value<F>> try_submit(F function) const {
-    return detail::start_pool_work(std::move(function), [this](detail::pool_work&& work) { try_start(work); });
+    return detail::start_pool_work(std::move(function), [this](detail::pool_work& work) { try_start(work); });
   }
 
  private:

@@ -17,7 +17,7 @@ class token {
   token() noexcept = default;
   explicit token(detail::cancel_ref node) noexcept : node_(std::move(node)) {}
 
-  bool requested() const noexcept { return node_.get() != nullptr && node_.get()->requested(); }
+  bool requested() const noexcept { return node_.get() != nullptr && node_.get()->cancel_requested(); }
 
  private:
   friend struct detail::access;
@@ -34,7 +34,7 @@ class canceller {
   explicit canceller(detail::cancel_ref node) noexcept : node_(std::move(node)) {}
 
   /// Runs the token's callbacks on this thread. Returns whether this was the first request.
-  bool cancel() const noexcept { return node_.get() != nullptr && node_.get()->request(); }
+  bool cancel() const noexcept { return node_.get() != nullptr && node_.get()->request_cancel(); }
 
  private:
   detail::cancel_ref node_;
@@ -48,7 +48,7 @@ class token_source {
 
   xf::token token() const noexcept { return xf::token(node_); }
   /// Runs the token's callbacks on this thread. Returns whether this was the first request.
-  bool cancel() const noexcept { return node_.get() != nullptr && node_.get()->request(); }
+  bool cancel() const noexcept { return node_.get() != nullptr && node_.get()->request_cancel(); }
 
  private:
   detail::cancel_ref node_;

@@ -41,7 +41,7 @@ class json_reading final : public xf::detail::follower<T> {
  public:
   explicit json_reading(request& incoming) : max_depth_(json_depth_limit(incoming)), text_(read_json_text(incoming)) {}
 
-  xfuture<T> start() noexcept { return this->follow(text_, xf::detail::requests::pass_on); }
+  xfuture<T> start() noexcept { return this->follow(text_, xf::detail::cancellation::forward); }
 
  private:
   void source_ended() noexcept override {

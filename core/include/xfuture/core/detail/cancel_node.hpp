@@ -16,9 +16,9 @@ struct parent_link;
 
 /// A callback for a cancellation request, in its owner's storage.
 struct cancel_hook : list_node<cancel_hook> {
-  explicit cancel_hook(void (*callback)(cancel_hook&) noexcept) noexcept : on_request(callback) {}
+  explicit cancel_hook(void (*callback)(cancel_hook&) noexcept) noexcept : call(callback) {}
 
-  void (*on_request)(cancel_hook&) noexcept;
+  void (*call)(cancel_hook&) noexcept;
   hook_run* running = nullptr;
 };
 
@@ -36,11 +36,11 @@ class cancel_node : public pooled {
     if (drop_pin()) destroy();
   }
 
-  bool requested() const noexcept { return requested_.load(std::memory_order_acquire); }
+  bool cancel_requested() const noexcept { return cancel_requested_.load(std::memory_order_acquire); }
   /// True for the first request. Deep inside other callbacks, this node's run before the outermost request returns.
-  bool request() noexcept;
-  /// Like `request`, but no callback is still waiting to start when it returns.
-  void request_now() noexcept;
+  bool request_cancel() noexcept;
+  /// Like `request_cancel`, but no callback is still waiting to start when it returns.
+  void request_cancel_now() noexcept;
 
   /// Runs the hook at once if the request came earlier. Its owner holds a pin until it has removed the hook.
   /// A hook with no such owner also runs when the node dies unrequested, so that it can free itself.
@@ -76,11 +76,11 @@ class cancel_node : public pooled {
   void run_hooks() noexcept;
   void run_hooks_and_postponed() noexcept;
 
-  std::atomic<bool> requested_{false};
+  std::atomic<bool> cancel_requested_{false};
   std::atomic<std::uint32_t> pins_{1};
   list<cancel_hook> hooks_;
   parent_link* parent_ = nullptr;
-  cancel_node* next_requested_ = nullptr;
+  cancel_node* next_cancelled_ = nullptr;
 };
 
 /// A copyable pin on a node, or on none.

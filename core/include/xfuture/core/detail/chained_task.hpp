@@ -38,7 +38,7 @@ class chained_task : private bridge_holder<T>, public task_base, public pooled {
   bridge<T>& out() noexcept { return this->held; }
 
   /// Runs `step()` once `awaited`, a member, has ended: at once if it has, and otherwise on the loop.
-  void await(const any_future& awaited, requests policy = requests::pass_on) noexcept {
+  void await(const any_future& awaited, cancellation policy = cancellation::forward) noexcept {
     if (awaited.done()) return step();
     try {
       wait_for(*access::state_of(awaited), policy);

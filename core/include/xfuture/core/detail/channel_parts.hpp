@@ -9,44 +9,44 @@
 namespace xf::detail {
 
 /// An item travels in a node of its own, so that only pointers move under the channel's lock.
-struct parcel : list_node<parcel>, pooled {
-  virtual ~parcel() = default;
+struct item_node : list_node<item_node>, pooled {
+  virtual ~item_node() = default;
 };
 
 template <class T>
-struct parcel_of final : parcel {
+struct item_node_of final : item_node {
   static_assert(alignof(T) <= alignof(std::max_align_t), "a channel cannot hold an over-aligned value");
 
-  explicit parcel_of(T&& contents) : item(std::move(contents)) {}
+  explicit item_node_of(T&& contents) : item(std::move(contents)) {}
 
   T item;
 };
 
-/// Owns a parcel, or none.
-class parcel_slot {
+/// Owns an item, or none.
+class item_slot {
  public:
-  parcel_slot() noexcept = default;
-  explicit parcel_slot(parcel* owned) noexcept : held(owned) {}
-  parcel_slot(const parcel_slot&) = delete;
-  parcel_slot& operator=(const parcel_slot&) = delete;
-  ~parcel_slot() { delete held; }
+  item_slot() noexcept = default;
+  explicit item_slot(item_node* owned) noexcept : held(owned) {}
+  item_slot(const item_slot&) = delete;
+  item_slot& operator=(const item_slot&) = delete;
+  ~item_slot() { delete held; }
 
   template <class T>
   T&& item() const noexcept {
-    return std::move(static_cast<parcel_of<T>*>(held)->item);
+    return std::move(static_cast<item_node_of<T>*>(held)->item);
   }
 
-  parcel* held = nullptr;
+  item_node* held = nullptr;
 };
 
-struct channel_waiter : waiter {
-  parcel_slot slot;
+struct channel_waiter : monitor_waiter {
+  item_slot slot;
 };
 
-/// Resolves with the parcel that it has when its wait ends: a receiver with what it got, and an offer with what it
+/// Resolves with the item that it has when its wait ends: a receiver with what it got, and an offer with what it
 /// could not hand over.
 template <class T>
-class parcel_waiter final : public bridged_waiter<std::optional<T>, channel_waiter> {
+class item_waiter final : public bridged_waiter<std::optional<T>, channel_waiter> {
  public:
   using bridged_waiter<std::optional<T>, channel_waiter>::bridged_waiter;
 
@@ -68,19 +68,19 @@ class channel_base {
   channel_base& operator=(const channel_base&) noexcept = default;
   ~channel_base() = default;
 
-  /// Each of these moves a parcel out of `slot`, or into it, if that needs no wait.
-  bool try_send(parcel_slot& slot) const noexcept;
-  bool try_receive(parcel_slot& slot) const noexcept;
+  /// Each of these moves an item out of `slot`, or into it, if that needs no wait.
+  bool try_send(item_slot& slot) const noexcept;
+  bool try_receive(item_slot& slot) const noexcept;
 
-  xfuture<void> send(parcel_slot& slot) const;
+  xfuture<void> send(item_slot& slot) const;
   /// These two take over a waiter that was made with `new`.
-  void wait_to_send(channel_waiter* sender, parcel_slot& slot) const;
+  void wait_to_send(channel_waiter* sender, item_slot& slot) const;
   void wait_to_receive(channel_waiter* receiver) const;
 
   void close() const noexcept;
 
  private:
-  counted<waiting_room> room_;
+  counted<monitor> core_;
 };
 
 }  // namespace xf::detail

@@ -70,7 +70,7 @@ class combination : public pooled, private cancel_hook {
   };
 
   static constexpr std::size_t undecided = SIZE_MAX;
-  static constexpr std::size_t by_request = SIZE_MAX - 1;
+  static constexpr std::size_t by_cancellation = SIZE_MAX - 1;
 
   static void on_source_ended(watch& node) noexcept;
   static void on_watch_released(watch& node) noexcept;

@@ -61,10 +61,10 @@ class follower : public pooled, private watch {
   virtual ~follower() = default;
 
   /// Ends set-up. `source` is a member of the derived object.
-  xfuture<T> follow(const any_future& source, requests policy) noexcept {
+  xfuture<T> follow(const any_future& source, cancellation policy) noexcept {
     xfuture<T> future = out_.future();
-    if (policy == requests::pass_on) out_.on_cancel([&source] { source.cancel(); });
-    const supervision kind = policy == requests::pass_on ? supervision::relayed : supervision::direct;
+    if (policy == cancellation::forward) out_.on_cancel([&source] { source.cancel(); });
+    const supervision kind = policy == cancellation::forward ? supervision::relayed : supervision::direct;
     if (source.valid()) access::state_of(source)->set_supervisor(this_thread.loop, kind);
     return listen(source, std::move(future), true);
   }
@@ -105,7 +105,7 @@ class follower : public pooled, private watch {
   void forget_source() noexcept {
     state_base& own = bridge_access::base_of(out_).target();
     own.forget_source();
-    own.wait_for_onlookers();
+    own.wait_for_inspection();
   }
 };
 
@@ -130,7 +130,7 @@ class kept_call final : public follower<T> {
   template <class... Args>
   xfuture<T> call(Args&&... args) {
     source_ = call_as_future(callable_, std::forward<Args>(args)...);
-    return this->follow(source_, requests::pass_on);
+    return this->follow(source_, cancellation::forward);
   }
 
  private:

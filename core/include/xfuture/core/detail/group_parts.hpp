@@ -21,7 +21,7 @@ std::optional<error> spawn_refusal(bool is_empty) noexcept;
 
 /// A spawned member's function, which tells the caller of `spawn` when it has been started.
 template <class F>
-struct announced {
+struct member_function {
   decltype(auto) operator()() {
     if (started.token().requested()) confirm_cancel();
     // A job returns only at its end.
@@ -74,7 +74,7 @@ class group_scope_base : public pooled, private watch, private group_waiter {
   const any_future* body_ = nullptr;
   bridge_base* out_ = nullptr;
   std::optional<error> failure_;
-  bool body_saw_request_ = false;
+  bool body_saw_cancel_ = false;
 };
 
 template <class Group, class Body>

@@ -3,27 +3,16 @@
 #include <type_traits>
 #include <utility>
 
-#include <xfuture/core/future.hpp>
+#include <xfuture/core/promise.hpp>
 
 namespace xf::detail {
 
-/// A function for another thread and the only promise of its future, apart from their types.
-/// Whoever is given one must call `finish`, once.
-struct pool_work {
-  /// Destroys the function, and then publishes.
-  void finish(future_state ending) noexcept {
-    function.reset();
-    own.publish(ending);
-    own.release(state_base::one_keeper);
-  }
-  void fail(const error& failure) noexcept {
-    own.store_error(failure);
-    finish(future_state::failed);
-  }
+/// Stores a function's value in `own`, and gives the ending to publish.
+using pool_function = unique_function<future_state(state_base& own)>;
 
-  state_base& own;
-  unique_function<future_state(state_base& own)> function;  // stores the value, and gives the ending to publish
-};
+/// A function for another thread, and the bridge to its future. Whoever is given one must start or refuse it.
+class pool_work;
+pool_work& make_pool_work(state_base& target, pool_function function);
 
 template <class F>
 decltype(auto) call_with_token(F& function, state_base& own) {
@@ -46,7 +35,7 @@ xfuture<pool_value<F>> start_pool_work(F function, Start start) {
   if (is_empty_callable(function)) {
     return failed<value>(error(error_kind::argument, "give work to a thread pool", "the callable is empty"));
   }
-  decltype(pool_work::function) erased = [held = std::move(function)](state_base& own) mutable {
+  pool_function erased = [held = std::move(function)](state_base& own) mutable {
     if constexpr (std::is_void_v<value>) {
       call_with_token(held, own);
       return future_state::resolved;
@@ -54,10 +43,11 @@ xfuture<pool_value<F>> start_pool_work(F function, Start start) {
       return static_cast<state<value>&>(own).store_value(call_with_token(held, own));
     }
   };
-  auto* born = new state<value>(future_state::pending);
-  xfuture<value> future = access::adopt(born);
-  start(pool_work{*born, std::move(erased)});
-  return future;
+  auto ends = make_promise<value>();
+  pool_work& work = make_pool_work(*access::state_of(ends.future), std::move(erased));
+  ends.promise = {};
+  start(work);
+  return std::move(ends.future);
 }
 
 }  // namespace xf::detail

@@ -8,7 +8,7 @@
 namespace xf::detail {
 
 /// What the loop keeps of a spawned function, apart from its type.
-class spawn_ticket : private work {
+class spawn_entry : private work {
  public:
   /// Queues the function, or refuses it if the loop is stopping. Either may delete it.
   void submit(loop_core& target) noexcept;
@@ -18,11 +18,11 @@ class spawn_ticket : private work {
 
   task handle() const noexcept { return task(record_); }
   /// Null if `item` is something else.
-  static const spawn_ticket* among(const work& item) noexcept;
+  static const spawn_entry* among(const work& item) noexcept;
 
  protected:
-  explicit spawn_ticket(std::string_view name);
-  ~spawn_ticket() = default;
+  explicit spawn_entry(std::string_view name);
+  ~spawn_entry() = default;
 
   /// On the loop. `may_run` is false if the loop has begun to stop.
   virtual void start(bool may_run) noexcept = 0;
@@ -39,9 +39,9 @@ class spawn_ticket : private work {
 
 /// With `void` as `Value`, what the function gives is destroyed before the future ends.
 template <class F, class Value = eventual_value<F>>
-class spawned final : public chained_task<Value>, public spawn_ticket {
+class spawned final : public chained_task<Value>, public spawn_entry {
  public:
-  spawned(F function, const spawn_options& options) : spawn_ticket(options.name), function_(std::move(function)) {}
+  spawned(F function, const spawn_options& options) : spawn_entry(options.name), function_(std::move(function)) {}
 
  private:
   void start(bool may_run) noexcept override {
@@ -79,10 +79,10 @@ class spawned final : public chained_task<Value>, public spawn_ticket {
 
 template <class F, class Value>
   requires(!returns_future<F>)
-class spawned<F, Value> final : public job_task<F, Value>, public spawn_ticket {
+class spawned<F, Value> final : public job_task<F, Value>, public spawn_entry {
  public:
   spawned(F function, const spawn_options& options)
-      : job_task<F, Value>(std::move(function), options.stack_size), spawn_ticket(options.name) {}
+      : job_task<F, Value>(std::move(function), options.stack_size), spawn_entry(options.name) {}
 
  private:
   void start(bool may_run) noexcept override {

@@ -12,16 +12,16 @@
 
 namespace xf::detail {
 
-class bridge_base;
+class bridge_core;
 class combination;
 class loop_core;
 struct wait_link;
 
 /// What stands above a future. A stopping loop cancels tasks in this order, each kind only when the earlier have ended,
-/// so that a request comes down from the top and a shield on its way still holds.
+/// so that a cancellation comes down from the top and a shield on its way still holds.
 enum class supervision : std::uint8_t {
   none,
-  relayed,  ///< something that is no task and only passes requests on, such as a group, and that nobody may be awaiting
+  relayed,  ///< something that is no task and only forwards a cancellation, such as a group; nobody may await it
   direct,   ///< a task that awaits it, or a shield
 };
 
@@ -84,7 +84,7 @@ class state_base : public cancel_node {
   }
   /// Why a complete state has no value to read. From then on the failure counts as seen.
   error read_error() noexcept;
-  void excuse_failure() noexcept { error_seen_.store(true, std::memory_order_relaxed); }
+  void mark_failure_seen() noexcept { error_seen_.store(true, std::memory_order_relaxed); }
   [[noreturn]] void raise();
 
   /// Notes that something on `loop` waits for this future and decides whether to cancel it.
@@ -109,14 +109,14 @@ class state_base : public cancel_node {
   }
   void forget_source() noexcept { source_.store(0, std::memory_order_relaxed); }
   /// Likewise for the operation that will end it, where null forgets.
-  void set_operation(const bridge_base* operation) noexcept { operation_.store(operation, std::memory_order_release); }
-  /// Waits for anyone who is looking at what has just been forgotten.
-  void wait_for_onlookers() noexcept {
+  void set_operation(const bridge_core* operation) noexcept { operation_.store(operation, std::memory_order_release); }
+  /// Waits until no `inspect()` on another thread still reads what has just been forgotten.
+  void wait_for_inspection() noexcept {
     lock_.lock();
     lock_.unlock();
   }
   /// What this future waits for at this moment. Any thread.
-  wait_link look();
+  wait_link inspect();
 
  protected:
   bool has_one_future() const noexcept { return owners_.load(std::memory_order_acquire) % one_keeper == one_future; }
@@ -154,8 +154,16 @@ class state_base : public cancel_node {
   state_base* next_postponed_ = nullptr;
   std::atomic<std::uintptr_t> supervisor_{0};  // a loop's address, with a `supervision` in its low bits
   std::atomic<std::uintptr_t> source_{0};      // an address, with those two flags in its low bits
-  std::atomic<const bridge_base*> operation_{nullptr};
+  std::atomic<const bridge_core*> operation_{nullptr};
   std::optional<error> error_;
+};
+
+/// Stands for the `std::optional` of a future that has no value, and takes no room.
+struct no_value {
+  no_value() noexcept = default;
+  explicit no_value(std::in_place_t /*tag*/) noexcept {}
+  void emplace(nothing /*unused*/ = {}) const noexcept {}
+  void reset() const noexcept {}
 };
 
 template <class T>
@@ -207,7 +215,7 @@ class state final : public state_base {
 
   void drop_value() noexcept override { value_.reset(); }
 
-  std::optional<stored<T>> value_;
+  [[no_unique_address]] std::conditional_t<std::is_void_v<T>, no_value, std::optional<stored<T>>> value_;
 };
 
 }  // namespace xf::detail

@@ -16,7 +16,7 @@ void retain(task_record& record) noexcept;
 void release(task_record& record) noexcept;
 
 /// Whether a request to cancel a waiter goes on to the future that it waits for.
-enum class requests : bool { stop_here, pass_on };
+enum class cancellation : bool { shield, forward };
 
 /// Code that waits for futures and is resumed by its loop: a coroutine, or one of the library's own operations.
 /// It joins the loop only when it first has to wait, and the loop does not stop before it is destroyed, on that loop.
@@ -43,7 +43,7 @@ class task_base : public work, public list_node<task_base> {
 
   /// Has the loop resume this task once `awaited` has ended, even if it already has. The caller keeps `awaited` alive.
   /// Throws a `state` error if the thread has no loop.
-  void wait_for(state_base& awaited, requests policy, std::source_location where = {});
+  void wait_for(state_base& awaited, cancellation policy, std::source_location where = {});
   /// Has the loop resume this task after what is already queued.
   void wait_for_turn(std::source_location where);
   /// The first thing to call when resumed.
@@ -74,7 +74,7 @@ class task_base : public work, public list_node<task_base> {
   };
 
   static void wake(watch& self) noexcept;
-  static void pass_request_on(cancel_hook& self) noexcept;
+  static void forward_cancel(cancel_hook& self) noexcept;
   waits& begin_wait(std::source_location where);
   void break_wait() noexcept;
   void retire() noexcept;
@@ -93,7 +93,7 @@ error broken_wait_error() noexcept;
 
 /// Whether an error that leaves a task confirms its cancellation.
 inline bool confirms_cancel(const state_base& own, const error& escaped) noexcept {
-  return escaped.kind() == error_kind::cancelled && own.requested();
+  return escaped.kind() == error_kind::cancelled && own.cancel_requested();
 }
 
 }  // namespace xf::detail

@@ -8,23 +8,23 @@ class cancel_node;
 class loop_core;
 class state_base;
 class task_base;
-class waiting_style;
+class wait_strategy;
 
 /// How many futures a task may read without waiting, before it has to go through its loop's queue.
 inline constexpr int task_budget = 128;
 
 /// An open `xf::no_suspend`.
-struct unbroken_scope {
+struct no_suspend_scope {
   const task_base* task;
-  const unbroken_scope* outer;
+  const no_suspend_scope* outer;
 };
 
 /// All that the library knows about the calling thread. Its address identifies the thread.
 struct thread_context {
   loop_core* loop = nullptr;
-  waiting_style* waits_by = nullptr;  // null on a plain thread
+  wait_strategy* waits_by = nullptr;  // null on a plain thread
   task_base* task = nullptr;
-  const unbroken_scope* no_suspend = nullptr;
+  const no_suspend_scope* no_suspend = nullptr;
   const clock::time_point* virtual_time = nullptr;
   int budget = task_budget;
   int full_budget = task_budget;  // zero on a strict test loop, where nothing finishes at once
@@ -34,12 +34,12 @@ struct thread_context {
 
   // Work that is put off to the outermost call, so that long chains need no deep stack.
   bool in_listener = false;
-  unsigned request_depth = 0;
+  unsigned cancel_depth = 0;
   unsigned expiry_depth = 0;
   state_base* first_completed = nullptr;
   state_base* last_completed = nullptr;
   state_base* expired = nullptr;
-  cancel_node* requested = nullptr;
+  cancel_node* cancelled = nullptr;
 };
 
 extern constinit thread_local thread_context this_thread;

@@ -15,12 +15,12 @@
 namespace xf::websocket::detail {
 
 /// What the options and the handshake decide about a socket, checked and made small.
-struct socket_terms : xf::detail::pooled {
+struct socket_settings : xf::detail::pooled {
   using milliseconds = std::chrono::duration<std::uint32_t, std::milli>;
 
   /// From the options of either role. Throws an `argument` error that names a bad one.
   template <class Options>
-  socket_terms(role own_role, const Options& options)
+  socket_settings(role own_role, const Options& options)
       : max_message(static_cast<std::uint32_t>(options.max_message)),
         ping_interval(shortened(options.ping_interval)),
         ping_timeout(shortened(options.ping_timeout)),
@@ -44,7 +44,7 @@ struct socket_terms : xf::detail::pooled {
   milliseconds ping_interval;
   milliseconds ping_timeout;
   milliseconds close_timeout;
-  deflate_terms deflate;
+  deflate_settings deflate;
   role own;
 };
 

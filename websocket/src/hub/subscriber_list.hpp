@@ -11,7 +11,7 @@
 
 namespace xf::websocket::detail {
 
-class audience;
+class subscriber_list;
 
 /// What a `subscription` points to.
 struct subscriber : xf::detail::list_node<subscriber>, xf::detail::pooled {
@@ -25,12 +25,12 @@ struct subscriber : xf::detail::list_node<subscriber>, xf::detail::pooled {
 
   socket peer;
   xf::detail::counted<hub_core> owner;  // until it begins to leave
-  std::shared_ptr<audience> place;
+  std::shared_ptr<subscriber_list> place;
   change joining;
   change leaving;
 };
 
-/// What the audiences of one hub on one loop share.
+/// What the subscriber lists of one hub on one loop share.
 struct hub_loop {
   hub_loop(xf::detail::loop_core& home, std::size_t backlog_limit) noexcept : loop(&home), max_backlog(backlog_limit) {}
 
@@ -41,9 +41,9 @@ struct hub_loop {
 
 /// The subscribers of one topic on one loop. Each change and each publication goes through the loop's queue of
 /// operations, and so keeps its order with the calls on the sockets. Any thread, under the hub's lock.
-class audience : public std::enable_shared_from_this<audience> {
+class subscriber_list : public std::enable_shared_from_this<subscriber_list> {
  public:
-  audience(std::shared_ptr<hub_loop> home, const std::string& topic) noexcept
+  subscriber_list(std::shared_ptr<hub_loop> home, const std::string& topic) noexcept
       : home_(std::move(home)), topic_(&topic) {}
 
   xf::detail::loop_core& loop() const noexcept { return *home_->loop; }
@@ -54,7 +54,7 @@ class audience : public std::enable_shared_from_this<audience> {
   void add(subscriber& member) noexcept;
   /// Returns whether the loop will delete `member`. If that has stopped, the caller must.
   bool remove(subscriber& member) noexcept;
-  void publish(const std::shared_ptr<publication>& news);
+  void publish(const std::shared_ptr<publication>& published);
 
  private:
   friend struct subscriber;
