@@ -31,6 +31,7 @@ xfuture_library(core
   src/loop/loop_core.cpp
   src/loop/loop_operation.cpp
   src/loop/operation_queue.cpp
+  src/loop/reactor.cpp
   src/loop/runtime.cpp
   src/loop/signal.cpp
   src/loop/signal_pipe.cpp
@@ -38,6 +39,7 @@ xfuture_library(core
   src/loop/steps.cpp
   src/loop/stopping.cpp
   src/loop/timers.cpp
+  src/platform/linux.cpp
   src/sync/blocking.cpp
   src/sync/channel.cpp
   src/sync/event.cpp
@@ -55,9 +57,9 @@ xfuture_library(core
   src/task/time.cpp
   src/testing/test_loop.cpp)
 if(XFUTURE_URING_FOUND)
-  target_sources(xfuture_core PRIVATE src/loop/uring_poller.cpp)
+  target_sources(xfuture_core PRIVATE src/platform/uring_poller.cpp)
 else()
-  target_sources(xfuture_core PRIVATE src/loop/no_uring.cpp)
+  target_sources(xfuture_core PRIVATE src/platform/no_uring.cpp)
 endif()
 target_link_libraries(xfuture_core PUBLIC xfuture::future PRIVATE Boost::context)
 xfuture_use_drivers(xfuture_core)

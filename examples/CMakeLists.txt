@@ -13,6 +13,9 @@ target_link_libraries(udp_echo PRIVATE xfuture::net)
 xfuture_program(hello hello.cpp)
 target_link_libraries(hello PRIVATE xfuture::http)
 
+xfuture_program(own_transport own_transport/main.cpp)
+target_link_libraries(own_transport PRIVATE xfuture::http)
+
 xfuture_program(combinators combinators.cpp)
 target_link_libraries(combinators PRIVATE xfuture::core)
 

@@ -130,6 +130,7 @@ xfuture_library(http
   src/server/proxy_header.cpp
   src/server/responder.cpp
   src/server/running_tunnel.cpp
+  src/server/serve_connection.cpp
   src/server/server.cpp
   src/server/server_connection.cpp
   src/server/server_core.cpp

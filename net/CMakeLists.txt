@@ -10,11 +10,14 @@ xfuture_library(net
   src/dns/lookup.cpp
   src/dns/resolver_core.cpp
   src/dns/system_files.cpp
+  src/driver/native_socket.cpp
   src/driver/reactor_stream.cpp
   src/driver/socket_stream.cpp
+  src/function_listener.cpp
   src/listener.cpp
   src/loop_object.cpp
   src/pipe.cpp
+  src/platform/linux.cpp
   src/relay.cpp
   src/send_queue.cpp
   src/serve.cpp
@@ -23,14 +26,16 @@ xfuture_library(net
   src/stream_receive.cpp
   src/stream_send.cpp
   src/stream_waiters.cpp
+  src/system_network.cpp
   src/testing/memory_dial.cpp
   src/testing/memory_network.cpp
   src/testing/memory_socket.cpp
-  src/testing/memory_stream.cpp
+  src/testing/memory_transport.cpp
   src/testing/test_network.cpp
+  src/transport_stream.cpp
   src/udp.cpp)
 if(XFUTURE_URING_FOUND)
-  target_sources(xfuture_net PRIVATE src/driver/uring_stream.cpp)
+  target_sources(xfuture_net PRIVATE src/platform/uring_stream.cpp)
 endif()
 target_link_libraries(xfuture_net PUBLIC xfuture::core PRIVATE PkgConfig::XFUTURE_CARES)
 xfuture_use_drivers(xfuture_net)

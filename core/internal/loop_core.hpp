@@ -30,8 +30,8 @@ class loop_resource : public list_node<loop_resource> {
   ~loop_resource() = default;
 };
 
-/// What stands in for the system's network on a test loop. The net module knows the rest.
-class simulated_network;
+/// Where a loop dials and listens. The net module defines it.
+class network;
 
 /// What only special loops have.
 struct loop_traits {
@@ -53,6 +53,8 @@ class loop_core final : private blocker {
 
   /// Any thread. False everywhere once the loop has stopped.
   bool is_current() const noexcept { return this_thread.loop == this; }
+  /// Any thread. Whether `stop()` has begun.
+  bool is_stopping() const noexcept { return stopping_.load(std::memory_order_acquire); }
   xf::driver driver() const noexcept { return options_.driver; }
   const loop_options& options() const noexcept { return options_; }
   detail::poller& poller() noexcept { return *poller_; }
@@ -137,7 +139,7 @@ class loop_core final : private blocker {
   void stop();
 
   std::size_t running_jobs = 0;
-  simulated_network* network = nullptr;
+  detail::network* network = nullptr;  ///< null for the system's
 
  private:
   friend class outside_work;

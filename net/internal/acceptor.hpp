@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include <xfuture/net/listener.hpp>
@@ -12,8 +11,7 @@ namespace xf::net::detail {
 /// A socket that listens, and the file of a Unix socket that it made. It needs no loop.
 class listening_socket {
  public:
-  /// On `network` unless that is null, and then only for that network's loop.
-  listening_socket(const address& where, const listen_options& options, xf::detail::simulated_network* network);
+  listening_socket(const address& where, const listen_options& options);
   /// Throws an `argument` error if the socket is not listening.
   explicit listening_socket(descriptor adopted);
   listening_socket(listening_socket&& other) noexcept = default;
@@ -22,12 +20,9 @@ class listening_socket {
 
   int get() const noexcept { return socket_.get(); }
   const address& local() const noexcept { return local_; }
-  /// Null for a real socket.
-  simulated_port* simulated() const noexcept { return simulated_.get(); }
 
  private:
   descriptor socket_;
-  std::unique_ptr<simulated_port> simulated_;
   address local_;
   bytes own_file_;
 };
@@ -60,7 +55,6 @@ class acceptor final : private xf::detail::descriptor_observer,
  private:
   void on_ready(xf::detail::readiness condition) noexcept override;
   void on_loop_stop() noexcept override { list_node<loop_resource>::unlink(); }
-  bool reaches_outside() const noexcept override { return socket_.simulated() == nullptr; }
   void back_off(int errno_value) noexcept;
 
   loop_core& loop_;

@@ -54,9 +54,14 @@ class send_queue {
     }
     return first_.view();
   }
+  /// The same, with a share in its memory.
+  const bytes& share_front() noexcept {
+    front();
+    return first_;
+  }
   /// Fills `pieces` with the first ones, up to any file, and returns how many.
   std::size_t gather(std::span<iovec> pieces) noexcept;
-  /// Drops the first `count` of the bytes that one of these three gave.
+  /// Drops the first `count` of the bytes that one of these gave.
   void consume(std::size_t count) noexcept;
   void clear() noexcept;
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <string_view>
 
 #include "core/internal/descriptor.hpp"
-#include "net/internal/simulated_network.hpp"
 #include "net/internal/stream_core.hpp"
 
 namespace xf::net::detail {
@@ -15,11 +13,10 @@ using xf::detail::descriptor;
 struct connected_socket {
   descriptor socket;
   address peer;
-  std::unique_ptr<simulated_socket> simulated = nullptr;  ///< instead of `socket`, and only for its network's loop
 };
 
 /// Sends what the system takes at once, and ignores any failure.
-void send_last_words(const connected_socket& connection, std::string_view words) noexcept;
+void send_without_waiting(const connected_socket& connection, std::string_view words) noexcept;
 
 /// Makes a stream of it, with the driver of `owner`, which is this thread's loop.
 stream open_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);

@@ -131,7 +131,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   virtual std::uint32_t backlog_below() const noexcept { return 0; }
 
  protected:
-  enum class parting : bool { orderly, reset };
+  enum class close_mode : bool { graceful, reset };
 
   /// Reading starts at the end of this turn.
   stream_core(loop_core& owner, address peer, const stream_limits& limits) noexcept;
@@ -144,9 +144,9 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   virtual void write_some() noexcept = 0;
   /// `output()` is empty for good. Tell the peer, and call `writing_finished`, now or later.
   virtual void finish_writing() noexcept = 0;
-  /// Let go of the connection, and call `transport_released`, now or later. A reset may follow an orderly parting.
+  /// Let go of the connection, and call `transport_released`, now or later. A reset may follow a graceful close.
   /// `output()` stays in place until then.
-  virtual void release_transport(parting how) noexcept = 0;
+  virtual void release_transport(close_mode how) noexcept = 0;
   /// Whether bytes that have left `output()` are still in this process, in a layer below.
   /// Call `sent(0)` when that stops being so.
   virtual bool holds_output() const noexcept { return false; }
@@ -171,14 +171,14 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   void writing_failed(const error& why) noexcept;
   void note_lost_output() noexcept { lost_output_ = true; }
   void transport_released() noexcept;
-  bool releasing() const noexcept { return life_ >= life::parting; }
+  bool releasing() const noexcept { return life_ >= life::releasing; }
   /// Whether it has been called idle, and has nothing left to send or to close.
   bool rests() const noexcept { return in_background() && life_ == life::open && output_.empty(); }
 
  private:
   enum class input_state : std::uint8_t { open, finished, cut };
   enum class output_state : std::uint8_t { open, draining, finishing, finished, cut };
-  enum class life : std::uint8_t { open, closing, parting, resetting, released };
+  enum class life : std::uint8_t { open, closing, releasing, resetting, released };
 
   void after_taking() noexcept {
     wanted_ = 0;

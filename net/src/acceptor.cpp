@@ -13,6 +13,7 @@
 #include <xfuture/core/log.hpp>
 
 #include "net/internal/native_address.hpp"
+#include "net/internal/platform.hpp"
 
 namespace xf::net::detail {
 namespace {
@@ -111,14 +112,8 @@ bool spoils_only_one(int errno_value) noexcept {
 
 }  // namespace
 
-listening_socket::listening_socket(const address& where, const listen_options& options,
-                                   xf::detail::simulated_network* network) {
-  if (network != nullptr) {
-    simulated_ = network->listen(where, options);
-    local_ = simulated_->local();
-    return;
-  }
-  socket_ = open_socket("listen on", where);
+listening_socket::listening_socket(const address& where, const listen_options& options)
+    : socket_(open_socket("listen on", where)) {
   set_flag(get(), SOL_SOCKET, SO_REUSEADDR, true);
   if (options.reuse_port) set_flag(get(), SOL_SOCKET, SO_REUSEPORT, true);
   if (names_a_file(where) && is_stale_socket_file(where)) ::unlink(where.host().c_str());
@@ -153,20 +148,15 @@ acceptor::acceptor(loop_core& owner, listening_socket socket, accept_observer& o
     : coarse_timer([](coarse_timer& self) noexcept { static_cast<acceptor&>(self).observer_.on_acceptable(); }),
       loop_(owner),
       observer_(observer),
-      socket_(std::move(socket)) {
-  if (socket_.simulated() == nullptr) watch_ = owner.poller().watch(socket_.get(), *this);
+      socket_(std::move(socket)),
+      watch_(owner.poller().watch(socket_.get(), *this)) {
   owner.add(static_cast<loop_resource&>(*this));
 }
 
 std::optional<connected_socket> acceptor::try_accept() noexcept {
-  if (simulated_port* const port = socket_.simulated()) {
-    std::unique_ptr<simulated_socket> accepted = port->try_accept();
-    if (!accepted) return std::nullopt;
-    return connected_socket{{}, accepted->peer(), std::move(accepted)};
-  }
   for (;;) {
     native_address peer;
-    descriptor accepted(::accept4(socket_.get(), peer.data(), &peer.size(), SOCK_NONBLOCK | SOCK_CLOEXEC));
+    descriptor accepted = platform::accept(socket_.get(), peer);
     const int number = errno;
     if (accepted) {
       try {
@@ -191,7 +181,6 @@ void acceptor::back_off(int errno_value) noexcept {
 }
 
 void acceptor::await() noexcept {
-  if (simulated_port* const port = socket_.simulated()) return port->await(observer_);
   if (!armed()) watch_->await(xf::detail::readiness::readable);
 }
 

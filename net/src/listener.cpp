@@ -1,8 +1,8 @@
 #include <xfuture/core/cleanup.hpp>
 
 #include "core/internal/queued_operation.hpp"
-#include "net/internal/acceptor.hpp"
 #include "net/internal/listener_core.hpp"
+#include "net/internal/network.hpp"
 
 namespace xf::net {
 namespace detail {
@@ -36,10 +36,25 @@ void listener_core::serve_waiters() noexcept {
 
 void listener_core::close() noexcept {
   if (std::exchange(closed_, true)) return;
-  stop_listening();
   next_ = stream();
+  stop_listening();
   serve_waiters();
+}
+
+void listener_core::close(listener_waiter& waiter) noexcept {
+  closers_.push_back(waiter);
+  closed_ ? serve_closers() : close();
+}
+
+void listener_core::stopped_listening() noexcept {
+  stopped_ = true;
+  serve_waiters();
+  serve_closers();
   retire();
+}
+
+void listener_core::serve_closers() noexcept {
+  if (stopped_) closers_.serve_each([this](listener_waiter& each) { each.serve(next_); });
 }
 
 }  // namespace detail
@@ -47,31 +62,6 @@ void listener_core::close() noexcept {
 namespace {
 
 using detail::listener_core;
-
-class socket_listener final : public listener_core, private detail::accept_observer {
- public:
-  socket_listener(const address& local, const detail::stream_limits& limits)
-      : listener_core(detail::loop_core::current("listen"), local), limits_(limits) {}
-
-  static listener open(detail::listening_socket socket, const stream_options& options) {
-    auto* core = new socket_listener(socket.local(), detail::stream_limits(options));
-    listener opened = detail::adopt_listener(core);
-    core->acceptor_.emplace(core->loop(), std::move(socket), static_cast<accept_observer&>(*core));
-    return opened;
-  }
-
- private:
-  stream take_next() override {
-    if (auto connection = acceptor_->try_accept()) return detail::open_stream(loop(), std::move(*connection), limits_);
-    acceptor_->await();
-    return {};
-  }
-  void stop_listening() noexcept override { acceptor_.reset(); }
-  void on_acceptable() noexcept override { serve_waiters(); }
-
-  detail::stream_limits limits_;
-  std::optional<detail::acceptor> acceptor_;
-};
 
 /// Takes a connection if `T` is a stream, and only waits for one if it is void.
 template <class T>
@@ -82,6 +72,10 @@ class accept_operation final : public xf::detail::queued_operation<T, listener_c
  private:
   std::string describe() const override { return "accept on " + this->core().local().text(); }
   void start() noexcept override { this->core().add(*this); }
+  void withdraw() noexcept override {
+    this->unlink();
+    this->core().waiter_left();
+  }
   void give_up(const error& why) noexcept override { this->fail(why); }
 
   void serve(stream& next) noexcept override {
@@ -92,6 +86,17 @@ class accept_operation final : public xf::detail::queued_operation<T, listener_c
       this->resolve(std::move(next));
     }
   }
+};
+
+class close_operation final : public xf::detail::queued_operation<void, listener_core, detail::listener_waiter> {
+ public:
+  explicit close_operation(listener_core& core) : queued_operation(core) {}
+
+ private:
+  std::string describe() const override { return "close the listener on " + core().local().text(); }
+  void start() noexcept override { core().close(*this); }
+  void serve(stream& /*next*/) noexcept override { resolve(); }
+  void give_up(const error& why) noexcept override { fail(why); }
 };
 
 listener_core& core_of(const listener& handle) {
@@ -122,21 +127,15 @@ std::optional<stream> listener::try_accept() const {
 }
 
 xfuture<void> listener::close() const {
-  auto* const closing = new xf::detail::command_operation(core_of(*this), [](listener_core& own) { own.close(); });
-  return shield(closing->launch(xf::detail::budget_rule::ignore));
+  return shield((new close_operation(core_of(*this)))->launch(xf::detail::budget_rule::ignore));
 }
 
 listener listen(const address& where, const listen_options& options) {
-  detail::listening_socket socket(where, options, xf::detail::simulated_network::current());
-  return socket_listener::open(std::move(socket), options.stream);
+  return xf::detail::network::current().listen(where, options);
 }
 
 listener listen(std::string_view where, const listen_options& options) {
   return listen(address::parse(where), options);
-}
-
-listener adopt_listener(int descriptor, const listen_options& options) {
-  return socket_listener::open(detail::listening_socket(detail::descriptor(descriptor)), options.stream);
 }
 
 }  // namespace xf::net

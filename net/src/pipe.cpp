@@ -15,7 +15,11 @@ class pipe_end final : public detail::stream_core {
     other.other_ = this;
   }
 
-  address local() const override { return {}; }
+  address local() const override {
+    if (released())
+      detail::error_at("find the local end of", peer(), error_kind::closed, "the connection is gone").raise();
+    return {};
+  }
 
  private:
   void update_reading() noexcept override {
@@ -41,10 +45,10 @@ class pipe_end final : public detail::stream_core {
     writing_finished();
   }
 
-  void release_transport(parting how) noexcept override {
+  void release_transport(close_mode how) noexcept override {
     if (pipe_end* other = std::exchange(other_, nullptr)) {
       other->other_ = nullptr;
-      if (how == parting::orderly) {
+      if (how == close_mode::graceful) {
         other->peer_finished();
       } else {
         other->fail(detail::error_at("receive from", peer(), ECONNRESET));

@@ -12,9 +12,9 @@ namespace {
 
 using connection_handler = unique_function<xfuture<void>(stream)>;
 
-constexpr clock::duration pause_after_a_shortage = std::chrono::milliseconds(50);
+constexpr clock::duration pause_after_a_failure = std::chrono::milliseconds(50);
 
-bool confirms_a_request(const error& failure) {
+bool is_own_cancellation(const error& failure) {
   return failure.is(error_kind::cancelled) && this_task::token().requested();
 }
 
@@ -23,13 +23,13 @@ log_level level_of(const error& failure) noexcept {
   return routine ? log_level::info : log_level::error;
 }
 
-xfuture<void> attend(const connection_handler& handler, stream peer) {
+xfuture<void> run_handler(const connection_handler& handler, stream peer) {
   const address from = peer.peer();
   try {
     co_await handler(std::move(peer));
   } catch (...) {
     const error failure = xf::detail::current_error();
-    if (!confirms_a_request(failure)) log(level_of(failure), "connection from " + from.text(), failure.message());
+    if (!is_own_cancellation(failure)) log(level_of(failure), "connection from " + from.text(), failure.message());
   }
 }
 
@@ -39,17 +39,23 @@ xfuture<void> accept_until_closed(listener source, const connection_handler& han
     try {
       // An empty task waits for a place, so that no connection leaves the backlog before there is one.
       if (group.size() >= max_connections) co_await group.spawn([] { return resolved(); });
-      stream peer = co_await source.accept();
-      auto task = [&handler, peer = std::move(peer)]() mutable { return attend(handler, std::move(peer)); };
-      co_await group.spawn(std::move(task), {.name = "connection"});
-      continue;
+      result<stream> next = co_await settle(source.accept());
+      // Whatever its kind, a failure is that of one connection: only the listener's own end is `closed`.
+      if (next.state() != future_state::failed) {
+        auto task = [&handler, peer = std::move(next).value()]() mutable {
+          return run_handler(handler, std::move(peer));
+        };
+        co_await group.spawn(std::move(task), {.name = "connection"});
+        continue;
+      }
+      log(log_level::error, "cannot accept a connection", next.error().message());
     } catch (...) {
       const error failure = xf::detail::current_error();
       if (failure.is(error_kind::closed)) co_return;
       if (failure.is(error_kind::cancelled) || failure.is(error_kind::state)) throw;
       log(log_level::error, "cannot serve a new connection", failure.message());
     }
-    co_await sleep(pause_after_a_shortage);
+    co_await sleep(pause_after_a_failure);
   }
 }
 

@@ -97,8 +97,8 @@ void stream_core::steer_writing() noexcept {
   }
   if (waiters_ != nullptr && waiters_->has_sends()) return;
   if (life_ == life::closing) {
-    life_ = life::parting;
-    release_transport(parting::orderly);
+    life_ = life::releasing;
+    release_transport(close_mode::graceful);
   } else if (output_state_ == output_state::draining) {
     output_state_ = output_state::finishing;
     finish_writing();
@@ -207,7 +207,7 @@ void stream_core::reset() noexcept {
   if (!input_over()) input_state_ = input_state::cut;
   output_state_ = output_state::cut;
   notify_soon();
-  release_transport(parting::reset);
+  release_transport(close_mode::reset);
 }
 
 void stream_core::on_time() noexcept {

@@ -13,6 +13,7 @@
 #include "core/internal/queued_operation.hpp"
 #include "net/internal/loop_object.hpp"
 #include "net/internal/native_address.hpp"
+#include "net/internal/network.hpp"
 
 namespace xf::net {
 namespace detail {
@@ -250,16 +251,13 @@ udp_socket bind_udp(const address& where, const udp_options& options) {
   if (where.family() != address_family::ipv4 && where.family() != address_family::ipv6) {
     detail::error_at(action, where, error_kind::argument, "it is not an IP address").raise();
   }
-  if (owner.network != nullptr) {
-    detail::error_at(action, where, error_kind::unsupported, "a network in memory carries only streams").raise();
-  }
   detail::native_address native(where);
-  xf::detail::descriptor socket(::socket(native.family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  xf::detail::descriptor socket = xf::detail::network::current().open_udp_socket(action, where);
   const auto set = [&](int option, std::size_t wanted) {
     const int value = static_cast<int>(std::min<std::size_t>(wanted, INT_MAX));
     return value == 0 || ::setsockopt(socket.get(), SOL_SOCKET, option, &value, sizeof(value)) == 0;
   };
-  if (!socket || !set(SO_REUSEPORT, options.reuse_port ? 1 : 0) || !set(SO_BROADCAST, options.broadcast ? 1 : 0) ||
+  if (!set(SO_REUSEPORT, options.reuse_port ? 1 : 0) || !set(SO_BROADCAST, options.broadcast ? 1 : 0) ||
       !set(SO_RCVBUF, options.receive_buffer) || ::bind(socket.get(), native.data(), native.size()) != 0) {
     detail::error_at(action, where, errno).raise();
   }

@@ -1,4 +1,5 @@
 // A loop on the user's io_context, and operations that cross between Asio and futures.
+#include <filesystem>
 #include <latch>
 
 #include <asio/co_spawn.hpp>
@@ -113,6 +114,49 @@ TEST_CASE("a hosted loop carries listeners and streams") {
   });
   host.run();
   CHECK(echoed.get());
+}
+
+TEST_CASE("a hosted loop waits on its context's reactor, and has none of its own") {
+  const auto reactors = [] {
+    int count = 0;
+    for (const auto& each : std::filesystem::directory_iterator("/proc/self/fd")) {
+      std::error_code gone;
+      if (std::filesystem::read_symlink(each, gone) == "anon_inode:[eventpoll]") ++count;
+    }
+    return count;
+  };
+  const int before = reactors();
+  hosted host;
+  const net::listener door = net::listen("127.0.0.1:0");
+  const auto ends = gather(door.accept(), net::dial(door.local()));
+  while (!ends.done()) host.context.run_one();
+  CHECK(reactors() == before + 1);
+}
+
+TEST_CASE("a hosted loop that stops still waits for its sockets, and for other threads") {
+  const runtime other(1);
+  const net::listener door = other.spawn([] { return resolved(net::listen("127.0.0.1:0")); }).get();
+  const auto answering = other.spawn([door] {
+    const net::stream peer = door.accept().get();
+    peer.send(peer.receive_until("?").get().value()).get();
+  });
+  hosted host;
+  bool connected = false;
+  std::string answer;
+  const auto job = spawn([&] {
+    const net::stream peer = net::dial(door.local()).get();
+    const auto cleanup = on_destruction([&] {
+      shield(other.spawn([] { sleep(1ms).get(); })).get();
+      shield(peer.send("still there?")).get();
+      answer = shield(peer.receive_until("?")).get().value().text();
+    });
+    connected = true;
+    forever().get();
+  });
+  while (!connected) host.context.run_one();
+  host.own.stop();
+  CHECK(answer == "still there?");
+  answering.get();
 }
 
 TEST_CASE("misusing a hosted loop gives an error") {

@@ -23,7 +23,7 @@ INCLUDE = re.compile(r"^#include <.*", re.MULTILINE)
 # A quoted header is an earlier block of the same page.
 DIRECTIVE = re.compile(r"^#(include|pragma once).*", re.MULTILINE)
 DEFINITION = re.compile(
-    r"""^(?: (?:struct\ \w+ | (?:inline\ )?[\w:<>]+\ \w+\([^()\[\]\n]*\))\ \{  # a struct or a function,
+    r"""^(?: (?:struct\ \w+[\w\ :]* | (?:inline\ )?[\w:<>]+\ \w+\([^()\[\]\n]*\))\ \{  # a struct or a function,
              (?: [^\n]*\}[^\n]* | .*?^\}[^\n]* )                              # on one line or on several
            | (?:using\ | namespace\ | inline\ | NLOHMANN_)[^\n]* )""",
     re.MULTILINE | re.DOTALL | re.VERBOSE,

@@ -1,4 +1,4 @@
-"""Finds the includes that break the project's layering."""
+"""Finds the includes and the system calls that break the project's layering."""
 
 from __future__ import annotations
 
@@ -18,8 +18,22 @@ STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/i
 
 DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann)[/.]")
 # The public headers that are named for a dependency, and so may include it.
-GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/http/json.hpp": "nlohmann",
+GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/net/asio.hpp": "asio",
+            "xfuture/http/json.hpp": "nlohmann",
             "xfuture/http/detail/json_target.hpp": "nlohmann"}
+
+PLATFORM_ROOMS = ("core/src/platform", "core/internal/platform", "net/src/platform")
+# The sources of http that still ask Linux about files, memory and time themselves.
+LINUX_IN_HTTP = ("date.cpp", "draft_file.cpp", "folder.cpp", "metrics.cpp", "open_file.cpp")
+LINUX_ONLY = re.compile(
+    r"""<(?:linux/\w+|liburing|sys/(?:eventfd|inotify|prctl|random|sendfile|signalfd|statfs|syscall|timerfd|vfs))\.h>
+      | "/(?:proc|sys)/
+      | (?<!\w)::(?:accept4|dup3|fallocate|getrandom|gettid|ioctl|madvise|pipe2|ppoll|p(?:read|write)v2|splice|statx)\b
+      | \b(?:sigtimedwait|io_uring_\w+|pthread_\w+_np|sched_[gs]etaffinity)\b
+      | \b(?:CLOCK_\w+_COARSE|MAP_NORESERVE|MAP_STACK|MSG_MORE|O_PATH|O_TMPFILE|POLLRDHUP|RWF_\w+|SIOC\w+
+            |SOCK_CLOEXEC|SOCK_NONBLOCK|TCP_CORK|TCP_INFO|TCP_QUICKACK)\b""", re.VERBOSE)
+EPOLL = re.compile(r"<sys/epoll\.h>|\bepoll_\w+")
+COMMENT = re.compile(r"(?:^|\s)//.*")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
@@ -52,16 +66,23 @@ class File:
         return next((dependency for path, dependency in GATEWAYS.items() if name.is_relative_to(path)), None)
 
     @property
+    def is_of_the_platform(self) -> bool:
+        return any(self.path.is_relative_to(room) for room in PLATFORM_ROOMS)
+
+    @property
     def is_of_the_future(self) -> bool:
         return any(self.path.is_relative_to(path) for path in STANDARD_LIBRARY_ONLY)
 
 
 def find_violations(root: Path) -> list[str]:
-    """One line for each offending include: "path:line: header: reason", and one for a cycle of rooms."""
+    """One line for each offending include or call: "path:line: name: reason", and one for a cycle of rooms."""
     violations = []
     rooms: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
     for file in checked_files(root):
         for number, line in enumerate((root / file.path).read_text(encoding="utf-8").splitlines(), start=1):
+            if breach := _judge_system_calls(file, COMMENT.sub("", line)):
+                violations.append(f"{file.path}:{number}: {breach}")
+                continue
             if (include := INCLUDE.match(line)) is None:
                 continue
             target = _resolve(root, file, include[1])
@@ -92,6 +113,17 @@ def _resolve(root: Path, file: File, header: str) -> File | None:
     return None
 
 
+def _judge_system_calls(file: File, code: str) -> str | None:
+    if file.layer not in MODULES:
+        return None
+    if found := EPOLL.search(code):
+        return f"{found[0]}: the loop waits on io_uring or on Asio"
+    if file.is_of_the_platform or (file.layer == "http" and file.path.name in LINUX_IN_HTTP):
+        return None
+    found = LINUX_ONLY.search(code)
+    return f"{found[0]}: only a platform room may use what is Linux's own" if found else None
+
+
 def _judge_inside(file: File, target: File) -> str | None:
     if file.installed_as and not target.installed_as:
         return "a public header includes one that is not installed"
@@ -100,6 +132,8 @@ def _judge_inside(file: File, target: File) -> str | None:
     if file.is_of_the_future and not target.is_of_the_future:
         if not target.path.is_relative_to("core/include") or target.gateway_to:
             return "the future stands on the standard library alone"
+    if target.is_of_the_platform and not file.is_of_the_platform:
+        return "only a platform room may include one: use internal/platform.hpp"
     if target.layer == file.layer:
         return None
 

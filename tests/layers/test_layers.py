@@ -10,6 +10,7 @@ HEADERS = (
     "core/include/xfuture/asio.hpp", "core/include/xfuture/core/a.hpp", "core/include/xfuture/core/detail/a.hpp",
     "core/internal/a.hpp", "core/src/loop/a.hpp", "core/src/future/a.hpp",
     "net/include/xfuture/net/a.hpp", "net/internal/a.hpp", "net/src/a.hpp",
+    "core/internal/platform/a.hpp", "net/src/platform/a.hpp",
     "http/include/xfuture/http/json.hpp", "conf/src/a.hpp", "tools/a.hpp", "tests/support/a.hpp",
 )
 
@@ -24,6 +25,9 @@ ALLOWED = (
     ("core/src/future/x.cpp", "<string_view>"),
     ("core/src/future/x.cpp", "<xfuture/core/detail/a.hpp>"),
     ("core/src/future/x.cpp", '"core/src/future/a.hpp"'),
+    ("net/include/xfuture/net/asio.hpp", "<asio/write.hpp>"),
+    ("net/src/platform/x.cpp", "<sys/sendfile.h>"),
+    ("net/src/platform/x.cpp", '"core/internal/platform/a.hpp"'),
     ("conf/src/x.cpp", '"conf/src/a.hpp"'),
     ("tools/x.cpp", '"a.hpp"'),
     ("tools/x.cpp", "<CLI/CLI.hpp>"),
@@ -45,7 +49,12 @@ REFUSED = (
     ("net/include/xfuture/net/x.hpp", "<asio.hpp>", "exposes a dependency"),
     ("net/include/xfuture/net/x.hpp", "<openssl/ssl.h>", "exposes a dependency"),
     ("net/include/xfuture/net/x.hpp", "<boost/context/fiber.hpp>", "exposes a dependency"),
-    ("net/include/xfuture/net/detail/x.hpp", "<liburing.h>", "exposes a dependency"),
+    ("net/include/xfuture/net/detail/x.hpp", "<liburing.h>", "platform room"),
+    ("net/src/driver/x.cpp", "<linux/sockios.h>", "platform room"),
+    ("tls/src/platform/x.cpp", "<sys/random.h>", "platform room"),
+    ("net/src/x.cpp", '"net/src/platform/a.hpp"', "platform room"),
+    ("net/src/x.cpp", '"core/internal/platform/a.hpp"', "platform room"),
+    ("core/src/platform/x.cpp", "<sys/epoll.h>", "on Asio"),
     ("http/include/xfuture/http/x.hpp", "<nlohmann/json_fwd.hpp>", "exposes a dependency"),
     ("http/include/xfuture/http.hpp", "<xfuture/http/json.hpp>", "exposes a dependency"),
     ("http/include/xfuture/http/json.hpp", "<asio.hpp>", "exposes a dependency"),
@@ -58,14 +67,21 @@ REFUSED = (
     ("tests/testbed/x.cpp", '"net/internal/a.hpp"', "public API"),
 )
 
+LINUX_CALLS = ("::accept4(socket, nullptr, nullptr, 0);", "::socket(family, type | SOCK_NONBLOCK, 0);",
+               'std::ifstream status("/proc/self/status");')
+
 
 def violations_in_made_up_tree(path: str, header: str) -> list[str]:
+    return violations_of_line(path, f"#include {header}")
+
+
+def violations_of_line(path: str, line: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         for name in (*HEADERS, path):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).touch()
-        (root / path).write_text(f"#include <vector>\n#include {header}\n")
+        (root / path).write_text(f"#include <vector>\n{line}\n")
         return find_violations(root)
 
 
@@ -80,6 +96,13 @@ class Layers(unittest.TestCase):
         for path, header in ALLOWED:
             with self.subTest(path=path, header=header):
                 self.assertEqual(violations_in_made_up_tree(path, header), [])
+
+    def test_only_a_platform_room_makes_the_calls_of_linux(self) -> None:
+        for call in LINUX_CALLS:
+            with self.subTest(call=call):
+                self.assertEqual(violations_of_line("net/src/platform/x.cpp", call), [])
+                self.assertEqual(violations_of_line("net/src/x.cpp", f"// {call}"), [])
+                self.assertRegex("".join(violations_of_line("net/src/x.cpp", call)), "^net/src/x.cpp:2: .*platform room")
 
     def test_a_cycle_of_rooms_is_named(self) -> None:
         with tempfile.TemporaryDirectory() as folder:

@@ -143,7 +143,7 @@ TEST_CASE("bytes that came before a reset are delivered before its error") {
 
 TEST_CASE("a reset is seen while reading is paused") {
   on_each_connection({.read_buffer = kibibyte}, [](connection& c) {
-    if (!c.kind.shows_abort) return;
+    if (!c.kind.shows_abort || !c.kind.sees_reset_while_idle) return;
     const auto send = c.near.send(flood());
     value(c.far.wait(readable));
     const auto end = c.far.wait(ended);
@@ -176,7 +176,7 @@ TEST_CASE("a reset ends the sends that wait, also after the peer has finished se
 
 TEST_CASE("a reset after the peer's end is seen by a stream that is idle") {
   on_each_connection([](connection& c) {
-    if (!c.kind.shows_abort) return;
+    if (!c.kind.shows_abort || !c.kind.sees_reset_while_idle) return;
     value(c.near.shutdown_write());
     CHECK(text(c.far.receive()) == "(end)");
     run_queued();
@@ -234,7 +234,7 @@ TEST_CASE("a listener of a receive may abort the stream and drop it") {
 
 TEST_CASE("no descriptor is left when close has ended") {
   const bool aborted = GENERATE(false, true);
-  on_each_transport([&](const transport& kind) {
+  on_each_transport([&](const transport_kind& kind) {
     const loop own;
     const std::size_t before = open_descriptors();
     const auto [near, far] = value(kind.connect({}));
@@ -262,7 +262,7 @@ TEST_CASE("handles outlive their loop, and their operations then end closed") {
 }
 
 TEST_CASE("a loop that stops sends what is queued, and leaves no descriptor") {
-  on_each_transport([](const transport& kind) {
+  on_each_transport([](const transport_kind& kind) {
     const std::size_t before = open_descriptors();
     loop own;
     const auto [near, far] = value(kind.connect({}));
@@ -276,7 +276,7 @@ TEST_CASE("a loop that stops sends what is queued, and leaves no descriptor") {
 }
 
 TEST_CASE("other threads may use and drop a stream while its loop stops") {
-  on_each_transport([](const transport& kind) {
+  on_each_transport([](const transport_kind& kind) {
     for (int round = 0; round < 20; ++round) {
       runtime other(1);
       stream_pair ends = value(other.spawn([&] { return kind.connect({}); }));

@@ -85,15 +85,15 @@ xfuture<stream_pair> on_a_test_network(std::function<xfuture<stream_pair>()> con
   co_return co_await connect();
 }
 
-void on_each_transport(const std::function<void(const transport&)>& body) {
-  static const std::vector<transport> all = transports();
-  for (const transport& kind : all) {
+void on_each_transport(const std::function<void(const transport_kind&)>& body) {
+  static const std::vector<transport_kind> all = transports();
+  for (const transport_kind& kind : all) {
     DYNAMIC_SECTION(kind.name) { body(kind); }
   }
 }
 
 void on_each_connection(const stream_options& options, const std::function<void(connection&)>& body, timing time) {
-  on_each_transport([&](const transport& kind) {
+  on_each_transport([&](const transport_kind& kind) {
     const auto run_on = [&](xf::loop&& own) {
       stream_pair ends = value(kind.connect(options));
       connection both{kind, own, std::move(ends.first), std::move(ends.second)};

@@ -64,14 +64,14 @@ xfuture<stream_pair> connect_through(std::string where, stream_options options);
 xfuture<stream_pair> on_a_test_network(std::function<xfuture<stream_pair>()> connect);
 
 struct connection {
-  const transport& kind;
+  const transport_kind& kind;
   xf::loop& loop;
   stream near;
   stream far;
 };
 
 /// Runs `body` in a section for each transport.
-void on_each_transport(const std::function<void(const transport&)>& body);
+void on_each_transport(const std::function<void(const transport_kind&)>& body);
 /// Virtual time waits for no other thread, and stands still while any task can run.
 enum class timing : bool { virtual_if_in_memory, real };
 /// The same, with a loop on this thread and two streams on it.

@@ -21,7 +21,7 @@ extern "C" int accept4(int socket, sockaddr* peer, socklen_t* size, int flags) {
 
 namespace xf::net::test {
 
-std::vector<transport> transports() {
+std::vector<transport_kind> transports() {
   return {
       {"tcp", [](const stream_options& options) { return connect_through("127.0.0.1:0", options); }},
       {"unix", [](const stream_options& options) { return connect_through(new_abstract_address(), options); }, false},

@@ -96,7 +96,7 @@ bool either_aborts(const stream_call& first, const stream_call& second) {
   return first.name == "abort" || second.name == "abort";
 }
 
-std::optional<strings> run_on_a_stream(const transport& kind, const stream_call& first, const stream_call& second,
+std::optional<strings> run_on_a_stream(const transport_kind& kind, const stream_call& first, const stream_call& second,
                                        const circumstance& how) {
   const bool needs_the_loop = first.needs_the_loop || second.needs_the_loop;
   if (needs_the_loop && how.from == circumstance::caller::another_thread) return std::nullopt;
@@ -118,7 +118,7 @@ std::optional<strings> run_on_a_stream(const transport& kind, const stream_call&
 }
 
 TEST_CASE("each pair of calls on a stream takes effect in order, whatever the budget and the caller") {
-  on_each_transport([](const transport& kind) {
+  on_each_transport([](const transport_kind& kind) {
     // Each try takes a new connection, so by default only the cheapest kind gets every value of the budget.
     const bool tries_all = kind.name == "memory" || std::getenv("XFUTURE_EVERY_BUDGET") != nullptr;
     const auto check = [&](const loop& /*own*/) {

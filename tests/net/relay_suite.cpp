@@ -19,8 +19,7 @@ struct relayed {
 };
 
 void check_both_were_cut(const connection& both, const relayed& ends) {
-  for (const stream& inner : {ends.inbound, ends.outbound})
-    CHECK(thrown_kind([&] { inner.local(); }) == (inner.peer() == address() ? "none" : "closed"));
+  for (const stream& inner : {ends.inbound, ends.outbound}) CHECK(thrown_kind([&] { inner.local(); }) == "closed");
   for (const stream& outer : {ends.client, ends.server}) {
     CHECK((value(receive_all(outer)).ending != "end" || !both.kind.shows_abort));
   }

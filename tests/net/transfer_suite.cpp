@@ -330,7 +330,7 @@ TEST_CASE("sends from several tasks and threads arrive whole, and each sender's 
 }
 
 TEST_CASE("a plain thread blocks on a stream, and its cancelled receives lose nothing") {
-  on_each_transport([](const transport& kind) {
+  on_each_transport([](const transport_kind& kind) {
     const runtime other(1);
     const auto [near, far] = value(other.spawn([&] { return kind.connect({}); }));
     CHECK(near.loop() == other.at(0));

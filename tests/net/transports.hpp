@@ -12,7 +12,7 @@ namespace xf::net::test {
 
 using stream_pair = std::pair<stream, stream>;
 
-struct transport {
+struct transport_kind {
   std::string name;
   /// Two connected streams on this thread's loop, each with these options.
   std::function<xfuture<stream_pair>(const stream_options&)> connect;
@@ -20,8 +20,10 @@ struct transport {
   bool shows_abort = true;
   /// True if it uses no socket, so that it can be tested in virtual time.
   bool in_memory = false;
+  /// False if it notices a reset only by reading or sending, as a `net::transport` without `wait_for_reset` does.
+  bool sees_reset_while_idle = true;
 };
 
-std::vector<transport> transports();
+std::vector<transport_kind> transports();
 
 }  // namespace xf::net::test

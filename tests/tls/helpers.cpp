@@ -235,7 +235,7 @@ std::string manual_peer::read(std::size_t count) const {
 
 }  // namespace xf::tls::test
 
-std::vector<xf::net::test::transport> xf::net::test::transports() {
+std::vector<xf::net::test::transport_kind> xf::net::test::transports() {
   return {
       {"tls over tcp", tls::test::listen_and_dial},
       {"tls over memory", [](const stream_options& options) { return tls::test::secure(resolved(make_pipe(options))); },

@@ -26,6 +26,8 @@ class secure_listener final : public listener_core,
         timeout_(options.handshake_timeout),
         free_places_(options.max_handshakes) {}
 
+  bool is_secure() const noexcept override { return true; }
+
   void admit() noexcept {
     if (!closed() && free_places_ != 0 && !listener_waiter::linked()) plain_->add(*this);
   }
@@ -89,6 +91,7 @@ class secure_listener final : public listener_core,
     plain_->close();
     under_way_.splice(finished_);
     while (guest* const each = under_way_.front()) dismiss(*each);
+    stopped_listening();
   }
 
   // Health checks connect and leave, which is not worth a line.

@@ -204,9 +204,9 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   // A close_notify or a ticket that did not reach a peer who has left is no loss.
   bool lost_data_below() const noexcept { return below_->lost_output() && engine_->queued_data(); }
 
-  void release_transport(parting how) noexcept override {
-    lingers_ = how == parting::orderly && expects_tickets_ && engine_->queued_data();
-    if (how == parting::orderly) {
+  void release_transport(close_mode how) noexcept override {
+    lingers_ = how == close_mode::graceful && expects_tickets_ && engine_->queued_data();
+    if (how == close_mode::graceful) {
       engine_->say_goodbye();
       last_use_ = loop().now();
     } else if (engine_->failure() && !dismissed()) {

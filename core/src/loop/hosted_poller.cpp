@@ -1,117 +1,87 @@
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
+#include <poll.h>
 
 #include <algorithm>
-#include <array>
+#include <atomic>
 #include <cerrno>
-#include <climits>
+#include <vector>
 
-#include <xfuture/core/detail/list.hpp>
 #include <xfuture/core/detail/loop_host.hpp>
-#include <xfuture/core/detail/pool.hpp>
+#include <xfuture/core/detail/reactor.hpp>
 #include <xfuture/core/error.hpp>
 
-#include "core/internal/descriptor.hpp"
-#include "core/internal/poller.hpp"
+#include "core/internal/loop_core.hpp"
+#include "core/internal/platform.hpp"
 
-// The host's Asio may be another version than the library's, so the two meet only at a descriptor.
 namespace xf::detail {
 namespace {
 
-constexpr std::array<std::uint32_t, 3> events_of = {EPOLLIN, EPOLLOUT, EPOLLERR};
-
-class epoll_watch final : public descriptor_watch, public list_node<epoll_watch>, public pooled {
- public:
-  epoll_watch(int set, int watched, descriptor_observer& observer)
-      : set_(set), watched_(watched), observer_(&observer) {
-    if (!control(EPOLL_CTL_ADD)) throw exception(error::from_errno("watch a descriptor", errno));
-  }
-
-  void await(readiness condition) noexcept override {
-    const std::uint32_t before = std::exchange(awaited_, awaited_ | events_of[static_cast<std::size_t>(condition)]);
-    if (before != awaited_ && !delivering_) control(EPOLL_CTL_MOD);
-  }
-
-  void note(std::uint32_t events) noexcept { fired_ |= (events & (EPOLLERR | EPOLLHUP)) != 0 ? ~0U : events; }
-
-  void deliver() noexcept {
-    delivering_ = true;
-    const std::uint32_t due = std::exchange(fired_, 0) & awaited_;
-    for (std::size_t index = 0; index < events_of.size() && observer_ != nullptr; ++index) {
-      if ((due & events_of[index]) == 0) continue;
-      awaited_ &= ~events_of[index];
-      observer_->on_ready(static_cast<readiness>(index));
-    }
-    delivering_ = false;
-    if (observer_ == nullptr) {
-      delete this;
-    } else if (awaited_ != 0) {
-      control(EPOLL_CTL_MOD);
-    }
-  }
-
- private:
-  bool control(int operation) noexcept {
-    epoll_event event{.events = awaited_ | EPOLLONESHOT, .data = {.ptr = this}};
-    return ::epoll_ctl(set_, operation, watched_, &event) == 0;
-  }
-
-  void release() noexcept override {
-    control(EPOLL_CTL_DEL);
-    unlink();
-    observer_ = nullptr;
-    if (!delivering_) delete this;
-  }
-
-  int set_;
-  int watched_;
-  descriptor_observer* observer_;
-  std::uint32_t awaited_ = 0;
-  std::uint32_t fired_ = 0;
-  bool delivering_ = false;
-};
-
+/// The host's reactor does the waiting, and gives the loop a turn when a watch is ready. But a loop that stops may not
+/// run its host, and still has streams to close, so for that short time it calls `poll` on the same descriptors.
 class hosted_poller final : public poller {
  public:
-  hosted_poller(loop_host& host, loop_core& guest) : host_(host) {
-    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
-    if (!set_ || !wakes_ || ::epoll_ctl(set_.get(), EPOLL_CTL_ADD, wakes_.get(), &event) != 0) {
-      throw exception(error::from_errno("start a loop", set_ && wakes_ ? errno : EMFILE));
-    }
-    host.attach(guest, set_.get());
+  hosted_poller(loop_host& host, loop_core& guest) : host_(host), guest_(guest) {
+    if (!wakes_.read) throw exception(error::from_errno("start a loop", errno));
+    host.attach(guest, watches_);
   }
   ~hosted_poller() override { host_.detach(); }
 
   void wait(clock::duration limit) override {
-    const auto milliseconds =
-        std::chrono::ceil<std::chrono::milliseconds>(std::min<clock::duration>(limit, std::chrono::hours(1)));
-    std::array<epoll_event, 256> events;
-    const int count = ::epoll_wait(set_.get(), events.data(), events.size(), static_cast<int>(milliseconds.count()));
-    if (count < 0 && errno != EINTR) throw exception(error::from_errno("wait for I/O", errno));
-    for (int index = 0; index < count; ++index) {
-      auto* const watch = static_cast<epoll_watch*>(events[index].data.ptr);
-      if (watch == nullptr) continue;
-      watch->note(events[index].events);
-      if (!watch->linked()) fired_.push_back(*watch);
+    if (guest_.is_stopping()) poll_without_host(watches_.ready.empty() ? limit : clock::duration());
+  }
+  void dispatch() noexcept override { watches_.dispatch(); }
+  void submit() noexcept override {}
+
+  // Nothing reads the pipe before the stop, so until then it is written only once.
+  void wake() noexcept override {
+    if (woken_.exchange(true, std::memory_order_acq_rel)) return;
+    [[maybe_unused]] const ssize_t written = ::write(wakes_.write.get(), "", 1);
+  }
+
+  descriptor_watch::pointer watch(int watched, descriptor_observer& observer) override {
+    try {
+      return host_.watch(watched, observer);
+    } catch (const std::system_error& failure) {
+      throw exception(error::from_errno("watch a descriptor", failure.code().value()));
     }
   }
 
-  void dispatch() noexcept override {
-    while (epoll_watch* watch = fired_.pop_front()) watch->deliver();
-  }
-
-  void submit() noexcept override {}
-  void wake() noexcept override { ::eventfd_write(wakes_.get(), 1); }
-
-  descriptor_watch::pointer watch(int watched, descriptor_observer& observer) override {
-    return descriptor_watch::pointer(new epoll_watch(set_.get(), watched, observer));
-  }
-
  private:
+  void poll_without_host(clock::duration limit) {
+    std::vector<reactor_watch*> polled;
+    std::vector<pollfd> requests;
+    for (reactor_watch& each : watches_.waiting) {
+      const int events =
+          (each.awaits(readiness::readable) ? POLLIN : 0) | (each.awaits(readiness::writable) ? POLLOUT : 0);
+      if (events == 0 && !each.awaits(readiness::broken)) continue;
+      polled.push_back(&each);
+      requests.push_back({.fd = each.descriptor(), .events = static_cast<short>(events)});
+    }
+    requests.push_back({.fd = wakes_.read.get(), .events = POLLIN});
+
+    const auto milliseconds =
+        std::chrono::ceil<std::chrono::milliseconds>(std::min<clock::duration>(limit, std::chrono::hours(1)));
+    if (::poll(requests.data(), requests.size(), static_cast<int>(milliseconds.count())) < 0 && errno != EINTR) {
+      throw exception(error::from_errno("wait for I/O", errno));
+    }
+
+    for (std::size_t index = 0; index < polled.size(); ++index) mark(*polled[index], requests[index].revents);
+    if (char byte = 0; requests.back().revents != 0 && ::read(wakes_.read.get(), &byte, 1) == 1) {
+      woken_.exchange(false, std::memory_order_acq_rel);
+    }
+  }
+
+  static void mark(reactor_watch& watch, int events) noexcept {
+    const bool broken = (events & (POLLERR | POLLHUP | POLLNVAL)) != 0;
+    if (broken || (events & POLLIN) != 0) watch.mark_ready(readiness::readable);
+    if (broken || (events & POLLOUT) != 0) watch.mark_ready(readiness::writable);
+    if (broken) watch.mark_ready(readiness::broken);
+  }
+
   loop_host& host_;
-  descriptor set_{::epoll_create1(EPOLL_CLOEXEC)};
-  descriptor wakes_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  list<epoll_watch> fired_;
+  const loop_core& guest_;
+  watch_set watches_;
+  const platform::pipe_ends wakes_ = platform::open_pipe();
+  std::atomic<bool> woken_{false};
 };
 
 }  // namespace

@@ -1,13 +1,13 @@
 #include "core/src/loop/signal_pipe.hpp"
 
-#include <fcntl.h>
-
 #include <cerrno>
 #include <mutex>
 #include <string>
 
 #include <xfuture/core/detail/spin_lock.hpp>
 #include <xfuture/core/error.hpp>
+
+#include "core/internal/platform.hpp"
 
 namespace xf::detail {
 namespace {
@@ -38,10 +38,10 @@ signal_pipe::signal_pipe(std::initializer_list<int> numbers) {
       throw exception(error_kind::argument, catching(number), "there is no such signal");
     wanted_.set(number);
   }
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw exception(error::from_errno("catch signals", errno));
-  read_end_ = descriptor(ends[0]);
-  write_end_ = descriptor(ends[1]);
+  platform::pipe_ends ends = platform::open_pipe();
+  if (!ends.read) throw exception(error::from_errno("catch signals", errno));
+  read_end_ = std::move(ends.read);
+  write_end_ = std::move(ends.write);
 
   const std::lock_guard guard(registry_mutex);
   next_ = first_pipe.load();

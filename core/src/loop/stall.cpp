@@ -1,7 +1,5 @@
 #include "core/src/loop/stall.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -15,6 +13,7 @@
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/loop_core.hpp"
+#include "core/internal/platform.hpp"
 #include "core/internal/wait_link.hpp"
 #include "core/src/task/task_record.hpp"
 
@@ -23,12 +22,6 @@ namespace xf::detail {
 namespace {
 
 constexpr std::size_t most_named_tasks = 16;
-
-// The directory has a link for each thread, beside its own two.
-bool is_only_thread() noexcept {
-  struct stat threads{};
-  return ::stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 3;
-}
 
 // Whether the future waits for a ring that not even a request to cancel can open. An idle loop asks this, so it looks
 // at no other task: it finds the ring by Brent's method.
@@ -220,7 +213,9 @@ void loop_core::unblock() noexcept {
 }
 
 // Again after the threads, since one that has just ended may have posted.
-bool loop_core::is_cut_off() noexcept { return !expects_work(true) && is_only_thread() && !expects_work(true); }
+bool loop_core::is_cut_off() noexcept {
+  return !expects_work(true) && platform::is_only_thread() && !expects_work(true);
+}
 
 // A stopping loop has to see every task to its end, so it makes hopeless waits throw, from the innermost outward.
 void loop_core::break_a_stalled_wait() {

@@ -75,6 +75,7 @@ void loop_core::close_resources() {
       resource->on_loop_stop();
     }
     running_ = false;
+    end_host_operations();
     if (!closing.empty()) turn(clock::never);
   }
 }

@@ -78,9 +78,9 @@ void tunnel_end::finish_writing() noexcept {
   writing_finished();
 }
 
-void tunnel_end::release_transport(parting how) noexcept {
+void tunnel_end::release_transport(close_mode how) noexcept {
   if (exchange* const carrier = leave_carrier()) {
-    if (how == parting::orderly) {
+    if (how == close_mode::graceful) {
       end_message(*carrier);
       carrier->drop_input(most_discarded, time_for_peer_to_finish);
     } else {

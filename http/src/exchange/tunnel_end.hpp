@@ -18,7 +18,7 @@ class tunnel_end final : public net::detail::stream_core {
   void update_reading() noexcept override;
   void write_some() noexcept override;
   void finish_writing() noexcept override;
-  void release_transport(parting how) noexcept override;
+  void release_transport(close_mode how) noexcept override;
   bool holds_output() const noexcept override { return carrier_ != nullptr && carrier_->stream().queued() != 0; }
 
   exchange* leave_carrier() noexcept;

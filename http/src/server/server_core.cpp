@@ -5,6 +5,7 @@
 #include <xfuture/core.hpp>
 
 #include "http/src/server/activation.hpp"
+#include "net/internal/listener_core.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -16,6 +17,8 @@ using xf::detail::counted;
 constexpr int most_accepts_in_a_turn = 64;
 // More than a backlog holds, and yet an end to clients that connect as fast as they are accepted.
 constexpr int most_accepts_at_the_end = 1 << 16;
+constexpr clock::duration pause_after_a_failure = std::chrono::milliseconds(50);
+constexpr clock::duration time_for_a_refusal = std::chrono::seconds(1);
 constexpr std::string_view default_address = "127.0.0.1:8080";
 constexpr std::string_view too_busy =
     "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
@@ -53,15 +56,41 @@ std::vector<endpoint> endpoints_of(const server_options& options) {
   return all;
 }
 
-void open(const endpoint& where, xf::detail::simulated_network* network, std::vector<listening_socket>& into) {
-  if (where.descriptor >= 0) {
-    into.emplace_back(xf::detail::descriptor(where.descriptor));
+/// `stays_here` says that this thread's loop is the server's only one, so that no connection has to move.
+void open(const endpoint& where, const server_options& options, bool stays_here, std::vector<connection_source>& into) {
+  if (where.listener.valid()) {
+    into.emplace_back(where.listener);
+  } else if (where.descriptor >= 0) {
+    into.emplace_back(listening_socket(xf::detail::descriptor(where.descriptor)));
   } else if (where.address.starts_with(activation_prefix)) {
-    for (auto& each : activated_sockets(where.address.substr(activation_prefix.size())))
-      into.emplace_back(std::move(each));
+    for (auto& each : activated_sockets(where.address.substr(activation_prefix.size()))) {
+      into.emplace_back(listening_socket(std::move(each)));
+    }
+  } else if (stays_here) {
+    into.emplace_back(net::listen(where.address, {.stream = {.write_timeout = options.write_timeout}}));
   } else {
-    into.emplace_back(net::address::parse(where.address), net::listen_options(), network);
+    into.emplace_back(listening_socket(net::address::parse(where.address), {}));
   }
+}
+
+site site_of(const connection_source& source, const endpoint& where) {
+  const auto* const listener = std::get_if<net::listener>(&source);
+  const bool does_tls = listener != nullptr && xf::detail::access::core_of(*listener)->is_secure();
+  return {std::visit([](const auto& each) -> net::address { return each.local(); }, source), where.tls,
+          where.proxy_protocol_from, where.tls || does_tls};
+}
+
+/// A listener may take a while to close, so that is added to `closing`.
+void close_all(std::vector<connection_source>& sources, std::vector<xfuture<void>>& closing) {
+  for (const connection_source& each : std::exchange(sources, {})) {
+    if (const auto* listener = std::get_if<net::listener>(&each)) closing.push_back(listener->close());
+  }
+}
+
+// The server must not keep a listener alive once it has ended.
+server_options without_listeners(server_options options) {
+  options.listeners.clear();
+  return options;
 }
 
 }  // namespace
@@ -71,9 +100,9 @@ server_options checked(const server_options& options) {
   return options;
 }
 
-class server_core::entrance final : private net::detail::accept_observer {
+class server_core::socket_acceptor final : private net::detail::accept_observer {
  public:
-  entrance(server_core& server, listening_socket socket, const site& where)
+  socket_acceptor(server_core& server, listening_socket socket, const site& where)
       : server_(server), site_(where), acceptor_(server.workers_.front().loop(), std::move(socket), *this) {
     acceptor_.await();
   }
@@ -95,6 +124,58 @@ class server_core::entrance final : private net::detail::accept_observer {
   server_core& server_;
   const site& site_;
   net::detail::acceptor acceptor_;
+};
+
+/// Waits in a listener's queue, on the loop of both. It needs no memory, so that it outlasts a shortage.
+class server_core::listener_acceptor final : private net::detail::listener_waiter,
+                                             private xf::detail::work,
+                                             private xf::detail::coarse_timer {
+ public:
+  listener_acceptor(server_core& server, net::detail::listener_core& source, worker& target, const site& where) noexcept
+      : work([](work& self) noexcept { static_cast<listener_acceptor&>(self).resume(); }),
+        coarse_timer([](coarse_timer& self) noexcept { static_cast<listener_acceptor&>(self).resume(); }),
+        server_(server),
+        source_(source),
+        target_(target),
+        site_(where) {
+    resume();
+  }
+  ~listener_acceptor() {
+    listener_waiter::unlink();
+    work::unlink();
+  }
+
+  void accept_backlog() noexcept {
+    listener_waiter::unlink();
+    left_ = most_accepts_at_the_end;
+    source_.add(*this);
+  }
+
+ private:
+  void resume() noexcept {
+    left_ = most_accepts_in_a_turn;
+    source_.add(*this);
+  }
+
+  void serve(net::stream& next) noexcept override {
+    if (!next.valid()) return listener_waiter::unlink();
+    server_.admit(std::move(next), target_, site_);
+    if (--left_ != 0) return;
+    listener_waiter::unlink();
+    target_.loop().defer(*this);
+  }
+
+  void give_up(const xf::error& why) noexcept override {
+    listener_waiter::unlink();
+    target_.loop().arm(*this, pause_after_a_failure);
+    log(log_level::error, "cannot accept a connection", why.message());
+  }
+
+  server_core& server_;
+  net::detail::listener_core& source_;
+  worker& target_;
+  const site& site_;
+  int left_ = 0;
 };
 
 struct server_core::handoff final : xf::detail::work, xf::detail::pooled {
@@ -119,7 +200,7 @@ void release(server_core& core) noexcept {
 }
 
 server_core::server_core(const std::vector<loop_handle>& loops, handler_maker factory, const server_options& options)
-    : options_(options), factory_(std::move(factory)) {
+    : options_(without_listeners(options)), factory_(std::move(factory)) {
   if (!factory_) refuse_empty_callable("server");
   check(options);
   for (const loop_handle& loop : loops) workers_.emplace_back(loop, options_);
@@ -128,25 +209,22 @@ server_core::server_core(const std::vector<loop_handle>& loops, handler_maker fa
 counted<server_core> server_core::start(const std::vector<loop_handle>& loops, handler_maker factory,
                                         const server_options& options) {
   auto core = counted<server_core>::adopt(new server_core(loops, std::move(factory), options));
-  // A simulated connection cannot be handed to another thread.
   const bool stays_here = loops.size() == 1 && core->workers_.front().loop().is_current();
-  xf::detail::simulated_network* const network = stays_here ? xf::detail::simulated_network::current() : nullptr;
-  std::vector<listening_socket> sockets;
+  std::vector<connection_source> sources;
   for (const endpoint& each : endpoints_of(options)) {
-    open(each, network, sockets);
-    for (std::size_t index = core->sites_.size(); index < sockets.size(); ++index) {
-      core->sites_.push_back({sockets[index].local(), each.tls, each.proxy_protocol_from});
-    }
+    if (each.listener.valid()) core->worker_of(each.listener);
+    open(each, options, stays_here, sources);
+    while (core->sites_.size() < sources.size()) core->sites_.push_back(site_of(sources[core->sites_.size()], each));
   }
   core->ended_ = loops.front().spawn(
-      [core, bound = std::move(sockets)]() mutable { return core->run(std::move(bound)); }, {.name = "http server"});
+      [core, bound = std::move(sources)]() mutable { return core->run(std::move(bound)); }, {.name = "http server"});
   return core;
 }
 
 std::vector<std::string> server_core::urls() const {
   std::vector<std::string> all;
   all.reserve(sites_.size());
-  for (const site& each : sites_) all.push_back((each.security ? "https://" : "http://") + each.local.text());
+  for (const site& each : sites_) all.push_back((each.is_secure ? "https://" : "http://") + each.local.text());
   return all;
 }
 
@@ -155,18 +233,23 @@ void server_core::shut_down() const {
   shut_down(serving_until + std::min(options_.shutdown_timeout, clock::never - serving_until));
 }
 
-xfuture<void> server_core::run(std::vector<listening_socket> sockets) {
+xfuture<void> server_core::run(std::vector<connection_source> sources) {
   std::vector<xfuture<void>> running;
   std::optional<xf::error> failure;
   try {
     co_await start_workers(running);
-    const clock::time_point deadline = co_await accept_until_shutdown(std::move(sockets));
+    const clock::time_point deadline = co_await accept_until_shutdown(sources, running);
     drain_signal_.promise.resolve();
     for (const xfuture<void>& each : running) co_await xf::wait(each, deadline);
   } catch (...) {
     failure = xf::detail::current_error();
   }
   for (const xfuture<void>& each : running) each.cancel();
+  try {
+    close_all(sources, running);
+  } catch (const std::bad_alloc&) {
+    failure = xf::error::out_of_memory();
+  }
   for (const xfuture<void>& each : running) {
     const result<void> outcome = co_await xf::settle(each);
     if (outcome.state() == future_state::failed) failure = outcome.error();
@@ -195,18 +278,30 @@ xfuture<void> server_core::start_workers(std::vector<xfuture<void>>& running) {
   }
 }
 
-xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<listening_socket> sockets) {
-  std::list<entrance> entrances;
-  for (std::size_t index = 0; index < sockets.size(); ++index) {
-    entrances.emplace_back(*this, std::move(sockets[index]), sites_[index]);
-  }
+xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<connection_source>& sources,
+                                                              std::vector<xfuture<void>>& running) {
   if (options_.on_start) {
     std::vector<loop_handle> loops;
     loops.reserve(workers_.size());
     for (const worker& each : workers_) loops.push_back(each.handle());
     options_.on_start(loops);
   }
+  std::list<socket_acceptor> acceptors;
+  const std::size_t first_accepting = running.size();
+  running.reserve(running.size() + sources.size());
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    const site& where = sites_[index];
+    if (const auto* listener = std::get_if<net::listener>(&sources[index])) {
+      worker& target = worker_of(*listener);
+      running.push_back(target.handle().spawn(
+          [this, source = *listener, &target, &where] { return accept_from(source, target, where); },
+          {.name = "http listener"}));
+    } else {
+      acceptors.emplace_back(*this, std::get<listening_socket>(std::move(sources[index])), where);
+    }
+  }
   started_.promise.resolve();
+
   const clock::time_point deadline = co_await xf::observe(deadline_.future);
   try {
     if (options_.on_shutdown) options_.on_shutdown();
@@ -217,29 +312,62 @@ xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<listen
     co_await xf::sleep_until(std::min(clock::after(options_.shutdown_delay), deadline));
   }
   // To their clients those in the backlog are connected, and closing the socket would reset them.
-  for (; !entrances.empty(); entrances.pop_front()) entrances.front().accept(most_accepts_at_the_end);
+  for (; !acceptors.empty(); acceptors.pop_front()) acceptors.front().accept(most_accepts_at_the_end);
+  stop_accepting_.promise.resolve();
+  for (std::size_t index = first_accepting; index < running.size(); ++index)
+    co_await xf::wait(running[index], deadline);
+  close_all(sources, running);
   co_return deadline;
 }
 
-void server_core::admit(connected_socket accepted, const site& where) noexcept {
+worker& server_core::worker_of(const net::listener& source) {
+  for (worker& each : workers_) {
+    if (&each.loop() == &xf::detail::access::core_of(source)->loop()) return each;
+  }
+  throw exception(error_kind::argument, "serve on " + source.local().text(),
+                  "the listener is on none of the server's loops");
+}
+
+xfuture<void> server_core::accept_from(net::listener source, worker& target, const site& where) {
+  listener_acceptor acceptor(*this, *xf::detail::access::core_of(source), target, where);
+  if (co_await xf::wait(stop_accepting_.future) == wait_status::ok) acceptor.accept_backlog();
+}
+
+bool server_core::is_full() const noexcept {
   std::size_t total = 0;
+  for (const worker& each : workers_) total += each.load();
+  return total >= options_.max_connections;
+}
+
+void server_core::admit(net::stream accepted, worker& target, const site& where) const noexcept {
+  if (!is_full()) {
+    target.expect_connection();
+    return target.adopt(std::move(accepted), where);
+  }
+  try {
+    if (!where.is_secure) accepted.try_send(too_busy);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the client has left, and needs no answer
+  }
+  xf::detail::access::core_of(accepted)->close(time_for_a_refusal);
+}
+
+void server_core::admit(connected_socket accepted, const site& where) noexcept {
+  if (is_full()) {
+    if (!where.is_secure) net::detail::send_without_waiting(accepted, too_busy);
+    return;
+  }
   worker* chosen = nullptr;
   last_chosen_ = (last_chosen_ + 1) % workers_.size();
   for (std::size_t offset = 0; offset < workers_.size(); ++offset) {
     worker& each = workers_[(last_chosen_ + offset) % workers_.size()];
-    total += each.load();
     if (chosen == nullptr || each.load() < chosen->load()) chosen = &each;
-  }
-  if (total >= options_.max_connections) {
-    if (!where.security) net::detail::send_last_words(accepted, too_busy);
-    return;
   }
 
   chosen->expect_connection();
   if (chosen->loop().is_current()) return chosen->adopt(std::move(accepted), where);
   try {
-    auto parcel = std::make_unique<handoff>(*this, *chosen, std::move(accepted), where);
-    if (chosen->loop().post(*parcel)) return static_cast<void>(parcel.release());
+    auto moving = std::make_unique<handoff>(*this, *chosen, std::move(accepted), where);
+    if (chosen->loop().post(*moving)) return static_cast<void>(moving.release());
   } catch (const std::bad_alloc&) {
     log(log_level::error, "a connection was dropped", "out of memory");
   }

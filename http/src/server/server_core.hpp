@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <mutex>
+#include <variant>
 #include <vector>
 
 #include "http/src/server/worker.hpp"
@@ -12,7 +13,10 @@ namespace xf::http::detail {
 /// Throws an `argument` error that names a bad option.
 server_options checked(const server_options& options);
 
-/// What an `http::server` points to. Its first loop accepts for all, and runs the shutdown.
+/// Where connections come from. A listener's are streams, which stay on its loop. A bare socket's can go to any loop.
+using connection_source = std::variant<net::listener, net::detail::listening_socket>;
+
+/// What an `http::server` points to. Its first loop accepts on the sockets for all, and runs the shutdown.
 class server_core {
  public:
   /// Binds the addresses and starts.
@@ -31,14 +35,20 @@ class server_core {
   friend void retain(server_core& core) noexcept;
   friend void release(server_core& core) noexcept;
 
-  class entrance;
+  class listener_acceptor;
+  class socket_acceptor;
   struct handoff;
 
   server_core(const std::vector<loop_handle>& loops, handler_maker factory, const server_options& options);
 
-  xfuture<void> run(std::vector<net::detail::listening_socket> sockets);
+  xfuture<void> run(std::vector<connection_source> sources);
   xfuture<void> start_workers(std::vector<xfuture<void>>& running);
-  xfuture<clock::time_point> accept_until_shutdown(std::vector<net::detail::listening_socket> sockets);
+  xfuture<clock::time_point> accept_until_shutdown(std::vector<connection_source>& sources,
+                                                   std::vector<xfuture<void>>& running);
+  xfuture<void> accept_from(net::listener source, worker& target, const site& where);
+  worker& worker_of(const net::listener& source);
+  bool is_full() const noexcept;
+  void admit(net::stream accepted, worker& target, const site& where) const noexcept;
   void admit(net::detail::connected_socket accepted, const site& where) noexcept;
 
   xf::detail::use_count handles_;
@@ -52,6 +62,7 @@ class server_core {
   promise_and_future<void> started_ = make_promise<void>();
   promise_and_future<clock::time_point> deadline_ = make_promise<clock::time_point>();
   promise_and_future<void> drain_signal_ = make_promise<void>();
+  promise_and_future<void> stop_accepting_ = make_promise<void>();
   xfuture<void> ended_;
 };
 

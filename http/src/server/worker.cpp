@@ -66,38 +66,45 @@ void worker::stop_awaiting_first_requests() noexcept {
 }
 
 void worker::adopt(net::detail::connected_socket accepted, const site& where) noexcept {
-  if (aborted_ || !app_) return forget_connection();
+  if (aborted_ || !app_) return connection_ended();
   try {
-    net::stream opened = net::detail::open_stream(loop(), std::move(accepted), stream_limits_);
-    if (std::ranges::any_of(where.proxies, [&](const auto& range) { return range.contains(opened.peer()); })) {
-      static_cast<void>(learn_client(std::move(opened), where.security));
-    } else {
-      adopt(std::move(opened), where.security);
-    }
+    adopt(net::detail::open_stream(loop(), std::move(accepted), stream_limits_), where);
   } catch (...) {
     log_dropped_connection();
-    forget_connection();
+    connection_ended();
+  }
+}
+
+void worker::adopt(net::stream opened, const site& where) noexcept {
+  const auto is_from = [&](const net::address_range& range) { return range.contains(opened.peer()); };
+  if (aborted_ || !app_ || std::ranges::none_of(where.proxies, is_from))
+    return adopt(std::move(opened), where.security);
+  try {
+    static_cast<void>(learn_client(std::move(opened), where.security));
+  } catch (...) {
+    log_dropped_connection();
+    connection_ended();
   }
 }
 
 void worker::adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept {
-  if (aborted_ || !app_) return forget_connection();
+  if (aborted_ || !app_) return connection_ended();
   try {
     if (security) {
       static_cast<void>(secure(std::move(opened), *security));
     } else {
-      serve(std::move(opened), true);
+      serve(std::move(opened));
     }
   } catch (...) {
     log_dropped_connection();
-    forget_connection();
+    connection_ended();
   }
 }
 
-void worker::serve(net::stream accepted, bool is_plain) {
-  const std::optional<tls::session> session = is_plain ? std::nullopt : tls::session_of(accepted);
+void worker::serve(net::stream accepted) {
+  const std::optional<tls::session> session = tls::session_of(accepted);
   using version = server_connection::version;
-  version spoken = is_plain && options_.http2 ? version::by_preface : version::http_1;
+  version spoken = !session && options_.http2 ? version::by_preface : version::http_1;
   if (session && session->alpn() == "h2") spoken = version::http_2;
   connections_.push_back(*new server_connection(*this, std::move(accepted), spoken));
 }
@@ -113,7 +120,7 @@ xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
     result<net::stream> outcome = co_await xf::settle(std::move(secured));
     entry.unlink();
     if (outcome && !aborted_) {
-      serve(std::move(outcome).value(), false);
+      serve(std::move(outcome).value());
       co_return;
     }
   } catch (...) {
@@ -147,6 +154,7 @@ void worker::remove(connection& ended) noexcept {
 
 void worker::connection_ended() noexcept {
   forget_connection();
+  if (load() == 0) idle_.promise.resolve();
   if (draining_ && connections_.empty()) emptied_.promise.resolve();
 }
 

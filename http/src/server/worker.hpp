@@ -30,6 +30,7 @@ struct site {
   net::address local;
   std::optional<tls::server_context> security;
   std::vector<net::address_range> proxies;
+  bool is_secure = false;  ///< by `security`, or by a listener that does TLS itself
 };
 
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
@@ -52,7 +53,10 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   /// Cancelling aborts them, and waits for their handlers.
   xfuture<void> run(handler app, any_future drain_signal);
   void adopt(net::detail::connected_socket accepted, const site& where) noexcept;
+  void adopt(net::stream opened, const site& where) noexcept;
   void adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept;
+  /// Resolves the first time that its last connection has ended.
+  const xfuture<void>& idle() const noexcept { return idle_.future; }
 
   // For its connections.
   const handler& app() const noexcept { return *app_; }
@@ -76,7 +80,7 @@ class alignas(64) worker : private xf::detail::coarse_timer {
 
   xfuture<void> learn_client(net::stream proxied, std::optional<tls::server_context> security);
   xfuture<void> secure(net::stream plain, tls::server_context security);
-  void serve(net::stream accepted, bool is_plain);
+  void serve(net::stream accepted);
   void connection_ended() noexcept;
   void stop_awaiting_first_requests() noexcept;
 
@@ -88,6 +92,7 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   xf::detail::list<connection> connections_;
   token_source drain_notice_;
   promise_and_future<void> emptied_ = make_promise<void>();
+  promise_and_future<void> idle_ = make_promise<void>();
   bool draining_ = false;
   bool awaits_first_requests_ = true;
   bool aborted_ = false;

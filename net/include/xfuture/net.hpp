@@ -10,4 +10,5 @@
 #include <xfuture/net/serve.hpp>
 #include <xfuture/net/stream.hpp>
 #include <xfuture/net/test_network.hpp>
+#include <xfuture/net/transport.hpp>
 #include <xfuture/net/udp.hpp>

@@ -12,7 +12,7 @@
 #include <xfuture/core/log.hpp>
 
 #include "net/internal/native_address.hpp"
-#include "net/src/without_sigpipe.hpp"
+#include "net/internal/platform.hpp"
 
 namespace xf::net::detail {
 namespace {
@@ -70,7 +70,7 @@ void note_codes_of_packets([[maybe_unused]] ares_channel ares, [[maybe_unused]] 
 #if ARES_VERSION < 0x011400
   static constexpr ares_socket_functions calls{
       .asocket = [](int family, int type, int protocol,
-                    void*) { return ::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol); },
+                    void*) { return platform::open_socket(family, type, protocol).release(); },
       .aclose = [](int socket, void*) { return ::close(socket); },
       .aconnect = [](int socket, const sockaddr* to, socklen_t size, void*) { return ::connect(socket, to, size); },
       .arecvfrom =
@@ -194,7 +194,7 @@ void dns_channel::watched_socket::on_ready(readiness condition) noexcept {
 
 void dns_channel::process(ares_socket_t readable, ares_socket_t writable) noexcept {
   // c-ares 1.18 writes to a TCP socket with writev().
-  without_sigpipe([&] {
+  platform::without_sigpipe([this, readable, writable] {
     ares_process_fd(ares_.get(), readable, writable);
     return writable != ARES_SOCKET_BAD;
   });

@@ -55,9 +55,9 @@ class reactor_stream final : public socket_stream, private xf::detail::descripto
     }
   }
 
-  void release_transport(parting how) noexcept override {
+  void release_transport(close_mode how) noexcept override {
     watch_.reset();
-    if (how == parting::reset) prepare_reset();
+    if (how == close_mode::reset) prepare_reset();
     close_socket();
   }
 

@@ -1,10 +1,7 @@
 #include "net/src/driver/socket_stream.hpp"
 
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -13,7 +10,7 @@
 #include <new>
 
 #include "net/internal/native_address.hpp"
-#include "net/src/without_sigpipe.hpp"
+#include "net/internal/platform.hpp"
 
 namespace xf::net::detail {
 namespace {
@@ -23,38 +20,22 @@ constexpr ssize_t least_bulk_read = largest_read / 2;
 constexpr int most_reads_for_a_tail = 64;
 constexpr clock::duration longest_pause_for_a_tail = std::chrono::milliseconds(250);
 
-// It has no MSG_NOSIGNAL, and may raise SIGPIPE even when it has sent something. Gives a count or a negated `errno`.
-ssize_t sendfile_without_signal(int socket, const file_range& range) noexcept {
-  ssize_t result = 0;
-  without_sigpipe([&] {
-    auto offset = static_cast<off_t>(range.offset);
-    const ssize_t count = ::sendfile(socket, range.file->get(), &offset, range.size);
-    result = count >= 0 ? count : -errno;
-    return result != static_cast<ssize_t>(range.size) && result != -EAGAIN;
-  });
-  return result;
-}
-
 }  // namespace
 
 stream open_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) {
-  if (simulated_socket* const socket = connection.simulated.get()) {
-    return socket->open(std::move(connection.simulated), limits);
-  }
 #ifdef XFUTURE_HAS_URING
   if (owner.driver() == driver::uring) return open_uring_stream(owner, std::move(connection), limits);
 #endif
   return open_reactor_stream(owner, std::move(connection), limits);
 }
 
-void send_last_words(const connected_socket& connection, std::string_view words) noexcept {
-  if (connection.simulated) return connection.simulated->send_last_words(words);
+void send_without_waiting(const connected_socket& connection, std::string_view words) noexcept {
   ::send(connection.socket.get(), words.data(), words.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 descriptor open_socket(std::string_view action, const address& where) {
   if (where.family() == address_family::none) throw exception(error_kind::argument, action, "the address is empty");
-  descriptor made(::socket(native_address(where).family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  descriptor made = platform::open_socket(native_address(where).family(), SOCK_STREAM);
   if (!made) error_at(action, where, errno).raise();
   send_without_delay(made.get());
   return made;
@@ -76,11 +57,7 @@ address socket_stream::local() const {
   return native_address::local_end_of(socket());
 }
 
-std::uint32_t socket_stream::backlog_below() const noexcept {
-  int unacknowledged = 0;
-  ::ioctl(socket(), TIOCOUTQ, &unacknowledged);
-  return static_cast<std::uint32_t>(unacknowledged);
-}
+std::uint32_t socket_stream::backlog_below() const noexcept { return platform::unacknowledged_bytes(socket()); }
 
 // Usually through the stack, so that the stream's buffer is only as large as what came.
 void socket_stream::read_now() noexcept {
@@ -137,7 +114,7 @@ void socket_stream::wrote(std::ptrdiff_t result) noexcept {
 }
 
 bool socket_stream::send_file_now(const file_range& range) noexcept {
-  const ssize_t result = sendfile_without_signal(socket(), range);
+  const ssize_t result = platform::send_file(socket(), range);
   if (result == -EAGAIN || result == -EINTR) return true;
   const bool filled_the_socket = result > 0 && static_cast<std::size_t>(result) < range.size;
   if (result == 0) {
@@ -175,9 +152,7 @@ void socket_stream::close_socket() noexcept {
 // TCP answers bytes that reach a closed socket with a reset, and drops what it had yet to send. So the socket stays
 // open for as long as it holds such bytes and the peer may still send. The time limit of the close ends that.
 bool socket_stream::await_tail() noexcept {
-  int unsent = 0;
-  if (resets_ || failure() || input_finished()) return false;
-  if (::ioctl(socket(), SIOCOUTQNSD, &unsent) != 0 || unsent == 0) return false;
+  if (resets_ || failure() || input_finished() || !platform::has_unsent_bytes(socket())) return false;
   tail_timer_.reset(new (std::nothrow) tail_timer(*this));
   if (tail_timer_ == nullptr) return false;
   ::shutdown(socket(), SHUT_WR);
@@ -185,12 +160,11 @@ bool socket_stream::await_tail() noexcept {
   return true;
 }
 
-// No event tells of an acknowledgement, so it is polled for. MSG_TRUNC has TCP drop the input without copying it.
+// No event tells of an acknowledgement, so it is polled for.
 void socket_stream::check_tail() noexcept {
-  std::array<char, largest_read> unused;
   ssize_t count = 0;
   for (int reads = 0; reads < most_reads_for_a_tail; ++reads) {
-    count = ::recv(socket(), unused.data(), unused.size(), MSG_DONTWAIT | MSG_TRUNC);
+    count = platform::discard_input(socket());
     if (count <= 0) break;
   }
   const bool peer_may_send = count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));

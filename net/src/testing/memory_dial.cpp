@@ -21,7 +21,7 @@ class memory_dial final : public xf::detail::loop_operation<stream>,
       : loop_operation(network->loop()),
         network_(std::move(network)),
         target_(std::move(target)),
-        limits_(options.stream),
+        stream_options_(options.stream),
         deadline_(clock::after(options.timeout)),
         delay_(delay) {}
 
@@ -44,7 +44,7 @@ class memory_dial final : public xf::detail::loop_operation<stream>,
     if (pause_ > last_pause) return fail(error_at("dial", target_, ETIMEDOUT));
     try {
       if (auto socket = network_->connect(target_))
-        return resolve(open_memory_stream(loop(), std::move(socket), limits_));
+        return resolve(open_memory_stream(std::move(socket), stream_options_));
     } catch (...) {
       return fail(xf::detail::current_error());
     }
@@ -61,7 +61,7 @@ class memory_dial final : public xf::detail::loop_operation<stream>,
 
   const std::shared_ptr<memory_network> network_;
   const address target_;
-  const stream_limits limits_;
+  const stream_options stream_options_;
   const clock::time_point deadline_;
   const clock::duration delay_;
   clock::duration pause_ = first_pause;

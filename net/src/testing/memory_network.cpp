@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <string>
 
+#include <xfuture/net/transport.hpp>
+
 #include "net/internal/native_address.hpp"
 #include "net/src/testing/memory_port.hpp"
 
@@ -27,46 +29,48 @@ bool are_both_wildcards(const address& left, const address& right) {
   return left.family() != right.family() && is_wildcard(left) && is_wildcard(right);
 }
 
-address with_port(const address& where, unsigned port) {
-  const std::string text = where.text();
-  return address::parse(text.substr(0, text.rfind(':') + 1) + std::to_string(port));
-}
-
 void refuse_empty(std::string_view action, const address& where) {
   if (where.family() == address_family::none) throw exception(error_kind::argument, action, "the address is empty");
 }
 
 }  // namespace
 
-clock::duration memory_network::draw_delay(dice& from) const noexcept {
+clock::duration memory_network::draw_delay(seeded_random& from) const noexcept {
   return options_.delay + clock::duration(from.below(static_cast<std::uint64_t>(options_.jitter.count()) + 1));
 }
 
 xfuture<stream> memory_network::dial(const address& target, const dial_options& options) {
   try {
     refuse_empty("dial", target);
-    return start_dial(shared_from_this(), target, options, draw_delay(dice_));
+    [[maybe_unused]] const stream_limits checked(options.stream);
+    return start_dial(shared_from_this(), target, options, draw_delay(random_));
   } catch (const exception& refusal) {
     return failed<stream>(refusal.error());
   }
 }
 
-std::unique_ptr<simulated_port> memory_network::listen(const address& where, const listen_options& options) {
+listener memory_network::listen(const address& where, const listen_options& options) {
   refuse_empty("listen on", where);
+  [[maybe_unused]] const stream_limits checked(options.stream);
   address local = !is_unix(where) && where.port() == 0 ? with_free_port(where) : where;
   if (is_taken(local, options.reuse_port)) error_at("listen on", where, EADDRINUSE).raise();
-  return std::make_unique<memory_port>(shared_from_this(), std::move(local), options);
+  auto port = std::make_unique<memory_port>(shared_from_this(), local, options);
+  return make_listener([port = std::move(port)] { return port->accept(); }, std::move(local));
+}
+
+xf::detail::descriptor memory_network::open_udp_socket(std::string_view action, const address& where) {
+  error_at(action, where, error_kind::unsupported, "a network in memory carries only streams").raise();
 }
 
 std::unique_ptr<memory_socket> memory_network::connect(const address& target) {
   if (is_frozen(target)) return nullptr;
   memory_port* const port = choose_port(target);
-  if (port == nullptr || dice_.happens(options_.refusal_chance)) error_at("dial", target, ECONNREFUSED).raise();
+  if (port == nullptr || random_.happens(options_.refusal_chance)) error_at("dial", target, ECONNREFUSED).raise();
   if (port->is_full()) return nullptr;
 
   const address client = dialling_end(target);
   const auto make_end = [&](memory_socket::role side) {
-    return std::make_unique<memory_socket>(shared_from_this(), side, client, target, dice_.next());
+    return std::make_unique<memory_socket>(shared_from_this(), side, client, target, random_.next());
   };
   std::unique_ptr<memory_socket> near = make_end(memory_socket::role::dialling);
   std::unique_ptr<memory_socket> far = make_end(memory_socket::role::accepting);
@@ -109,14 +113,15 @@ memory_port* memory_network::choose_port(const address& target) {
       if (each.local().family() != target.family()) continue;
       candidates = 0;
     }
-    if (dice_.below(++candidates) == 0) chosen = &each;
+    if (random_.below(++candidates) == 0) chosen = &each;
   }
   return chosen;
 }
 
 address memory_network::with_free_port(const address& where) {
   for (unsigned tries = 0; tries < chosen_ports; ++tries) {
-    address candidate = with_port(where, first_chosen_port + (ports_given_++ % chosen_ports));
+    address candidate =
+        where.with_port(static_cast<std::uint16_t>(first_chosen_port + (ports_given_++ % chosen_ports)));
     if (!is_taken(candidate, false)) return candidate;
   }
   error_at("find a free port on", where, EADDRINUSE).raise();

@@ -5,8 +5,9 @@
 
 #include <xfuture/net/test_network.hpp>
 
-#include "net/internal/simulated_network.hpp"
-#include "net/src/testing/dice.hpp"
+#include "net/internal/network.hpp"
+#include "net/internal/stream_core.hpp"
+#include "net/src/testing/seeded_random.hpp"
 
 namespace xf::net::detail {
 
@@ -14,17 +15,18 @@ class memory_port;
 class memory_socket;
 
 /// What a `test_network` shares with its ports, sockets and dials.
-class memory_network final : public xf::detail::simulated_network, public std::enable_shared_from_this<memory_network> {
+class memory_network final : public xf::detail::network, public std::enable_shared_from_this<memory_network> {
  public:
   memory_network(loop_core& owner, const test_network_options& options) noexcept
-      : loop_(&owner), options_(options), dice_(options.seed) {}
+      : loop_(&owner), options_(options), random_(options.seed) {}
 
   loop_core& loop() const noexcept { return *loop_; }
   const test_network_options& options() const noexcept { return options_; }
-  clock::duration draw_delay(dice& from) const noexcept;
+  clock::duration draw_delay(seeded_random& from) const noexcept;
 
   xfuture<stream> dial(const address& target, const dial_options& options) override;
-  std::unique_ptr<simulated_port> listen(const address& where, const listen_options& options) override;
+  listener listen(const address& where, const listen_options& options) override;
+  xf::detail::descriptor open_udp_socket(std::string_view action, const address& where) override;
   /// Gives the dialling end, or null if there is no answer. Throws if the answer is a refusal.
   std::unique_ptr<memory_socket> connect(const address& target);
 
@@ -43,7 +45,7 @@ class memory_network final : public xf::detail::simulated_network, public std::e
 
   counted<loop_core> loop_;
   const test_network_options options_;
-  dice dice_;
+  seeded_random random_;
   std::vector<address> frozen_;
   unsigned ports_given_ = 0;
 };

@@ -7,34 +7,21 @@ namespace xf::net::detail {
 
 memory_socket::memory_socket(std::shared_ptr<memory_network> network, role side, address client, address server,
                              std::uint64_t seed)
-    : network_(std::move(network)), side_(side), client_(std::move(client)), server_(std::move(server)), dice_(seed) {
+    : network_(std::move(network)), side_(side), client_(std::move(client)), server_(std::move(server)), random_(seed) {
   network_->sockets.push_back(*this);
 }
 
 // Unread bytes turn a close into a reset, and those still on their way bring one after it.
 memory_socket::~memory_socket() {
   unlink();
-  if (incoming_.empty() || !has_come(incoming_.front().due)) finish_writing();
+  if (incoming_.empty() || !has_arrived(incoming_.front().due)) finish_writing();
   if (!incoming_.empty()) abort();
-  part();
+  disconnect();
 }
 
 void memory_socket::join(memory_socket& other) noexcept {
   other_ = &other;
   other.other_ = this;
-}
-
-stream memory_socket::open(std::unique_ptr<simulated_socket> self, const stream_limits& limits) {
-  std::unique_ptr<memory_socket> owned(static_cast<memory_socket*>(self.release()));
-  return open_memory_stream(network_->loop(), std::move(owned), limits);
-}
-
-void memory_socket::send_last_words(std::string_view words) noexcept {
-  try {
-    write(words);
-  } catch (const std::bad_alloc&) {
-    abort();
-  }
 }
 
 std::size_t memory_socket::write(std::string_view data) {
@@ -44,9 +31,9 @@ std::size_t memory_socket::write(std::string_view data) {
   if (other_ == nullptr) {
     expect_reset();
   } else {
-    const bool breaks = dice_.happens(options.reset_chance);
-    const std::string_view through = breaks ? data.substr(0, dice_.below(data.size())) : data;
-    if (!through.empty()) other_->incoming_.push_back({other_->book_arrival(), bytes(through)});
+    const bool breaks = random_.happens(options.reset_chance);
+    const std::string_view through = breaks ? data.substr(0, random_.below(data.size())) : data;
+    if (!through.empty()) other_->incoming_.push_back({other_->schedule_arrival(), bytes(through)});
     if (breaks) cut();
   }
   unread_by_peer_ += data.size();
@@ -54,12 +41,12 @@ std::size_t memory_socket::write(std::string_view data) {
 }
 
 void memory_socket::finish_writing() noexcept {
-  if (other_ != nullptr && other_->end_due_ == clock::never) other_->end_due_ = other_->book_arrival();
+  if (other_ != nullptr && other_->end_due_ == clock::never) other_->end_due_ = other_->schedule_arrival();
 }
 
 void memory_socket::abort() noexcept {
   if (other_ != nullptr) other_->expect_reset();
-  part();
+  disconnect();
 }
 
 void memory_socket::cut() noexcept {
@@ -68,25 +55,25 @@ void memory_socket::cut() noexcept {
 }
 
 void memory_socket::set_frozen(bool frozen) noexcept {
-  if (std::exchange(frozen_, frozen) != frozen) ring();
+  if (std::exchange(frozen_, frozen) != frozen) notify();
 }
 
 bytes memory_socket::read() noexcept {
-  if (incoming_.empty() || !has_come(incoming_.front().due)) return {};
+  if (incoming_.empty() || !has_arrived(incoming_.front().due)) return {};
   bytes& first = incoming_.front().data;
   const std::size_t most = network_->options().max_read;
-  bytes piece = first.slice(0, most == 0 ? first.size() : std::min<std::size_t>(first.size(), 1 + dice_.below(most)));
+  bytes piece = first.slice(0, most == 0 ? first.size() : std::min<std::size_t>(first.size(), 1 + random_.below(most)));
   first.remove_prefix(piece.size());
   if (first.empty()) incoming_.pop_front();
   if (other_ != nullptr) {
     other_->unread_by_peer_ -= piece.size();
-    other_->ring();
+    other_->notify();
   }
   return piece;
 }
 
 int memory_socket::reset_error() const noexcept {
-  if (!has_come(reset_due_)) return 0;
+  if (!has_arrived(reset_due_)) return 0;
   return peer_finished() ? EPIPE : ECONNRESET;
 }
 
@@ -95,26 +82,26 @@ clock::time_point memory_socket::next_arrival() const noexcept {
   if (frozen_) return next;
   const clock::time_point first_bytes = incoming_.empty() ? clock::never : incoming_.front().due;
   for (const clock::time_point due : {first_bytes, end_due_, reset_due_}) {
-    if (!has_come(due)) next = std::min(next, due);
+    if (!has_arrived(due)) next = std::min(next, due);
   }
   return next;
 }
 
-clock::time_point memory_socket::book_arrival() noexcept {
-  ring();
-  return last_due_ = std::max(last_due_, network_->loop().now() + network_->draw_delay(dice_));
+clock::time_point memory_socket::schedule_arrival() noexcept {
+  notify();
+  return last_due_ = std::max(last_due_, network_->loop().now() + network_->draw_delay(random_));
 }
 
 void memory_socket::expect_reset() noexcept {
-  if (reset_due_ == clock::never) reset_due_ = book_arrival();
+  if (reset_due_ == clock::never) reset_due_ = schedule_arrival();
 }
 
-void memory_socket::part() noexcept {
+void memory_socket::disconnect() noexcept {
   if (other_ != nullptr) std::exchange(other_, nullptr)->other_ = nullptr;
 }
 
-void memory_socket::ring() noexcept {
-  if (alarm_ != nullptr) network_->loop().schedule(*alarm_);
+void memory_socket::notify() noexcept {
+  if (observer_ != nullptr) network_->loop().schedule(*observer_);
 }
 
 }  // namespace xf::net::detail

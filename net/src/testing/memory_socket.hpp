@@ -8,23 +8,23 @@
 namespace xf::net::detail {
 
 /// One end of a connection, with what is on its way to it. It ends connections as Linux's TCP does.
-class memory_socket final : public simulated_socket, public xf::detail::list_node<memory_socket> {
+class memory_socket final : public xf::detail::list_node<memory_socket> {
  public:
   enum class role : bool { dialling, accepting };
 
-  /// Each end has its own dice, so that one connection's traffic does not change another's luck.
+  /// Each end has its own generator, so that one connection's traffic does not change another's luck.
   memory_socket(std::shared_ptr<memory_network> network, role side, address client, address server, std::uint64_t seed);
-  ~memory_socket() override;
+  ~memory_socket();
 
   void join(memory_socket& other) noexcept;
-  /// `alarm` is queued whenever something may have changed. Null removes it.
-  void set_alarm(xf::detail::work* alarm) noexcept { alarm_ = alarm; }
+  /// `observer` is queued whenever something may have changed. Null removes it.
+  void set_observer(xf::detail::work* observer) noexcept { observer_ = observer; }
+  /// Queues it now.
+  void notify() noexcept;
 
   const address& server() const noexcept { return server_; }
   const address& local() const noexcept { return side_ == role::dialling ? client_ : server_; }
-  const address& peer() const noexcept override { return side_ == role::dialling ? server_ : client_; }
-  stream open(std::unique_ptr<simulated_socket> self, const stream_limits& limits) override;
-  void send_last_words(std::string_view words) noexcept override;
+  const address& peer() const noexcept { return side_ == role::dialling ? server_ : client_; }
 
   /// Returns how much the window took.
   std::size_t write(std::string_view data);
@@ -40,34 +40,33 @@ class memory_socket final : public simulated_socket, public xf::detail::list_nod
   /// Some of the bytes that have arrived, or none.
   bytes read() noexcept;
   /// Whether the peer's orderly end has arrived, behind all its bytes.
-  bool peer_finished() const noexcept { return has_come(end_due_); }
+  bool peer_finished() const noexcept { return has_arrived(end_due_); }
   /// Once a reset has arrived, the `errno` value that it gives, and until then zero.
   int reset_error() const noexcept;
   /// When something next arrives, or never.
   clock::time_point next_arrival() const noexcept;
 
  private:
-  struct parcel {
+  struct segment {
     clock::time_point due;
     bytes data;
   };
 
-  bool has_come(clock::time_point due) const noexcept { return !frozen_ && due <= network_->loop().now(); }
+  bool has_arrived(clock::time_point due) const noexcept { return !frozen_ && due <= network_->loop().now(); }
   /// The time for one more thing to arrive here, behind the others.
-  clock::time_point book_arrival() noexcept;
+  clock::time_point schedule_arrival() noexcept;
   void expect_reset() noexcept;
-  void part() noexcept;
-  void ring() noexcept;
+  void disconnect() noexcept;
 
   const std::shared_ptr<memory_network> network_;
   const role side_;
   const address client_;
   const address server_;
-  dice dice_;
+  seeded_random random_;
   memory_socket* other_ = nullptr;
-  xf::detail::work* alarm_ = nullptr;
+  xf::detail::work* observer_ = nullptr;
 
-  std::deque<parcel> incoming_;
+  std::deque<segment> incoming_;
   clock::time_point last_due_;
   clock::time_point end_due_ = clock::never;
   clock::time_point reset_due_ = clock::never;
@@ -75,6 +74,7 @@ class memory_socket final : public simulated_socket, public xf::detail::list_nod
   bool frozen_ = false;
 };
 
-stream open_memory_stream(loop_core& owner, std::unique_ptr<memory_socket> socket, const stream_limits& limits);
+/// On this thread's loop, which is the network's.
+stream open_memory_stream(std::unique_ptr<memory_socket> socket, const stream_options& options);
 
 }  // namespace xf::net::detail

@@ -13,6 +13,7 @@
 #include <xfuture/core/runtime.hpp>
 #include <xfuture/http/handler.hpp>
 #include <xfuture/net/address_range.hpp>
+#include <xfuture/net/listener.hpp>
 #include <xfuture/tls/context.hpp>
 
 namespace xf::http {
@@ -38,6 +39,9 @@ struct endpoint {
   int descriptor = -1;  ///< instead of `address`: a socket that is already listening, which the server takes over
   /// These peers must begin with a PROXY header, of version 1 or 2, whose client then is the `peer()`. No others may.
   std::vector<net::address_range> proxy_protocol_from = {};
+  /// Instead of `address`: a listener on one of the server's loops, which the server closes when it ends. Its
+  /// connections stay on that loop, and keep their own `net::stream_options`.
+  net::listener listener = {};
 };
 
 /// Sizes and times must be positive, apart from the two that concern shutdown.
@@ -117,6 +121,12 @@ class server {
 
   xf::detail::counted<detail::server_core> core_;
 };
+
+/// Serves one connection, on the loop of `connection`, and resolves once its handlers have ended and it is closed. A
+/// client that misbehaves or leaves is no failure. Cancelling aborts the connection, and waits for its handlers.
+/// It speaks HTTP/2 if TLS has agreed on that or the client begins with the preface. With `options.tls` it does the
+/// handshake first. The options about listening, threads and shutdown have no effect. Any thread.
+xfuture<void> serve_connection(net::stream connection, const handler& app, const server_options& options = {});
 
 namespace detail {
 int serve(handler_maker factory, const server_options& options) noexcept;

@@ -2,10 +2,12 @@
 
 #include <xfuture/core/clock.hpp>
 #include <xfuture/core/detail/counted.hpp>
+#include <xfuture/core/detail/descriptor_watch.hpp>
 
 namespace xf::detail {
 
 class loop_core;
+struct watch_set;
 
 /// Someone else's event loop, on which a loop of ours lives.
 class loop_host {
@@ -15,9 +17,11 @@ class loop_host {
   loop_host& operator=(const loop_host&) = delete;
   virtual ~loop_host() = default;
 
-  /// `descriptor` is readable when `guest` has I/O to see to. Both are valid until `detach`.
-  virtual void attach(loop_core& guest, int descriptor) = 0;
+  /// The host gives `guest` a turn whenever one of `watches` is ready. Both are valid until `detach`.
+  virtual void attach(loop_core& guest, watch_set& watches) = 0;
   virtual void detach() noexcept = 0;
+  /// Adds a watch to those. Throws a `std::system_error` if it cannot.
+  virtual descriptor_watch::pointer watch(int descriptor, descriptor_observer& observer) = 0;
   /// Asks for a call of `take_hosted_turn`. Any thread.
   virtual void request_turn() noexcept = 0;
   /// Ends the futures that only the host could, since it does not run while the guest stops.
@@ -31,7 +35,7 @@ class loop_host {
 };
 
 struct host_plan {
-  clock::duration wait;  ///< the next turn is due after this, or when the descriptor is readable
+  clock::duration wait;  ///< the next turn is due after this, or when a watch is ready
   bool busy;             ///< if not, the host may stop running before either
 };
 

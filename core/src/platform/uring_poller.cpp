@@ -1,4 +1,4 @@
-#include "core/internal/uring_poller.hpp"
+#include "core/internal/platform/uring_poller.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

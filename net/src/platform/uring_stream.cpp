@@ -6,7 +6,7 @@
 #include <memory>
 #include <new>
 
-#include "core/internal/uring_poller.hpp"
+#include "core/internal/platform/uring_poller.hpp"
 #include "net/src/driver/socket_stream.hpp"
 
 namespace xf::net::detail {
@@ -164,8 +164,8 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     if (waits_for_room_) start_polling(awaiting_room, POLLOUT);
   }
 
-  void release_transport(parting how) noexcept override {
-    if (how == parting::reset) prepare_reset();
+  void release_transport(close_mode how) noexcept override {
+    if (how == close_mode::reset) prepare_reset();
     for (unsigned kind = 0; kind < request_count; ++kind) {
       if (under_way_[kind]) ring().cancel(*this, kind);
     }

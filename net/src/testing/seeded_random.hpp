@@ -5,9 +5,9 @@
 namespace xf::net::detail {
 
 /// The SplitMix64 generator. The standard distributions differ between libraries, and a seed must mean the same in all.
-class dice {
+class seeded_random {
  public:
-  explicit dice(std::uint64_t seed) noexcept : state_(seed) {}
+  explicit seeded_random(std::uint64_t seed) noexcept : state_(seed) {}
 
   std::uint64_t next() noexcept {
     std::uint64_t mixed = state_ += 0x9e3779b97f4a7c15;
