@@ -11,6 +11,6 @@ xfuture<stream> dial_by_name(std::string name, std::uint16_t port, const dial_op
 canceller dial_with_callback(const unique_function<xfuture<stream>()>& begin, dial_callback done);
 
 /// Tells `on_phase`, if there is one.
-void announce(const dial_options& options, dial_phase phase) noexcept;
+void report_phase(const dial_options& options, dial_phase phase) noexcept;
 
 }  // namespace xf::net::detail

@@ -58,7 +58,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   bool in_use() const noexcept;
   /// Has the observer called at the end of this turn.
   void notify_soon() noexcept {
-    has_news_ = true;
+    must_notify_ = true;
     service_soon();
   }
   /// Has the observer called after the next bytes have gone out.
@@ -119,16 +119,16 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   /// The first fault. Sending is over after one, and reading may go on for a while.
   const std::optional<error>& failure() const noexcept { return failure_; }
   /// Whether `close` or `abort` has been called.
-  bool dismissed() const noexcept { return dismissed_; }
+  bool closed_locally() const noexcept { return closed_locally_; }
   /// Whether the connection is gone.
-  bool released() const noexcept { return life_ == life::released; }
+  bool released() const noexcept { return lifecycle_ == lifecycle::released; }
 
   /// The pending futures, made on first use.
   stream_waiters& waiters();
   const stream_waiters* waiters_if_any() const noexcept { return waiters_.get(); }
 
   /// A number that changes when the peer takes bytes that have already left `output()`.
-  virtual std::uint32_t backlog_below() const noexcept { return 0; }
+  virtual std::uint32_t bytes_in_flight() const noexcept { return 0; }
 
  protected:
   enum class close_mode : bool { graceful, reset };
@@ -158,27 +158,27 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   bool reading() const noexcept { return reading_; }
   bool has_input_room() const noexcept { return input_.size() < std::max(limits_.read_buffer, wanted_); }
   /// Put new bytes here, and then call `received`.
-  xf::detail::byte_buffer& inbox() noexcept { return input_; }
+  xf::detail::byte_buffer& input_buffer() noexcept { return input_; }
   void received() noexcept;
   /// Both steps in one, which fails the stream if there is no memory.
   void receive(std::string_view data) noexcept;
   void peer_finished() noexcept;
   /// The same for an end that the peer has marked in the bytes, which is clean whatever fault came after it.
-  void peer_said_goodbye() noexcept;
+  void peer_finished_cleanly() noexcept;
   void sent(std::size_t count) noexcept;
   void writing_finished() noexcept;
   /// Sending is over, but what the peer sent before may still be read. No write may be under way.
   void writing_failed(const error& why) noexcept;
   void note_lost_output() noexcept { lost_output_ = true; }
   void transport_released() noexcept;
-  bool releasing() const noexcept { return life_ >= life::releasing; }
+  bool releasing() const noexcept { return lifecycle_ >= lifecycle::releasing; }
   /// Whether it has been called idle, and has nothing left to send or to close.
-  bool rests() const noexcept { return in_background() && life_ == life::open && output_.empty(); }
+  bool is_idle() const noexcept { return in_background() && lifecycle_ == lifecycle::open && output_.empty(); }
 
  private:
   enum class input_state : std::uint8_t { open, finished, cut };
   enum class output_state : std::uint8_t { open, draining, finishing, finished, cut };
-  enum class life : std::uint8_t { open, closing, releasing, resetting, released };
+  enum class lifecycle : std::uint8_t { open, closing, releasing, resetting, released };
 
   void after_taking() noexcept {
     wanted_ = 0;
@@ -187,9 +187,9 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   void service_soon() noexcept { loop().defer(*this); }
   void service() noexcept;
   void notify() noexcept;
-  void steer_reading() noexcept;
-  void steer_writing() noexcept;
-  void dismiss() noexcept;
+  void service_reading() noexcept;
+  void service_writing() noexcept;
+  void mark_closed() noexcept;
   void reset() noexcept;
   void on_time() noexcept;
   void on_last_handle() noexcept override;
@@ -205,16 +205,16 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   address peer_;
   const stream_limits limits_;
   std::uint32_t wanted_ = 0;
-  std::uint32_t backlog_at_last_check_ = 0;
+  std::uint32_t in_flight_at_last_check_ = 0;
   std::uint8_t checks_without_progress_ = 0;
   input_state input_state_ = input_state::open;
   output_state output_state_ = output_state::open;
-  life life_ = life::open;
+  lifecycle lifecycle_ = lifecycle::open;
   bool reading_ = false;
-  bool has_news_ = false;
+  bool must_notify_ = false;
   bool reports_sending_ = false;
   bool lost_output_ = false;
-  bool dismissed_ = false;
+  bool closed_locally_ = false;
   bool closes_at_stop_ = true;
 };
 

@@ -42,9 +42,9 @@ class wildcard_sockets {
  public:
   /// Never destroyed, since a listener may be static too.
   static wildcard_sockets& of_this_process() noexcept {
-    static union lasting {
-      lasting() noexcept : all() {}
-      ~lasting() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted
+    static union never_destroyed {
+      never_destroyed() noexcept : all() {}
+      ~never_destroyed() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted
       wildcard_sockets all;
     } kept;
     return kept.all;
@@ -106,7 +106,7 @@ bool is_stale_socket_file(const address& where) {
 }
 
 // These belong to one connection that has already gone, so the next may be fine.
-bool spoils_only_one(int errno_value) noexcept {
+bool affects_one_connection(int errno_value) noexcept {
   return errno_value == ECONNABORTED || errno_value == EINTR || errno_value == EPROTO;
 }
 
@@ -166,7 +166,7 @@ std::optional<connected_socket> acceptor::try_accept() noexcept {
         return std::nullopt;
       }
     }
-    if (spoils_only_one(number)) continue;
+    if (affects_one_connection(number)) continue;
     if (number != EAGAIN) back_off(number);
     return std::nullopt;
   }

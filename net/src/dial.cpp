@@ -34,12 +34,12 @@ class callback_delivery final : private watch, private xf::detail::work, public 
   }
 
   void deliver() noexcept {
+    const std::unique_ptr<callback_delivery> owned(this);
     try {
       done_(std::move(dialling_).result());
     } catch (...) {
       log(log_level::error, "a dial's callback threw", xf::detail::current_error().message());
     }
-    delete this;
   }
 
   detail::counted<detail::loop_core> loop_;
@@ -51,7 +51,7 @@ class callback_delivery final : private watch, private xf::detail::work, public 
 
 xfuture<stream> dial(const address& target, const dial_options& options) {
   try {
-    detail::announce(options, dial_phase::connect);
+    detail::report_phase(options, dial_phase::connect);
     return xf::detail::network::current().dial(target, options);
   } catch (const exception& refusal) {
     return failed<stream>(refusal.error());
@@ -73,7 +73,7 @@ canceller dial(std::string_view target, const dial_options& options, dial_callba
   return detail::dial_with_callback([&] { return dial(target, options); }, std::move(done));
 }
 
-void detail::announce(const dial_options& options, dial_phase phase) noexcept {
+void detail::report_phase(const dial_options& options, dial_phase phase) noexcept {
   try {
     if (options.on_phase) options.on_phase(phase);
   } catch (...) {

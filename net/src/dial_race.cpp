@@ -41,7 +41,7 @@ class candidates {
 };
 
 /// Whether it says only that this machine lacks the address's family, which explains little when another was tried.
-bool is_about_the_family(const error& failure) noexcept {
+bool is_family_unavailable(const error& failure) noexcept {
   return failure.code() == std::errc::network_unreachable || failure.code() == std::errc::address_not_available ||
          failure.code() == std::errc::address_family_not_supported;
 }
@@ -88,7 +88,7 @@ class dial_race final : public xf::detail::loop_operation<stream>,
       const std::vector<address> known = service.known_addresses(name_, port_);
       for (const address& each : known) untried_.add(each);
       if (known.empty()) {
-        announce(options_, dial_phase::dns);
+        report_phase(options_, dial_phase::dns);
         ipv6_.emplace(*this, ask(service, {name_, address_family::ipv6}));
         ipv4_.emplace(*this, ask(service, {name_, address_family::ipv4}));
       } else {
@@ -110,7 +110,7 @@ class dial_race final : public xf::detail::loop_operation<stream>,
       decide(future_state::failed, xf::detail::current_error());
       step_soon();
     }
-    if (ending_ != future_state::pending) wind_down();
+    if (ending_ != future_state::pending) cancel_attempts();
   }
 
   void take_answer(std::optional<part<dns_answer>>& asked, dns_answer& answer) {
@@ -145,7 +145,7 @@ class dial_race final : public xf::detail::loop_operation<stream>,
 
   void note_failure(const address& target, const error& why) {
     next_attempt_ = clock::now();
-    if (best_failure_ && (is_about_the_family(why) || !is_about_the_family(*best_failure_))) return;
+    if (best_failure_ && (is_family_unavailable(why) || !is_family_unavailable(*best_failure_))) return;
     const std::string_view reason = why.message().substr(why.operation().empty() ? 0 : why.operation().size() + 2);
     best_failure_ =
         error(why.kind(), operation(), "connect to " + target.text() + ": " + std::string(reason), why.code());
@@ -163,7 +163,7 @@ class dial_race final : public xf::detail::loop_operation<stream>,
       return decide(future_state::failed, named(error_kind::timeout, phase, ": no answer in time"));
     }
     if (!untried_.empty() && now >= next_attempt_) {
-      if (!connecting_.exchange(true)) announce(options_, dial_phase::connect);
+      if (!connecting_.exchange(true)) report_phase(options_, dial_phase::connect);
       const address target = untried_.take();
       const dial_options one_attempt{.timeout = clock::duration::max(), .stream = options_.stream};
       attempts_.emplace_back(*this, dial(target, one_attempt)).target = target;
@@ -183,7 +183,7 @@ class dial_race final : public xf::detail::loop_operation<stream>,
   }
 
   // The outcome waits until every part has ended.
-  void wind_down() noexcept {
+  void cancel_attempts() noexcept {
     disarm();
     if (ipv6_) ipv6_->future.cancel();
     if (ipv4_) ipv4_->future.cancel();

@@ -32,7 +32,7 @@ class pipe_end final : public detail::stream_core {
     const std::string_view piece = output().front().substr(0, other_->limits().read_buffer);
     pipe_end& receiver = *other_;
     try {
-      receiver.inbox().append(piece);
+      receiver.input_buffer().append(piece);
     } catch (...) {
       return receiver.fail(xf::detail::current_error());
     }

@@ -26,13 +26,13 @@ class condition_wait final : public detail::stream_operation<void> {
       resolve();
       return true;
     }
-    return is_hopeless() && give_up();
+    return can_never_hold() && give_up();
   }
 
   bool holds() const noexcept {
     const stream_core& stream = core();
     if (condition_ == stream_condition::drained) return stream.drained() && !stream.lost_output();
-    if (stream.dismissed()) return false;
+    if (stream.closed_locally()) return false;
     if (condition_ == stream_condition::writable) {
       return stream.accepts_output() && stream.room() != 0 && !stream.waiters_if_any()->has_sends();
     }
@@ -41,7 +41,7 @@ class condition_wait final : public detail::stream_operation<void> {
            stream.input().size() >= std::max<std::size_t>(1, stream.wanted_input());
   }
 
-  bool is_hopeless() const noexcept {
+  bool can_never_hold() const noexcept {
     if (condition_ == stream_condition::drained) return core().lost_output();
     if (condition_ == stream_condition::writable) return !core().accepts_output();
     return core().input_over() || (condition_ == stream_condition::ended && core().failure());
@@ -58,7 +58,7 @@ class shutdown_wait final : public detail::stream_operation<void> {
   std::string describe() const override { return with_peer("finish sending to"); }
 
   void start() noexcept override {
-    if (core().dismissed()) return close();
+    if (core().closed_locally()) return close();
     stream_operation::start();
   }
 

@@ -8,7 +8,8 @@
 namespace xf::net::detail {
 namespace {
 
-// The system takes bytes in large steps, so a slow peer's progress shows only in the backlog, which is sampled.
+// The system takes bytes in large steps, so a slow peer's progress shows only in the bytes in flight, which are
+// sampled.
 constexpr int checks_in_a_write_timeout = 4;
 constexpr clock::duration close_timeout_at_stop = std::chrono::seconds(1);
 
@@ -69,10 +70,10 @@ bool stream_core::in_use() const noexcept {
 }
 
 void stream_core::service() noexcept {
-  if (std::exchange(has_news_, false)) notify();
+  if (std::exchange(must_notify_, false)) notify();
   if (releasing()) return;
-  steer_reading();
-  steer_writing();
+  service_reading();
+  service_writing();
 }
 
 void stream_core::notify() noexcept {
@@ -81,23 +82,23 @@ void stream_core::notify() noexcept {
 }
 
 // A closing stream reads on and drops what comes, or two peers that both send and close would wait for each other.
-void stream_core::steer_reading() noexcept {
-  const bool wanted = dismissed_ ? reading_ || !output_.empty() : has_input_room();
+void stream_core::service_reading() noexcept {
+  const bool wanted = closed_locally_ ? reading_ || !output_.empty() : has_input_room();
   if ((wanted && input_state_ != input_state::finished) == reading_) return;
   reading_ = !reading_;
   update_reading();
 }
 
-void stream_core::steer_writing() noexcept {
+void stream_core::service_writing() noexcept {
   if (releasing()) return;
   if (!output_.empty()) {
-    if (life_ == life::open && !armed()) loop().arm(*this, limits_.write_timeout / checks_in_a_write_timeout);
+    if (lifecycle_ == lifecycle::open && !armed()) loop().arm(*this, limits_.write_timeout / checks_in_a_write_timeout);
     write_some();
     return;
   }
   if (waiters_ != nullptr && waiters_->has_sends()) return;
-  if (life_ == life::closing) {
-    life_ = life::releasing;
+  if (lifecycle_ == lifecycle::closing) {
+    lifecycle_ = lifecycle::releasing;
     release_transport(close_mode::graceful);
   } else if (output_state_ == output_state::draining) {
     output_state_ = output_state::finishing;
@@ -106,13 +107,13 @@ void stream_core::steer_writing() noexcept {
 }
 
 void stream_core::received() noexcept {
-  if (dismissed_) return input_.clear();
+  if (closed_locally_) return input_.clear();
   notify();
   if (!has_input_room()) service_soon();
 }
 
 void stream_core::receive(std::string_view data) noexcept {
-  if (dismissed_ || releasing()) return;
+  if (closed_locally_ || releasing()) return;
   try {
     input_.append(data);
   } catch (...) {
@@ -124,10 +125,10 @@ void stream_core::receive(std::string_view data) noexcept {
 void stream_core::peer_finished() noexcept {
   // A reset is reported only once, so after a send has seen it, reading meets what looks like a clean end.
   if (failure_ && failure_->code() != std::errc::broken_pipe) return fail(*failure_);
-  peer_said_goodbye();
+  peer_finished_cleanly();
 }
 
-void stream_core::peer_said_goodbye() noexcept {
+void stream_core::peer_finished_cleanly() noexcept {
   input_state_ = input_state::finished;
   notify_soon();
 }
@@ -158,7 +159,7 @@ void stream_core::writing_failed(const error& why) noexcept {
 }
 
 void stream_core::transport_released() noexcept {
-  life_ = life::released;
+  lifecycle_ = lifecycle::released;
   reading_ = false;
   if (!output_over()) output_state_ = output_state::finished;
   output_.clear();
@@ -173,36 +174,36 @@ void stream_core::end_output() noexcept {
   notify_soon();
 }
 
-void stream_core::dismiss() noexcept {
-  dismissed_ = true;
+void stream_core::mark_closed() noexcept {
+  closed_locally_ = true;
   input_.clear();
   if (!input_over()) input_state_ = input_state::cut;
   notify_soon();
 }
 
 void stream_core::close(clock::duration limit) noexcept {
-  dismiss();
-  if (life_ != life::open) return;
-  life_ = life::closing;
+  mark_closed();
+  if (lifecycle_ != lifecycle::open) return;
+  lifecycle_ = lifecycle::closing;
   if (accepts_output()) output_state_ = output_state::draining;
   loop().arm(*this, limit);
 }
 
 void stream_core::abort() noexcept {
-  dismiss();
+  mark_closed();
   reset();
 }
 
 void stream_core::fail(const error& why) noexcept {
-  if (life_ >= life::resetting) return;
+  if (lifecycle_ >= lifecycle::resetting) return;
   if (!failure_) failure_ = why;
   reset();
 }
 
 void stream_core::reset() noexcept {
-  if (life_ >= life::resetting) return;
+  if (lifecycle_ >= lifecycle::resetting) return;
   if (!drained()) lost_output_ = true;
-  life_ = life::resetting;
+  lifecycle_ = lifecycle::resetting;
   reading_ = false;
   if (!input_over()) input_state_ = input_state::cut;
   output_state_ = output_state::cut;
@@ -211,12 +212,12 @@ void stream_core::reset() noexcept {
 }
 
 void stream_core::on_time() noexcept {
-  if (life_ != life::open) {
+  if (lifecycle_ != lifecycle::open) {
     return fail(error_at("close the stream to", peer_, error_kind::timeout, "the peer did not take what was queued"));
   }
   if (output_.empty()) return;
-  const std::uint32_t backlog = backlog_below();
-  if (std::exchange(backlog_at_last_check_, backlog) != backlog) checks_without_progress_ = 0;
+  const std::uint32_t in_flight = bytes_in_flight();
+  if (std::exchange(in_flight_at_last_check_, in_flight) != in_flight) checks_without_progress_ = 0;
   if (checks_without_progress_++ == checks_in_a_write_timeout) {
     return fail(error_at("send to", peer_, error_kind::timeout, "the peer took nothing within the write timeout"));
   }

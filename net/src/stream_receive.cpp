@@ -29,7 +29,7 @@ class receive_operation : public detail::stream_operation<received> {
   }
 
   bool advance() noexcept override {
-    if (core().dismissed()) {
+    if (core().closed_locally()) {
       close();
       return true;
     }

@@ -28,7 +28,7 @@ class send_operation final : public detail::stream_operation<void> {
 
   void start() noexcept override {
     if (!core().accepts_output()) {
-      if (!core().dismissed() && !core().failure()) return fail(closed_for_sending(core()));
+      if (!core().closed_locally() && !core().failure()) return fail(closed_for_sending(core()));
       give_up();
       return;
     }

@@ -27,7 +27,7 @@ class transport_stream final : public detail::stream_core {
     return transport_->local();
   }
 
-  std::uint32_t backlog_below() const noexcept override {
+  std::uint32_t bytes_in_flight() const noexcept override {
     return is_usable() ? static_cast<std::uint32_t>(transport_->bytes_in_flight()) : 0;
   }
 
@@ -113,7 +113,7 @@ class transport_stream final : public detail::stream_core {
   bool closes_for_stop(const error& why) noexcept {
     if (!loop().is_stopping() || (why.kind() != error_kind::cancelled && why.kind() != error_kind::closed))
       return false;
-    if (!dismissed()) close();
+    if (!closed_locally()) close();
     return true;
   }
 

@@ -93,13 +93,13 @@ class client_endpoint final : public endpoint {
   client_endpoint& operator=(const client_endpoint&) = delete;
   // Some servers close or fall silent when they are offered a session, and would do so each time.
   ~client_endpoint() override {
-    if (!has_shaken_hands_) forget_offered_session();
+    if (!handshake_done_) forget_offered_session();
   }
 
   // RFC 8740: HTTP/2 could not tell which of its streams such a request is for.
-  static int judge_certificate_request(SSL* ssl, void* /*unused*/) noexcept {
+  static int on_certificate_request(SSL* ssl, void* /*unused*/) noexcept {
     auto& self = static_cast<client_endpoint&>(of(ssl));
-    if (!self.has_shaken_hands_ || agreed_protocol(ssl) != "h2") return 1;
+    if (!self.handshake_done_ || agreed_protocol(ssl) != "h2") return 1;
     self.note_refusal(
         {error_kind::protocol, "", "the server asked for a certificate after the handshake, which HTTP/2 forbids"});
     return 0;
@@ -117,7 +117,7 @@ class client_endpoint final : public endpoint {
 
  private:
   void on_handshake_done() noexcept override {
-    has_shaken_hands_ = true;
+    handshake_done_ = true;
     if (SSL_session_reused(ssl()) != 1) forget_offered_session();
   }
   void on_fatal_alert() noexcept override { forget_offered_session(); }
@@ -131,7 +131,7 @@ class client_endpoint final : public endpoint {
   std::string server_;
   std::uint64_t offered_number_ = 0;  // zero if no session was offered
   std::time_t offered_end_ = 0;
-  bool has_shaken_hands_ = false;
+  bool handshake_done_ = false;
 };
 
 // Never destroyed, so that threads may still connect while the program exits.
@@ -152,7 +152,7 @@ client_core::client_core(const client_options& options) : verifies(options.verif
   const std::optional<certificate_source> key = one_of("key", options.key_file, options.key_pem, options.key_password);
   if (key && !cert) throw exception(error_kind::argument, "TLS options", "there is a key, but no certificate");
   if (cert) credentials(*cert, key.value_or(*cert)).use_in(context);
-  SSL_CTX_set_cert_cb(context, client_endpoint::judge_certificate_request, nullptr);
+  SSL_CTX_set_cert_cb(context, client_endpoint::on_certificate_request, nullptr);
 
   if (!options.resume) return;
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);

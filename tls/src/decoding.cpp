@@ -62,9 +62,9 @@ bool starts_with_der(std::string_view content) noexcept {
 }
 
 /// For OpenSSL's callback, without which it would prompt on the terminal.
-struct password_giver {
-  static int give(char* into, int room, int /*writing*/, void* giver) noexcept {
-    auto& self = *static_cast<password_giver*>(giver);
+struct password_callback {
+  static int give(char* into, int room, int /*writing*/, void* callback) noexcept {
+    auto& self = *static_cast<password_callback*>(callback);
     self.was_asked = true;
     if (self.password.empty() || self.password.size() > static_cast<std::size_t>(room)) return -1;
     return static_cast<int>(self.password.copy(into, self.password.size()));
@@ -132,13 +132,13 @@ std::optional<pkcs12_content> open_pkcs12(std::string_view content, std::string_
 
 certificate_list certificates_in(const std::vector<pem_block>& blocks, std::string_view operation) {
   certificate_list found;
-  password_giver none;
+  password_callback none;
   for (const auto& [label, text] : blocks) {
     if (label == "PKCS7") {
-      const owned_pkcs7 bundle(PEM_read_bio_PKCS7(reader_of(text).get(), nullptr, password_giver::give, &none));
+      const owned_pkcs7 bundle(PEM_read_bio_PKCS7(reader_of(text).get(), nullptr, password_callback::give, &none));
       if (!add_pkcs7(found, bundle)) refuse_next_after(found, operation);
     } else if (label.ends_with("CERTIFICATE")) {
-      owned_certificate next(PEM_read_bio_X509_AUX(reader_of(text).get(), nullptr, password_giver::give, &none));
+      owned_certificate next(PEM_read_bio_X509_AUX(reader_of(text).get(), nullptr, password_callback::give, &none));
       if (next == nullptr) refuse_next_after(found, operation);
       found.push_back(std::move(next));
     }
@@ -164,17 +164,17 @@ certificate_list certificates_in_der(std::string_view content, std::string_view 
   return found;
 }
 
-owned_key key_in(const std::vector<pem_block>& blocks, password_giver& giver) {
+owned_key key_in(const std::vector<pem_block>& blocks, password_callback& callback) {
   const auto key = std::ranges::find_if(blocks, [](const auto& each) { return each.label.ends_with("PRIVATE KEY"); });
   if (key == blocks.end()) return nullptr;
-  return owned_key(PEM_read_bio_PrivateKey(reader_of(key->text).get(), nullptr, password_giver::give, &giver));
+  return owned_key(PEM_read_bio_PrivateKey(reader_of(key->text).get(), nullptr, password_callback::give, &callback));
 }
 
-owned_key key_in_der(std::string_view content, password_giver& giver, std::string_view operation) {
-  if (auto opened = open_pkcs12(content, giver.password, operation)) return std::move(opened->key);
+owned_key key_in_der(std::string_view content, password_callback& callback, std::string_view operation) {
+  if (auto opened = open_pkcs12(content, callback.password, operation)) return std::move(opened->key);
   if (!starts_with_der(content)) refuse(operation, of_no_known_form);
-  owned_key key(d2i_PKCS8PrivateKey_bio(reader_of(content).get(), nullptr, password_giver::give, &giver));
-  if (!giver.was_asked) key.reset(d2i_PrivateKey_bio(reader_of(content).get(), nullptr));
+  owned_key key(d2i_PKCS8PrivateKey_bio(reader_of(content).get(), nullptr, password_callback::give, &callback));
+  if (!callback.was_asked) key.reset(d2i_PrivateKey_bio(reader_of(content).get(), nullptr));
   return key;
 }
 
@@ -214,9 +214,9 @@ certificate_list read_certificates(const certificate_source& source, std::string
 owned_key read_key(const certificate_source& source, std::string_view operation) {
   const std::string content = content_of(source, operation);
   const std::vector<pem_block> blocks = pem_blocks_in(content);
-  password_giver giver{source.password};
-  owned_key key = blocks.empty() ? key_in_der(content, giver, operation) : key_in(blocks, giver);
-  if (key == nullptr && giver.was_asked) refuse_to_decrypt(source.password, operation);
+  password_callback callback{source.password};
+  owned_key key = blocks.empty() ? key_in_der(content, callback, operation) : key_in(blocks, callback);
+  if (key == nullptr && callback.was_asked) refuse_to_decrypt(source.password, operation);
   if (key == nullptr) refuse(operation, "it holds no private key, or a damaged one");
   ERR_clear_error();
   return key;

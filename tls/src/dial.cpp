@@ -28,7 +28,7 @@ xfuture<net::stream> dial_and_connect(std::string target, dial_options options) 
                                       .attempt_delay = options.attempt_delay,
                                       .on_phase = options.on_phase};
   net::stream plain = co_await net::dial(target, first_stage);
-  net::detail::announce(first_stage, net::dial_phase::tls);
+  net::detail::report_phase(first_stage, net::dial_phase::tls);
   const connect_options second_stage{
       .timeout = std::max(deadline - clock::now(), clock::duration(1)),
       .context = options.context,

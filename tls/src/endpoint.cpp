@@ -18,7 +18,7 @@ std::string printable(std::string name) {
   return name;
 }
 
-std::string whom_it_is_for(const X509* certificate) {
+std::string describe_names(const X509* certificate) {
   const std::vector<std::string> names = names_of(certificate);
   if (names.empty()) return "no host";
   std::string list;
@@ -35,7 +35,7 @@ std::string describe_refusal(X509_STORE_CTX* store) {
   const std::string which = X509_STORE_CTX_get_error_depth(store) == 0 ? "certificate" : "an issuer's certificate";
   switch (code) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
-    case X509_V_ERR_IP_ADDRESS_MISMATCH: return "certificate is for " + whom_it_is_for(certificate);
+    case X509_V_ERR_IP_ADDRESS_MISMATCH: return "certificate is for " + describe_names(certificate);
     case X509_V_ERR_CERT_HAS_EXPIRED: return which + ' ' + describe_expiry(certificate);
     case X509_V_ERR_CERT_NOT_YET_VALID: return which + ' ' + describe_start(certificate);
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT: return "certificate is not trusted: it is self-signed";
@@ -66,7 +66,7 @@ void endpoint::note_event(const SSL* ssl, int event, int detail) noexcept {
   if (event == SSL_CB_HANDSHAKE_DONE) of(ssl).on_handshake_done();
   if ((event & SSL_CB_ALERT) != 0 && (detail >> 8) == SSL3_AL_FATAL) of(ssl).on_fatal_alert();
   if (event == SSL_CB_READ_ALERT && detail == ((SSL3_AL_WARNING << 8) | SSL_AD_CLOSE_NOTIFY)) {
-    of(ssl).heard_goodbye_ = true;
+    of(ssl).got_close_notify_ = true;
   }
 }
 

@@ -27,7 +27,7 @@ class endpoint {
   /// Why this side refused the peer's certificate or request, if it did.
   const std::optional<error>& refusal() const noexcept { return refusal_; }
   /// Whether the peer has sent close_notify. OpenSSL's shutdown flags do not tell it from a fatal alert.
-  bool heard_goodbye() const noexcept { return heard_goodbye_; }
+  bool got_close_notify() const noexcept { return got_close_notify_; }
   /// After a full handshake, the time of day from which its session may not be resumed. Resuming verifies nothing
   /// again, so that is when the first certificate of the peer's verified chain expires, or else after a day.
   std::time_t end_of_new_session() const noexcept;
@@ -46,7 +46,7 @@ class endpoint {
   owned_ssl ssl_;
   std::optional<error> refusal_;
   const std::time_t began_ = std::time(nullptr);
-  bool heard_goodbye_ = false;
+  bool got_close_notify_ = false;
 };
 
 // Any thread. Each throws an `argument` error for a bad name or list.

@@ -19,8 +19,8 @@ long control(BIO* /*bio*/, int command, long /*number*/, void* /*pointer*/) noex
 const BIO_METHOD* engine::bio_method() {
   static const BIO_METHOD* const method = [] {
     BIO_METHOD* const made = checked(BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "xfuture stream"));
-    BIO_meth_set_read_ex(made, pull);
-    BIO_meth_set_write_ex(made, push);
+    BIO_meth_set_read_ex(made, bio_read);
+    BIO_meth_set_write_ex(made, bio_write);
     BIO_meth_set_ctrl(made, control);
     return made;
   }();
@@ -28,7 +28,7 @@ const BIO_METHOD* engine::bio_method() {
 }
 
 engine::engine(std::unique_ptr<endpoint> side, stream_core& below)
-    : side_(std::move(side)), ssl_(side_->ssl()), below_(below) {
+    : endpoint_(std::move(side)), ssl_(endpoint_->ssl()), below_(below) {
   BIO* const bio = checked(BIO_new(bio_method()));
   BIO_set_data(bio, this);
   BIO_set_init(bio, 1);
@@ -36,12 +36,12 @@ engine::engine(std::unique_ptr<endpoint> side, stream_core& below)
 }
 
 // It never reports an end, so no setting of OpenSSL can turn a truncation into a clean one.
-int engine::pull(BIO* bio, char* into, std::size_t room, std::size_t* count) noexcept {
+int engine::bio_read(BIO* bio, char* into, std::size_t room, std::size_t* count) noexcept {
   engine& self = *static_cast<engine*>(BIO_get_data(bio));
   BIO_clear_retry_flags(bio);
   *count = self.below_.input().copy(into, room);
-  self.starved_ = *count == 0;
-  if (self.starved_) {
+  self.wants_read_ = *count == 0;
+  if (self.wants_read_) {
     BIO_set_retry_read(bio);
     return 0;
   }
@@ -50,7 +50,7 @@ int engine::pull(BIO* bio, char* into, std::size_t room, std::size_t* count) noe
   return 1;
 }
 
-int engine::push(BIO* bio, const char* data, std::size_t size, std::size_t* count) noexcept {
+int engine::bio_write(BIO* bio, const char* data, std::size_t size, std::size_t* count) noexcept {
   engine& self = *static_cast<engine*>(BIO_get_data(bio));
   stream_core& below = self.below_;
   BIO_clear_retry_flags(bio);
@@ -73,19 +73,19 @@ int engine::push(BIO* bio, const char* data, std::size_t size, std::size_t* coun
 }
 
 // SSL_get_error() is misled by errors that the program has left in the queue, and clearing it for each call is slow.
-engine::outcome engine::judge(int result) noexcept {
-  const bool starved = std::exchange(starved_, false);
+engine::outcome engine::outcome_of(int result) noexcept {
+  const bool ran_dry = std::exchange(wants_read_, false);
   if (!failure_ && result > 0) return outcome::done;
-  if (!failure_ && starved && SSL_want_read(ssl_)) return outcome::starved;
+  if (!failure_ && ran_dry && SSL_want_read(ssl_)) return outcome::want_read;
   const error reason = take_error(error_kind::protocol, "");
-  if (!failure_) failure_ = side_->refusal().value_or(reason);
+  if (!failure_) failure_ = endpoint_->refusal().value_or(reason);
   return outcome::failed;
 }
 
-engine::outcome engine::shake_hands() noexcept {
+engine::outcome engine::do_handshake() noexcept {
   const int result = SSL_do_handshake(ssl_);
   holds_input_ = SSL_has_pending(ssl_) != 0;
-  if (!side_->heard_goodbye()) return judge(result);
+  if (!endpoint_->got_close_notify()) return outcome_of(result);
   ERR_clear_error();
   return outcome::finished;
 }
@@ -97,19 +97,19 @@ engine::outcome engine::read(std::span<char> into, std::size_t& count) noexcept 
   holds_input_ = pending && result > 0;
   // What is pending fits in OpenSSL's buffer, which has one record.
   read_ahead_ = pending ? std::min<std::size_t>(read_ahead_, SSL3_RT_MAX_PACKET_SIZE) : 0;
-  return side_->heard_goodbye() ? outcome::finished : judge(result);
+  return endpoint_->got_close_notify() ? outcome::finished : outcome_of(result);
 }
 
 engine::outcome engine::write(std::string_view data) noexcept {
   const std::size_t pulled_before = read_ahead_;
-  const outcome result = judge(SSL_write(ssl_, data.data(), static_cast<int>(data.size())));
+  const outcome result = outcome_of(SSL_write(ssl_, data.data(), static_cast<int>(data.size())));
   // It reads as well while a message of TLS itself has only partly come.
   if (read_ahead_ != pulled_before) holds_input_ = true;
   if (result == outcome::done) queued_data_ = true;
   return result;
 }
 
-void engine::say_goodbye() noexcept {
+void engine::send_close_notify() noexcept {
   if (failure_ || (SSL_get_shutdown(ssl_) & SSL_SENT_SHUTDOWN) != 0) return;
   if (SSL_shutdown(ssl_) < 0) ERR_clear_error();
 }

@@ -20,8 +20,8 @@ class engine : public xf::detail::pooled {
 
   enum class outcome : std::uint8_t {
     done,
-    starved,   ///< it has used all the input, and needs more
-    finished,  ///< the peer has sent close_notify
+    want_read,  ///< it has used all the input, and needs more
+    finished,   ///< the peer has sent close_notify
     failed,
   };
 
@@ -32,13 +32,13 @@ class engine : public xf::detail::pooled {
 
   SSL* ssl() const noexcept { return ssl_; }
 
-  outcome shake_hands() noexcept;
+  outcome do_handshake() noexcept;
   /// Decrypts from one record, and sets `count` if that is done.
   outcome read(std::span<char> into, std::size_t& count) noexcept;
   /// Encrypts all of `data`, or nothing.
   outcome write(std::string_view data) noexcept;
   /// Queues close_notify, unless that has been done.
-  void say_goodbye() noexcept;
+  void send_close_notify() noexcept;
 
   /// A bound on what `read` can give before more comes in. Zero if a call would find nothing.
   std::size_t most_plaintext() const noexcept { return below_.input().size() + (holds_input_ ? read_ahead_ : 0); }
@@ -52,18 +52,18 @@ class engine : public xf::detail::pooled {
 
  private:
   static const BIO_METHOD* bio_method();
-  static int pull(BIO* bio, char* into, std::size_t room, std::size_t* count) noexcept;
-  static int push(BIO* bio, const char* data, std::size_t size, std::size_t* count) noexcept;
+  static int bio_read(BIO* bio, char* into, std::size_t room, std::size_t* count) noexcept;
+  static int bio_write(BIO* bio, const char* data, std::size_t size, std::size_t* count) noexcept;
 
-  outcome judge(int result) noexcept;
+  outcome outcome_of(int result) noexcept;
 
-  std::unique_ptr<endpoint> side_;
+  std::unique_ptr<endpoint> endpoint_;
   SSL* const ssl_;
   stream_core& below_;
   std::optional<error> failure_;
   std::size_t read_ahead_ = 0;  // at least what OpenSSL has pulled and not yet given
   bool holds_input_ = false;    // whether OpenSSL may give more without pulling
-  bool starved_ = false;
+  bool wants_read_ = false;
   bool queued_data_ = false;
 };
 

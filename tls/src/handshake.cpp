@@ -89,22 +89,22 @@ void handshake::on_stream_event() noexcept {
 }
 
 bool handshake::advance() noexcept {
-  if (below_.dismissed()) {
+  if (below_.closed_locally()) {
     was_closed_ = true;
     fail(error_kind::closed, "the stream was closed");
     return false;
   }
   if (const std::string_view first = below_.input();
-      !first.empty() && !std::exchange(heard_peer_, true) && !starts_a_record(first)) {
+      !first.empty() && !std::exchange(got_input_, true) && !starts_a_record(first)) {
     fail(error_kind::protocol, is_http(first) ? "the peer speaks plain HTTP, not TLS" : "the peer does not speak TLS");
     return false;
   }
-  const engine::outcome result = engine_->shake_hands();
+  const engine::outcome result = engine_->do_handshake();
   if (result == engine::outcome::failed) {
     fail(engine_->failure()->kind(), engine_->failure()->message());
-  } else if (result == engine::outcome::finished || (result == engine::outcome::starved && below_.input_over())) {
+  } else if (result == engine::outcome::finished || (result == engine::outcome::want_read && below_.input_over())) {
     fail_with_end_of_stream();
-  } else if (result == engine::outcome::starved && !below_.accepts_output() && !below_.failure()) {
+  } else if (result == engine::outcome::want_read && !below_.accepts_output() && !below_.failure()) {
     fail(error_kind::state, "the stream is closed for sending");
   }
   return result == engine::outcome::done;

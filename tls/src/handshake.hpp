@@ -49,7 +49,7 @@ class handshake : private net::detail::stream_observer {
   std::optional<error> failure_;
   deadline_timer deadline_;
   bool observes_ = false;
-  bool heard_peer_ = false;
+  bool got_input_ = false;
   bool was_closed_ = false;
 };
 

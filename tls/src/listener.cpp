@@ -24,44 +24,44 @@ class secure_listener final : public listener_core,
         plain_(&plain),
         context_(context),
         timeout_(options.handshake_timeout),
-        free_places_(options.max_handshakes) {}
+        free_slots_(options.max_handshakes) {}
 
   bool is_secure() const noexcept override { return true; }
 
   void admit() noexcept {
-    if (!closed() && free_places_ != 0 && !listener_waiter::linked()) plain_->add(*this);
+    if (!closed() && free_slots_ != 0 && !listener_waiter::linked()) plain_->add(*this);
   }
 
  private:
   /// A connection, from the start of its handshake until it is accepted.
-  struct guest final : detail::handshake, xf::detail::list_node<guest>, xf::detail::pooled {
-    guest(secure_listener& owner, net::stream plain) : handshake(std::move(plain), {}), host(owner) {
-      begin(detail::make_server_endpoint(host.context_, {}), host.timeout_);
+  struct pending_connection final : detail::handshake, xf::detail::list_node<pending_connection>, xf::detail::pooled {
+    pending_connection(secure_listener& owner, net::stream plain) : handshake(std::move(plain), {}), listener(owner) {
+      begin(detail::make_server_endpoint(listener.context_, {}), listener.timeout_);
     }
 
     void on_secured(net::stream made) noexcept override {
       secure = std::move(made);
       unlink();
-      host.finished_.push_back(*this);
-      host.serve_waiters();
+      listener.finished_.push_back(*this);
+      listener.serve_waiters();
     }
     void on_failed(const error& why) noexcept override {
-      host.report(why);
-      host.dismiss(*this);
+      listener.report(why);
+      listener.remove(*this);
     }
 
-    secure_listener& host;
+    secure_listener& listener;
     net::stream secure;
   };
 
   void serve(net::stream& next) noexcept override {
     if (!next.valid()) return listener_waiter::unlink();
     try {
-      under_way_.push_back(*new guest(*this, std::move(next)));
+      under_way_.push_back(*new pending_connection(*this, std::move(next)));
     } catch (...) {
       return give_up(xf::detail::current_error());
     }
-    if (--free_places_ == 0) listener_waiter::unlink();
+    if (--free_slots_ == 0) listener_waiter::unlink();
   }
 
   void give_up(const error& why) noexcept override {
@@ -71,17 +71,17 @@ class secure_listener final : public listener_core,
   }
 
   net::stream take_next() override {
-    guest* const first = finished_.front();
+    pending_connection* const first = finished_.front();
     if (first == nullptr) return {};
     net::stream taken = std::move(first->secure);
-    dismiss(*first);
+    remove(*first);
     return taken;
   }
 
-  void dismiss(guest& leaving) noexcept {
+  void remove(pending_connection& leaving) noexcept {
     leaving.unlink();
     delete &leaving;
-    ++free_places_;
+    ++free_slots_;
     admit();
   }
 
@@ -90,7 +90,7 @@ class secure_listener final : public listener_core,
     disarm();
     plain_->close();
     under_way_.splice(finished_);
-    while (guest* const each = under_way_.front()) dismiss(*each);
+    while (pending_connection* const each = under_way_.front()) remove(*each);
     stopped_listening();
   }
 
@@ -104,9 +104,9 @@ class secure_listener final : public listener_core,
   xf::detail::counted<listener_core> plain_;
   const server_context context_;
   const clock::duration timeout_;
-  std::size_t free_places_;
-  xf::detail::list<guest> under_way_;
-  xf::detail::list<guest> finished_;
+  std::size_t free_slots_;
+  xf::detail::list<pending_connection> under_way_;
+  xf::detail::list<pending_connection> finished_;
   clock::time_point quiet_until_;
 };
 

@@ -15,7 +15,7 @@ constexpr std::size_t longest_protocol_list = 4096;
 constexpr std::size_t longest_host_name = 253;
 
 // OpenSSL 3.2 and later add this one after the cause.
-bool only_repeats(std::string_view reason) noexcept { return reason == "record layer failure"; }
+bool is_redundant(std::string_view reason) noexcept { return reason == "record layer failure"; }
 
 // Otherwise OpenSSL takes itself apart at exit, under the loops and static objects that use it. Only the first use of
 // OpenSSL can prevent that, so this runs before `main` and before the program's own static objects are made.
@@ -29,7 +29,7 @@ error take_error(error_kind kind, std::string_view operation) noexcept {
   bool is_alert = false;
   while (const unsigned long code = ERR_get_error()) {
     const char* const text = ERR_reason_error_string(code);
-    if (text == nullptr || only_repeats(text)) continue;
+    if (text == nullptr || is_redundant(text)) continue;
     reason = text;
     is_alert = ERR_GET_LIB(code) == ERR_LIB_SSL && ERR_GET_REASON(code) >= SSL_AD_REASON_OFFSET &&
                reason.find("alert ") != std::string_view::npos;

@@ -11,7 +11,7 @@ constexpr std::string_view opening = "-----BEGIN ";
 constexpr std::string_view closing = "-----END ";
 
 /// One word to a line, but for the two headers of an old encrypted key, which an empty line must follow.
-std::string laid_out(const std::string& label, std::string_view body) {
+std::string format_pem_block(const std::string& label, std::string_view body) {
   std::string text = std::string(opening).append(label).append(dashes) + '\n';
   std::istringstream words{std::string(body)};
   for (std::string word, value; words >> word;) {
@@ -52,7 +52,7 @@ std::vector<pem_block> pem_blocks_in(std::string content) {
     const std::size_t end = up_to_next.find(last_line, start);
     const bool is_whole = end != std::string_view::npos && rest.substr(label.size()).starts_with(dashes);
     if (!ends_in_a_comment(before)) {
-      blocks.push_back({label, is_whole ? laid_out(label, rest.substr(start, end - start)) : ""});
+      blocks.push_back({label, is_whole ? format_pem_block(label, rest.substr(start, end - start)) : ""});
     }
     rest.remove_prefix(is_whole ? end + last_line.size() : up_to_next.size());
   }

@@ -36,14 +36,14 @@ std::string_view fill(std::span<char> record, std::span<const iovec> pieces) noe
 
 class secure_stream final : public stream_core, private net::detail::stream_observer {
  public:
-  secure_stream(stream_core& below, std::unique_ptr<engine> running, const session& settled) noexcept
+  secure_stream(stream_core& below, std::unique_ptr<engine> running, const session& negotiated) noexcept
       : stream_core(below.loop(), below.peer(), below.limits()),
         below_(&below),
         engine_(std::move(running)),
-        session_(settled),
+        session_(negotiated),
         expects_tickets_(SSL_is_server(engine_->ssl()) == 0 && SSL_version(engine_->ssl()) >= TLS1_3_VERSION) {
     pause_.stream = this;
-    heard_peer_ = engine_->most_plaintext() != 0;
+    got_input_ = engine_->most_plaintext() != 0;
     below.set_observer(this);
     below.leave_stop_to_observer();
     // The stream below may have ended together with the handshake.
@@ -51,10 +51,10 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
     engine_->release_buffers();
   }
 
-  const session& settled() const noexcept { return session_; }
+  const session& negotiated() const noexcept { return session_; }
   net::address local() const override { return below_->local(); }
-  std::uint32_t backlog_below() const noexcept override {
-    return static_cast<std::uint32_t>(below_->output().size()) + below_->backlog_below();
+  std::uint32_t bytes_in_flight() const noexcept override {
+    return static_cast<std::uint32_t>(below_->output().size()) + below_->bytes_in_flight();
   }
   void set_idle(bool idle) noexcept override {
     stream_core::set_idle(idle);
@@ -69,8 +69,8 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   };
 
   void on_stream_event() noexcept override {
-    heard_peer_ = heard_peer_ || !below_->input().empty();
-    if (releasing()) return part();
+    got_input_ = got_input_ || !below_->input().empty();
+    if (releasing()) return continue_closing();
     decrypt();
     if (!releasing()) follow_output();
   }
@@ -78,7 +78,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   void update_reading() noexcept override { decrypt(); }
 
   void decrypt() noexcept {
-    if (dismissed() || input_finished()) return below_->consume(below_->input().size());
+    if (closed_locally() || input_finished()) return below_->consume(below_->input().size());
     if (!reading()) return;
     const std::size_t size_before = input().size();
     outcome result = outcome::done;
@@ -98,28 +98,29 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   outcome read_record() {
     const std::size_t room = std::min(engine_->most_plaintext(), most_read_at_once);
     std::size_t count = 0;
-    const outcome result = engine_->read({inbox().prepare(room), room}, count);
-    inbox().commit(count);
-    if (inbox().empty()) inbox().clear();
+    const outcome result = engine_->read({input_buffer().prepare(room), room}, count);
+    input_buffer().commit(count);
+    if (input_buffer().empty()) input_buffer().clear();
     if (engine_->most_plaintext() == 0) note_use();
     return result;
   }
 
   void after_reading(outcome result) noexcept {
-    if (result == outcome::finished) return peer_said_goodbye();
+    if (result == outcome::finished) return peer_finished_cleanly();
     if (result == outcome::failed) return fail_with_engine("receive from");
     if (engine_->most_plaintext() != 0) {
       // If the input is taken before reading has paused, nothing else would bring the rest.
       flush_soon();
       below_->notify_soon();
-    } else if (below_->input_over() && !dismissed()) {
+    } else if (below_->input_over() && !closed_locally()) {
       fail(reason_for_end_below());
     }
   }
 
   error reason_for_end_below() const noexcept {
     if (below_->failure()) return *below_->failure();
-    if (below_->dismissed()) return error_at("TLS with", peer(), error_kind::closed, "the stream under it was closed");
+    if (below_->closed_locally())
+      return error_at("TLS with", peer(), error_kind::closed, "the stream under it was closed");
     return error_at("receive from", peer(), error_kind::io,
                     "the TLS stream is truncated: the peer left without close_notify");
   }
@@ -138,7 +139,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
     }
     note_use();
     if (result == outcome::failed) return fail_with_engine("send to");
-    if (result == outcome::starved && below_->input_over()) return fail(reason_for_end_below());
+    if (result == outcome::want_read && below_->input_over()) return fail(reason_for_end_below());
     if (!output().empty()) below_->notify_when_sent();
     if (engine_->most_plaintext() != 0 && reading()) below_->notify_soon();
   }
@@ -182,7 +183,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   }
 
   void finish_writing() noexcept override {
-    engine_->say_goodbye();
+    engine_->send_close_notify();
     note_use();
     finishing_ = true;
     follow_output();
@@ -207,21 +208,21 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   void release_transport(close_mode how) noexcept override {
     lingers_ = how == close_mode::graceful && expects_tickets_ && engine_->queued_data();
     if (how == close_mode::graceful) {
-      engine_->say_goodbye();
+      engine_->send_close_notify();
       last_use_ = loop().now();
-    } else if (engine_->failure() && !dismissed()) {
+    } else if (engine_->failure() && !closed_locally()) {
       below_->close(time_for_an_alert);
     } else {
       below_->abort();
     }
-    part();
+    continue_closing();
   }
 
   // This stream's own timer bounds the closing.
-  void part() noexcept {
+  void continue_closing() noexcept {
     below_->consume(below_->input().size());
     if (must_linger()) return loop().arm(pause_, longest_busy_pause);
-    if (!below_->dismissed()) below_->close(clock::duration::max());
+    if (!below_->closed_locally()) below_->close(clock::duration::max());
     if (!below_->released()) return;
     if (lost_data_below() && !lost_output()) {
       note_lost_output();
@@ -237,8 +238,8 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   // A ticket that reaches a closed socket makes the system reset the connection, and drop what it has not yet sent.
   // So a client that has only sent waits until the server's system has it all.
   bool must_linger() noexcept {
-    const bool may_get_ticket = !heard_peer_ || loop().now() - last_use_ < time_for_more_tickets;
-    lingers_ = lingers_ && may_get_ticket && !below_->input_over() && !below_->output_over() && backlog_below() != 0;
+    const bool may_get_ticket = !got_input_ || loop().now() - last_use_ < time_for_more_tickets;
+    lingers_ = lingers_ && may_get_ticket && !below_->input_over() && !below_->output_over() && bytes_in_flight() != 0;
     return lingers_;
   }
 
@@ -251,7 +252,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   }
 
   void on_pause() noexcept {
-    if (releasing()) return part();
+    if (releasing()) return continue_closing();
     engine_->release_buffers();
   }
 
@@ -262,7 +263,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   clock::time_point last_use_;
   std::uint8_t uses_in_a_row_ = 0;
   bool expects_tickets_;
-  bool heard_peer_ = false;  // since the handshake
+  bool got_input_ = false;  // since the handshake
   bool lingers_ = false;
   bool finishing_ = false;
   bool saw_output_end_ = false;
@@ -272,9 +273,9 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
 }  // namespace
 
 net::stream open_secure_stream(net::stream below, std::unique_ptr<engine> running) {
-  const auto settled =
+  const auto negotiated =
       xf::detail::access::make<session>(xf::detail::counted<session_record>::adopt(new session_record(running->ssl())));
-  return net::detail::adopt_stream(new secure_stream(net::detail::core_of(below), std::move(running), settled));
+  return net::detail::adopt_stream(new secure_stream(net::detail::core_of(below), std::move(running), negotiated));
 }
 
 }  // namespace detail
@@ -282,7 +283,7 @@ net::stream open_secure_stream(net::stream below, std::unique_ptr<engine> runnin
 std::optional<session> session_of(const net::stream& stream) {
   const auto* const secure = dynamic_cast<const detail::secure_stream*>(&net::detail::core_of(stream));
   if (secure == nullptr) return std::nullopt;
-  return secure->settled();
+  return secure->negotiated();
 }
 
 }  // namespace xf::tls

@@ -19,7 +19,7 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
         peer_(plain.peer()) {
     try {
       timeout_ = detail::checked_timeout(timeout);
-      side_ = make();
+      endpoint_ = make();
     } catch (...) {
       refusal_ = xf::detail::current_error();
     }
@@ -33,7 +33,7 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
       return loop_operation::fail(named(error_kind::state, "the stream has a pending send, receive or handshake"));
     }
     if (refusal_) return give_up(refusal_->kind(), refusal_->message());
-    begin(std::move(side_), timeout_);
+    begin(std::move(endpoint_), timeout_);
   }
   void withdraw() noexcept override {}
   void on_cancel() noexcept override { give_up(error_kind::cancelled, "it was cancelled"); }
@@ -46,7 +46,7 @@ class handshake_operation final : public xf::detail::loop_operation<net::stream>
   }
 
   const net::address peer_;
-  std::unique_ptr<endpoint> side_;
+  std::unique_ptr<endpoint> endpoint_;
   std::optional<error> refusal_;
   clock::duration timeout_{};
 };

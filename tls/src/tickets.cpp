@@ -23,8 +23,8 @@ int note_end_of_session(SSL* ssl, void* /*unused*/) noexcept {
   return SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), &end, sizeof(end));
 }
 
-SSL_TICKET_RETURN judge_ticket(SSL* ssl, SSL_SESSION* session, const unsigned char* /*name*/, std::size_t /*size*/,
-                               SSL_TICKET_STATUS status, void* /*unused*/) noexcept {
+SSL_TICKET_RETURN on_ticket_decrypted(SSL* ssl, SSL_SESSION* session, const unsigned char* /*name*/,
+                                      std::size_t /*size*/, SSL_TICKET_STATUS status, void* /*unused*/) noexcept {
   std::time_t end = 0;
   if (status == SSL_TICKET_SUCCESS) {
     void* noted = nullptr;
@@ -47,7 +47,7 @@ session_tickets::session_tickets(SSL_CTX* context) {
   check(SSL_CTX_set_num_tickets(context, 1) == 1);
   check(SSL_CTX_set_app_data(context, this) == 1);
   check(SSL_CTX_set_tlsext_ticket_key_evp_cb(context, set_up_cipher) == 1);
-  check(SSL_CTX_set_session_ticket_cb(context, note_end_of_session, judge_ticket, nullptr) == 1);
+  check(SSL_CTX_set_session_ticket_cb(context, note_end_of_session, on_ticket_decrypted, nullptr) == 1);
 }
 
 std::optional<session_tickets::ticket_key> session_tickets::key_named(const unsigned char* name) noexcept {

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <chrono>
 
+#include <xfuture/core/detail/counted.hpp>
 #include <xfuture/core/detail/pool.hpp>
 #include <xfuture/core/detail/spin_lock.hpp>
 #include <xfuture/core/error.hpp>
@@ -56,35 +57,36 @@ class uring_watch final : public descriptor_watch, private uring_client, public 
     static constexpr std::array<unsigned, 3> events = {POLLIN, POLLOUT, POLLERR | POLLHUP};
     const auto tag = static_cast<unsigned>(condition);
     if (std::exchange(polling_[tag], true)) return;
-    ++holds_;
+    retain(*this);
     ring_.request(*this, tag, [&](io_uring_sqe* entry) { io_uring_prep_poll_add(entry, descriptor_, events[tag]); });
   }
 
  private:
   void on_completion(unsigned tag, int /*result*/, unsigned /*flags*/) noexcept override {
+    const auto kept = counted<uring_watch>::adopt(this);
     polling_[tag] = false;
     ring_.include_the_rest();
     if (observer_ != nullptr) observer_->on_ready(static_cast<readiness>(tag));
-    let_go();
   }
 
   void release() noexcept override {
+    const auto owned = counted<uring_watch>::adopt(this);
     observer_ = nullptr;
     for (unsigned tag = 0; tag < polling_.size(); ++tag) {
       if (polling_[tag]) ring_.cancel(*this, tag);
     }
     if (polling_ != decltype(polling_){}) ring_.submit();
-    let_go();
   }
 
-  void let_go() noexcept {
-    if (--holds_ == 0) delete this;
+  friend void retain(uring_watch& watch) noexcept { ++watch.owners_; }
+  friend void release(uring_watch& watch) noexcept {
+    if (--watch.owners_ == 0) delete &watch;
   }
 
   uring_poller& ring_;
   int descriptor_;
   descriptor_observer* observer_;
-  unsigned holds_ = 1;
+  unsigned owners_ = 1;
   std::array<bool, 3> polling_{};
 };
 

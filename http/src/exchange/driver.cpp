@@ -11,7 +11,7 @@ constexpr std::size_t smallest_shared_piece = 4096;
 
 input_end end_of(const net::detail::stream_core& io) noexcept {
   if (!io.input_over()) return input_end::open;
-  return io.input_finished() && !io.dismissed() ? input_end::finished : input_end::broken;
+  return io.input_finished() && !io.closed_locally() ? input_end::finished : input_end::broken;
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ void driver::take_turn() noexcept {
   }
   in_turn_ = false;
 
-  if (machine_->ending() == connection_ending::abort && !io_.dismissed()) {
+  if (machine_->ending() == connection_ending::abort && !io_.closed_locally()) {
     if (machine_->failure()) io_.fail(*machine_->failure());
     io_.abort();
   }
@@ -76,8 +76,9 @@ void driver::follow_transport() noexcept {
   // The queue may also hold what an earlier driver wrote.
   if (dequeued_ == 0) due_.splice(due_when_sent_);
 
-  const auto state = static_cast<std::uint8_t>(int{io_.input_over()} + int{!io_.accepts_output()} +
-                                               int{io_.lost_output()} + int{io_.dismissed()} + int{io_.released()});
+  const auto state =
+      static_cast<std::uint8_t>(int{io_.input_over()} + int{!io_.accepts_output()} + int{io_.lost_output()} +
+                                int{io_.closed_locally()} + int{io_.released()});
   if (std::exchange(transport_state_, state) != state) wake_all();
 }
 

@@ -40,7 +40,7 @@ void tunnel_end::follow_carrier() noexcept {
   message_stream& below = carrier.stream();
   if (reading() && window_owed_ != 0) below.open_window(std::exchange(window_owed_, 0));
   const body_receiver::progress input = carrier.receiver_.state();
-  if (input == body_receiver::progress::whole && !input_over()) peer_said_goodbye();
+  if (input == body_receiver::progress::whole && !input_over()) peer_finished_cleanly();
   if (input > body_receiver::progress::whole) return fail(carrier.why_ended());
 
   if (below.closed()) {

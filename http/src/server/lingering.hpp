@@ -18,7 +18,7 @@ class tail_progress {
  public:
   /// Takes a look, `waited` after the one before or after the start.
   void look(const net::detail::stream_core& stream, clock::duration waited) noexcept {
-    const std::uint32_t before = std::exchange(tail_, stream.backlog_below());
+    const std::uint32_t before = std::exchange(tail_, stream.bytes_in_flight());
     still_for_ = tail_ != before ? clock::duration() : still_for_ + waited;
     has_stalled_ = still_for_ >= stream.limits().write_timeout;
     was_slow_ = was_slow_ || tail_ != 0;

@@ -145,7 +145,7 @@ void server_connection::steer_timer() noexcept {
 
 // A client that is still reading an answer cannot know that the connection is closing, and may send a request.
 void server_connection::go_away() noexcept {
-  if (driver_ == nullptr) return wind_down(!io().drained() || io().backlog_below() != 0);
+  if (driver_ == nullptr) return wind_down(!io().drained() || io().bytes_in_flight() != 0);
   phase_ = phase::busy;
   disarm();
   driver_->machine().go_away();
@@ -165,7 +165,7 @@ void server_connection::continue_winding_down() noexcept {
   stream.consume(stream.input().size());
   if (lingers_) stream.end_output();
 
-  const bool is_broken = stream.failure() || stream.dismissed();
+  const bool is_broken = stream.failure() || stream.closed_locally();
   if (!is_broken && !stream.drained()) return stream.notify_when_sent();
   if (!is_broken && lingers_ && !stream.input_over()) {
     if (std::exchange(phase_, phase::lingering) == phase::flushing) set_timer(linger_time);
@@ -173,7 +173,7 @@ void server_connection::continue_winding_down() noexcept {
   }
   phase_ = phase::closing;
   disarm();
-  if (!stream.dismissed()) stream.close();
+  if (!stream.closed_locally()) stream.close();
 }
 
 // A multiplexing client sends frames as it reads what its own system holds, and those would fail on a closed
@@ -188,7 +188,7 @@ void server_connection::linger_on() noexcept {
 
 // If it has said all that it had to, the system still delivers that.
 void server_connection::abort() noexcept {
-  if (!has_exchanges() && io().drained() && !io().dismissed()) return io().close(time_to_close_at_deadline);
+  if (!has_exchanges() && io().drained() && !io().closed_locally()) return io().close(time_to_close_at_deadline);
   io().abort();
 }
 

@@ -29,11 +29,11 @@ class question_operation final : public xf::detail::loop_operation<dns_answer>,
     explicit family_reply(question_operation& search) noexcept : owner(search) {}
     void on_answer() noexcept override {
       has_come = true;
-      owner.guarded(&question_operation::judge_replies);
+      owner.guarded(&question_operation::check_replies);
     }
 
     bool has_addresses() const noexcept { return has_come && !reply.answer.addresses.empty(); }
-    bool says(int status) const noexcept { return has_come && reply.status == status; }
+    bool has_status(int status) const noexcept { return has_come && reply.status == status; }
     std::optional<error> failure() const noexcept { return has_come ? reply.answer.failure : std::nullopt; }
 
     question_operation& owner;
@@ -49,7 +49,7 @@ class question_operation final : public xf::detail::loop_operation<dns_answer>,
   }
 
   void start() noexcept override { guarded(&question_operation::begin_search); }
-  void on_time() noexcept override { guarded(&question_operation::move_on); }
+  void on_time() noexcept override { guarded(&question_operation::try_next_name); }
   void on_loop_stop() noexcept override { close(); }
 
   void withdraw() noexcept override {
@@ -86,25 +86,25 @@ class question_operation final : public xf::detail::loop_operation<dns_answer>,
     if (!is_at_last_name()) channel_->ask(asked.for_other_family(), other_);
   }
 
-  void judge_replies() {
+  void check_replies() {
     if (own_.has_addresses() || (own_.has_come && other_.has_addresses())) return finish(own_.reply);
     if (other_.has_addresses()) return;
-    if (is_at_last_name() || (own_.has_come && other_.has_come)) return move_on();
+    if (is_at_last_name() || (own_.has_come && other_.has_come)) return try_next_name();
     // Some networks drop every question for IPv6, which must not cost all the attempts for each name that is not there.
-    if (ipv4().says(ARES_ENOTFOUND)) arm(clock::after(service_->options().timeout));
+    if (ipv4().has_status(ARES_ENOTFOUND)) arm(clock::after(service_->options().timeout));
   }
 
   /// The current name has no address.
-  void move_on() {
+  void try_next_name() {
     const std::string as_given = question_.name + '.';
     const bool is_as_given = names_[place_] == as_given;
-    if (!failure_ && (is_at_last_name() || !ipv4().says(ARES_ENOTFOUND))) {
+    if (!failure_ && (is_at_last_name() || !ipv4().has_status(ARES_ENOTFOUND))) {
       failure_ = own_.failure() ? own_.failure() : other_.failure();
     }
     if (place_ == 0 && is_as_given && !failure_) is_denied_ = true;
 
     auto next = names_.begin() + static_cast<std::ptrdiff_t>(place_) + 1;
-    if (!is_as_given && ends_the_domains()) next = std::find(next, names_.end(), as_given);
+    if (!is_as_given && skips_other_domains()) next = std::find(next, names_.end(), as_given);
     if (next == names_.end()) {
       return failure_ ? resolve(dns_answer{.failure = is_denied_ ? std::nullopt : failure_}) : finish({});
     }
@@ -113,9 +113,9 @@ class question_operation final : public xf::detail::loop_operation<dns_answer>,
   }
 
   // SERVFAIL is about one domain. Silence or a refusal is about the servers, and the name may well be in this domain.
-  bool ends_the_domains() const noexcept {
-    if (!ipv4().failure() || ipv4().says(ARES_ESERVFAIL)) return false;
-    return ipv4().says(ARES_ETIMEOUT) || ipv6().failure();
+  bool skips_other_domains() const noexcept {
+    if (!ipv4().failure() || ipv4().has_status(ARES_ESERVFAIL)) return false;
+    return ipv4().has_status(ARES_ETIMEOUT) || ipv6().failure();
   }
 
   void finish(dns_reply last) {
@@ -147,7 +147,7 @@ class question_operation final : public xf::detail::loop_operation<dns_answer>,
   clock::time_point keep_until_ = clock::never;
 };
 
-std::optional<dns_answer> answer_at_hand(resolver_state& state, const dns_question& question) {
+std::optional<dns_answer> local_answer(resolver_state& state, const dns_question& question) {
   if (auto kept = state.cache.find(question)) return dns_answer{.addresses = std::move(kept->addresses)};
   // An entry of either family settles both, or DNS could outvote the file.
   std::vector<address> listed = state.hosts.addresses_of(question.name);
@@ -183,7 +183,7 @@ xfuture<dns_answer> ask(resolver_core& service, dns_question question) {
   } catch (const exception& unreadable) {
     return resolved(dns_answer{.failure = unreadable.error()});
   }
-  if (std::optional<dns_answer> known = answer_at_hand(*state, question)) return resolved(std::move(*known));
+  if (std::optional<dns_answer> known = local_answer(*state, question)) return resolved(std::move(*known));
   xf::detail::loop_core& owner = xf::detail::loop_core::current("look up " + question.name);
   return (new question_operation(owner, service, std::move(state), std::move(question)))->launch();
 }

@@ -16,7 +16,7 @@
 namespace xf::net::detail {
 namespace {
 
-constexpr std::ptrdiff_t most_dots_to_go_first = 15;
+constexpr std::ptrdiff_t max_ndots = 15;
 constexpr std::string_view blanks = " \t\r";
 
 std::string read_system_file(const std::string& path) {
@@ -123,7 +123,7 @@ void search_list::set_option(std::string_view option) noexcept {
   if (option == "no-tld-query") asks_for_single_labels_ = false;
   if (!option.starts_with(ndots)) return;
   if (const auto count = whole_number<std::ptrdiff_t>(option.substr(ndots.size()))) {
-    dots_to_go_first_ = std::min(*count, most_dots_to_go_first);
+    ndots_ = std::min(*count, max_ndots);
   }
 }
 
@@ -136,7 +136,7 @@ std::vector<std::string> search_list::full_names_for(const std::string& name) co
     if (!full.empty() && std::ranges::find(names, full) == names.end()) names.push_back(std::move(full));
   };
   const std::ptrdiff_t dots = std::ranges::count(name, '.');
-  if (dots >= dots_to_go_first_) add(name + '.');
+  if (dots >= ndots_) add(name + '.');
   for (const std::string& domain : domains_) add(name_in_domain(name, domain));
   if (dots != 0 || asks_for_single_labels_ || names.empty()) add(name + '.');
   return names;

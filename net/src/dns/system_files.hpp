@@ -49,7 +49,7 @@ class search_list {
   void set_option(std::string_view option) noexcept;
 
   std::vector<std::string> domains_;
-  std::ptrdiff_t dots_to_go_first_ = 1;
+  std::ptrdiff_t ndots_ = 1;
   bool asks_for_single_labels_ = true;
 };
 

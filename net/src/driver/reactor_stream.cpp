@@ -20,7 +20,7 @@ class reactor_stream final : public socket_stream, private xf::detail::descripto
 
  private:
   void update_reading() noexcept override {
-    if (reading() || !dismissed()) watch_->await(reading() ? readiness::readable : readiness::broken);
+    if (reading() || !closed_locally()) watch_->await(reading() ? readiness::readable : readiness::broken);
   }
 
   void write_some() noexcept override {

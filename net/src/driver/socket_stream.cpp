@@ -17,8 +17,8 @@ namespace {
 
 constexpr std::size_t largest_read = std::size_t{64} * 1024;
 constexpr ssize_t least_bulk_read = largest_read / 2;
-constexpr int most_reads_for_a_tail = 64;
-constexpr clock::duration longest_pause_for_a_tail = std::chrono::milliseconds(250);
+constexpr int most_reads_while_lingering = 64;
+constexpr clock::duration longest_linger_pause = std::chrono::milliseconds(250);
 
 }  // namespace
 
@@ -57,11 +57,11 @@ address socket_stream::local() const {
   return native_address::local_end_of(socket());
 }
 
-std::uint32_t socket_stream::backlog_below() const noexcept { return platform::unacknowledged_bytes(socket()); }
+std::uint32_t socket_stream::bytes_in_flight() const noexcept { return platform::unacknowledged_bytes(socket()); }
 
 // Usually through the stack, so that the stream's buffer is only as large as what came.
 void socket_stream::read_now() noexcept {
-  if (comes_in_bulk_ && inbox().empty() && read_in_place()) return;
+  if (comes_in_bulk_ && input_buffer().empty() && read_in_place()) return;
   std::array<char, largest_read> arrived;
   const ssize_t count = ::recv(socket(), arrived.data(), arrived.size(), MSG_DONTWAIT);
   if (count >= least_bulk_read) comes_in_bulk_ = true;
@@ -84,7 +84,7 @@ bool socket_stream::read_in_place() noexcept {
     return true;
   }
   block.commit(static_cast<std::size_t>(count));
-  inbox() = std::move(block);
+  input_buffer() = std::move(block);
   received();
   return true;
 }
@@ -137,40 +137,40 @@ void socket_stream::finish_writing() noexcept {
 
 void socket_stream::prepare_reset() noexcept {
   resets_ = true;
-  if (tail_timer_ != nullptr) return;
+  if (linger_timer_ != nullptr) return;
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   ::setsockopt(socket(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }
 
 void socket_stream::close_socket() noexcept {
-  if (tail_timer_ == nullptr && await_tail()) return;
-  tail_timer_.reset();
+  if (linger_timer_ == nullptr && start_lingering()) return;
+  linger_timer_.reset();
   socket_ = descriptor();
   transport_released();
 }
 
 // TCP answers bytes that reach a closed socket with a reset, and drops what it had yet to send. So the socket stays
 // open for as long as it holds such bytes and the peer may still send. The time limit of the close ends that.
-bool socket_stream::await_tail() noexcept {
+bool socket_stream::start_lingering() noexcept {
   if (resets_ || failure() || input_finished() || !platform::has_unsent_bytes(socket())) return false;
-  tail_timer_.reset(new (std::nothrow) tail_timer(*this));
-  if (tail_timer_ == nullptr) return false;
+  linger_timer_.reset(new (std::nothrow) linger_timer(*this));
+  if (linger_timer_ == nullptr) return false;
   ::shutdown(socket(), SHUT_WR);
-  loop().arm(*tail_timer_, tail_timer_->pause);
+  loop().arm(*linger_timer_, linger_timer_->pause);
   return true;
 }
 
 // No event tells of an acknowledgement, so it is polled for.
-void socket_stream::check_tail() noexcept {
+void socket_stream::check_lingering() noexcept {
   ssize_t count = 0;
-  for (int reads = 0; reads < most_reads_for_a_tail; ++reads) {
+  for (int reads = 0; reads < most_reads_while_lingering; ++reads) {
     count = platform::discard_input(socket());
     if (count <= 0) break;
   }
   const bool peer_may_send = count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
-  if (!peer_may_send || backlog_below() == 0) return close_socket();
-  if (count < 0) tail_timer_->pause = std::min(tail_timer_->pause * 2, longest_pause_for_a_tail);
-  loop().arm(*tail_timer_, tail_timer_->pause);
+  if (!peer_may_send || bytes_in_flight() == 0) return close_socket();
+  if (count < 0) linger_timer_->pause = std::min(linger_timer_->pause * 2, longest_linger_pause);
+  loop().arm(*linger_timer_, linger_timer_->pause);
 }
 
 }  // namespace xf::net::detail

@@ -10,7 +10,7 @@ namespace xf::net::detail {
 class socket_stream : public stream_core {
  public:
   address local() const override;
-  std::uint32_t backlog_below() const noexcept override;
+  std::uint32_t bytes_in_flight() const noexcept override;
   bool carries_files() const noexcept override { return true; }
 
  protected:
@@ -31,15 +31,15 @@ class socket_stream : public stream_core {
   bool send_file_now(const file_range& range) noexcept;
   /// Looks at why a socket that is not being read has signalled an error or a hang-up.
   void check_broken() noexcept;
-  /// Makes the coming close a reset. One that already waits for its tail only stops waiting.
+  /// Makes the coming close a reset. One that already lingers only stops waiting.
   void prepare_reset() noexcept;
-  /// Closes the socket, now or once the peer has its tail: the bytes that the system has yet to send.
+  /// Closes the socket, now or once the peer has the bytes that the system has yet to send.
   void close_socket() noexcept;
 
  private:
-  struct tail_timer : xf::detail::coarse_timer {
-    explicit tail_timer(socket_stream& owner) noexcept
-        : coarse_timer([](coarse_timer& self) noexcept { static_cast<tail_timer&>(self).stream.check_tail(); }),
+  struct linger_timer : xf::detail::coarse_timer {
+    explicit linger_timer(socket_stream& owner) noexcept
+        : coarse_timer([](coarse_timer& self) noexcept { static_cast<linger_timer&>(self).stream.check_lingering(); }),
           stream(owner) {}
 
     socket_stream& stream;
@@ -47,17 +47,17 @@ class socket_stream : public stream_core {
   };
 
   /// Returns false if there is no need to wait, or no memory.
-  bool await_tail() noexcept;
-  void check_tail() noexcept;
+  bool start_lingering() noexcept;
+  void check_lingering() noexcept;
   void finish_writing() noexcept override;
-  bool reaches_outside() const noexcept override { return !rests(); }
+  bool reaches_outside() const noexcept override { return !is_idle(); }
   /// Returns false, having read nothing, if there is no memory.
   bool read_in_place() noexcept;
   /// Reports what `recv` has just returned.
   void report_read(const char* data, std::ptrdiff_t count) noexcept;
 
   descriptor socket_;
-  std::unique_ptr<tail_timer> tail_timer_;
+  std::unique_ptr<linger_timer> linger_timer_;
   bool comes_in_bulk_ = false;  // since one read was large
   bool resets_ = false;
 };

@@ -38,33 +38,33 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   template <class Prepare>
   void start(request kind, Prepare prepare) noexcept {
-    under_way_[kind] = true;
+    in_ring_[kind] = true;
     ring().request(*this, kind, prepare);
   }
 
   void update_reading() noexcept override {
-    if (reading() && !under_way_[receiving]) start_receiving();
-    if (!reading() && under_way_[receiving]) ring().cancel(*this, receiving);
+    if (reading() && !in_ring_[receiving]) start_receiving();
+    if (!reading() && in_ring_[receiving]) ring().cancel(*this, receiving);
     start_polling(awaiting_end, end_events);
   }
 
-  // Once the peer has finished sending, io_uring ends every single poll at once. A lasting one reports only changes.
+  // Once the peer has finished sending, io_uring ends every single poll at once. A multishot one reports only changes.
   void start_polling(request kind, unsigned events) noexcept {
-    if (under_way_[kind]) return;
+    if (in_ring_[kind]) return;
     start(kind, [&](io_uring_sqe* entry) { io_uring_prep_poll_multishot(entry, socket(), events); });
   }
 
   void start_receiving() noexcept {
-    const bool lasts = !end_is_near_ && !receives_singly_;
+    const bool is_multishot = !end_is_near_ && !avoids_multishot_;
     start(receiving, [&](io_uring_sqe* entry) {
-      (lasts ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
+      (is_multishot ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = uring_poller::buffer_group;
     });
   }
 
   void write_some() noexcept override {
-    if (under_way_[sending] || waits_for_room_) return;
+    if (in_ring_[sending] || waits_for_room_) return;
     if (const file_range* range = output().front_file()) return send_file(*range);
     const std::string_view first = output().front();
     if (first.size() != output().size() && prepare_gathered_write()) {
@@ -99,12 +99,12 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     const auto kind = static_cast<request>(tag);
     if (!releasing()) report(kind, result, flags);
     if ((flags & IORING_CQE_F_MORE) == 0) {
-      under_way_[kind] = false;
+      in_ring_[kind] = false;
       if (kind == sending) write_.reset();
       if (releasing()) return close_when_idle();
       renew(kind);
     }
-    if (error_signalled_ && !under_way_[sending] && !releasing()) {
+    if (error_signalled_ && !in_ring_[sending] && !releasing()) {
       error_signalled_ = false;
       check_broken();
     }
@@ -137,27 +137,27 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     }
   }
 
-  // A lasting receive empties the socket in small pieces before it can be stopped. After a long burst, or once the peer
-  // has outrun the reader, single ones take its place, each with a large read behind it if more is waiting.
+  // A multishot receive empties the socket in small pieces before it can be stopped. After a long burst, or once the
+  // peer has outrun the reader, single ones take its place, each with a large read behind it if more is waiting.
   void pace_receiving(unsigned flags) noexcept {
     const bool more_waits = (flags & IORING_CQE_F_SOCK_NONEMPTY) != 0;
-    const bool lasts = (flags & IORING_CQE_F_MORE) != 0;
-    if (receives_singly_) {
-      if (more_waits && !lasts && reading() && has_input_room()) read_now();
+    const bool is_multishot = (flags & IORING_CQE_F_MORE) != 0;
+    if (avoids_multishot_) {
+      if (more_waits && !is_multishot && reading() && has_input_room()) read_now();
       return;
     }
     burst_ = more_waits ? static_cast<std::uint8_t>(burst_ + 1) : 0;
-    receives_singly_ = burst_ == buffers_in_a_long_burst || !has_input_room();
-    if (receives_singly_ && lasts) ring().cancel(*this, receiving);
+    avoids_multishot_ = burst_ == buffers_in_a_long_burst || !has_input_room();
+    if (avoids_multishot_ && is_multishot) ring().cancel(*this, receiving);
   }
 
-  // A lasting receive rests once it has emptied the socket, and so can miss an end that came with the last bytes.
+  // A multishot receive rests once it has emptied the socket, and so can miss an end that came with the last bytes.
   void report_end(int events) noexcept {
     if ((events & POLLERR) != 0) error_signalled_ = true;
-    if (!std::exchange(end_is_near_, true) && under_way_[receiving]) ring().cancel(*this, receiving);
+    if (!std::exchange(end_is_near_, true) && in_ring_[receiving]) ring().cancel(*this, receiving);
   }
 
-  // The kernel may end a lasting request at any time, as it does when the completion queue is full.
+  // The kernel may end a multishot request at any time, as it does when the completion queue is full.
   void renew(request ended) noexcept {
     if (ended == receiving && reading() && !input_finished()) start_receiving();
     if (ended == awaiting_end) start_polling(awaiting_end, end_events);
@@ -167,20 +167,20 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   void release_transport(close_mode how) noexcept override {
     if (how == close_mode::reset) prepare_reset();
     for (unsigned kind = 0; kind < request_count; ++kind) {
-      if (under_way_[kind]) ring().cancel(*this, kind);
+      if (in_ring_[kind]) ring().cancel(*this, kind);
     }
     close_when_idle();
   }
 
   void close_when_idle() noexcept {
-    if (under_way_ == decltype(under_way_){}) close_socket();
+    if (in_ring_ == decltype(in_ring_){}) close_socket();
   }
 
   std::unique_ptr<gathered_write> write_;
-  std::array<bool, request_count> under_way_{};
+  std::array<bool, request_count> in_ring_{};
   bool waits_for_room_ = false;
   bool end_is_near_ = false;
-  bool receives_singly_ = false;
+  bool avoids_multishot_ = false;
   std::uint8_t burst_ = 0;
   bool error_signalled_ = false;
 };
