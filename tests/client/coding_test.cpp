@@ -109,6 +109,25 @@ TEST_CASE("a compressed body is decoded, and fails if it is cut short or damaged
   }
 }
 
+TEST_CASE("a gzip body may lack its whole trailer, and no other part") {
+  const memory_site client(GENERATE(version::http1, version::http2), labelled);
+  const std::string plain = pattern(GENERATE(0, 100, 300'000));
+  const std::string packed = gzipped(plain);
+  const auto without = [&](std::size_t count) { return packed.substr(0, packed.size() - count); };
+  CHECK((client.post(as("gzip"), without(8)).get().text() == plain));
+  CHECK((client.post(as("gzip"), gzipped("a") + without(8)).get().text() == "a" + plain));
+  CHECK((client.post(as("gzip, gzip"), gzipped(without(8))).get().text() == plain));
+  CHECK((client.post(as("gzip"), pieces({without(9), packed.substr(packed.size() - 9, 1)})).get().text() == plain));
+  for (const std::size_t count : {1, 4, 7, 9, 10, 11}) {
+    CAPTURE(count);
+    CHECK(summary_of(client.post(as("gzip"), without(count))) == "protocol, receiving, sent");
+  }
+  CHECK(summary_of(client.post(as("gzip"), without(8) + "12345678")) == "protocol, receiving, sent");
+  // The second member is cut where the blocks of the first ended.
+  const std::string longer = gzipped(pattern(400'000)).substr(0, packed.size() - 8);
+  CHECK(summary_of(client.post(as("gzip"), packed + longer)) == "protocol, receiving, sent");
+}
+
 TEST_CASE("a compression bomb fails at the limit, buffered or streamed") {
   const memory_site client(version::http1, labelled, {.max_buffered_body = 100'000, .max_decoded_body = 1'000'000});
   const std::string zeros(4'000'000, '\0');

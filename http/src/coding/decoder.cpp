@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <new>
+#include <optional>
 #include <string>
 
 #include <xfuture/core/error.hpp>
@@ -28,7 +29,8 @@ constexpr std::size_t most_codings = 4;
                   fault != nullptr ? fault : "");
 }
 
-// Like browsers, it ignores what follows the end, unless that is another member of a gzip file.
+// Like browsers, it ignores what follows the end, unless that is another member of a gzip file. And like them
+// it does without a gzip trailer, which some servers never write. A part of one shows that the data was cut.
 class zlib_decoder final : public decoder {
  public:
   explicit zlib_decoder(bool gzip) : gzip_(gzip) {
@@ -44,7 +46,7 @@ class zlib_decoder final : public decoder {
     state_.avail_in = static_cast<uInt>(input.size());
     state_.next_out = reinterpret_cast<Bytef*>(output.data());
     state_.avail_out = static_cast<uInt>(output.size());
-    const int outcome = inflate(&state_, Z_NO_FLUSH);
+    const int outcome = inflate_blocks();
     if (outcome == Z_MEM_ERROR) throw std::bad_alloc();
     if (outcome == Z_STREAM_END) {
       place_ = place::at_end;
@@ -54,10 +56,25 @@ class zlib_decoder final : public decoder {
     return {input.size() - state_.avail_in, output.size() - state_.avail_out};
   }
 
-  bool finished() const noexcept override { return place_ >= place::at_end; }
+  bool finished() const noexcept override {
+    return place_ >= place::at_end || (gzip_ && blocks_end_ == state_.total_in);
+  }
 
  private:
   enum class place : std::uint8_t { at_start, inside, at_end, past_end };
+
+  // The bits of zlib's `data_type`.
+  static constexpr int in_last_block = 64;
+  static constexpr int after_block = 128;
+
+  // Only by stopping after each block does zlib tell where the last one ends.
+  int inflate_blocks() noexcept {
+    for (;;) {
+      const int outcome = inflate(&state_, Z_BLOCK);
+      if ((outcome != Z_OK && outcome != Z_BUF_ERROR) || (state_.data_type & after_block) == 0) return outcome;
+      if ((state_.data_type & in_last_block) != 0) blocks_end_ = state_.total_in;
+    }
+  }
 
   void choose_format(unsigned first_byte) noexcept {
     if (place_ == place::at_start) {
@@ -67,10 +84,12 @@ class zlib_decoder final : public decoder {
       place_ = place::inside;
     } else if (place_ == place::at_end) {
       place_ = gzip_ && first_byte == 0x1f && inflateReset(&state_) == Z_OK ? place::inside : place::past_end;
+      blocks_end_.reset();
     }
   }
 
   z_stream state_{};
+  std::optional<uLong> blocks_end_;  // in the input of this member
   const bool gzip_;
   place place_ = place::at_start;
 };
