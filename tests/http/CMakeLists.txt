@@ -8,6 +8,10 @@ xfuture_compile_by_folder(http_test_site)
 target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings PkgConfig::XFUTURE_NGHTTP2
                                      PRIVATE OpenSSL::SSL)
 
+xfuture_test(http_versions_test
+  SOURCES driven_machine.cpp h1_machine_test.cpp h2_machine_test.cpp h2_priority_test.cpp hpack_test.cpp nghttp2_peer.cpp
+  LINK http_test_site)
+
 xfuture_test(http_server_test
   SOURCES behaviour_test.cpp h1_server_test.cpp half_close_test.cpp job_handler_test.cpp lifecycle_test.cpp
           service_test.cpp shutdown_test.cpp tunnel_test.cpp
@@ -18,7 +22,8 @@ xfuture_test(http2_server_test
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_proxy_test
-  SOURCES path_guard_test.cpp proxy_balance_test.cpp proxy_drain_test.cpp proxy_h2_test.cpp proxy_test.cpp
+  SOURCES early_hints_test.cpp leniency_test.cpp path_guard_test.cpp proxy_balance_test.cpp proxy_drain_test.cpp
+          proxy_h2_test.cpp proxy_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test

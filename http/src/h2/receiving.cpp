@@ -196,6 +196,9 @@ void machine::read_block(std::string_view block, message_event& event) {
 
   if (!is_request) {
     if (subject == nullptr) return;
+    if (subject->input() == detail::input_state::ended) {
+      return subject->reset(error_code::stream_closed, "a head after the end of its message");
+    }
     if (reader.violation() != nullptr) return subject->reset(error_code::protocol_error, reader.violation());
     if (expected == head_reader::kind::trailers) return subject->receive_trailers(judged, block_.ends_stream, event);
     return subject->receive_head(reader, judged, block_.ends_stream, event);

@@ -65,7 +65,6 @@ void stream::shape_response(detail::incoming_head& head) {
 }
 
 void stream::receive_trailers(detail::verdict judged, bool ends, message_event& event) noexcept {
-  if (input_ == input_state::ended) return reset(error_code::stream_closed, "a head after the end of its message");
   if (!ends) return reset(error_code::protocol_error, "trailers do not end the stream");
   const bool is_wanted = input_ == input_state::open;
   if (!end_input()) return;

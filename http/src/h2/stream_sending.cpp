@@ -23,6 +23,11 @@ bool asks_to_upgrade(const outgoing_head& head) noexcept {
   return head.method == "GET" && head.follows == after_head::nothing && detail::offers_upgrade(head.fields);
 }
 
+// A proxy that is told the length would choose HTTP/1's framing by length, which has no place for trailers.
+std::optional<std::uint64_t> length_to_announce(const outgoing_head& head) noexcept {
+  return head.has_trailers && head.follows == after_head::body ? std::nullopt : head.length;
+}
+
 void check_size(const headers& fields, std::string_view target = {}) {
   if (headers_access::wire(fields).size() + target.size() < largest_sent_head) return;
   throw exception(error_kind::range, "HTTP/2", "a head of 1 MiB or more cannot be sent");
@@ -63,7 +68,8 @@ void stream::send_response_head(const outgoing_head& head) {
     block.add_number(":status", static_cast<std::uint64_t>(status));
     if (!head.date.empty() && !headers_access::has_any(head.fields, detail::known::date)) block.add("date", head.date);
     block.add_all(head.fields);
-    if (head.length && status != 204) block.add_number("content-length", *head.length);
+    if (const auto length = length_to_announce(head); length && status != 204)
+      block.add_number("content-length", *length);
   });
   if (sent_head_ && detail::asks_to_close(head.fields)) machine_.go_away();
 }
@@ -98,7 +104,7 @@ void stream::send_request_head(const outgoing_head& head) {
     }
     if (upgrade_ != nullptr) block.add(":protocol", upgrade_->protocol);
     block.add_all(upgrade_ != nullptr ? without_key : head.fields, detail::known::host);
-    if (head.length) block.add_number("content-length", *head.length);
+    if (const auto length = length_to_announce(head)) block.add_number("content-length", *length);
   });
 }
 
