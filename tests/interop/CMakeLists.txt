@@ -1,5 +1,6 @@
 xfuture_script_test(interop.clients test_clients.py EACH_DRIVER)
 xfuture_script_test(interop.http2 test_http2.py)
+xfuture_script_test(interop.http2_peers test_http2_peers.py)
 xfuture_script_test(interop.proxy test_proxy.py EACH_DRIVER)
 xfuture_script_test(interop.uploads test_uploads.py)
 xfuture_script_test(interop.files test_files.py EACH_DRIVER)
