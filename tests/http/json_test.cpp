@@ -48,11 +48,13 @@ struct order {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(order, lines, extras, codes, span, point, colours, wrapping, urgency,
                                                 weight, parent, boxes, is_gift, other)
 
+// NOLINTBEGIN(readability-identifier-naming): the macro makes the keys of these names
 class sealed {
   int count = 0;
   colour shade = colour::green;
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(sealed, count, shade)
 };
+// NOLINTEND(readability-identifier-naming)
 
 // It has no to_json, and its keys are not its fields' names.
 struct review {
@@ -89,6 +91,22 @@ void from_json(const json& in, tidied& out) {
 }
 void to_json(json& out, const tidied& in) {
   out = {{"name", in.name}, {"limit", in.limit}, {"serial", in.serial}, {"state", in.state}};
+}
+
+struct rating {
+  double stars;
+};
+void from_json(const json& in, rating& out) {
+  if (in.get_to(out.stars) > 5) throw xf::http::error(422);
+}
+
+struct rated {
+  std::map<std::string, rating> ratings;
+  int votes;
+};
+void from_json(const json& in, rated& out) {
+  in.at("ratings").get_to(out.ratings);
+  in.at("votes").get_to(out.votes);
 }
 
 struct stamped {
@@ -236,6 +254,20 @@ TEST_CASE("what a from_json changes or ignores on purpose is not refused") {
                     {"mode", true},     {"rgb", 0x336699}, {"serial", 256}, {"state", "blue"}};
   CHECK(outcome<tidied>(one.dump()) == "read");
   CHECK(outcome<std::vector<tidied>>(json(300, one).dump()) == "read");
+}
+
+TEST_CASE("many values in a map that check themselves do not hide a loss beside them") {
+  json wide = {{"votes", 2}};
+  json many;
+  for (int count = 0; count < 300; ++count) {
+    wide["ratings"][std::to_string(count)] = 2.5;
+    many[std::to_string(count)] = {{"ratings", {{"taste", 2.5}}}, {"votes", 2}};
+  }
+  CHECK(outcome<rated>(wide.dump()) == "read");
+  CHECK(outcome<std::map<std::string, rated>>(many.dump()) == "read");
+  wide["votes"] = many["99"]["votes"] = 2.5;
+  CHECK(outcome<rated>(wide.dump()) == "at /votes: " + fraction);
+  CHECK(outcome<std::map<std::string, rated>>(many.dump()) == "at /99/votes: " + fraction);
 }
 
 TEST_CASE("the place is named in a document of megabytes") {

@@ -135,7 +135,7 @@ TEST_CASE("a handler that has been replaced lives until its streamed body and it
   const bool answers_later = GENERATE(false, true);
   const auto [gate, opened] = make_promise<void>();
   replaceable routes;
-  routes.current = [&, wait = opened, state = std::shared_ptr<mourned>(new mourned{events})]() -> xfuture<response> {
+  routes.current = [&, wait = opened, state = std::make_shared<mourned>(events)]() -> xfuture<response> {
     if (answers_later) co_await yield();
     response answer(200, body::from_writer([&](body_writer out) -> xfuture<void> {
                       co_await out.write("first");
@@ -160,7 +160,7 @@ TEST_CASE("a handler that has been replaced lives until its streamed body and it
 TEST_CASE("a handler that has been replaced lives until its tunnel has ended") {
   journal events;
   replaceable routes;
-  routes.current = [state = std::shared_ptr<mourned>(new mourned{events})] {
+  routes.current = [state = std::make_shared<mourned>(events)] {
     return response(101).with_header("Upgrade", "echo").with_tunnel([&](net::stream peer) -> xfuture<void> {
       co_await peer.receive();
       state->events.put("used");

@@ -125,7 +125,7 @@ class cast_search {
       }
       if (trials_.are_spent()) break;
       // The program's own code reads that field, and checks it or makes something else of it.
-      std::erase_if(suspects, [&](const suspect& each) { return each.field == likeliest.field; });
+      clear(suspects, likeliest.field);
     }
     return std::nullopt;
   }
@@ -134,8 +134,18 @@ class cast_search {
   struct suspect {
     nlohmann::json* value;
     json_field field;
+    std::size_t rank;  // the lower, the likelier
   };
   enum class verdict : std::uint8_t { kept, cast, unclear };
+
+  // The entries of a map are fields of their own, and could use up the trials. So those like this one go last.
+  static void clear(std::vector<suspect>& suspects, json_field field) {
+    std::erase_if(suspects, [&](const suspect& each) { return each.field == field; });
+    for (suspect& each : suspects) {
+      if (each.field.key == field.key || each.field.parent == field.parent) ++each.rank;
+    }
+    std::ranges::sort(suspects, {}, &suspect::rank);
+  }
 
   bool is_held(long double number) const { return std::ranges::binary_search(held_, number); }
 
@@ -147,9 +157,9 @@ class cast_search {
       casts.clear();
       if (kind_.applies(leaf)) kind_.add_casts(leaf, casts);
       if (std::ranges::any_of(casts, [this](long double cast) { return is_held(cast); }))
-        found.push_back({&leaf, field});
+        found.push_back({&leaf, field, is_held(value_of(leaf)) ? 1U : 0U});
     });
-    std::ranges::partition(found, [this](const suspect& each) { return !is_held(value_of(*each.value)); });
+    std::ranges::partition(found, [](const suspect& each) { return each.rank == 0; });
     return found;
   }
 

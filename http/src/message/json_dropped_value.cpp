@@ -13,7 +13,7 @@ class drop_search {
  public:
   drop_search(json_trials& trials, nlohmann::json written) : trials_(trials), written_(std::move(written)) {}
 
-  std::optional<json_loss> run() { return compare(trials_.document, written_, json_field::root); }
+  std::optional<json_loss> run() { return compare(trials_.document, written_, {}); }
 
  private:
   using field_values = std::map<json_field, std::multiset<nlohmann::json>>;

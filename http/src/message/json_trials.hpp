@@ -15,19 +15,22 @@ namespace xf::http::detail {
 /// No text parses to this, so only a reader that takes anything accepts it.
 inline nlohmann::json json_marker() { return nlohmann::json::binary({}); }
 
-/// A hash of the keys that lead to a value. The elements of an array share it, as they mostly share a type.
-enum class json_field : std::size_t { root };
+/// Hashes of the keys that lead to a value. The elements of an array share them, as they mostly share a type.
+struct json_field {
+  std::size_t parent = 0;
+  std::size_t key = 0;
 
-inline json_field member_of(json_field parent, const std::string& key) noexcept {
-  return json_field{(static_cast<std::size_t>(parent) * 31) + std::hash<std::string>()(key)};
+  friend auto operator<=>(const json_field&, const json_field&) = default;
+};
+
+inline json_field member_of(json_field object, const std::string& key) noexcept {
+  return {(object.parent * 31) + object.key, std::hash<std::string>()(key)};
 }
-inline json_field element_of(json_field parent) noexcept {
-  return json_field{(static_cast<std::size_t>(parent) * 31) + 1};
-}
+inline json_field element_of(json_field array) noexcept { return {(array.parent * 31) + 1, array.key}; }
 
 /// Calls `visit` with each value that is neither an object nor an array, and its field.
 template <class Json, class F>
-void for_each_leaf(Json& node, const F& visit, json_field field = json_field::root) {
+void for_each_leaf(Json& node, const F& visit, json_field field = {}) {
   if (!node.is_structured()) return visit(node, field);
   for (auto child = node.begin(); child != node.end(); ++child) {
     for_each_leaf(*child, visit, node.is_object() ? member_of(field, child.key()) : element_of(field));
