@@ -50,8 +50,10 @@ class loop_operation_base : public pooled {
 
   /// Returns the state, with the count of its first future.
   state_base& launch(route way) noexcept;
-  /// Prepares for a report, which the caller then makes to the bridge that it returns.
-  bridge_core& before_report() noexcept;
+  template <class T, class... Args>
+  void report_value(Args&&... args) noexcept {
+    if (begin_report()) bridge_.finish_with_value<T>(std::forward<Args>(args)...);
+  }
 
  private:
   struct progress {
@@ -77,7 +79,10 @@ class loop_operation_base : public pooled {
   };
 
   void start_or_cancel_on_loop() noexcept;
-  void end(future_state ending, const error* failure) noexcept { before_report().report(ending, failure); }
+  bool begin_report() noexcept;
+  void end(future_state ending, const error* failure) noexcept {
+    if (begin_report()) bridge_.finish_without_value(ending, failure);
+  }
 
   loop_bridge bridge_;
   loop_core& loop_;
@@ -106,7 +111,7 @@ class loop_operation : public loop_operation_base {
 
   template <class... Args>
   void resolve(Args&&... args) noexcept {
-    before_report().template resolve<T>(std::forward<Args>(args)...);
+    report_value<T>(std::forward<Args>(args)...);
   }
 
  protected:

@@ -36,15 +36,24 @@ void bridge_core::run_stop(cancel_hook& self) noexcept {
 
 bool bridge_core::report(future_state ending, const error* failure) noexcept {
   if (!begin_report()) return false;
-  const bool won = target_->claim();
-  if (won && failure != nullptr) target_->store_error(*failure);
-  finish_report(won ? ending : future_state::pending);
+  finish_without_value(ending, failure);
   return true;
 }
 
+void bridge_core::finish_without_value(future_state ending, const error* failure) noexcept {
+  const bool won = target_->claim();
+  if (won && failure != nullptr) target_->store_error(*failure);
+  finish_report(won ? ending : future_state::pending);
+}
+
+// No hold begins after `begin_report`, so a report that finds none has nobody to tell.
 void bridge_core::finish_report(future_state ending) noexcept {
+  constexpr int holds = in_setup | in_stop;
   ending_ = ending;
-  if ((flags_.fetch_or(reported, std::memory_order_acq_rel) & (in_setup | in_stop)) == 0) finish(ending);
+  if ((flags_.load(std::memory_order_acquire) & holds) == 0 ||
+      (flags_.fetch_or(reported, std::memory_order_acq_rel) & holds) == 0) {
+    finish(ending);
+  }
 }
 
 void bridge_core::let_go(flag hold) noexcept {

@@ -122,7 +122,7 @@ bool cancel_node::try_pin() noexcept {
 
 void cancel_node::destroy() noexcept {
   for (cancel_node* node = this; node != nullptr;) {
-    // Whoever saw an ending or a request may have dropped the very handle that its writer is still using.
+    // Whoever saw an ending or a cancellation may have dropped the very handle that its writer is still using.
     node->lock_.wait_until_free();
     cancel_node* parent = nullptr;
     if (parent_link* link = node->parent_) {

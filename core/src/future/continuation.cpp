@@ -102,7 +102,7 @@ void continuation_base::await(any_future returned) noexcept {
   if (!listen_to(returned_)) on_returned_ended();
 }
 
-// The request and the returned future may arrive on two threads. Whichever comes second passes the request on.
+// A cancellation and the returned future may arrive on two threads. Whichever comes second cancels that future.
 void continuation_base::forward_cancel_once_returned() noexcept {
   if (cancelled_or_returned_.exchange(true, std::memory_order_acq_rel)) returned_.cancel();
 }

@@ -39,12 +39,16 @@ void loop_operation_base::start_or_cancel_on_loop() noexcept {
   bridge_.started ? start() : cancel();
 }
 
-bridge_core& loop_operation_base::before_report() noexcept {
+bool loop_operation_base::begin_report() noexcept {
+  if (!bridge_.begin_report()) return false;
   if (bridge_.started) withdraw();
-  const std::lock_guard guard(bridge_.lock);
-  bridge_.leaving = true;
-  if (bridge_.cancel_posted) loop_.retract(bridge_);
-  return bridge_;
+  // The bridge calls `stop` no more from here on, and has called it only if there is a cancellation to be seen.
+  if (cancel_requested()) {
+    const std::lock_guard guard(bridge_.lock);
+    bridge_.leaving = true;
+    if (bridge_.cancel_posted) loop_.retract(bridge_);
+  }
+  return true;
 }
 
 }  // namespace xf::detail

@@ -40,7 +40,7 @@ class bridge {
   /// Whether someone has asked to cancel the future.
   bool cancel_requested() const noexcept { return base_.target().cancel_requested(); }
 
-  /// Sets what stops the operation, which then still has to report. The hook runs at most once, on the requesting
+  /// Sets what stops the operation, which then still has to report. The hook runs at most once, on the cancelling
   /// thread, never before `ready()` and never after a report. What it throws is logged.
   /// Throws an `argument` error if it is empty, and a `state` error after set-up.
   void on_cancel(unique_function<void()> hook) { base_.set_hook(std::move(hook)); }

@@ -10,7 +10,7 @@
 // Waiting for several futures of any types, without reading them. For their values, see <xfuture/core/gather.hpp>.
 //
 // Each takes its sources as arguments, or as one range with a size. It is for any thread and needs no loop.
-// A source's failure is not the combinator's. Cancelling ends it at once as `cancelled`, and passes the request to
+// A source's failure is not the combinator's. Cancelling ends it at once as `cancelled`, and passes that on to
 // every source without waiting for them. An empty future among the sources makes it fail with `argument`.
 // If it throws `std::bad_alloc`, the sources are as they were.
 namespace xf {

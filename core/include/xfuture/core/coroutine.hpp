@@ -12,7 +12,7 @@
 //
 // It runs at once up to its first wait, and always resumes on the loop of the thread that started it. A request to
 // cancel it goes to whatever it awaits, now and later, and each await lasts until that future ends. It ends `cancelled`
-// by letting the `cancelled` exception out after a request. Its locals and parameters are gone before its future ends.
+// by letting the `cancelled` exception out after one. Its locals and parameters are gone before its future ends.
 namespace xf {
 namespace detail {
 

@@ -52,7 +52,7 @@ struct callback_operation : pooled {
 }  // namespace detail
 
 /// Turns a callback-style operation into a future. It calls `start(done)` now, with an `xf::completion<T>`.
-/// `start` may return a cancel hook, which a request runs at most once, on the requesting thread and never after a
+/// `start` may return a cancel hook, which `cancel()` runs at most once, on its own thread and never after a
 /// report. The operation still has to report. The hook is destroyed before the future ends.
 /// If `start` throws, the future fails with that, once `done` has reported or gone. An empty `start` is an `argument`
 /// error. Any thread; no loop is needed.

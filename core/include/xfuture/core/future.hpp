@@ -50,9 +50,9 @@ class [[nodiscard]] any_future {
   bool done() const noexcept { return state() != future_state::pending; }
 
   /// Asks the producer to stop. The future stays pending until the producer ends it, and may still resolve.
-  /// Returns whether this was the first request to a pending future.
+  /// Returns whether this was the first request to cancel a pending future.
   bool cancel() const noexcept { return !done() && state_->request_cancel(); }
-  /// A handle that can only make that request.
+  /// A handle that can only cancel it.
   xf::canceller canceller() const noexcept { return xf::canceller(detail::cancel_ref(state_)); }
 
   /// Waits until the future ends, the deadline passes or `stop` is requested. Leaving early cancels nothing.

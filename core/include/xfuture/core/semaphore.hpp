@@ -39,7 +39,7 @@ class [[nodiscard]] permit {
   std::size_t places_ = 0;
 };
 
-/// A fixed number of places, handed out strictly in the order of the requests.
+/// A fixed number of places, handed out strictly in the order of the calls.
 /// A copyable handle for any thread, which needs no loop. Permits and waits may outlive it.
 class semaphore {
  public:
@@ -50,7 +50,7 @@ class semaphore {
   semaphore& operator=(const semaphore&) noexcept = default;
   ~semaphore() = default;
 
-  /// Resolves once so many places are free and every earlier request has been served. The future owns the permit until
+  /// Resolves once so many places are free and every earlier call has been served. The future owns the permit until
   /// it is moved out, so a dropped one gives the places back. Cancelling leaves the line and takes nothing.
   /// Fails with `range` unless `places` is from 1 to all that there are.
   xfuture<permit> acquire(std::size_t places = 1) const;

@@ -51,6 +51,7 @@ std::string name();
 /// Requested when the running coroutine or job is asked to cancel.
 xf::token token();
 /// Resolves when someone calls `unpark()` on the task. Cancelling ends it at once and loses no wake-up.
+/// It ends `closed` when the task has ended and no handle of it is left.
 xfuture<void> park();
 
 }  // namespace this_task

@@ -33,7 +33,7 @@ class canceller {
   canceller() noexcept = default;
   explicit canceller(detail::cancel_ref node) noexcept : node_(std::move(node)) {}
 
-  /// Runs the token's callbacks on this thread. Returns whether this was the first request.
+  /// Runs the token's callbacks on this thread. Returns whether this was the first call.
   bool cancel() const noexcept { return node_.get() != nullptr && node_.get()->request_cancel(); }
 
  private:
@@ -43,11 +43,11 @@ class canceller {
 /// Makes a token that belongs to no future. Copies share the token, on any threads.
 class token_source {
  public:
-  /// A request to `parent` reaches this token too, and never the other way.
+  /// Cancelling `parent` reaches this token too, and never the other way.
   explicit token_source(const xf::token& parent = {});
 
   xf::token token() const noexcept { return xf::token(node_); }
-  /// Runs the token's callbacks on this thread. Returns whether this was the first request.
+  /// Runs the token's callbacks on this thread. Returns whether this was the first call.
   bool cancel() const noexcept { return node_.get() != nullptr && node_.get()->request_cancel(); }
 
  private:
@@ -55,7 +55,7 @@ class token_source {
 };
 
 /// Calls a function once when a token is requested, for as long as this object lives.
-/// The call is on the requesting thread and outside all locks, or in the constructor if the request came earlier.
+/// The call is on the cancelling thread and outside all locks, or in the constructor if that came earlier.
 /// What the function throws is logged. It must not wait for the future that the token belongs to.
 class token_callback : private detail::cancel_hook {
  public:

@@ -23,18 +23,23 @@ class bridge_core : private cancel_hook {
   /// What dumps show the operation as. Any thread.
   virtual std::string describe() const = 0;
 
-  /// True for the operation's first report, which must then call `finish_report`.
+  /// True for the operation's first report, which must then call one of the next three.
   bool begin_report() noexcept { return (flags_.fetch_or(reporting, std::memory_order_acq_rel) & reporting) == 0; }
   /// `pending` means that another producer has already claimed the future.
   void finish_report(future_state ending) noexcept;
+  void finish_without_value(future_state ending, const error* failure) noexcept;
+  template <class T, class... Args>
+  void finish_with_value(Args&&... args) noexcept {
+    auto& typed = static_cast<state<T>&>(*target_);
+    finish_report(typed.claim() ? typed.store_value(std::forward<Args>(args)...) : future_state::pending);
+  }
 
   /// Both steps in one. Each returns false if the operation has already reported.
   bool report(future_state ending, const error* failure = nullptr) noexcept;
   template <class T, class... Args>
   bool resolve(Args&&... args) noexcept {
     if (!begin_report()) return false;
-    auto& typed = static_cast<state<T>&>(*target_);
-    finish_report(typed.claim() ? typed.store_value(std::forward<Args>(args)...) : future_state::pending);
+    finish_with_value<T>(std::forward<Args>(args)...);
     return true;
   }
 

@@ -14,7 +14,7 @@ struct graph_access;
 struct hook_run;
 struct parent_link;
 
-/// A callback for a cancellation request, in its owner's storage.
+/// A callback for a cancellation, in its owner's storage.
 struct cancel_hook : list_node<cancel_hook> {
   explicit cancel_hook(void (*callback)(cancel_hook&) noexcept) noexcept : call(callback) {}
 
@@ -22,7 +22,7 @@ struct cancel_hook : list_node<cancel_hook> {
   hook_run* running = nullptr;
 };
 
-/// A one-shot request and its callbacks. Every future's state is one, so its token costs nothing until it is used.
+/// A one-shot cancellation and its hooks. Every future's state is one, so its token costs nothing until it is used.
 /// The count here keeps only the memory alive, and never a future's value.
 class cancel_node : public pooled {
  public:
@@ -37,18 +37,18 @@ class cancel_node : public pooled {
   }
 
   bool cancel_requested() const noexcept { return cancel_requested_.load(std::memory_order_acquire); }
-  /// True for the first request. Deep inside other callbacks, this node's run before the outermost request returns.
+  /// True for the first call. Deep inside other callbacks, this node's run before the outermost call returns.
   bool request_cancel() noexcept;
   /// Like `request_cancel`, but no callback is still waiting to start when it returns.
   void request_cancel_now() noexcept;
 
-  /// Runs the hook at once if the request came earlier. Its owner holds a pin until it has removed the hook.
-  /// A hook with no such owner also runs when the node dies unrequested, so that it can free itself.
+  /// Runs the hook at once if the cancellation came earlier. Its owner holds a pin until it has removed it.
+  /// A hook with no such owner also runs when the node dies uncancelled, so that it can free itself.
   void add_hook(cancel_hook& hook) noexcept;
   /// Waits for the hook if another thread is running it.
   void remove_hook(cancel_hook& hook) noexcept;
 
-  /// Makes a request to `parent` reach this node. At most once, before the node is shared.
+  /// Makes a cancellation of `parent` reach this node. At most once, before the node is shared.
   void follow(cancel_node& parent);
 
  protected:

@@ -69,7 +69,7 @@ class follower : public pooled, private watch {
     return listen(source, std::move(future), true);
   }
 
-  /// Like `follow`, but a request ends the operation at once as `cancelled`, and leaves `source` alone.
+  /// Like `follow`, but cancelling ends the operation at once as `cancelled`, and leaves `source` alone.
   xfuture<T> observe(const any_future& source) noexcept {
     out_.on_cancel([this, &source] {
       if (!source.detach_watch(*this)) return;

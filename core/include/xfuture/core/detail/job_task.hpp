@@ -19,7 +19,7 @@ job* make_job(task_base& owner, void (*body)(void* argument) noexcept, void* arg
 /// Runs it up to its next wait. Returns true if it has finished instead, and then it is gone.
 bool run_job(job& running, bool wait_was_broken) noexcept;
 
-/// While it lives, the waits of the job that made it pass no request on. Outside a job it does nothing.
+/// While it lives, the waits of the job that made it pass no cancellation on. Outside a job it does nothing.
 class job_shield {
  public:
   job_shield() noexcept;
