@@ -26,7 +26,10 @@ void memory_socket::join(memory_socket& other) noexcept {
 
 std::size_t memory_socket::write(std::string_view data) {
   const test_network_options& options = network_->options();
-  data = data.substr(0, options.window - unread_by_peer_);
+  const std::size_t room = options.window - unread_by_peer_;
+  // As TCP does, it avoids a silly window: filling each gap that a short read leaves would end in single bytes.
+  if (room < data.size() && room < options.window / 2) return 0;
+  data = data.substr(0, room);
   if (data.empty()) return 0;
   if (other_ == nullptr) {
     expect_reset();
