@@ -1,6 +1,7 @@
 xfuture_library(http
   src/client/attempt.cpp
   src/client/buffering.cpp
+  src/client/call.cpp
   src/client/call_settings.cpp
   src/client/client.cpp
   src/client/client_connection.cpp

@@ -25,8 +25,6 @@ inline future_state store_failure(state_base& claimed, const error& failure) noe
 /// Prepares `claimed` to end as `source` did, which has no value. Returns the ending to publish.
 inline future_state store_ending(state_base& claimed, state_base& source) noexcept {
   const future_state ending = source.state();
-  // An operation may have said how far it had come.
-  if (ending == future_state::cancelled) claimed.store_error(source.read_error());
   if (ending == future_state::cancelled || ending == future_state::closed) return ending;
   return store_failure(claimed, source.read_error());
 }

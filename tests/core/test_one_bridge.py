@@ -26,7 +26,6 @@ EXEMPT = {
     "core/src/sync/pool_work.cpp": "is a bridge, and reports a value that its function has stored",
     "core/include/xfuture/core/task_group.hpp": "tells that a member has started; the member is the operation",
     "core/src/loop/runtime.cpp": "tells threads to start and to stop",
-    "http/src/client/client_exchange.cpp": "tells the client's wrappers that an exchange has let go of its connection",
     "http/src/client/test_client.cpp": "a signal that never comes",
     "http/src/operations/metrics.cpp": "a signal that never comes",
     "http/src/message/written_body.cpp": "a future that is cancelled at birth",

@@ -1,3 +1,5 @@
+#include "http/src/client/attempt.hpp"
+
 #include "http/src/client/client_exchange.hpp"
 #include "http/src/client/connector.hpp"
 #include "http/src/message/semantics.hpp"
@@ -8,111 +10,81 @@ namespace {
 // A server is unlikely to have closed a connection within this time after the loop last looked.
 constexpr clock::duration longest_unwatched_pause = std::chrono::milliseconds(10);
 
-// Waits in the pool's queue, and dials if it is told to. Once it has an exchange, that reports for it.
-class attempt final : public xf::detail::loop_operation<response>,
-                      private pool_waiter,
-                      private xf::detail::loop_resource,
-                      private xf::detail::timer {
- public:
-  explicit attempt(const call_handle& request)
-      : loop_operation(request->loop), call_(request), url_(request->message.where) {
-    needs_new_connection = std::exchange(request->fate, request_fate::unknown) == request_fate::met_dead_connection;
-  }
-
-  std::string describe() const override { return "HTTP request to " + std::string(url_.origin()); }
-
- private:
-  void start() noexcept override {
-    loop().add(static_cast<loop_resource&>(*this));
-    join_queue();
-  }
-
-  void join_queue() noexcept {
-    try {
-      if (call_->settings.deadline != clock::never) arm(call_->settings.deadline);
-      origin_ = &call_->client->origin_of(url_, offers_upgrade(call_->message.fields));
-      call_->phase = request_phase::queued;
-      // A loop that has not run for a while first has to hear which connections have been closed meanwhile.
-      if (origin_->has_connections() && loop().time_since_poll() > longest_unwatched_pause) {
-        return loop().when_idle(after_poll_);
-      }
-      origin_->enqueue(*this);
-    } catch (...) {
-      end_as(future_state::failed, xf::detail::current_error());
-    }
-  }
-
-  void on_turn_to_dial() noexcept override {
-    try {
-      dial_ = connect_to(url_, origin_->proxy(), origin_->mode(), call_->options(), call_->phase);
-    } catch (...) {
-      origin_->dial_ended();
-      return end_as(future_state::failed, xf::detail::current_error());
-    }
-    if (!dial_watch_.wait_for(dial_, loop())) finish_dial();
-  }
-
-  // A connection that was made in spite of an ending is the pool's.
-  void finish_dial() noexcept {
-    // Only a loop that stops cancels it from outside.
-    if (dial_.state() == future_state::cancelled) note_ending(future_state::closed, xf::error::closed());
-    client_connection* made = nullptr;
-    try {
-      made = new client_connection(std::exchange(dial_, {}).get(), origin_->mode(), call_->options());
-    } catch (...) {
-      note_ending(future_state::failed, xf::detail::current_error());
-    }
-    if (made != nullptr && !ending_) return origin_->adopt(*made, this);
-    made != nullptr ? origin_->adopt(*made, nullptr) : origin_->dial_ended();
-    if (ending_) ending_->report_to(*this);
-  }
-
-  void on_connection(client_connection& granted) noexcept override {
-    try {
-      exchange_ = &granted.open(call_, *this, origin_->proxy());
-    } catch (...) {
-      end_as(future_state::failed, xf::detail::current_error());
-    }
-  }
-
-  void note_ending(future_state state, const xf::error& cause) noexcept {
-    if (!ending_) ending_ = {state, call_->failure(cause)};
-  }
-
-  void end_as(future_state state, const xf::error& cause) noexcept {
-    if (exchange_ != nullptr) return exchange_->end_as(state, cause);
-    note_ending(state, cause);
-    if (pool_waiter::linked()) origin_->withdraw(*this);
-    if (dial_.valid()) {
-      dial_.cancel();
-    } else if (ending_) {
-      ending_->report_to(*this);
-    }
-  }
-
-  void on_cancel() noexcept override { end_as(future_state::cancelled, xf::error::cancelled()); }
-  void on_time() noexcept override { end_as(future_state::failed, deadline_passed()); }
-  void on_loop_stop() noexcept override { end_as(future_state::closed, xf::error::closed()); }
-  void withdraw() noexcept override {
-    disarm();
-    after_poll_.unlink();
-    loop_resource::unlink();
-  }
-
-  const call_handle call_;
-  const url url_;
-  origin* origin_ = nullptr;  // valid while it is queued or dials
-  xfuture<net::stream> dial_;
-  client_exchange* exchange_ = nullptr;
-  std::optional<early_ending> ending_;
-  method_hook<future_watch, &attempt::finish_dial> dial_watch_{*this};
-  method_hook<xf::detail::work, &attempt::join_queue> after_poll_{*this};
-};
-
 }  // namespace
 
-xfuture<response> send_once(const call_handle& request) {
-  return (new attempt(request))->launch(xf::detail::budget_rule::ignore);
+void attempt::send() {
+  origin_ = &call_.client->origin_of(call_.message.where, offers_upgrade(call_.message.fields));
+  call_.phase = request_phase::queued;
+  // A loop that has not run for a while first has to hear which connections have been closed meanwhile.
+  if (origin_->has_connections() && call_.loop.time_since_poll() > longest_unwatched_pause) {
+    return call_.loop.when_idle(after_poll_);
+  }
+  origin_->enqueue(*this);
+}
+
+void attempt::send_after_poll() noexcept {
+  resume([this] { send(); });
+}
+
+void attempt::on_turn_to_dial() noexcept {
+  try {
+    dial_ = connect_to(call_.message.where, origin_->proxy(), origin_->mode(), call_.options(), call_.phase);
+  } catch (...) {
+    origin_->dial_ended();
+    return fail_with_current_error();
+  }
+  if (!dial_watch_.wait_for(dial_, call_.loop)) finish_dial();
+}
+
+// A connection that was made though the call is ending is the pool's.
+void attempt::finish_dial() noexcept {
+  // Only a loop that stops cancels it from outside.
+  const future_state ending = dial_.state() == future_state::cancelled ? future_state::closed : future_state::failed;
+  client_connection* made = nullptr;
+  try {
+    made = new client_connection(std::exchange(dial_, {}).get(), origin_->mode(), call_.options());
+  } catch (...) {
+    origin_->dial_ended();
+    return take_failure(call_.ending_for(ending, xf::detail::current_error()));
+  }
+  if (!is_given_up_) return origin_->adopt(*made, this);
+  origin_->adopt(*made, nullptr);
+  note_released();
+}
+
+void attempt::on_connection(client_connection& granted) noexcept {
+  needs_new_connection = false;
+  try {
+    granted.open(call_, origin_->proxy());
+  } catch (...) {
+    fail_with_current_error();
+  }
+}
+
+void attempt::fail_with_current_error() noexcept {
+  take_failure(call_.ending_for(future_state::failed, xf::detail::current_error()));
+}
+
+void attempt::take_answer(response&& answer) noexcept {
+  resume([&] { on_answer(std::move(answer)); });
+}
+
+void attempt::take_failure(const early_ending& ending) noexcept {
+  needs_new_connection = ending.fate == request_fate::met_dead_connection;
+  resume([&] { on_failure(ending); });
+}
+
+void attempt::note_released() noexcept {
+  resume([this] { on_released(); });
+}
+
+bool attempt::let_go() noexcept {
+  is_given_up_ = true;
+  after_poll_.unlink();
+  if (pool_waiter::linked()) origin_->withdraw(*this);
+  dial_.cancel();
+  if (call_.under_way != nullptr) call_.under_way->end_as(future_state::cancelled, xf::error::cancelled());
+  return !dial_.valid() && call_.under_way == nullptr;
 }
 
 }  // namespace xf::http::detail

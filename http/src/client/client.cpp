@@ -26,19 +26,13 @@ std::vector<loop_handle> every_loop_of(const runtime& workers) {
   return loops;
 }
 
-xfuture<response> start_call(client_core& core, detail::outgoing& message, std::string_view target,
+xfuture<response> locate_and_call(client_core& core, detail::outgoing& message, std::string_view target,
                              call_settings&& settings) {
   message.where = core.locate(target);
   if (core.options().raw && !core.options().base_url.empty() && detail::is_absolute_target(target)) {
     message.fields.set("Host", detail::split_target(target).authority);
   }
-  message.add_defaults(core.options());
-  const auto made = detail::call_handle::adopt(new detail::call(core, std::move(message), std::move(settings)));
-  try {
-    return detail::send_and_decode(made);
-  } catch (...) {
-    return failed<response>(made->failure(xf::detail::current_error()));
-  }
+  return detail::start_call(core, message, std::move(settings));
 }
 
 xfuture<response> refusal_of(const detail::outgoing& message) {
@@ -53,7 +47,7 @@ xfuture<response> after_middleware(client_core& core, request outgoing) {
     message.fields = std::move(outgoing.headers());
     message.content = std::move(outgoing.body());
     auto* const given = outgoing.find<call_settings>();
-    return start_call(core, message, outgoing.target(),
+    return locate_and_call(core, message, outgoing.target(),
                       given != nullptr ? std::move(*given) : call_settings(core.options(), {}, false));
   } catch (...) {
     return refusal_of(message);
@@ -146,7 +140,7 @@ xfuture<response> client::send(call&& made, const request_options& options) cons
     if (!chain_) {
       message.fields = std::move(made.fields);
       message.content = std::move(made.content);
-      return start_call(*core_, message, made.target, std::move(settings));
+      return locate_and_call(*core_, message, made.target, std::move(settings));
     }
 
     message.where = core_->locate(made.target);

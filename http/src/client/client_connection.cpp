@@ -39,13 +39,11 @@ client_connection::client_connection(net::stream connected, http2_mode mode, con
   driver_->turn_soon();
 }
 
-client_exchange& client_connection::open(const call_handle& request, xf::detail::loop_operation<response>& attempt,
-                                         const proxy_server* proxy) {
-  auto* const opened = new client_exchange(*this, *driver_, driver_->machine().open_stream(), request, attempt, proxy);
+void client_connection::open(call_state& request, const proxy_server* proxy) {
+  static_cast<void>(new client_exchange(*this, *driver_, driver_->machine().open_stream(), request, proxy));
   if (liveness_) liveness_->note_request(requests_ == 0);
   ++requests_;
   report_load();
-  return *opened;
 }
 
 // Without multiplexing, whatever is left after an answer would be taken for the next one.

@@ -7,15 +7,13 @@
 
 #include <xfuture/http/client.hpp>
 
-#include "core/internal/loop_operation.hpp"
 #include "http/src/client/liveness.hpp"
 #include "http/src/client/proxy_server.hpp"
 #include "http/src/exchange/driver.hpp"
 
 namespace xf::http::detail {
 
-struct call;
-class client_exchange;
+struct call_state;
 class origin;
 
 /// The places of a connection in its pool's lists.
@@ -35,8 +33,7 @@ class client_connection final : public net::detail::loop_object,
   client_connection(net::stream connected, http2_mode mode, const client_options& options);
 
   /// Starts an exchange, and reports the new load. Only while it has room. If it throws, nothing has changed.
-  client_exchange& open(const xf::detail::counted<call>& request, xf::detail::loop_operation<response>& attempt,
-                        const proxy_server* proxy);
+  void open(call_state& request, const proxy_server* proxy);
   /// False if it has broken, and has yet to be told.
   bool usable() const noexcept;
   /// Leaves the pool, and ends in good order after the requests that it carries.

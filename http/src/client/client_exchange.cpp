@@ -6,6 +6,7 @@
 #include <string>
 
 #include "http/internal/access.hpp"
+#include "http/src/client/attempt.hpp"
 #include "http/src/client/tunnel.hpp"
 #include "http/src/message/pairs.hpp"
 
@@ -33,15 +34,14 @@ bytes status_line_of(const incoming_head& head) {
 }  // namespace
 
 client_exchange::client_exchange(client_connection& connection, driver& owner, stream_handle opened,
-                                 call_handle request, xf::detail::loop_operation<response>& attempt,
-                                 const proxy_server* proxy) noexcept
+                                 call_state& request, const proxy_server* proxy) noexcept
     : exchange(owner, std::move(opened)),
       connection_(connection),
-      call_(std::move(request)),
-      attempt_(&attempt),
+      call_(&request),
       proxy_(proxy),
       follows_an_answer_(connection.has_served()),
       was_sent_before_(call_->was_sent) {
+  call_->under_way = this;
   call_->phase = request_phase::sending;
   try {
     send_head();
@@ -66,7 +66,7 @@ bool client_exchange::advance() noexcept {
     release_stream();
     connection_.request_ended(gave_up);
   }
-  report();
+  if (call_) report();
   return is_over;
 }
 
@@ -151,26 +151,30 @@ void client_exchange::take_head(incoming_head& head) {
 void client_exchange::take_answer() {
   if (!answer_) {
     if (receiver_.state() == progress::arriving) return;
-    call_->fate = fate();
-    if (call_->fate >= request_fate::refused) call_->was_sent = was_sent_before_;
-    why_broken().raise();
-  }
-  if (starts_tunnel_) {
-    answer_->body() = tunnel_body(open_tunnel());
-    stage_ = carries_tunnel() ? stage::tunnelling : stage::leaving;
+    const request_fate found = fate();
+    if (found >= request_fate::refused) call_->was_sent = was_sent_before_;
+    end_as(future_state::failed, why_broken());
+    ending_->fate = found;
     return;
   }
+  if (starts_tunnel_) return take_tunnel();
   const call_settings& settings = call_->settings;
   answer_->body() = receiver_.open(answer_length_, {std::numeric_limits<std::uint64_t>::max(), settings.body_timeout});
   access::set_buffer_limit(answer_->body(), settings.max_buffered_body);
-  stage_ = receiver_.is_open() ? stage::receiving : stage::leaving;
-  if (stage_ == stage::leaving) return;
+  has_streamed_ = receiver_.is_open();
+  stage_ = has_streamed_ ? stage::receiving : stage::leaving;
+  if (has_streamed_) call_->innermost->take_answer(*std::exchange(answer_, std::nullopt));
+}
 
-  if (settings.deadline != clock::never) arm(settings.deadline);
-  auto [promise, future] = make_promise<void>();
-  released_ = std::move(promise);
-  call_->released = std::move(future);
-  std::exchange(attempt_, nullptr)->resolve(*std::exchange(answer_, std::nullopt));
+// The producer is joined first, since an exchange that has given up its transport gets no further turn.
+void client_exchange::take_tunnel() {
+  if (!stop_sending()) return;
+  answer_->body() = tunnel_body(open_tunnel());
+  stage_ = carries_tunnel() ? stage::tunnelling : stage::leaving;
+}
+
+void client_exchange::keep_deadline() {
+  if (call_->settings.deadline != clock::never && stage_ == stage::receiving) arm(call_->settings.deadline);
 }
 
 // The reader gets the last bytes only from `report`, so that the connection is back in the pool by then.
@@ -221,42 +225,46 @@ request_fate client_exchange::fate() {
 void client_exchange::end_as(future_state state, const xf::error& cause) noexcept {
   if (stage_ >= stage::leaving) return;
   stage_ = stage::leaving;
-  ending_ = {state, call_->failure(cause)};
+  ending_ = call_->ending_for(state, cause);
   wake();
 }
 
-// Returns whether the producer of the request's body has ended and, after a failure, a spoilt connection is gone.
+// Returns whether the producer of the request's body has ended. A body that nobody has read from can be sent again.
+bool client_exchange::stop_sending() noexcept {
+  sending_ = sending::over;
+  if (sender_.has_read()) call_->message.content_is_spent = true;
+  if (call_->message.content_is_spent) sender_.stop();
+  return sender_.joined();
+}
+
+// Returns whether that has ended, and a connection that the exchange has spoilt is gone.
 bool client_exchange::let_go() noexcept {
   disarm();
   silence_.disarm();
-  if (sender_.has_read()) {
-    call_->message.content_is_spent = true;
-    sender_.stop();
-  }
-  if (!starts_tunnel_ || ending_) {
-    stream().cancel();
-    const machine& protocol = driver_.machine();
-    const bool is_whole = stream().input() == input_state::ended && stream().cause() == reset_cause::none;
-    if (!protocol.multiplexes() && !io().released() &&
-        (!io().drained() || (!is_whole && protocol.stream_limit() == 0))) {
-      io().abort();
-      if (!is_whole) return false;
-    }
-  }
-  if (!sender_.joined()) return false;
-  call_ = {};
-  return true;
+  const bool has_joined = stop_sending();
+  if (carries_tunnel() ? !ending_ : driver_.gave_up_transport()) return true;
+  stream().cancel();
+  const machine& protocol = driver_.machine();
+  if (protocol.multiplexes() || io().released()) return has_joined;
+  const bool is_whole = stream().input() == input_state::ended && stream().cause() == reset_cause::none;
+  const bool is_spoilt = !is_whole && protocol.stream_limit() == 0;
+  if (is_spoilt || !io().drained()) io().abort();
+  return has_joined && !is_spoilt;
 }
 
+// Nothing of the call may be left here by the time that its future or the answer's body ends.
 void client_exchange::report() noexcept {
-  if (released_.valid()) released_.resolve();
-  if (ending_) receiver_.fail(ending_->why);
-  if (stage_ == stage::leaving) receiver_.finish();
-  xf::detail::loop_operation<response>* const waiting = std::exchange(attempt_, nullptr);
-  if (waiting == nullptr) return;
-  if (answer_ && !ending_) return waiting->resolve(*std::exchange(answer_, std::nullopt));
-  answer_.reset();
-  if (ending_) ending_->report_to(*waiting);
+  call_->under_way = nullptr;
+  attempt* const waiting = std::exchange(call_, {})->innermost;
+  if (has_streamed_) {
+    if (waiting != nullptr) waiting->note_released();
+    ending_ ? receiver_.fail(ending_->why) : receiver_.finish();
+  } else if (ending_) {
+    answer_.reset();
+    waiting->take_failure(*ending_);
+  } else {
+    waiting->take_answer(*std::exchange(answer_, std::nullopt));
+  }
 }
 
 }  // namespace xf::http::detail

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "http/src/client/call.hpp"
+#include "http/src/client/call_state.hpp"
 #include "http/src/exchange/body_sender.hpp"
 
 namespace xf::http::detail {
@@ -12,11 +12,12 @@ namespace xf::http::detail {
 class client_exchange final : public exchange, private xf::detail::timer {
  public:
   /// `proxy` is null if the connection leads straight to the server.
-  client_exchange(client_connection& connection, driver& owner, stream_handle opened, call_handle request,
-                  xf::detail::loop_operation<response>& attempt, const proxy_server* proxy) noexcept;
+  client_exchange(client_connection& connection, driver& owner, stream_handle opened, call_state& request, const proxy_server* proxy) noexcept;
 
   /// Gives the request up, unless its answer is whole. It only takes a note.
   void end_as(future_state state, const xf::error& cause) noexcept;
+  /// The call is about to end with a streamed answer, for which its deadline still holds.
+  void keep_deadline();
 
  private:
   enum class stage : std::uint8_t { awaiting_head, receiving, leaving, tunnelling };
@@ -32,21 +33,21 @@ class client_exchange final : public exchange, private xf::detail::timer {
   void send_head();
   void take_head(incoming_head& head);
   void take_answer();
+  void take_tunnel();
   void follow_body();
   xf::error why_broken() const noexcept;
   request_fate fate();
+  bool stop_sending() noexcept;
   bool let_go() noexcept;
   void report() noexcept;
 
   client_connection& connection_;
-  call_handle call_;                               // until it has let go
-  xf::detail::loop_operation<response>* attempt_;  // until it has been told
+  xf::detail::counted<call_state> call_;  // until it has reported its end
   const proxy_server* const proxy_;
   body_sender sender_{*this};
   std::optional<response> answer_;
   std::optional<std::uint64_t> answer_length_;
   std::optional<early_ending> ending_;
-  xpromise<void> released_;
   method_hook<xf::detail::coarse_timer, &client_exchange::on_silence> silence_{*this};
   unsigned interim_heads_ = 0;
   stage stage_ = stage::awaiting_head;
@@ -54,6 +55,7 @@ class client_exchange final : public exchange, private xf::detail::timer {
   const bool follows_an_answer_;
   const bool was_sent_before_;
   bool starts_tunnel_ = false;
+  bool has_streamed_ = false;
   bool is_long_ = false;
 };
 

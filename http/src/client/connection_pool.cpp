@@ -39,31 +39,29 @@ void origin::enqueue(pool_waiter& waiter) {
   }
   waiters_.push_back(waiter);
   ++waiting_;
-  settle();
+  serve();
 }
 
 void origin::withdraw(pool_waiter& waiter) noexcept {
   waiter.unlink();
   --waiting_;
-  settle();
+  serve();
 }
 
 void origin::adopt(client_connection& made, pool_waiter* dialler) noexcept {
-  const bool was_settling = std::exchange(settling_, true);
   made.origin_ = this;
   may_multiplex_ = made.multiplexes();
   --dials_;
   if (connections_++ == 0 && name_watch_) name_watch_->note_dial();
   members_.push_back(made);
-  place(made, true, true);
   if (dialler != nullptr) dialler->on_connection(made);
-  settling_ = was_settling;
-  settle();
+  made.report_load();
+  serve();
 }
 
 void origin::dial_ended() noexcept {
   --dials_;
-  settle();
+  serve();
 }
 
 void origin::place(client_connection& connection, bool has_room, bool idle) noexcept {
@@ -72,44 +70,43 @@ void origin::place(client_connection& connection, bool has_room, bool idle) noex
   if (!has_room) node.unlink();
   if (has_room && !node.linked()) with_room_.push_back(node);
   pool_.set_idle(connection, idle);
-  if (has_room) settle();
+  if (has_room) serve();
 }
 
 void origin::remove(client_connection& connection) noexcept {
   place(connection, false, false);
   connection.in_origin_node::unlink();
   --connections_;
-  settle();
+  serve();
 }
 
 // Requests that are under way end where they began.
 void origin::on_addresses(const std::vector<net::address>& addresses) noexcept {
-  settling_ = true;
+  for (in_origin_node& node : members_) {
+    auto& connection = static_cast<client_connection&>(node);
+    if (!addresses.empty()) connection.outdated_ = std::ranges::find(addresses, connection.io().peer()) == addresses.end();
+  }
   xf::detail::list<in_origin_node> unvisited;
-  if (!addresses.empty()) unvisited.splice(members_);
+  unvisited.splice(members_);
   while (in_origin_node* const node = unvisited.pop_front()) {
     members_.push_back(*node);
     auto& connection = static_cast<client_connection&>(*node);
-    connection.outdated_ = std::ranges::find(addresses, connection.io().peer()) == addresses.end();
     if (connection.outdated_ && (connection.multiplexes() || connection.is_idle_node::linked())) connection.close();
   }
-  settling_ = false;
-  settle();
+  serve();
 }
 
 bool origin::is_too_old(const client_connection& connection) const noexcept {
   return is_resolved_elsewhere_ && pool_.loop().now() - connection.born_ >= longest_use_without_lookup;
 }
 
-// Calls from inside a waiter only change the counts, which the outermost call then acts on.
-void origin::settle() noexcept {
-  if (std::exchange(settling_, true)) return;
-  do {
-    while (!pool_.closing_ && serve_first_waiter()) {
-    }
-    pool_.trim();
-  } while (!pool_.closing_ && serve_first_waiter());
-  settling_ = false;
+void origin::serve() noexcept {
+  waiters_.serve([this](pool_waiter& first) { return serve_one(first); });
+  if (waiting_ + connections_ + dials_ == 0 || pool_.has_too_many_idle()) pool_.loop().defer(at_end_of_turn_);
+}
+
+void origin::tidy_up() noexcept {
+  pool_.trim();
   if (waiting_ + connections_ + dials_ == 0) pool_.erase(*this);
 }
 
@@ -123,24 +120,23 @@ client_connection* origin::newest_with_room() noexcept {
   return static_cast<client_connection*>(static_cast<has_room_node*>(with_room_.front()->previous->previous));
 }
 
-bool origin::serve_first_waiter() noexcept {
-  pool_waiter* const first = waiters_.front();
-  if (first == nullptr || awaits_lookup()) return false;
+bool origin::serve_one(pool_waiter& first) noexcept {
+  if (pool_.closing_ || awaits_lookup()) return false;
   client_connection* found = newest_with_room();
-  if (found != nullptr && first->needs_new_connection && may_dial()) found = nullptr;
+  if (found != nullptr && first.needs_new_connection && may_dial()) found = nullptr;
   if (found == nullptr && !may_dial()) return false;
   if (found != nullptr &&
-      (!found->usable() || is_too_old(*found) || (first->needs_new_connection && found->is_idle_node::linked()))) {
+      (!found->usable() || found->outdated_ || is_too_old(*found) || (first.needs_new_connection && found->is_idle_node::linked()))) {
     found->close();
     return true;
   }
-  first->unlink();
+  first.unlink();
   --waiting_;
   if (found != nullptr) {
-    first->on_connection(*found);
+    first.on_connection(*found);
   } else {
     ++dials_;
-    first->on_turn_to_dial();
+    first.on_turn_to_dial();
   }
   return true;
 }
@@ -186,11 +182,8 @@ void connection_pool::set_idle(client_connection& connection, bool idle) noexcep
   }
 }
 
-// Closing one settles its origin, which would come back here once for each connection.
 void connection_pool::trim() noexcept {
-  if (std::exchange(trimming_, true)) return;
-  while (idle_count_ > (closing_ ? 0 : max_idle_)) static_cast<client_connection*>(idle_.front())->close();
-  trimming_ = false;
+  while (has_too_many_idle()) static_cast<client_connection*>(idle_.front())->close();
 }
 
 void connection_pool::erase(origin& unused) noexcept {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/internal/wait_queue.hpp"
 #include "http/src/client/client_connection.hpp"
 #include "http/src/client/name_watch.hpp"
 #include "net/internal/loop_object.hpp"
@@ -17,7 +18,7 @@ namespace xf::http::detail {
 class connection_pool;
 
 /// A request in an origin's queue, which it has left by the time of either call.
-class pool_waiter : public xf::detail::list_node<pool_waiter> {
+class pool_waiter : public xf::detail::waiter {
  public:
   /// It has room. Open it now or never.
   virtual void on_connection(client_connection& granted) noexcept = 0;
@@ -31,12 +32,13 @@ class pool_waiter : public xf::detail::list_node<pool_waiter> {
   ~pool_waiter() = default;
 };
 
-/// The connections to one scheme, host and port, and the requests that wait for them. It deletes itself when it has
-/// neither, so any of its methods may be the last. They may also call waiters.
+/// The connections to one scheme, host and port, and the requests that wait for them. Its pool deletes it at
+/// the end of a turn in which it has neither. Its methods may call waiters.
 class origin final : private name_watch::observer {
  public:
   origin(connection_pool& pool, const url& where, const proxy_server* proxy, http2_mode mode,
          const client_options& options);
+  ~origin() { at_end_of_turn_.unlink(); }
 
   /// Null if it is reached directly.
   const proxy_server* proxy() const noexcept { return proxy_; }
@@ -57,8 +59,9 @@ class origin final : private name_watch::observer {
  private:
   friend class connection_pool;
 
-  void settle() noexcept;
-  bool serve_first_waiter() noexcept;
+  void serve() noexcept;
+  bool serve_one(pool_waiter& first) noexcept;
+  void tidy_up() noexcept;
   bool may_dial() const noexcept;
   client_connection* newest_with_room() noexcept;
   bool awaits_lookup() const noexcept { return name_watch_ && name_watch_->holds_requests(); }
@@ -68,7 +71,8 @@ class origin final : private name_watch::observer {
   connection_pool& pool_;
   const proxy_server* proxy_;
   std::string_view name_;
-  xf::detail::list<pool_waiter> waiters_;
+  xf::detail::wait_queue<pool_waiter> waiters_;
+  method_hook<xf::detail::work, &origin::tidy_up> at_end_of_turn_{*this};
   xf::detail::list<in_origin_node> members_;
   xf::detail::list<has_room_node> with_room_;
   std::optional<name_watch> name_watch_;  // if the client itself looks up what it dials
@@ -78,7 +82,6 @@ class origin final : private name_watch::observer {
   const http2_mode mode_;
   bool may_multiplex_;          // then one dial at a time is enough
   bool is_resolved_elsewhere_;  // by a proxy or by `dial`, so that only a new connection can follow a move
-  bool settling_ = false;
 };
 
 /// Where a client finds its pool for one loop. Whoever takes the pool out drops the handle to it.
@@ -110,6 +113,7 @@ class connection_pool final : public net::detail::loop_object {
   };
 
   void set_idle(client_connection& connection, bool idle) noexcept;
+  bool has_too_many_idle() const noexcept { return idle_count_ > (closing_ ? 0 : max_idle_); }
   void trim() noexcept;
   void erase(origin& unused) noexcept;
 
@@ -127,7 +131,6 @@ class connection_pool final : public net::detail::loop_object {
   xf::detail::list<is_idle_node> idle_;  // the oldest first
   std::size_t idle_count_ = 0;
   bool closing_ = false;
-  bool trimming_ = false;
 };
 
 }  // namespace xf::http::detail

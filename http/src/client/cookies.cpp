@@ -1,38 +1,38 @@
 #include <string>
 
-#include <xfuture/core/continuation.hpp>
-
-#include "http/src/client/call.hpp"
 #include "http/src/client/cookie_store.hpp"
+#include "http/src/client/wrappers.hpp"
 
 namespace xf::http::detail {
 namespace {
 
-void set_cookie_field(headers& fields, std::string_view cookies) {
+void set_cookie_field(headers& fields, std::string_view pairs) {
   fields.erase("cookie");
-  if (!cookies.empty()) fields.add("Cookie", cookies);
+  if (!pairs.empty()) fields.add("Cookie", pairs);
 }
 
 }  // namespace
 
-xfuture<response> send_with_cookies(const call_handle& request) {
-  const std::optional<cookie_jar>& jar = request->options().cookies;
-  if (!jar) return send_with_replay(request);
-  cookie_store& store = *xf::detail::access::core_of(*jar);
-  outgoing& message = request->message;
-  const bool secure = is_secure_for_cookies(message.where, request->client->proxy_for(message.where) != nullptr);
+void cookies::send() {
+  if (const std::optional<cookie_jar>& jar = call_.options().cookies) {
+    outgoing& message = call_.message;
+    is_secure_ = is_secure_for_cookies(message.where, call_.client->proxy_for(message.where) != nullptr);
+    std::string own;
+    for (const std::string_view each : message.fields.get_all("cookie")) own.append(own.empty() ? "" : "; ").append(each);
+    const std::string stored = xf::detail::access::core_of(*jar)->header_for(message.where, is_secure_);
+    set_cookie_field(message.fields, stored + (stored.empty() || own.empty() ? "" : "; ") + own);
+    own_ = std::move(own);
+  }
+  step::send();
+}
 
-  std::string own;
-  for (const std::string_view each : message.fields.get_all("cookie")) own.append(own.empty() ? "" : "; ").append(each);
-  const std::string stored = store.header_for(message.where, secure);
-  set_cookie_field(message.fields, stored + (stored.empty() || own.empty() ? "" : "; ") + own);
-
-  return send_with_replay(request).then([request, &store, secure, own = std::move(own)](response answer) {
-    store.store_all(request->message.where, secure, answer.headers());
+void cookies::on_answer(response&& answer) {
+  if (const std::optional<cookie_jar>& jar = call_.options().cookies) {
+    xf::detail::access::core_of(*jar)->store_all(call_.message.where, is_secure_, answer.headers());
     // A redirect starts again from the caller's own.
-    set_cookie_field(request->message.fields, own);
-    return answer;
-  });
+    set_cookie_field(call_.message.fields, own_.view());
+  }
+  step::on_answer(std::move(answer));
 }
 
 }  // namespace xf::http::detail

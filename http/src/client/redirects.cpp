@@ -1,24 +1,41 @@
 #include <string>
 
-#include <xfuture/core/continuation.hpp>
-
-#include "http/src/client/call.hpp"
+#include "http/src/client/wrappers.hpp"
 
 namespace xf::http::detail {
-namespace {
 
-bool is_redirect(int status) noexcept { return (status >= 301 && status <= 303) || status == 307 || status == 308; }
+void redirects::on_answer(response&& answer) {
+  const int status = answer.status();
+  const bool is_redirect = (status >= 301 && status <= 303) || status == 307 || status == 308;
+  const std::optional<std::string_view> location = is_redirect ? answer.header("location") : std::nullopt;
+  if (!location || call_.settings.max_redirects == 0) return step::on_answer(std::move(answer));
+  call_.phase = request_phase::redirecting;
+  if (followed_++ == call_.settings.max_redirects) {
+    throw exception(error_kind::range, "",
+                    "there were more than " + std::to_string(call_.settings.max_redirects) + " redirects");
+  }
+  location_ = *location;
+  status_ = status;
+  answer.body() = {};
+  if (call_.under_way == nullptr) on_released();
+}
 
-// Makes `message` the request that a redirect asks for. Throws if that is not allowed.
-void redirect(outgoing& message, int status, std::string_view location, const client_options& options) {
-  auto& [method, where, fields, content, content_is_spent] = message;
+void redirects::on_released() {
+  if (status_ == 0) return step::on_released();
+  change_request();
+  step::send();
+}
+
+void redirects::change_request() {
+  auto& [method, where, fields, content, content_is_spent] = call_.message;
+  const int status = std::exchange(status_, 0);
   url next;
   try {
-    next = where.follow(location);
+    next = where.follow(location_.view());
   } catch (const exception& refusal) {
     throw exception(error_kind::protocol, "", refusal.what());
   }
-  if (where.secure() && !next.secure() && !options.allow_downgrade) {
+  if (where.secure() && !next.secure() && !call_.options().allow_downgrade) {
     throw exception(error_kind::permission, "", "it leads from HTTPS to " + std::string(next.origin()));
   }
   if (status == 303 ? method != "GET" && method != "HEAD" : status <= 302 && method == "POST") {
@@ -40,35 +57,6 @@ void redirect(outgoing& message, int status, std::string_view location, const cl
     fields.set("Authorization", next.credentials());
   }
   where = std::move(next);
-}
-
-xfuture<response> follow(const call_handle& request, int status, const bytes& location, std::size_t followed) {
-  request->phase = request_phase::redirecting;
-  try {
-    if (followed == request->settings.max_redirects) {
-      throw exception(error_kind::range, "", "there were more than " + std::to_string(followed) + " redirects");
-    }
-    redirect(request->message, status, location.view(), request->options());
-    return send_with_redirects(request, followed + 1);
-  } catch (...) {
-    return failed<response>(request->failure(xf::detail::current_error()));
-  }
-}
-
-}  // namespace
-
-xfuture<response> send_with_redirects(const call_handle& request, std::size_t followed) {
-  if (request->settings.max_redirects == 0) return send_with_cookies(request);
-  return send_with_cookies(request).then([request, followed](response answer) {
-    const std::optional<std::string_view> location =
-        is_redirect(answer.status()) ? answer.header("location") : std::nullopt;
-    if (!location) return resolved(std::move(answer));
-    auto next = [request, status = answer.status(), where = bytes(*location), followed] {
-      return follow(request, status, where, followed);
-    };
-    answer.body() = {};
-    return request->released.valid() ? std::exchange(request->released, {}).then(std::move(next)) : next();
-  });
 }
 
 }  // namespace xf::http::detail

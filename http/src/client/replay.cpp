@@ -1,6 +1,4 @@
-#include <xfuture/core/continuation.hpp>
-
-#include "http/src/client/call.hpp"
+#include "http/src/client/wrappers.hpp"
 #include "http/src/message/semantics.hpp"
 
 namespace xf::http::detail {
@@ -9,45 +7,46 @@ namespace {
 constexpr std::size_t most_replayed_upload = std::size_t{256} * 1024;
 constexpr unsigned most_refusals_in_a_row = 10;
 
-struct replays {
-  /// Counts the attempt that has failed, and says whether another may follow.
-  bool allow_another(const call& failed) noexcept {
-    const bool has_body = !failed.message.content_is_spent || (failed.upload && failed.upload->is_whole());
-    switch (failed.fate) {
-      case request_fate::unknown: break;
-      case request_fate::met_dead_connection:
-        return is_idempotent(failed.message.method) && !failed.message.content_is_spent &&
-               !std::exchange(met_dead_connection, true);
-      case request_fate::refused: return has_body && ++refusals_in_a_row < most_refusals_in_a_row;
-      case request_fate::past_goaway: refusals_in_a_row = 0; return has_body;
-    }
-    return false;
-  }
-
-  unsigned refusals_in_a_row = 0;
-  bool met_dead_connection = false;
-};
-
-xfuture<response> send_counting(const call_handle& request, replays so_far) {
-  if (request->upload) request->message.content = request->upload->copy();
-  request->message.content_is_spent = false;
-  return send_once(request).on_error([request, so_far](const xf::error& failure) mutable {
-    return so_far.allow_another(*request) ? send_counting(request, so_far) : failed<response>(failure);
-  });
-}
-
 }  // namespace
 
-xfuture<response> send_with_replay(const call_handle& request) {
-  // Only HTTP/2 can say that it has not processed a request of which it has been sent a part.
-  outgoing& message = request->message;
-  if (message.content.in_memory() || mode_for(message.where, nullptr, request->options()) == http2_mode::off) {
-    return send_counting(request, {});
+// Only HTTP/2 can say that it has not processed a request of which it has been sent a part.
+void replay::send() {
+  refusals_in_a_row_ = 0;
+  met_dead_connection_ = false;
+  body& content = call_.message.content;
+  if (!content.in_memory() && mode_for(call_.message.where, nullptr, call_.options()) != http2_mode::off) {
+    content = call_.upload.emplace(std::move(content), most_replayed_upload).copy();
   }
-  request->upload.emplace(std::move(message.content), most_replayed_upload);
-  return send_counting(request, {}).finally([request] {
-    return request->upload ? request->upload->stop() : resolved();
-  });
+  step::send();
+}
+
+bool replay::may_send_again(request_fate fate) noexcept {
+  const outgoing& message = call_.message;
+  if (fate == request_fate::met_dead_connection) {
+    return is_idempotent(message.method) && !message.content_is_spent && !std::exchange(met_dead_connection_, true);
+  }
+  if (fate == request_fate::unknown) return false;
+  refusals_in_a_row_ = fate == request_fate::refused ? refusals_in_a_row_ + 1 : 0;
+  const bool has_body = !message.content_is_spent || (call_.upload && call_.upload->is_whole());
+  return has_body && refusals_in_a_row_ < most_refusals_in_a_row;
+}
+
+void replay::on_failure(const early_ending& ending) {
+  if (!may_send_again(ending.fate)) return step::on_failure(ending);
+  if (call_.upload) call_.message.content = call_.upload->copy();
+  step::send();
+}
+
+// An exchange stops only its copy of a recorded body.
+bool replay::let_go() noexcept {
+  if (!step::let_go()) return false;
+  if (call_.upload) producer_ = call_.upload->stop();
+  call_.upload.reset();
+  return !watch_.wait_for(producer_, call_.loop);
+}
+
+void replay::on_producer_ended() noexcept {
+  resume([] {});
 }
 
 }  // namespace xf::http::detail

@@ -78,7 +78,7 @@ void body_receiver::on_body_wanted() noexcept {
 }
 
 void body_receiver::on_body_taken(std::size_t size) noexcept {
-  owner_.stream().open_window(size);
+  if (owner_.stream_ != nullptr) owner_.stream_->open_window(size);
   owner_.driver_.turn_soon();
 }
 

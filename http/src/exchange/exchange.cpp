@@ -20,6 +20,7 @@ exchange::exchange(driver& owner, stream_handle opened) noexcept : driver_(owner
 }
 
 exchange::~exchange() {
+  if (tunnel_ != nullptr) tunnel_->leave_carrier();
   list_node<exchange>::unlink();
   due_node::unlink();
 }
@@ -98,7 +99,7 @@ xf::error exchange::why_ended() const noexcept {
 
 void exchange::drop_input(std::uint64_t most, clock::duration patience) noexcept {
   drop_patience_ = patience;
-  stream_->drop_input(most);
+  if (stream_ != nullptr) stream_->drop_input(most);
   wake();
 }
 

@@ -64,7 +64,7 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   /// exchange must then be over in the same turn.
   net::stream open_tunnel();
   bool carries_tunnel() const noexcept { return tunnel_ != nullptr; }
-  /// Gives the stream back early. Only as the last step.
+  /// Gives the stream back early. Only in its last turn, though the body's reader may still be heard.
   void release_stream() noexcept { stream_.reset(); }
 
   driver& driver_;

@@ -13,6 +13,8 @@ class tunnel_end final : public net::detail::stream_core {
   net::address local() const override { return connection_->local(); }
   /// Takes what the carrier has received, and notes how its sending has gone on.
   void follow_carrier() noexcept;
+  /// Returns the carrier, or null if it has left before.
+  exchange* leave_carrier() noexcept;
 
  private:
   void update_reading() noexcept override;
@@ -20,8 +22,6 @@ class tunnel_end final : public net::detail::stream_core {
   void finish_writing() noexcept override;
   void release_transport(close_mode how) noexcept override;
   bool holds_output() const noexcept override { return carrier_ != nullptr && carrier_->stream().queued() != 0; }
-
-  exchange* leave_carrier() noexcept;
 
   exchange* carrier_;
   xf::detail::counted<stream_core> connection_;

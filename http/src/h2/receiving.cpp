@@ -10,6 +10,7 @@ namespace {
 
 using detail::event_kind;
 using detail::message_event;
+using detail::reset_cause;
 
 // A peer need not fill its frames, and compression can make text longer.
 constexpr std::size_t spare_continuations = 8;
@@ -272,7 +273,8 @@ void machine::read_goaway(std::string_view payload) {
         xf::error(error_kind::protocol, "HTTP/2", "the peer ended the connection with " + std::string(name_of(code)));
   }
   const std::uint32_t last = read_31_bits(payload);
-  if (!serves()) close_streams_after(last, last != 0 ? detail::reset_cause::past_goaway : detail::reset_cause::refused);
+  const bool processed_any = last != 0 && highest_id_ != 0;
+  if (!serves()) close_streams_after(last, processed_any ? reset_cause::past_goaway : reset_cause::refused);
   peer_goes_away_ = true;
   end_if_finished();
 }

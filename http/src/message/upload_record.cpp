@@ -3,7 +3,6 @@
 #include <mutex>
 #include <utility>
 
-#include <xfuture/core.hpp>
 #include <xfuture/core/detail/follower.hpp>
 
 #include "core/internal/ending.hpp"
@@ -62,6 +61,8 @@ class upload_record::playback final : public counted_source {
     void source_ended() noexcept override {
       std::unique_lock guard(played->mutex);
       played->reading = {};
+      // A source need not fail twice, so the next copy could skip the gap.
+      if (!xf::detail::has_value(source)) played->whole = false;
       guard.unlock();
       if (!xf::detail::has_value(source)) return xf::detail::forward_ending(source, out_);
       try {
@@ -133,10 +134,6 @@ body upload_record::copy() const {
   return made;
 }
 
-xfuture<void> upload_record::stop() {
-  const any_future producer = tape_ != nullptr ? tape_->stop() : any_future();
-  if (producer.done()) return resolved();
-  return xf::wait(producer).then([](wait_status /*status*/) {});
-}
+any_future upload_record::stop() noexcept { return tape_ != nullptr ? tape_->stop() : any_future(); }
 
 }  // namespace xf::http::detail

@@ -22,8 +22,9 @@ class upload_record {
   bool is_whole() const noexcept;
   /// The body from its start. Only while `is_whole()`.
   body copy() const;
-  /// Cancels the body's producer, which stopping a copy does not do while this exists. Resolves when that has ended.
-  xfuture<void> stop();
+  /// Cancels the body's producer, which stopping a copy does not do while this exists. Returns a future to wait
+  /// for that by, or an empty one.
+  any_future stop() noexcept;
 
  private:
   struct tape;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "http/src/client/step.hpp"
+#include "http/src/exchange/future_watch.hpp"
+
+namespace xf::http::detail {
+
+/// The innermost step, which sends one request: it waits in the pool's queue, dials if it is told to, and starts an
+/// exchange on the connection that it gets. It is used again for each redirect and replay.
+class attempt final : public step, private pool_waiter {
+ public:
+  attempt(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+
+  // For its exchange. Each may delete it.
+  void take_answer(response&& answer) noexcept;
+  void take_failure(const early_ending& ending) noexcept;
+  void note_released() noexcept;
+
+ private:
+  void send() override;
+  bool let_go() noexcept override;
+  bool leave_if_cancelled() noexcept override { return continue_ending(); }
+  void on_turn_to_dial() noexcept override;
+  void on_connection(client_connection& granted) noexcept override;
+  void send_after_poll() noexcept;
+  void finish_dial() noexcept;
+  void fail_with_current_error() noexcept;
+
+  origin* origin_ = nullptr;  // valid while it is queued or dials
+  xfuture<net::stream> dial_;
+  method_hook<future_watch, &attempt::finish_dial> dial_watch_{*this};
+  method_hook<xf::detail::work, &attempt::send_after_poll> after_poll_{*this};
+  bool is_given_up_ = false;
+};
+
+}  // namespace xf::http::detail

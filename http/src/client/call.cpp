@@ -1,0 +1,83 @@
+#include "http/src/client/call.hpp"
+
+#include "core/internal/loop_operation.hpp"
+#include "http/src/client/attempt.hpp"
+#include "http/src/client/client_exchange.hpp"
+#include "http/src/client/wrappers.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+// The outermost step, which owns the others, keeps the deadline, and ends the future.
+class call final : public xf::detail::loop_operation<response>,
+                   private step,
+                   private xf::detail::loop_resource,
+                   private xf::detail::timer {
+ public:
+  explicit call(xf::detail::counted<call_state> shared)
+      : loop_operation(shared->loop), step(*shared, nullptr), url_(shared->message.where), shared_(std::move(shared)) {}
+
+  std::string describe() const override { return "HTTP request to " + std::string(url_.origin()); }
+
+ private:
+  void start() noexcept override {
+    loop().add(static_cast<loop_resource&>(*this));
+    call_.innermost = &attempt_;
+    resume([this] {
+      if (call_.settings.deadline != clock::never) arm(call_.settings.deadline);
+      call_.message.add_defaults(call_.options());
+      send();
+    });
+  }
+
+  void on_answer(response&& answer) override {
+    if (call_.under_way != nullptr) call_.under_way->keep_deadline();
+    resolve(std::move(answer));
+  }
+  void on_released() override {}
+  void on_failure(const early_ending& ending) noexcept override {
+    if (!ending_) ending_ = ending;
+    continue_ending();
+  }
+
+  // A cancel that is still on its way to the loop must not let another attempt begin.
+  bool continue_ending() noexcept override {
+    if (!ending_ && cancel_requested()) ending_ = call_.ending_for(future_state::cancelled, xf::error::cancelled());
+    if (!ending_) return false;
+    if (!let_go()) return true;
+    const early_ending told = *ending_;
+    if (told.state == future_state::failed) fail(told.why);
+    if (told.state == future_state::cancelled) cancel(told.why);
+    if (told.state == future_state::closed) close();
+    return true;
+  }
+
+  void on_cancel() noexcept override { continue_ending(); }
+  void on_time() noexcept override { on_failure(call_.ending_for(future_state::failed, deadline_passed())); }
+  void on_loop_stop() noexcept override { on_failure(call_.ending_for(future_state::closed, xf::error::closed())); }
+  void withdraw() noexcept override {
+    disarm();
+    loop_resource::unlink();
+    call_.innermost = nullptr;
+  }
+
+  const url url_;
+  const xf::detail::counted<call_state> shared_;
+  std::optional<early_ending> ending_;
+
+  buffering buffering_{call_, *this};
+  decoding decoding_{call_, buffering_};
+  redirects redirects_{call_, decoding_};
+  cookies cookies_{call_, redirects_};
+  replay replay_{call_, cookies_};
+  attempt attempt_{call_, replay_};
+};
+
+}  // namespace
+
+xfuture<response> start_call(client_core& client, outgoing& message, call_settings&& settings) {
+  auto shared = xf::detail::counted<call_state>::adopt(new call_state(client, std::move(message), std::move(settings)));
+  return (new call(std::move(shared)))->launch(xf::detail::budget_rule::ignore);
+}
+
+}  // namespace xf::http::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "http/src/client/call_state.hpp"
+
+namespace xf::http::detail {
+
+/// One wrapper around "send one request". A request goes inwards through the steps of its call, and what becomes of it
+/// comes back outwards. By default a step passes everything on. All of it runs on the call's loop.
+///
+/// Passing anything on may end the call, and so delete every step: it must be a method's last act. Whatever a method
+/// throws fails the call.
+class step {
+ public:
+  step(const step&) = delete;
+  step& operator=(const step&) = delete;
+
+  virtual void send() { inner_->send(); }
+  /// At the head of the final answer, whose body may be streamed.
+  virtual void on_answer(response&& answer) { outer_->on_answer(std::move(answer)); }
+  /// The exchange of a streamed answer is over.
+  virtual void on_released() { outer_->on_released(); }
+  virtual void on_failure(const early_ending& ending) { outer_->on_failure(ending); }
+  /// The call is ending. Cancels what is under way, and returns whether nothing is left. If something is, the step
+  /// calls `resume` when that has ended, and is asked again.
+  virtual bool let_go() noexcept { return inner_->let_go(); }
+
+ protected:
+  /// `outer` is null only for the call itself.
+  step(call_state& shared, step* outer) noexcept : call_(shared), outermost_(outer != nullptr ? outer->outermost_ : *this), outer_(outer) {
+    if (outer != nullptr) outer->inner_ = this;
+  }
+  ~step() = default;
+
+  /// The way in for the loop's callbacks: runs `work`, unless the call is ending.
+  template <class Work>
+  void resume(Work work) noexcept {
+    if (continue_ending()) return;
+    try {
+      work();
+    } catch (...) {
+      outermost_.on_failure(call_.ending_for(future_state::failed, xf::detail::current_error()));
+    }
+  }
+
+  /// Returns false, and does nothing, unless the call is ending. Otherwise it asks the steps to let go, and may end it.
+  virtual bool continue_ending() noexcept { return outermost_.continue_ending(); }
+
+  call_state& call_;
+
+ private:
+  step& outermost_;
+  step* const outer_;
+  step* inner_ = nullptr;
+};
+
+}  // namespace xf::http::detail
