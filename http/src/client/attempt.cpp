@@ -42,7 +42,8 @@ void attempt::finish_dial() noexcept {
   const future_state ending = dial_.state() == future_state::cancelled ? future_state::closed : future_state::failed;
   client_connection* made = nullptr;
   try {
-    made = new client_connection(std::exchange(dial_, {}).get(), origin_->mode(), call_.options());
+    net::stream connected = std::exchange(dial_, {}).get();
+    made = new client_connection(std::move(connected), origin_->mode(), call_.options());
   } catch (...) {
     origin_->dial_ended();
     return take_failure(call_.ending_for(ending, xf::detail::current_error()));
