@@ -69,7 +69,9 @@ struct request_data : xf::detail::pooled {
 /// The library's own way into its messages.
 struct access {
   static request new_request() { return request(new request_data); }
-  static request_data& data_of(const request& message) { return message.data(); }
+  static request_data& data_of(const request& message) {
+    return message.data_ != nullptr ? *message.data_ : message.data();
+  }
 
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
   static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }

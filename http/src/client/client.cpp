@@ -27,7 +27,7 @@ std::vector<loop_handle> every_loop_of(const runtime& workers) {
 }
 
 xfuture<response> locate_and_call(client_core& core, detail::outgoing& message, std::string_view target,
-                             call_settings&& settings) {
+                                  call_settings&& settings) {
   message.where = core.locate(target);
   if (core.options().raw && !core.options().base_url.empty() && detail::is_absolute_target(target)) {
     message.fields.set("Host", detail::split_target(target).authority);
@@ -48,7 +48,7 @@ xfuture<response> after_middleware(client_core& core, request outgoing) {
     message.content = std::move(outgoing.body());
     auto* const given = outgoing.find<call_settings>();
     return locate_and_call(core, message, outgoing.target(),
-                      given != nullptr ? std::move(*given) : call_settings(core.options(), {}, false));
+                           given != nullptr ? std::move(*given) : call_settings(core.options(), {}, false));
   } catch (...) {
     return refusal_of(message);
   }

@@ -12,7 +12,8 @@ namespace xf::http::detail {
 class client_exchange final : public exchange, private xf::detail::timer {
  public:
   /// `proxy` is null if the connection leads straight to the server.
-  client_exchange(client_connection& connection, driver& owner, stream_handle opened, call_state& request, const proxy_server* proxy) noexcept;
+  client_exchange(client_connection& connection, driver& owner, stream_handle opened, call_state& request,
+                  const proxy_server* proxy) noexcept;
 
   /// Gives the request up, unless its answer is whole. It only takes a note.
   void end_as(future_state state, const xf::error& cause) noexcept;

@@ -84,7 +84,8 @@ void origin::remove(client_connection& connection) noexcept {
 void origin::on_addresses(const std::vector<net::address>& addresses) noexcept {
   for (in_origin_node& node : members_) {
     auto& connection = static_cast<client_connection&>(node);
-    if (!addresses.empty()) connection.outdated_ = std::ranges::find(addresses, connection.io().peer()) == addresses.end();
+    if (!addresses.empty())
+      connection.outdated_ = std::ranges::find(addresses, connection.io().peer()) == addresses.end();
   }
   xf::detail::list<in_origin_node> unvisited;
   unvisited.splice(members_);
@@ -125,8 +126,8 @@ bool origin::serve_one(pool_waiter& first) noexcept {
   client_connection* found = newest_with_room();
   if (found != nullptr && first.needs_new_connection && may_dial()) found = nullptr;
   if (found == nullptr && !may_dial()) return false;
-  if (found != nullptr &&
-      (!found->usable() || found->outdated_ || is_too_old(*found) || (first.needs_new_connection && found->is_idle_node::linked()))) {
+  if (found != nullptr && (!found->usable() || found->outdated_ || is_too_old(*found) ||
+                           (first.needs_new_connection && found->is_idle_node::linked()))) {
     found->close();
     return true;
   }

@@ -18,7 +18,8 @@ void cookies::send() {
     outgoing& message = call_.message;
     is_secure_ = is_secure_for_cookies(message.where, call_.client->proxy_for(message.where) != nullptr);
     std::string own;
-    for (const std::string_view each : message.fields.get_all("cookie")) own.append(own.empty() ? "" : "; ").append(each);
+    for (const std::string_view each : message.fields.get_all("cookie"))
+      own.append(own.empty() ? "" : "; ").append(each);
     const std::string stored = xf::detail::access::core_of(*jar)->header_for(message.where, is_secure_);
     set_cookie_field(message.fields, stored + (stored.empty() || own.empty() ? "" : "; ") + own);
     own_ = std::move(own);

@@ -26,7 +26,8 @@ class step {
 
  protected:
   /// `outer` is null only for the call itself.
-  step(call_state& shared, step* outer) noexcept : call_(shared), outermost_(outer != nullptr ? outer->outermost_ : *this), outer_(outer) {
+  step(call_state& shared, step* outer) noexcept
+      : call_(shared), outermost_(outer != nullptr ? outer->outermost_ : *this), outer_(outer) {
     if (outer != nullptr) outer->inner_ = this;
   }
   ~step() = default;

@@ -23,16 +23,6 @@ void body_receiver::note_data(Data data) noexcept {
 template void body_receiver::note_data(std::string_view) noexcept;
 template void body_receiver::note_data(bytes) noexcept;
 
-void body_receiver::note(progress ending) noexcept {
-  if (state_ == progress::arriving) state_ = ending;
-  timer_.disarm();
-}
-
-void body_receiver::note_end(headers trailers) noexcept {
-  trailers_ = std::move(trailers);
-  note(progress::whole);
-}
-
 void body_receiver::note_malformed(verdict why) noexcept {
   fault_ = why;
   note(progress::malformed);

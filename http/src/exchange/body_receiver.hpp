@@ -30,7 +30,8 @@ class body_receiver final : private body_feed {
   // What the stream reports. These only take notes, and count only while it is `arriving`.
   template <class Data>
   void note_data(Data data) noexcept;
-  void note_end(headers trailers) noexcept;
+  void note_end() noexcept { note(progress::whole); }
+  void note_trailers(headers trailers) noexcept { trailers_ = std::move(trailers); }
   void note_malformed(verdict why) noexcept;
   void note_cut() noexcept { note(progress::cut); }
 
@@ -39,6 +40,8 @@ class body_receiver final : private body_feed {
   verdict fault() const noexcept { return fault_; }
   bool has_received() const noexcept { return has_received_; }
 
+  /// Whether the message has ended with its head, so that there is nothing to open.
+  bool is_empty() const noexcept { return state_ == progress::whole && !has_received_ && trailers_.empty(); }
   /// Once. A body that has all come, has no trailers and is within the limit is given as bytes in memory.
   body open(std::optional<std::uint64_t> announced, incoming_body::limits limits);
   /// In place of that, for a tunnel, which opens the window itself.
@@ -57,7 +60,10 @@ class body_receiver final : private body_feed {
   void excuse_silence() noexcept;
 
  private:
-  void note(progress ending) noexcept;
+  void note(progress ending) noexcept {
+    if (state_ == progress::arriving) state_ = ending;
+    timer_.disarm();
+  }
   void on_body_wanted() noexcept override;
   void on_body_taken(std::size_t size) noexcept override;
   void on_body_dropped() noexcept override;

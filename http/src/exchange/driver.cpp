@@ -34,11 +34,13 @@ void driver::take_turn() noexcept {
   follow_transport();
   due_.splice(due_next_turn_);
   try {
+    message_event event;
     do {
-      receive();
+      receive(event);
       needs_round_ = !due_.empty();
       run_due();
       if (gave_up_transport_) return;
+      if (!machine_->multiplexes()) continue;
       const std::uint64_t before = machine_->written();
       machine_->write_queued();
       if (machine_->written() != before) needs_round_ = true;
@@ -83,11 +85,11 @@ void driver::follow_transport() noexcept {
 }
 
 // It reads even when it cannot write. Two peers that both paused would wait for each other, and a reset must get in.
-void driver::receive() {
-  for (message_event event;;) {
+inline void driver::receive(message_event& event) {
+  for (bool has_told = false;;) {
     const std::string_view input = io_.input();
     const std::size_t used = machine_->next(input, end_of(io_), event);
-    if (used != 0) listener_.on_input();
+    if (used != 0 && machine_->multiplexes() && !std::exchange(has_told, true)) listener_.on_input();
     if (event.kind == event_kind::data && used == input.size() &&
         event.data.size() >= std::max(smallest_shared_piece, input.size() / 2)) {
       const auto offset = static_cast<std::size_t>(event.data.data() - input.data());
@@ -98,7 +100,8 @@ void driver::receive() {
     if (event.kind > event_kind::paused) dispatch(event);
     if (used != 0) io_.consume(std::min(used, io_.input().size()));
     if (event.kind == event_kind::need_more) io_.want_input(io_.input().size() + 1);
-    if (event.kind <= event_kind::paused) return;
+    // Without multiplexing, nothing follows a whole message until its exchange has had a turn.
+    if (event.kind <= event_kind::paused || (event.last && !machine_->multiplexes())) return;
   }
 }
 
@@ -108,7 +111,7 @@ void driver::dispatch(message_event& event) {
   static_cast<exchange*>(event.stream->user)->note(event);
 }
 
-void driver::run_due() noexcept {
+inline void driver::run_due() noexcept {
   xf::detail::list<due_node> now;
   now.splice(due_);
   while (auto* const next = static_cast<exchange*>(now.pop_front())) {

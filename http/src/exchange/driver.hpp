@@ -19,6 +19,7 @@ class driver final : public xf::detail::pooled {
    public:
     /// A request has come, with `event` as its head or its fault. Makes the exchange for it with `new`.
     virtual void on_request(stream_handle /*opened*/, message_event& /*event*/) {}
+    /// These two are only for a machine that multiplexes.
     virtual void on_input() noexcept {}
     virtual void on_pong() noexcept {}
 
@@ -48,7 +49,7 @@ class driver final : public xf::detail::pooled {
   friend class exchange;
 
   void follow_transport() noexcept;
-  void receive();
+  void receive(message_event& event);
   void dispatch(message_event& event);
   void run_due() noexcept;
   void flush();

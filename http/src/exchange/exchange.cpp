@@ -13,10 +13,12 @@ constexpr clock::duration time_for_peer_to_stop = std::chrono::seconds(2);
 
 }  // namespace
 
-exchange::exchange(driver& owner, stream_handle opened) noexcept : driver_(owner), stream_(std::move(opened)) {
+exchange::exchange(driver& owner, stream_handle opened) noexcept
+    : driver_(owner), io_(owner.io()), stream_(std::move(opened)) {
   stream_->user = this;
   owner.exchanges_.push_back(*this);
-  wake();
+  owner.due_.push_back(*this);
+  owner.turn_soon();
 }
 
 exchange::~exchange() {
@@ -24,8 +26,6 @@ exchange::~exchange() {
   list_node<exchange>::unlink();
   due_node::unlink();
 }
-
-net::detail::stream_core& exchange::io() const noexcept { return driver_.io(); }
 
 void exchange::wake() noexcept {
   if (yields_) return;
@@ -49,17 +49,17 @@ void exchange::note(message_event& event) noexcept {
   switch (event.kind) {
     case event_kind::head: on_head(event.head); break;
     case event_kind::data: receiver_.note_data(event.data); break;
-    case event_kind::end: return receiver_.note_end(std::move(event.head.fields));
+    case event_kind::end: receiver_.note_trailers(std::move(event.head.fields)); return receiver_.note_end();
     case event_kind::malformed: return receiver_.note_malformed(event.fault);
     default: return;
   }
-  if (event.last) receiver_.note_end({});
+  if (event.last) receiver_.note_end();
 }
 
 void exchange::note_data(bytes data, bool last) noexcept {
   wake();
   receiver_.note_data(std::move(data));
-  if (last) receiver_.note_end({});
+  if (last) receiver_.note_end();
 }
 
 bool exchange::take_turn() noexcept {
@@ -80,10 +80,7 @@ bool exchange::flushed() const noexcept {
 }
 
 // A peer can read a whole message and leave before the news that it was sent gets here.
-bool exchange::lost_output() const noexcept {
-  if (!stream_->sent_end()) return stream_->closed() || !io().accepts_output();
-  return (io().lost_output() || driver_.dropped_output_) && !flushed();
-}
+bool exchange::lost_tail() const noexcept { return (io().lost_output() || driver_.dropped_output_) && !flushed(); }
 
 std::optional<xf::error> exchange::cause_of_end() const noexcept {
   if (stalled_) return xf::error(error_kind::timeout, "", "the peer took nothing within the write timeout");

@@ -25,7 +25,7 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   virtual ~exchange();
 
   message_stream& stream() const noexcept { return *stream_; }
-  net::detail::stream_core& io() const noexcept;
+  net::detail::stream_core& io() const noexcept { return io_; }
   xf::detail::loop_core& loop() const noexcept { return io().loop(); }
 
   /// These have `advance` called, and never call it themselves: soon, after other connections have had their turn, or
@@ -39,7 +39,9 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   /// Whether all that was sent so far has been handed to the system.
   bool flushed() const noexcept;
   /// Whether some of this side's message cannot reach the peer.
-  bool lost_output() const noexcept;
+  bool lost_output() const noexcept {
+    return stream_->sent_end() ? lost_tail() : stream_->closed() || !io_.accepts_output();
+  }
   /// What has ended the stream or its connection early, unless that was merely closed.
   std::optional<xf::error> cause_of_end() const noexcept;
   xf::error why_ended() const noexcept;
@@ -79,10 +81,12 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
 
   void note(message_event& event) noexcept;
   void note_data(bytes data, bool last) noexcept;
+  bool lost_tail() const noexcept;
   bool take_turn() noexcept;
   void steer_timer() noexcept;
   void on_time() noexcept;
 
+  net::detail::stream_core& io_;
   stream_handle stream_;
   tunnel_end* tunnel_ = nullptr;
   method_hook<xf::detail::coarse_timer, &exchange::on_time> timer_{*this};

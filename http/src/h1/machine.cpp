@@ -79,7 +79,7 @@ std::size_t machine::read_request(std::string_view input, input_end end, message
     report(event_kind::malformed, event);
     return 0;
   }
-  detail::headers_access::adopt(given.fields, {}, detail::known::none);
+  if (!given.fields.empty()) given.fields = {};
   detail::headers_access::append(given.fields, head.fields);
   begin_exchange();
   const bool is_connect = head.method == "CONNECT";

@@ -83,8 +83,12 @@ void machine::send_file(const net::detail::file_range& range) {
 
 void machine::send_end(bytes last_data, const headers& trailers) {
   if (closed_ || sent_end_) return;
-  send_data(std::move(last_data));
-  if (sent_framing_ == framing_kind::chunked) write_last_chunk(output_.tail(), trailers);
+  if (sent_framing_ == framing_kind::chunked) {
+    send_data(std::move(last_data));
+    write_last_chunk(output_.tail(), trailers);
+  } else {
+    output_.push(std::move(last_data));
+  }
   last_byte_at_ = written();
   sent_end_ = true;
   close_if_done();

@@ -1,5 +1,6 @@
 #include "http/src/h1/writer.hpp"
 
+#include <array>
 #include <charconv>
 #include <cstring>
 #include <string>
@@ -34,8 +35,9 @@ class pen {
     at_ += text.size();
     return *this;
   }
-  [[gnu::always_inline]] pen& number(std::uint64_t value, int base = 10) noexcept {
-    at_ = std::to_chars(at_, at_ + longest_number, value, base).ptr;
+  template <int Base = 10>
+  [[gnu::always_inline]] pen& number(std::uint64_t value) noexcept {
+    at_ = std::to_chars(at_, at_ + longest_number, value, Base).ptr;
     return *this;
   }
   void finish() noexcept { out_.commit(static_cast<std::size_t>(at_ - begin_)); }
@@ -82,7 +84,11 @@ void write_response_head(byte_buffer& out, const response_plan& plan, const head
   if (plan.status < 100 || plan.status > 999) refuse_status(plan.status);
   const std::string_view reason = detail::reason_phrase(plan.status);
   pen text(out, reason.size() + plan.date.size() + headers_access::wire(fields).size());
-  (text << "HTTP/1.1 ").number(static_cast<std::uint64_t>(plan.status)) << " " << reason << crlf;
+  const auto digit = [&](int place) {
+    return static_cast<char>('0' + (static_cast<unsigned>(plan.status) / place % 10));
+  };
+  const std::array<char, 4> status = {digit(100), digit(10), digit(1), ' '};
+  text << "HTTP/1.1 " << std::string_view(status.data(), status.size()) << reason << crlf;
   if (!plan.date.empty() && !headers_access::has_any(fields, known::date)) text << "Date: " << plan.date << crlf;
   put_fields(text, fields, detail::framing_fields);
 
@@ -110,13 +116,13 @@ void write_request_head(byte_buffer& out, const request_plan& plan, const header
 void write_chunk(byte_buffer& out, std::string_view data) {
   if (data.empty()) return;
   pen text(out, data.size());
-  text.number(data.size(), 16) << crlf << data << chunk_end;
+  text.number<16>(data.size()) << crlf << data << chunk_end;
   text.finish();
 }
 
 void write_chunk_start(byte_buffer& out, std::uint64_t size) {
   pen text(out, 0);
-  text.number(size, 16) << crlf;
+  text.number<16>(size) << crlf;
   text.finish();
 }
 

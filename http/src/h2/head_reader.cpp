@@ -19,20 +19,13 @@ namespace known = detail::known;
 constexpr std::size_t line_overhead = ": \r\n"sv.size();
 constexpr std::size_t head_overhead = "  HTTP/1.1\r\n\r\n"sv.size();
 constexpr std::size_t most_unpacked_heads = 4;
-constexpr std::size_t usual_pseudo_size = 120;
 constexpr std::size_t usual_lines_size = 480;
 
 constexpr verdict not_a_path = detail::refusal(400, ":path is not a path");
 
-bool is_lower_case_token(std::string_view name) noexcept {
-  return !name.empty() && std::ranges::all_of(name, [](char c) { return detail::is_in(char_class::lower_token, c); });
-}
-
-bool is_text(std::string_view value) noexcept { return detail::span_of<char_class::text>(value) == value.size(); }
-
 }  // namespace
 
-bool head_reader::insist(bool holds, const char* violation) noexcept {
+inline bool head_reader::insist(bool holds, const char* violation) noexcept {
   if (!holds && violation_ == nullptr) violation_ = violation;
   return holds;
 }
@@ -44,42 +37,53 @@ void head_reader::add(field entry) {
   require((size_ + most_unpacked_heads - 1) / most_unpacked_heads <= limits_.head_size, error_code::enhance_your_calm,
           "a head is far past the size limit");
   if (violation_ != nullptr) return;
-  if (is_pseudo) return add_pseudo_field(entry);
+  if (is_pseudo) {
+    insist(!past_pseudo_fields_ && !entry.value.empty() && takes_pseudo_field(entry),
+           "a pseudo-field is unknown, repeated, late, empty or malformed");
+    return;
+  }
 
   past_pseudo_fields_ = true;
   if (size_ > limits_.head_size) return;
-  if (!insist(is_lower_case_token(entry.name), "a field's name is malformed or not in lower case")) return;
-  if (!insist(is_text(entry.value), "a control character in a field's value")) return;
+  if (!insist(!entry.name.empty() && detail::is_all<char_class::lower_token>(entry.name),
+              "a field's name is malformed or not in lower case"))
+    return;
+  if (!insist(detail::is_all<char_class::text>(entry.value), "a control character in a field's value")) return;
   entry.value = detail::trim(entry.value);
   const detail::known_set bit = detail::classify(entry.name);
   if (keeps(entry, bit)) add_line(entry, bit);
 }
 
-void head_reader::add_pseudo_field(field entry) {
-  extent* place = nullptr;
-  if (kind_ == kind::request) {
-    if (entry.name == ":method") place = &method_;
-    if (entry.name == ":scheme") place = &scheme_;
-    if (entry.name == ":authority") place = &authority_;
-    if (entry.name == ":path") place = &path_;
-    if (entry.name == ":protocol") place = &protocol_;
-  } else if (kind_ == kind::response && entry.name == ":status") {
-    place = &status_;
+// A method and a path are checked with the head, as they are in HTTP/1.
+bool head_reader::takes_pseudo_field(field entry) {
+  const auto [name, value] = entry;
+  if (kind_ != kind::request) {
+    if (kind_ != kind::response || name != ":status" || status_ != 0 || value.size() != 3) return false;
+    status_ = static_cast<int>(detail::parse_decimal(value).value_or(0));
+    return status_ != 0;
   }
-  if (place == nullptr || place->is_there || past_pseudo_fields_ || entry.value.empty() || !is_text(entry.value)) {
-    violation_ = "a pseudo-field is unknown, repeated, late, empty or malformed";
-    return;
+  if (name == ":method") return std::exchange(method_, room_.method.keep(value)).empty();
+  if (name == ":path") return std::exchange(path_, room_.path.keep(value)).empty();
+  if (name == ":protocol") {
+    return std::exchange(protocol_, room_.protocol.keep(value)).empty() && detail::is_all<char_class::text>(value);
   }
-  if (pseudo_values_.empty()) pseudo_values_.prepare(usual_pseudo_size);
-  *place = {static_cast<std::uint32_t>(pseudo_values_.size()), static_cast<std::uint32_t>(entry.value.size()), true};
-  pseudo_values_.append(entry.value);
-  if (place == &scheme_) size_ -= entry.value.size();
-  if (place != &authority_) return;
+  if (name == ":scheme") {
+    size_ -= value.size();
+    scheme_is_http_ = value.starts_with("http");
+    return !std::exchange(has_scheme_, true) && detail::is_all<char_class::text>(value);
+  }
+  if (name != ":authority" || std::exchange(authority_size_, value.size()) != 0) return false;
   size_ += "host"sv.size() + line_overhead;
-  add_line({"host", entry.value}, known::host);
-  if (detail::is_authority(entry.value)) return;
-  insist(entry.value.find_first_of(" \t") == std::string_view::npos, "white space in :authority");
-  verdict_ = detail::invalid_host;
+  if (!detail::is_authority(value)) {
+    verdict_ = detail::invalid_host;
+    if (!detail::is_all<char_class::text>(value) || std::ranges::any_of(value, detail::is_blank)) return false;
+  }
+  add_line({"host", value}, known::host);
+  return true;
+}
+
+std::string_view head_reader::authority_in(std::string_view lines) const noexcept {
+  return authority_size_ != 0 ? lines.substr("host: "sv.size(), authority_size_) : std::string_view();
 }
 
 // Notes what the field means, and returns whether it gets a line of its own.
@@ -97,7 +101,7 @@ bool head_reader::keeps(field entry, detail::known_set bit) {
   if (kind_ != kind::request) return true;
 
   if (bit == known::host && (known_ & known::host) != 0) {
-    if (!detail::equals_ignoring_case(value, text_of(authority_))) verdict_ = detail::repeated_host;
+    if (!detail::equals_ignoring_case(value, authority_in(lines_.view()))) verdict_ = detail::repeated_host;
     return false;
   }
   if (bit == known::host && !detail::is_authority(value)) verdict_ = detail::invalid_host;
@@ -115,7 +119,7 @@ bool head_reader::keeps(field entry, detail::known_set bit) {
   return false;
 }
 
-void head_reader::add_line(field entry, detail::known_set bit) {
+inline void head_reader::add_line(field entry, detail::known_set bit) {
   if (lines_.empty()) lines_.prepare(usual_lines_size);
   detail::append_line(lines_, entry.name, entry.value);
   known_ |= bit;
@@ -135,28 +139,29 @@ verdict head_reader::finish(detail::incoming_head& head) {
 }
 
 verdict head_reader::finish_request(detail::incoming_head& head) {
-  head.method = text_of(method_);
-  head.protocol = text_of(protocol_);
+  head.method = method_;
+  head.protocol = protocol_;
   head.expects_continue = expects_continue_;
-  head.wants_upgrade = protocol_.is_there;
+  head.wants_upgrade = !protocol_.empty();
   const bool is_connect = head.method == "CONNECT";
-  const bool names_only_a_host = is_connect && !protocol_.is_there;
-  head.target = text_of(names_only_a_host ? authority_ : path_);
+  const bool names_only_a_host = is_connect && protocol_.empty();
+  head.target = names_only_a_host ? authority_in(detail::headers_access::wire(head.fields)) : path_;
 
   insist(detail::is_token(head.method), ":method is missing or malformed");
-  insist(is_connect ? authority_.is_there : !protocol_.is_there, "the pseudo-fields do not suit the method");
-  insist(scheme_.is_there != names_only_a_host && path_.is_there != names_only_a_host,
+  insist(is_connect ? authority_size_ != 0 : protocol_.empty(), "the pseudo-fields do not suit the method");
+  insist(has_scheme_ != names_only_a_host && path_.empty() == names_only_a_host,
          ":scheme and :path are both needed, except by CONNECT");
   const bool is_path = head.target.starts_with('/') || (head.target == "*" && head.method == "OPTIONS");
-  insist(is_path || !text_of(scheme_).starts_with("http"), not_a_path.reason);
-  const std::size_t valid_size = detail::span_of<char_class::target>(head.target);
-  insist(valid_size == head.target.size() || head.target[valid_size] == '#', "white space in :path");
+  insist(is_path || !scheme_is_http_, not_a_path.reason);
+  const bool is_target = detail::is_all<char_class::target>(head.target);
+  insist(is_target || head.target[detail::span_of<char_class::target>(head.target)] == '#',
+         "white space or a control character in :path");
   if (violation_ != nullptr) return detail::well_formed;
 
   if (!is_path && !names_only_a_host) return not_a_path;
   if (head.method.size() > detail::longest_method) return detail::method_too_long;
   if (head.target.size() > limits_.target_size) return detail::target_too_long;
-  if (valid_size != head.target.size()) return detail::malformed_target;
+  if (!is_target) return detail::malformed_target;
   if (size_ > limits_.head_size) return detail::head_too_large;
   insist((known_ & known::host) != 0, "there is neither :authority nor host");
   if (is_connect) head.length.reset();
@@ -167,7 +172,7 @@ verdict head_reader::finish_request(detail::incoming_head& head) {
 }
 
 void head_reader::finish_response(detail::incoming_head& head) noexcept {
-  head.status = status_.size == 3 ? static_cast<int>(detail::parse_decimal(text_of(status_)).value_or(0)) : 0;
+  head.status = status_;
   head.reason = {};
   insist(head.status >= 100 && head.status != 101, ":status is missing or malformed");
 }

@@ -8,19 +8,33 @@
 #include <xfuture/http/detail/headers_access.hpp>
 
 #include "http/src/h2/scheduler.hpp"
+#include "http/src/h2/scratch.hpp"
 #include "http/src/machine/events.hpp"
 #include "http/src/machine/request_rules.hpp"
 
 namespace xf::http::h2 {
+
+/// Where the pseudo-fields of a request stay while its head is reported.
+struct pseudo_field_room {
+  void release() noexcept {
+    method.release();
+    path.release();
+    protocol.release();
+  }
+
+  scratch<16> method;
+  scratch<128> path;
+  scratch<16> protocol;
+};
 
 /// Judges the fields of one block as they are decoded, and makes a head or trailers of them (RFC 9113, section 8).
 class head_reader {
  public:
   enum class kind : std::uint8_t { request, response, trailers };
 
-  /// The views in the head will point into `pseudo_values`, which is empty.
-  head_reader(kind expected, const detail::request_limits& limits, xf::detail::byte_buffer& pseudo_values) noexcept
-      : limits_(limits), pseudo_values_(pseudo_values), kind_(expected) {}
+  /// The views in the head will point into `room`.
+  head_reader(kind expected, const detail::request_limits& limits, pseudo_field_room& room) noexcept
+      : limits_(limits), room_(room), kind_(expected) {}
 
   /// Throws a `connection_error` once the block is so far past the limit that even skipping the rest is too much work.
   void add(field entry);
@@ -32,25 +46,23 @@ class head_reader {
   h2::priority priority() const noexcept { return priority_; }
 
  private:
-  struct extent {
-    std::uint32_t start = 0;
-    std::uint32_t size = 0;
-    bool is_there = false;
-  };
-
-  void add_pseudo_field(field entry);
+  bool takes_pseudo_field(field entry);
   bool keeps(field entry, detail::known_set known);
   void add_line(field entry, detail::known_set known);
   detail::verdict finish_request(detail::incoming_head& head);
   void finish_response(detail::incoming_head& head) noexcept;
   bool insist(bool holds, const char* violation) noexcept;
-  std::string_view text_of(extent part) const noexcept { return pseudo_values_.view().substr(part.start, part.size); }
+  /// It is the value of the first line.
+  std::string_view authority_in(std::string_view lines) const noexcept;
 
   const detail::request_limits& limits_;
-  xf::detail::byte_buffer& pseudo_values_;
+  pseudo_field_room& room_;
   xf::detail::byte_buffer lines_;
   xf::detail::byte_buffer cookies_;
-  extent method_, scheme_, authority_, path_, protocol_, status_;
+  // No pseudo-field may be empty, so an empty one has not come.
+  std::string_view method_, path_, protocol_;
+  std::size_t authority_size_ = 0;
+  int status_ = 0;
   std::optional<std::uint64_t> length_;
   std::size_t size_ = 0;  // as HTTP/1.1 would write it
   const char* violation_ = nullptr;
@@ -58,6 +70,8 @@ class head_reader {
   detail::known_set known_ = detail::known::none;
   h2::priority priority_;
   const kind kind_;
+  bool has_scheme_ = false;
+  bool scheme_is_http_ = false;
   bool past_pseudo_fields_ = false;
   bool expects_continue_ = false;
 };

@@ -1,8 +1,6 @@
 #include "http/src/h2/head_writer.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
 #include "http/src/h2/frame.hpp"
 #include "http/src/message/ascii.hpp"
@@ -22,23 +20,22 @@ head_writer::head_writer(hpack_encoder& encoder, xf::detail::byte_buffer& out)
   encoder.begin_block(out);
 }
 
-void head_writer::add_number(std::string_view name, std::uint64_t number) {
-  std::array<char, 20> digits{};
-  add(name, {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr});
-}
-
 void head_writer::add_all(const headers& fields, detail::known_set unwanted) {
   unwanted |= detail::framing_fields | detail::known::upgrade;
   const bool has_unwanted = detail::headers_access::has_any(fields, unwanted);
-  xf::detail::byte_buffer room;
-  for (const field each : fields) {
-    if (has_unwanted && (detail::classify(each.name) & unwanted) != 0) continue;
-    char* const start = room.prepare(each.name.size());
-    const std::string_view name(start, std::ranges::transform(each.name, start, detail::to_lower).out);
+  scratch<64> lower_case;
+  for (std::string_view lines = detail::headers_access::wire(fields); !lines.empty();) {
+    const std::string_view line = detail::take_line(lines);
+    char* const start = lower_case.room(line.size());
+    std::size_t size = 0;
+    for (; line[size] != ':'; ++size) start[size] = detail::to_lower(line[size]);
+    const std::string_view name(start, size);
+    if (has_unwanted && (detail::classify(name) & unwanted) != 0) continue;
+    const std::string_view value = detail::value_of(line, size);
     if (name == "te") {
-      if (detail::list_contains(each.value, "trailers")) add(name, "trailers");
+      if (detail::list_contains(value, "trailers")) add(name, "trailers");
     } else if (name != "keep-alive" && name != "proxy-connection") {
-      add(name, each.value);
+      add(name, value);
     }
   }
 }

@@ -17,7 +17,8 @@ class head_writer {
 
   /// `name` is in lower case.
   void add(std::string_view name, std::string_view value) { encoder_.add(out_, {name, value}); }
-  void add_number(std::string_view name, std::uint64_t number);
+  void add_status(int status) { encoder_.add_status(out_, status); }
+  void add_length(std::uint64_t length) { hpack_encoder::add_length(out_, length); }
   /// Leaves out `unwanted`, Content-Length, and the fields that concern an HTTP/1 connection.
   void add_all(const headers& fields, detail::known_set unwanted = detail::known::none);
   void finish(std::uint32_t stream_id, bool ends_stream);

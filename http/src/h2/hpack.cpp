@@ -1,6 +1,7 @@
 #include "http/src/h2/hpack.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 
 #include "http/src/h2/frame.hpp"
@@ -28,7 +29,10 @@ constexpr representation without_indexing{0x00, 4};
 constexpr representation huffman_string{0x80, 7};
 constexpr representation plain_string{0x00, 7};
 
+constexpr std::size_t first_status_index = 8;
+constexpr std::size_t content_length_index = 28;
 constexpr std::size_t longest_integer = 6;
+constexpr std::size_t longest_length = 20;
 constexpr std::size_t shortest_unguessable_cookie = 20;
 
 void require_of_block(bool holds, const char* reason) { require(holds, error_code::compression_error, reason); }
@@ -56,8 +60,8 @@ bool is_secret(field entry) noexcept {
 
 // These would only push out the entries that do come again.
 bool seldom_repeats(std::string_view name) noexcept {
-  return name == "content-length" || name == ":path" || name == "etag" || name == "age" || name == "location" ||
-         name == "set-cookie" || name == "if-none-match" || name == "if-modified-since" || name == "content-range";
+  return name == ":path" || name == "etag" || name == "age" || name == "location" || name == "set-cookie" ||
+         name == "if-none-match" || name == "if-modified-since" || name == "content-range";
 }
 
 }  // namespace
@@ -72,6 +76,10 @@ hpack_decoder::hpack_decoder(hpack_table& table, std::string_view block) : table
 
 field hpack_decoder::next() {
   if (indexed.starts(rest_)) return look_up(read_integer(indexed.prefix_bits));
+  return read_literal();
+}
+
+[[gnu::noinline]] field hpack_decoder::read_literal() {
   require_of_block(!size_update.starts(rest_), "the table of fields changes its size inside a block");
 
   const bool is_kept = with_indexing.starts(rest_);
@@ -80,10 +88,7 @@ field hpack_decoder::next() {
   entry.value = read_string(value_room_);
   if (!is_kept) return entry;
   // The new entry may push out the one that lends it its name.
-  if (index > hpack_table::static_entries) {
-    char* const copy = name_room_.prepare(entry.name.size() + 1);
-    entry.name = {copy, std::ranges::copy(entry.name, copy).out};
-  }
+  if (index > hpack_table::static_entries) entry.name = name_room_.keep(entry.name);
   table_.insert(entry);
   return entry;
 }
@@ -93,32 +98,34 @@ field hpack_decoder::look_up(std::size_t index) const {
   return table_.at(index);
 }
 
-std::size_t hpack_decoder::read_integer(unsigned prefix_bits) {
-  const auto take_byte = [this]() -> std::size_t {
-    require_of_block(!done(), "a block ends inside a field");
-    const auto byte = static_cast<unsigned char>(rest_.front());
-    rest_.remove_prefix(1);
-    return byte;
-  };
+inline std::size_t hpack_decoder::read_integer(unsigned prefix_bits) {
+  require_of_block(!done(), "a block ends inside a field");
   const std::size_t most_in_prefix = (std::size_t{1} << prefix_bits) - 1;
-  std::uint64_t number = take_byte() & most_in_prefix;
-  for (std::size_t shift = 0, goes_on = number == most_in_prefix ? 1 : 0; goes_on != 0; shift += 7) {
-    const std::uint64_t byte = take_byte();
-    number += (byte & 0x7f) << shift;
-    require_of_block(shift <= 28 && number <= UINT32_MAX, "an integer is too large");
-    goes_on = byte & 0x80;
-  }
-  return number;
+  const std::size_t prefix = static_cast<unsigned char>(rest_.front()) & most_in_prefix;
+  rest_.remove_prefix(1);
+  return prefix < most_in_prefix ? prefix : read_long_integer(prefix);
 }
 
-std::string_view hpack_decoder::read_string(byte_buffer& room) {
+[[gnu::noinline]] std::size_t hpack_decoder::read_long_integer(std::size_t prefix) {
+  std::uint64_t number = prefix;
+  for (unsigned shift = 0;; shift += 7) {
+    require_of_block(!done(), "a block ends inside a field");
+    const std::uint64_t byte = static_cast<unsigned char>(rest_.front());
+    rest_.remove_prefix(1);
+    number += (byte & 0x7f) << shift;
+    require_of_block(shift <= 28 && number <= UINT32_MAX, "an integer is too large");
+    if (byte < 0x80) return number;
+  }
+}
+
+std::string_view hpack_decoder::read_string(string_room& place) {
   const bool is_encoded = !done() && huffman_string.starts(rest_);
   const std::size_t size = read_integer(plain_string.prefix_bits);
   require_of_block(size <= rest_.size(), "a block ends inside a field");
   const std::string_view text = rest_.substr(0, size);
   rest_.remove_prefix(size);
   if (!is_encoded || size == 0) return text;
-  char* const start = room.prepare(huffman::most_decoded(size));
+  char* const start = place.room(huffman::most_decoded(size));
   const char* const end = huffman::decode(text, start);
   require_of_block(end != nullptr, "a string's Huffman code is malformed");
   return {start, end};
@@ -142,19 +149,50 @@ void hpack_encoder::begin_block(byte_buffer& out) {
 
 void hpack_encoder::add(byte_buffer& out, field entry) {
   char* const start = out.prepare(entry.name.size() + entry.value.size() + (3 * longest_integer));
-  const hpack_table::match found = table_.find(entry);
-  if (found.field_index != 0) {
-    return out.commit(static_cast<std::size_t>(write_integer(start, indexed, found.field_index) - start));
-  }
+  const auto age = static_cast<std::uint8_t>(insertions_ - last_used_[hpack_table::bucket_of(entry.name)]);
+  const std::size_t guess = hpack_table::static_entries + age;
+  const bool is_expected = table_.has(guess) && table_.at(guess) == entry;
+  const char* const end = is_expected ? write_integer(start, indexed, guess) : write_unexpected(start, entry);
+  out.commit(static_cast<std::size_t>(end - start));
+}
+
+[[gnu::noinline]] char* hpack_encoder::write_unexpected(char* at, field entry) {
+  hpack_table::match found = hpack_table::find_static(entry);
+  if (found.field_index != 0) return write_integer(at, indexed, found.field_index);
 
   representation kind = is_secret(entry) ? never_indexed : without_indexing;
   if (!is_secret(entry) && !seldom_repeats(entry.name) && hpack_table::size_of(entry) <= table_.capacity() * 3 / 4) {
+    found = table_.find_dynamic(entry, found);
+    std::uint8_t& last_used = last_used_[hpack_table::bucket_of(entry.name)];
+    if (found.field_index != 0) {
+      last_used = static_cast<std::uint8_t>(insertions_ - (found.field_index - hpack_table::static_entries));
+      return write_integer(at, indexed, found.field_index);
+    }
     kind = with_indexing;
     table_.insert(entry);
+    last_used = insertions_++;
   }
-  char* at = write_integer(start, kind, found.name_index);
-  if (found.name_index == 0) at = write_string(at, entry.name);
-  out.commit(static_cast<std::size_t>(write_string(at, entry.value) - start));
+  at = write_integer(at, kind, found.name_index);
+  return write_string(found.name_index == 0 ? write_string(at, entry.name) : at, entry.value);
+}
+
+void hpack_encoder::add_status(byte_buffer& out, int status) {
+  constexpr std::array<int, 7> static_statuses = {200, 204, 206, 304, 400, 404, 500};
+  const auto place = static_cast<std::size_t>(std::ranges::find(static_statuses, status) - static_statuses.begin());
+  if (place != static_statuses.size()) {
+    write_integer(out.prepare(1), indexed, first_status_index + place);
+    return out.commit(1);
+  }
+  std::array<char, 3> digits{};
+  add(out, {":status", {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), status).ptr}});
+}
+
+void hpack_encoder::add_length(byte_buffer& out, std::uint64_t length) {
+  char* const start = out.prepare(longest_integer + longest_length);
+  char* const size = write_integer(start, without_indexing, content_length_index);
+  const char* const end = std::to_chars(size + 1, size + 1 + longest_length, length).ptr;
+  *size = static_cast<char>(end - size - 1);
+  out.commit(static_cast<std::size_t>(end - start));
 }
 
 }  // namespace xf::http::h2

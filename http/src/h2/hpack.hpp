@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "http/src/h2/hpack_table.hpp"
+#include "http/src/h2/scratch.hpp"
 
 // HPACK, the compression of fields (RFC 7541). After either side has thrown, its table no longer matches the peer's.
 namespace xf::http::h2 {
@@ -20,14 +23,18 @@ class hpack_decoder {
   field next();
 
  private:
+  using string_room = scratch<240>;
+
+  field read_literal();
   std::size_t read_integer(unsigned prefix_bits);
-  std::string_view read_string(xf::detail::byte_buffer& room);
+  std::size_t read_long_integer(std::size_t prefix);
+  std::string_view read_string(string_room& place);
   field look_up(std::size_t index) const;
 
   hpack_table& table_;
   std::string_view rest_;
-  xf::detail::byte_buffer name_room_;
-  xf::detail::byte_buffer value_room_;
+  string_room name_room_;
+  string_room value_room_;
 };
 
 /// Writes the blocks of one connection.
@@ -39,9 +46,18 @@ class hpack_encoder {
   void begin_block(xf::detail::byte_buffer& out);
   /// The name is in lower case.
   void add(xf::detail::byte_buffer& out, field entry);
+  /// The same for `:status` and `content-length`, which need no search.
+  void add_status(xf::detail::byte_buffer& out, int status);
+  static void add_length(xf::detail::byte_buffer& out, std::uint64_t length);
 
  private:
+  char* write_unexpected(char* at, field entry);
+
   hpack_table table_;
+  // Most fields are what they were in the last head. For each bucket of names: how many insertions had been made
+  // before that field, which is only a guess at its place, and so may wrap around.
+  std::array<std::uint8_t, hpack_table::name_buckets> last_used_{};
+  std::uint8_t insertions_ = 0;
   std::optional<std::size_t> least_capacity_;  // since the last block, if it has changed
 };
 

@@ -25,17 +25,11 @@ constexpr std::array<field, hpack_table::static_entries + 1> static_table = {{
     {"www-authenticate", ""}}};
 // clang-format on
 
-constexpr std::size_t name_buckets = 128;
-
-constexpr std::size_t bucket_of(std::string_view name) noexcept {
-  return ((name.size() * 27) + static_cast<unsigned char>(name.back())) % name_buckets;
-}
-
 // One bit for each static entry whose name falls into the bucket.
-constexpr std::array<std::uint64_t, name_buckets> static_candidates = [] {
-  std::array<std::uint64_t, name_buckets> made{};
+constexpr std::array<std::uint64_t, hpack_table::name_buckets> static_candidates = [] {
+  std::array<std::uint64_t, hpack_table::name_buckets> made{};
   for (std::size_t index = 1; index < static_table.size(); ++index) {
-    made[bucket_of(static_table[index].name)] |= std::uint64_t{1} << index;
+    made[hpack_table::bucket_of(static_table[index].name)] |= std::uint64_t{1} << index;
   }
   return made;
 }();
@@ -51,7 +45,7 @@ field hpack_table::at(std::size_t index) const noexcept {
   return index <= static_entries ? static_table[index] : text_of(entries_[entries_.size() + static_entries - index]);
 }
 
-hpack_table::match hpack_table::find(field wanted) const noexcept {
+hpack_table::match hpack_table::find_static(field wanted) noexcept {
   match found;
   for (std::uint64_t left = static_candidates[bucket_of(wanted.name)]; left != 0; left &= left - 1) {
     const auto index = static_cast<std::size_t>(std::countr_zero(left));
@@ -59,6 +53,10 @@ hpack_table::match hpack_table::find(field wanted) const noexcept {
     if (static_table[index].value == wanted.value) return {index, index};
     if (found.name_index == 0) found.name_index = index;
   }
+  return found;
+}
+
+hpack_table::match hpack_table::find_dynamic(field wanted, match found) const noexcept {
   for (std::size_t place = entries_.size(); place-- != 0;) {
     const dynamic_entry entry = entries_[place];
     const bool may_be_equal = entry.value_size == wanted.value.size();

@@ -17,6 +17,11 @@ class hpack_table {
   /// Neither side's table ever grows past the size that it starts with.
   static constexpr std::size_t largest_size = 4096;
 
+  static constexpr std::size_t name_buckets = 128;
+  static constexpr std::size_t bucket_of(std::string_view name) noexcept {
+    return ((name.size() * 27) + static_cast<unsigned char>(name.back())) % name_buckets;
+  }
+
   /// Zero stands for none.
   struct match {
     std::size_t name_index = 0;
@@ -33,8 +38,9 @@ class hpack_table {
   bool has(std::size_t index) const noexcept { return index != 0 && index <= static_entries + entries_.size(); }
   /// The views are valid until the table changes.
   field at(std::size_t index) const noexcept;
-  /// The name is in lower case.
-  match find(field wanted) const noexcept;
+  /// The name is in lower case. A match among the static entries is improved by one among the others.
+  static match find_static(field wanted) noexcept;
+  match find_dynamic(field wanted, match found) const noexcept;
 
  private:
   struct dynamic_entry {

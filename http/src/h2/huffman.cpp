@@ -106,9 +106,10 @@ char* encode(std::string_view text, char* out) noexcept {
 char* decode(std::string_view code, char* out) noexcept {
   std::uint64_t bits = 0;  // the first `count` of them, from the top
   unsigned count = 0;
-  for (std::size_t next = 0;;) {
-    for (; count <= 56 && next != code.size(); count += 8) {
-      bits |= std::uint64_t{static_cast<unsigned char>(code[next++])} << (56 - count);
+  for (const char *next = code.data(), *const end = next + code.size();;) {
+    if (count < longest_code) {
+      for (; count <= 56 && next != end; count += 8)
+        bits |= std::uint64_t{static_cast<unsigned char>(*next++)} << (56 - count);
     }
     const decoded word = first_word_of(bits);
     if (word.length > count) break;

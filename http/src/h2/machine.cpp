@@ -36,7 +36,6 @@ machine::machine(const detail::machine_options& options)
 std::size_t machine::next(std::string_view input, input_end end, detail::message_event& event) {
   event.kind = event_kind::paused;
   event.last = false;
-  pseudo_values_.clear();
   std::string_view rest = input;
   try {
     while (!over() && event.kind == event_kind::paused && !rest.empty()) {
@@ -47,6 +46,7 @@ std::size_t machine::next(std::string_view input, input_end end, detail::message
   }
   if (event.kind > event_kind::paused) return input.size() - rest.size();
 
+  pseudo_fields_.release();
   if (end != input_end::open) follow_end_of_input(end);
   if (auto* const changed = static_cast<stream*>(news_.pop_front())) {
     event.kind = changed->input() == detail::input_state::cut ? event_kind::cut : event_kind::update;
@@ -101,7 +101,10 @@ stream* machine::find(std::uint32_t id) noexcept {
 }
 
 void machine::forget(stream& closed) noexcept {
-  const auto found = std::ranges::lower_bound(streams_, closed.id, {}, &stream::id);
+  // The oldest usually ends first.
+  auto found = streams_.begin();
+  if (found != streams_.end() && *found != &closed)
+    found = std::ranges::lower_bound(streams_, closed.id, {}, &stream::id);
   if (found != streams_.end() && *found == &closed) streams_.erase(found);
   end_if_finished();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "http/src/h2/flood_guard.hpp"
+#include "http/src/h2/head_reader.hpp"
 #include "http/src/h2/hpack.hpp"
 #include "http/src/h2/stream.hpp"
 #include "http/src/machine/machine.hpp"
@@ -105,7 +106,7 @@ class machine final : public detail::machine {
   unfinished_frame data_;
   unfinished_frame block_;
   xf::detail::byte_buffer block_text_;
-  xf::detail::byte_buffer pseudo_values_;
+  pseudo_field_room pseudo_fields_;
 
   std::int64_t send_window_ = initial_window;
   std::uint64_t data_frames_sent_ = 0;

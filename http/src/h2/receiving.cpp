@@ -190,8 +190,7 @@ void machine::read_block(std::string_view block, message_event& event) {
 
   head_reader::kind expected = is_request ? head_reader::kind::request : head_reader::kind::trailers;
   if (subject != nullptr && subject->awaits_head()) expected = head_reader::kind::response;
-  pseudo_values_.clear();
-  head_reader reader(expected, options_.limits, pseudo_values_);
+  head_reader reader(expected, options_.limits, pseudo_fields_);
   for (hpack_decoder fields(decoder_table_, block); !fields.done();) reader.add(fields.next());
   const detail::verdict judged = reader.finish(event.head);
 

@@ -65,11 +65,10 @@ void stream::send_response_head(const outgoing_head& head) {
   const int status = head.status == 101 ? 200 : head.status;
   sent_head_ = head.follows != after_head::another_head;
   write_head(head.follows == after_head::nothing, [&](head_writer& block) {
-    block.add_number(":status", static_cast<std::uint64_t>(status));
+    block.add_status(status);
     if (!head.date.empty() && !headers_access::has_any(head.fields, detail::known::date)) block.add("date", head.date);
     block.add_all(head.fields);
-    if (const auto length = length_to_announce(head); length && status != 204)
-      block.add_number("content-length", *length);
+    if (const auto length = length_to_announce(head); length && status != 204) block.add_length(*length);
   });
   if (sent_head_ && detail::asks_to_close(head.fields)) machine_.go_away();
 }
@@ -104,7 +103,7 @@ void stream::send_request_head(const outgoing_head& head) {
     }
     if (upgrade_ != nullptr) block.add(":protocol", upgrade_->protocol);
     block.add_all(upgrade_ != nullptr ? without_key : head.fields, detail::known::host);
-    if (const auto length = length_to_announce(head)) block.add_number("content-length", *length);
+    if (const auto length = length_to_announce(head)) block.add_length(*length);
   });
 }
 

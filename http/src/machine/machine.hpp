@@ -43,7 +43,7 @@ class machine : public xf::detail::pooled {
   /// Reads `input` up to the next event, and returns how much it has consumed. The rest must be given again. Ask until
   /// the event is `need_more` or `paused`, and also after anything else was done. If it throws, the connection is lost.
   virtual std::size_t next(std::string_view input, input_end end, message_event& event) = 0;
-  /// Writes the data that waits in its streams, while there is room.
+  /// Writes the data that waits in its streams, while there is room. Only one that multiplexes has any.
   virtual void write_queued() {}
   virtual void pass_time(std::chrono::nanoseconds /*time*/) noexcept {}
 

@@ -67,8 +67,7 @@ inline void check_request_line(std::string_view method, std::string_view target,
   };
   require(is_token(method), "the method is not a token");
   require(!target.empty(), "the target is empty");
-  require(span_of<char_class::target>(target) == target.size(),
-          "the target holds white space, a control character or a fragment");
+  require(is_all<char_class::target>(target), "the target holds white space, a control character or a fragment");
   require(host.empty() || is_authority(host), "the host is invalid");
 }
 

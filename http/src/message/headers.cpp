@@ -15,6 +15,7 @@ namespace {
 
 using detail::append_line;
 using detail::char_class;
+using detail::value_of;
 using xf::detail::byte_buffer;
 
 // The offending byte is described and never quoted, since the message may go into a log.
@@ -35,6 +36,7 @@ std::string describe(char c) {
 [[noreturn]] void refuse(const std::string& reason) { throw exception(error_kind::argument, "set a header", reason); }
 
 void check(std::string_view name, std::string_view value) {
+  if (detail::is_token(name) && detail::is_all<char_class::text>(value)) return;
   if (name.empty()) refuse("the name is empty");
   if (const std::size_t good = detail::span_of<char_class::token>(name); good != name.size()) {
     refuse("the name holds " + describe(name[good]) + " after \"" + std::string(name.substr(0, good)) + '"');
@@ -52,10 +54,6 @@ bool points_into(const byte_buffer& buffer, std::string_view text) noexcept {
 bool is_named(std::string_view line, std::string_view name) noexcept {
   return line.size() > name.size() && line[name.size()] == ':' &&
          detail::equals_ignoring_case(detail::name_of(line), name);
-}
-
-std::string_view value_of(std::string_view line, std::size_t name_size) noexcept {
-  return detail::trim(line.substr(name_size + 1, line.size() - name_size - 3));
 }
 
 byte_buffer lines_without(std::string_view lines, std::string_view name) {

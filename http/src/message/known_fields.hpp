@@ -8,6 +8,8 @@
 
 #include <xfuture/http/detail/headers_access.hpp>
 
+#include "http/src/message/ascii.hpp"
+
 namespace xf::http::detail {
 
 /// Whether `text`, which holds no control character but tabs, is `lower` in any letter case.
@@ -65,6 +67,10 @@ inline std::string_view take_line(std::string_view& lines) noexcept {
 }
 
 inline std::string_view name_of(std::string_view line) noexcept { return line.substr(0, line.find(':')); }
+
+inline std::string_view value_of(std::string_view line, std::size_t name_size) noexcept {
+  return trim({line.data() + name_size + 1, line.size() - name_size - 3});
+}
 
 /// Those of some valid wire lines that mean something after a body.
 inline headers trailers_among(std::string_view lines) {

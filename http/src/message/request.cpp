@@ -71,7 +71,7 @@ request::request(std::string_view method, std::string_view target, http::headers
   require(target.starts_with('/') || target == "*" || detail::is_absolute_target(target) ||
               (method == "CONNECT" && detail::is_authority(target, detail::port_rule::required)),
           "the target is neither a path nor an HTTP URL");
-  require(detail::span_of<detail::char_class::target>(target) == target.size(),
+  require(detail::is_all<detail::char_class::target>(target),
           "the target holds white space, a control character or a fragment");
   require(data_->set_line(method, target), "the path has a malformed escape or a NUL");
   data_->fields = std::move(fields);

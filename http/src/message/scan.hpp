@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #ifdef __SSE2__
@@ -41,10 +42,9 @@ constexpr bool is_in(char_class kind, char c) noexcept {
 }
 
 #ifdef __SSE2__
-/// One bit for each of the 16 bytes at `at` that is not among the usual members of the class.
+/// One bit for each of the 16 bytes that is not among the usual members of the class.
 template <char_class Kind>
-unsigned unusual_bytes(const char* at) noexcept {
-  const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+[[gnu::always_inline]] inline unsigned unusual_bytes(__m128i block) noexcept {
   const auto equal_to = [&](char c) { return _mm_cmpeq_epi8(block, _mm_set1_epi8(c)); };
   const auto between = [](__m128i values, char low, char high) {
     const __m128i distance = _mm_sub_epi8(values, _mm_set1_epi8(low));
@@ -57,9 +57,33 @@ unsigned unusual_bytes(const char* at) noexcept {
   } else if constexpr (Kind == char_class::target) {
     return bits(_mm_or_si128(between(block, 0, '#'), equal_to(0x7f)));
   } else {
-    const __m128i letters = between(_mm_or_si128(block, _mm_set1_epi8(0x20)), 'a', 'z');
+    const __m128i letters =
+        between(_mm_or_si128(block, _mm_set1_epi8(Kind == char_class::lower_token ? 0 : 0x20)), 'a', 'z');
     return bits(_mm_or_si128(_mm_or_si128(letters, between(block, '0', '9')), between(block, '-', '.'))) ^ 0xffffU;
   }
+}
+
+inline __m128i load_16(const char* at) noexcept { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(at)); }
+
+/// Fills a block with the bytes of a text that has from 1 to 15, repeating some.
+[[gnu::always_inline]] inline __m128i load_short(std::string_view text) noexcept {
+  const auto both_ends = [&]<class Word>(Word first) {
+    Word last = 0;
+    std::memcpy(&first, text.data(), sizeof first);
+    std::memcpy(&last, text.data() + text.size() - sizeof last, sizeof last);
+    return std::array<Word, 2>{first, last};
+  };
+  if (text.size() >= 8) {
+    const auto [first, last] = both_ends(std::int64_t{});
+    return _mm_set_epi64x(first, last);
+  }
+  if (text.size() >= 4) {
+    const auto [first, last] = both_ends(std::int32_t{});
+    return _mm_set_epi32(first, last, first, last);
+  }
+  const auto byte = [&](std::size_t index) { return std::uint32_t{static_cast<unsigned char>(text[index])}; };
+  return _mm_set1_epi32(
+      static_cast<int>((byte(0) * 0x01010000U) | (byte(text.size() / 2) << 8) | byte(text.size() - 1)));
 }
 #endif
 
@@ -68,7 +92,7 @@ template <char_class Kind>
 [[gnu::always_inline]] inline const char* skip(const char* at, const char* end) noexcept {
 #ifdef __SSE2__
   while (end - at >= 16) {
-    const unsigned unusual = unusual_bytes<Kind>(at);
+    const unsigned unusual = unusual_bytes<Kind>(load_16(at));
     if (unusual == 0) {
       at += 16;
       continue;
@@ -88,8 +112,18 @@ std::size_t span_of(std::string_view text) noexcept {
   return static_cast<std::size_t>(skip<Kind>(text.data(), text.data() + text.size()) - text.data());
 }
 
-inline bool is_token(std::string_view text) noexcept {
-  return !text.empty() && span_of<char_class::token>(text) == text.size();
+/// Whether every byte of `text` is in the class.
+template <char_class Kind>
+[[gnu::always_inline]] inline bool is_all(std::string_view text) noexcept {
+  if (text.empty()) return true;
+#ifdef __SSE2__
+  unsigned unusual = unusual_bytes<Kind>(text.size() < 16 ? load_short(text) : load_16(&text[text.size() - 16]));
+  for (std::size_t at = 0; at + 16 < text.size(); at += 16) unusual |= unusual_bytes<Kind>(load_16(&text[at]));
+  if (unusual == 0) return true;
+#endif
+  return span_of<Kind>(text) == text.size();
 }
+
+inline bool is_token(std::string_view text) noexcept { return !text.empty() && is_all<char_class::token>(text); }
 
 }  // namespace xf::http::detail

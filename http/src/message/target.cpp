@@ -10,7 +10,7 @@ constexpr std::uint64_t largest_port = 65535;
 
 // Zero if `text` does not start with an IPv6 address in brackets. Only the alphabet is checked, which is what keeps
 // the address from being read as anything else.
-std::size_t bracketed_address_size(std::string_view text) noexcept {
+[[gnu::noinline]] std::size_t bracketed_address_size(std::string_view text) noexcept {
   const std::size_t close = text.find(']');
   if (close == std::string_view::npos) return 0;
   std::string_view zone = text.substr(1, close - 1);
@@ -42,11 +42,15 @@ target_parts split_target(std::string_view target) noexcept {
 }
 
 bool is_authority(std::string_view text, port_rule port) noexcept {
-  const std::size_t host_size = text.starts_with('[') ? bracketed_address_size(text) : span_of<char_class::host>(text);
-  if (host_size == 0) return false;
-  text.remove_prefix(host_size);
-  if (text.empty() || text == ":") return port == port_rule::optional;
-  return text.front() == ':' && parse_decimal(text.substr(1)).value_or(largest_port + 1) <= largest_port;
+  std::size_t digits_start = text.size();
+  while (digits_start != 0 && is_digit(text[digits_start - 1])) --digits_start;
+  const bool has_colon = digits_start != 0 && text[digits_start - 1] == ':';
+  const std::string_view host(text.data(), has_colon ? digits_start - 1 : text.size());
+  const std::string_view digits(text.data() + digits_start, has_colon ? text.size() - digits_start : 0);
+  if (host.empty() || (digits.empty() && port == port_rule::required)) return false;
+  const bool is_small = digits.size() < 5 || (digits.size() == 5 && digits.front() < '6');
+  if (!is_small && parse_decimal(digits).value_or(largest_port + 1) > largest_port) return false;
+  return host.front() == '[' ? bracketed_address_size(host) == host.size() : is_all<char_class::host>(host);
 }
 
 }  // namespace xf::http::detail

@@ -6,7 +6,6 @@
 #include <xfuture/core/log.hpp>
 
 #include "http/internal/status_error.hpp"
-#include "http/src/message/date.hpp"
 #include "http/src/message/reason.hpp"
 #include "http/src/message/semantics.hpp"
 #include "http/src/server/server_connection.hpp"
@@ -60,14 +59,14 @@ server_exchange::server_exchange(server_connection& connection, driver& owner, s
   }
   try {
     take_request(event.head);
-    if (event.last) receiver_.note_end({});
+    if (event.last) receiver_.note_end();
   } catch (const std::bad_alloc&) {
     log(log_level::error, "a request was dropped", "out of memory");
     stream().break_off();
   }
 }
 
-void server_exchange::take_request(incoming_head& head) {
+inline void server_exchange::take_request(incoming_head& head) {
   request_data& data = access::data_of(request_.emplace(access::new_request()));
   if (!data.set_line(head.method, head.target)) return receiver_.note_malformed(malformed_path);
   const worker& owner = connection_.owner();
@@ -116,14 +115,14 @@ bool server_exchange::advance() noexcept {
 }
 
 // A fault in what has come of the body is answered like one in the head, before any handler runs.
-void server_exchange::serve() {
+inline void server_exchange::serve() {
   if (receiver_.state() == progress::malformed) {
     stream().drop_input(0);
     response refused = plain_answer(receiver_.fault().status, receiver_.fault().reason);
     return send_whole(refused);
   }
   const worker& owner = connection_.owner();
-  if (!input_is_for_tunnel_) {
+  if (!input_is_for_tunnel_ && !receiver_.is_empty()) {
     request_->body() = receiver_.open(announced_, {owner.options().max_body, owner.options().body_timeout});
     if (receiver_.is_open()) follow_body();
   }
@@ -138,7 +137,7 @@ void server_exchange::serve() {
   connection_.handler_began();
 }
 
-void server_exchange::send_whole(response& message) {
+inline void server_exchange::send_whole(response& message) {
   bytes& content = access::bytes_of(message.body());
   if (send_head(message, content.size())) stream().send_end(std::move(content), message.body().trailers());
 }
@@ -150,7 +149,7 @@ std::optional<xf::error> server_exchange::objection(int status) const noexcept {
   if (is_connect_ && wants_upgrade_ && status < 300) {
     return status_error(400, error_kind::unsupported, "this resource does not switch protocols");
   }
-  return status < 400 ? receiver_.excess() : std::nullopt;
+  return status < 400 && !receiver_.is_empty() ? receiver_.excess() : std::nullopt;
 }
 
 bool server_exchange::carries_body(int status) const noexcept { return !is_head_ && !forbids_body(status); }
@@ -176,7 +175,7 @@ bool server_exchange::send_head(const response& message, std::optional<std::uint
                       .length = size,
                       .has_trailers = has_trailers,
                       .status = status,
-                      .date = current_date(),
+                      .date = connection_.owner().date(),
                       .answers_malformed_request = receiver_.state() == progress::malformed});
   return body_follows;
 }
@@ -193,8 +192,10 @@ void server_exchange::check_tunnel(int status) const {
 
 void server_exchange::send_tunnel_head(const response& message) {
   sent_head_ = true;
-  stream().send_head(
-      {.fields = message.headers(), .follows = after_head::tunnel, .status = message.status(), .date = current_date()});
+  stream().send_head({.fields = message.headers(),
+                      .follows = after_head::tunnel,
+                      .status = message.status(),
+                      .date = connection_.owner().date()});
 }
 
 // Hints are only hints, so they are left out for a client that is behind with its reading.

@@ -7,6 +7,7 @@
 #include <xfuture/http/server.hpp>
 
 #include "http/src/machine/machine.hpp"
+#include "http/src/message/date.hpp"
 #include "net/internal/socket.hpp"
 
 namespace xf::http::detail {
@@ -61,6 +62,12 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   // For its connections.
   const handler& app() const noexcept { return *app_; }
   const detail::machine_options& machine_options() const noexcept { return machine_options_; }
+  /// For a response's Date. The clock is read once in a turn.
+  std::string_view date() noexcept {
+    const clock::time_point now = loop().now();
+    if (std::exchange(date_read_at_, now) != now) date_ = current_date();
+    return date_;
+  }
   bool draining() const noexcept { return draining_; }
   /// Whether a connection that has not begun a request may still do so. That ends some seconds into the draining.
   bool awaits_first_requests() const noexcept { return awaits_first_requests_; }
@@ -90,6 +97,8 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   const net::detail::stream_limits stream_limits_;
   std::optional<handler> app_;
   xf::detail::list<connection> connections_;
+  std::string_view date_;
+  clock::time_point date_read_at_ = clock::never;
   token_source drain_notice_;
   promise_and_future<void> emptied_ = make_promise<void>();
   promise_and_future<void> idle_ = make_promise<void>();
