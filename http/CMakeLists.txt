@@ -25,7 +25,6 @@ xfuture_library(http
   src/client/retry.cpp
   src/client/socks.cpp
   src/client/stored_cookie.cpp
-  src/client/test_client.cpp
   src/client/tunnel.cpp
   src/client/url.cpp
   src/coding/decoder.cpp
@@ -42,23 +41,11 @@ xfuture_library(http
   src/content/redirect.cpp
   src/content/save.cpp
   src/content/set_cookie.cpp
-  src/debug/task_dump.cpp
   src/exchange/body_receiver.cpp
   src/exchange/body_sender.cpp
   src/exchange/driver.cpp
   src/exchange/exchange.cpp
   src/exchange/tunnel_end.cpp
-  src/files/conditions.cpp
-  src/files/file_answer.cpp
-  src/files/file_body.cpp
-  src/files/files.cpp
-  src/files/folder.cpp
-  src/files/listing.cpp
-  src/files/media_type.cpp
-  src/files/one_file.cpp
-  src/files/open_file.cpp
-  src/files/ranges.cpp
-  src/files/validators.cpp
   src/h1/body_decoder.cpp
   src/h1/chunk_line.cpp
   src/h1/field_facts.cpp
@@ -78,6 +65,45 @@ xfuture_library(http
   src/h2/scheduler.cpp
   src/h2/stream.cpp
   src/h2/stream_sending.cpp
+  src/handlers/debug/task_dump.cpp
+  src/handlers/files/conditions.cpp
+  src/handlers/files/file_answer.cpp
+  src/handlers/files/file_body.cpp
+  src/handlers/files/files.cpp
+  src/handlers/files/folder.cpp
+  src/handlers/files/listing.cpp
+  src/handlers/files/media_type.cpp
+  src/handlers/files/one_file.cpp
+  src/handlers/files/open_file.cpp
+  src/handlers/files/ranges.cpp
+  src/handlers/files/validators.cpp
+  src/handlers/middleware/access_log.cpp
+  src/handlers/middleware/auth.cpp
+  src/handlers/middleware/compression.cpp
+  src/handlers/middleware/concurrency_limit.cpp
+  src/handlers/middleware/cors.cpp
+  src/handlers/middleware/deadline.cpp
+  src/handlers/middleware/hashed_users.cpp
+  src/handlers/middleware/log_output.cpp
+  src/handlers/middleware/origin.cpp
+  src/handlers/middleware/parts.cpp
+  src/handlers/middleware/password_hash.cpp
+  src/handlers/middleware/rate_limit.cpp
+  src/handlers/middleware/security_headers.cpp
+  src/handlers/middleware/trace.cpp
+  src/handlers/operations/exposition.cpp
+  src/handlers/operations/health.cpp
+  src/handlers/operations/metrics.cpp
+  src/handlers/proxy/answer.cpp
+  src/handlers/proxy/balancer.cpp
+  src/handlers/proxy/forwarding.cpp
+  src/handlers/proxy/proxy.cpp
+  src/handlers/proxy/relaying_tunnel.cpp
+  src/handlers/router/handler.cpp
+  src/handlers/router/path_check.cpp
+  src/handlers/router/path_readings.cpp
+  src/handlers/router/route_tree.cpp
+  src/handlers/router/router.cpp
   src/message/base64.cpp
   src/message/body.cpp
   src/message/date.cpp
@@ -104,28 +130,6 @@ xfuture_library(http
   src/message/upload_record.cpp
   src/message/websocket_key.cpp
   src/message/written_body.cpp
-  src/middleware/access_log.cpp
-  src/middleware/auth.cpp
-  src/middleware/compression.cpp
-  src/middleware/concurrency_limit.cpp
-  src/middleware/cors.cpp
-  src/middleware/deadline.cpp
-  src/middleware/hashed_users.cpp
-  src/middleware/log_output.cpp
-  src/middleware/origin.cpp
-  src/middleware/parts.cpp
-  src/middleware/password_hash.cpp
-  src/middleware/rate_limit.cpp
-  src/middleware/security_headers.cpp
-  src/middleware/trace.cpp
-  src/operations/exposition.cpp
-  src/operations/health.cpp
-  src/operations/metrics.cpp
-  src/proxy/answer.cpp
-  src/proxy/balancer.cpp
-  src/proxy/forwarding.cpp
-  src/proxy/proxy.cpp
-  src/proxy/relaying_tunnel.cpp
   src/server/activation.cpp
   src/server/early_hints.cpp
   src/server/proxy_header.cpp
@@ -137,11 +141,7 @@ xfuture_library(http
   src/server/server_core.cpp
   src/server/server_exchange.cpp
   src/server/worker.cpp
-  src/service/handler.cpp
-  src/service/path_check.cpp
-  src/service/path_readings.cpp
-  src/service/route_tree.cpp
-  src/service/router.cpp)
+  src/testing/test_client.cpp)
 target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)
 target_link_libraries(xfuture_http PRIVATE xfuture::graph OpenSSL::Crypto)
 xfuture_use_http_libraries(xfuture_http)

@@ -3,7 +3,7 @@
 
 #include "http/src/client/stored_cookie.hpp"
 #include "http/src/content/field_parameters.hpp"
-#include "http/src/files/ranges.hpp"
+#include "http/src/handlers/files/ranges.hpp"
 #include "http/src/message/percent.hpp"
 #include "http/src/server/proxy_header.hpp"
 #include "tests/fuzz/fuzz.hpp"

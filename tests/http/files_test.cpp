@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "http/src/files/folder.hpp"
+#include "http/src/handlers/files/folder.hpp"
 #include "tests/http/scratch_folder.hpp"
 #include "tests/http/site.hpp"
 

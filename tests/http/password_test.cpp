@@ -5,7 +5,7 @@
 
 #include <openssl/evp.h>
 
-#include "http/src/middleware/password_hash.hpp"
+#include "http/src/handlers/middleware/password_hash.hpp"
 #include "tests/http/routed.hpp"
 
 namespace {

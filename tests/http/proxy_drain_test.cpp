@@ -1,5 +1,5 @@
 // What a shutdown does to the proxy's tunnels.
-#include "http/src/proxy/frame_tracker.hpp"
+#include "http/src/handlers/proxy/frame_tracker.hpp"
 #include "tests/http/scripted_upstream.hpp"
 
 namespace xf::http::test {

@@ -22,6 +22,25 @@ GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/net/asi
             "xfuture/http/json.hpp": "nlohmann",
             "xfuture/http/detail/json_target.hpp": "nlohmann"}
 
+# The other rooms that each room of the way through HTTP may include.
+HTTP_ROOMS = {
+    "message": (),
+    "machine": ("message",),
+    "h1": ("message", "machine"),
+    "h2": ("message", "machine"),
+    "exchange": ("message", "machine"),
+    "server": ("message", "content", "machine", "h1", "h2", "exchange"),
+    "client": ("message", "content", "coding", "machine", "h1", "h2", "exchange"),
+    "handlers": ("message", "content", "coding"),
+}
+MACHINES = ("http/src/machine", "http/src/h1", "http/src/h2")
+# All that a machine may take from outside the rooms. None of it knows a socket, a clock, a future or a handler.
+FOR_MACHINES = re.compile(r"""core/include/xfuture/core/(bytes|error|detail/(byte_buffer|list|pool))\.hpp
+  | http/include/xfuture/http/(headers|detail/(headers_access|version_code))\.hpp
+  | http/internal/websocket_key\.hpp | net/internal/send_queue\.hpp""", re.VERBOSE)
+# What other rooms may see of a version: enough to make its machine, and nothing to frame with.
+MACHINE_HEADER = "machine.hpp"
+
 PLATFORM_ROOMS = ("core/src/platform", "core/internal/platform", "net/src/platform")
 # The sources of http that still ask Linux about files, memory and time themselves.
 LINUX_IN_HTTP = ("date.cpp", "draft_file.cpp", "folder.cpp", "metrics.cpp", "open_file.cpp")
@@ -86,7 +105,10 @@ def find_violations(root: Path) -> list[str]:
             if (include := INCLUDE.match(line)) is None:
                 continue
             target = _resolve(root, file, include[1])
-            reason = _judge_inside(file, target) if target else _judge_outside(file, include[1])
+            if target:
+                reason = _judge_inside(file, target) or _judge_http_rooms(file, target)
+            else:
+                reason = _judge_outside(file, include[1])
             if reason:
                 violations.append(f"{file.path}:{number}: {include[1]}: {reason}")
             if target and file.room and target.room and target.room != file.room:
@@ -147,12 +169,28 @@ def _judge_inside(file: File, target: File) -> str | None:
     return None
 
 
+def _judge_http_rooms(file: File, target: File) -> str | None:
+    if file.layer != "http" or file.room is None or target.room == file.room:
+        return None
+    if target.room is None:
+        knows_too_much = file.room in MACHINES and not FOR_MACHINES.fullmatch(str(target.path))
+        return "a machine knows no socket, clock, future or handler" if knows_too_much else None
+    own, other = file.path.parts[2], target.path.parts[2]
+    if other not in HTTP_ROOMS.get(own, (other,)):
+        return f"{own} may not know {other}"
+    if other in ("h1", "h2") and target.path.name != MACHINE_HEADER:
+        return f"only {other} frames its messages"
+    return None
+
+
 def _judge_outside(file: File, header: str) -> str | None:
     if header.startswith("xfuture/"):
         return "there is no such header"
     dependency = DEPENDENCY.match(header)
     if file.installed_as and dependency and file.gateway_to != dependency[1]:
         return "a public header exposes a dependency"
+    if dependency and dependency[1] == "nghttp2":
+        return "nghttp2 is only for the tests"
     if file.is_of_the_future and not STANDARD_HEADER.fullmatch(header):
         return "the future stands on the standard library alone"
     return None

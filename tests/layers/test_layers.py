@@ -11,6 +11,8 @@ HEADERS = (
     "core/internal/a.hpp", "core/src/loop/a.hpp", "core/src/future/a.hpp",
     "net/include/xfuture/net/a.hpp", "net/internal/a.hpp", "net/src/a.hpp",
     "core/internal/platform/a.hpp", "net/src/platform/a.hpp",
+    "http/src/h1/machine.hpp", "http/src/h1/writer.hpp", "http/src/machine/a.hpp", "http/src/exchange/a.hpp",
+    "http/src/server/a.hpp",
     "http/include/xfuture/http/json.hpp", "conf/src/a.hpp", "tools/a.hpp", "tests/support/a.hpp",
 )
 
@@ -28,6 +30,8 @@ ALLOWED = (
     ("net/include/xfuture/net/asio.hpp", "<asio/write.hpp>"),
     ("net/src/platform/x.cpp", "<sys/sendfile.h>"),
     ("net/src/platform/x.cpp", '"core/internal/platform/a.hpp"'),
+    ("http/src/h2/x.cpp", '"http/src/machine/a.hpp"'),
+    ("http/src/client/x.cpp", '"http/src/h1/machine.hpp"'),
     ("conf/src/x.cpp", '"conf/src/a.hpp"'),
     ("tools/x.cpp", '"a.hpp"'),
     ("tools/x.cpp", "<CLI/CLI.hpp>"),
@@ -35,6 +39,14 @@ ALLOWED = (
 )
 
 REFUSED = (
+    ("http/src/message/x.cpp", '"http/src/machine/a.hpp"', "may not know"),
+    ("http/src/h2/x.cpp", '"http/src/h1/machine.hpp"', "may not know"),
+    ("http/src/h2/x.cpp", '"net/internal/a.hpp"', "knows no socket"),
+    ("http/src/h2/x.cpp", "<nghttp2/nghttp2.h>", "only for the tests"),
+    ("http/src/exchange/x.cpp", '"http/src/h1/machine.hpp"', "may not know"),
+    ("http/src/exchange/x.cpp", '"http/src/server/a.hpp"', "may not know"),
+    ("http/src/client/x.cpp", '"http/src/h1/writer.hpp"', "frames its messages"),
+    ("http/src/handlers/proxy/x.cpp", '"http/src/exchange/a.hpp"', "may not know"),
     ("core/src/loop/x.cpp", "<xfuture/net/a.hpp>", "not to the left"),
     ("core/internal/x.hpp", '"net/internal/a.hpp"', "not to the left"),
     ("net/src/x.cpp", '"tests/support/a.hpp"', "not to the left"),

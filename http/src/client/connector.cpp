@@ -7,8 +7,7 @@
 
 #include "http/src/client/client_connection.hpp"
 #include "http/src/client/socks.hpp"
-#include "http/src/h1/response_parser.hpp"
-#include "http/src/h1/writer.hpp"
+#include "http/src/h1/machine.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -21,32 +20,35 @@ xfuture<net::stream> start_tls(net::stream plain, const url& where, const client
                                          .alpn = std::move(protocols)});
 }
 
-bytes tunnel_request(const url& where, const url& proxy, const client_options& options) {
+xfuture<void> open_tunnel(net::stream link, const url& where, const url& proxy, const client_options& options) {
   headers fields;
   if (!proxy.credentials().empty()) fields.add("Proxy-Authorization", proxy.credentials());
   if (const auto agent = options.headers.get("user-agent")) fields.add("User-Agent", *agent);
   const std::string target = where.host_and_port();
-  xf::detail::byte_buffer head;
-  h1::write_request_head(head, {.method = "CONNECT", .target = target, .host = target}, fields);
-  return head.take();
-}
+  const machine_options limits{role::client, {.head_size = options.max_head}};
+  h1::machine protocol(limits);
+  const stream_handle asking = protocol.open_stream();
+  asking->send_head({.fields = fields, .method = "CONNECT", .authority = target, .target = target});
+  net::detail::send_queue head;
+  protocol.move_output(head);
+  co_await link.send(head.front());
 
-xfuture<void> open_tunnel(net::stream link, bytes request_head, std::size_t head_limit) {
-  co_await link.send(std::move(request_head));
-  h1::response_parser parser;
-  for (h1::response_head head; !head.starts_tunnel;) {
+  for (message_event event; !event.head.starts_tunnel;) {
     const std::size_t arrived = link.buffer().size();
-    const h1::verdict verdict = parser.parse(link.buffer(), "CONNECT", head_limit, head);
-    if (verdict.refused()) throw exception(error_kind::protocol, "the proxy's answer is malformed", verdict.reason);
-    if (verdict.incomplete()) {
+    const std::size_t used = protocol.next(link.buffer(), input_end::open, event);
+    if (event.kind == event_kind::malformed) {
+      throw exception(error_kind::protocol, "the proxy's answer is malformed", event.fault.reason);
+    }
+    const int status = event.head.status;
+    if (event.kind != event_kind::head) {
       static_cast<void>(link.pullup(arrived + 1));
       co_await link.wait(net::stream_condition::readable);
       if (link.buffer().size() == arrived) throw exception(error_kind::closed, "", "the proxy closed the connection");
-    } else if (head.status >= 300 || head.status == 101) {
-      throw exception(head.status == 403 || head.status == 407 ? error_kind::permission : error_kind::io, "",
-                      "the proxy answered " + std::to_string(head.status));
+    } else if (status >= 300 || status == 101) {
+      throw exception(status == 403 || status == 407 ? error_kind::permission : error_kind::io, "",
+                      "the proxy answered " + std::to_string(status));
     } else {
-      link.consume(head.size);
+      link.consume(used);
     }
   }
 }
@@ -104,9 +106,8 @@ xfuture<net::stream> connect_to(const url& where, const proxy_server* proxy, htt
   }
   if (proxy != nullptr && !proxy->reads_requests_to(where)) {
     phase = request_phase::tunnelling;
-    xfuture<void> opening = through_socks
-                                ? open_socks_tunnel(link, *proxy, where, ip)
-                                : open_tunnel(link, tunnel_request(where, proxy->address, options), options.max_head);
+    xfuture<void> opening =
+        through_socks ? open_socks_tunnel(link, *proxy, where, ip) : open_tunnel(link, where, proxy->address, options);
     const result<void> opened = co_await xf::settle(xf::timeout(std::move(opening), deadline));
     if (!opened) {
       link.abort();

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <xfuture/http/body.hpp>
+
+#include "http/src/handlers/files/open_file.hpp"
+
+namespace xf::http::detail {
+
+using shared_file = std::shared_ptr<const open_file>;
+
+/// `size` bytes of a regular file.
+body unread_body_of(shared_file source, std::uint64_t offset, std::uint64_t size);
+/// The same, but a few are read at once if they can be, since that is cheaper than sending a file.
+body body_of(shared_file source, std::uint64_t offset, std::uint64_t size, disk_wait wait);
+
+}  // namespace xf::http::detail

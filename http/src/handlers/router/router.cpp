@@ -1,0 +1,248 @@
+#include <xfuture/http/router.hpp>
+
+#include <deque>
+
+#include "http/internal/access.hpp"
+#include "http/internal/status_error.hpp"
+#include "http/src/handlers/router/kept_reply.hpp"
+#include "http/src/handlers/router/path_check.hpp"
+#include "http/src/handlers/router/path_readings.hpp"
+#include "http/src/handlers/router/route_tree.hpp"
+#include "http/src/message/segments.hpp"
+
+namespace xf::http {
+namespace detail {
+namespace {
+
+std::string_view unmounted_raw_path(const request_data& data) noexcept {
+  const std::string_view rest = data.raw_path.substr(data.raw_mounted);
+  return rest.empty() && data.raw_mounted != 0 ? "/" : rest;
+}
+
+// Drops a mount's prefix, after the middleware above it has seen the whole path.
+class mount_point final : public handler_core {
+ public:
+  mount_point(std::string_view prefix, const handler& target) : prefix_(prefix), target_(target) {}
+
+  reply call(request&& incoming) override {
+    request_data& data = access::data_of(incoming);
+    const std::string_view rest = drop_segments(data.raw_path.substr(data.raw_mounted), prefix_);
+    const std::string_view dropped = data.raw_path.substr(0, data.raw_path.size() - rest.size());
+    data.raw_mounted = dropped.size();
+    data.mounted = dropped.size() - (2 * static_cast<std::size_t>(std::ranges::count(dropped, '%')));
+    return core_of(target_).call(std::move(incoming));
+  }
+
+  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+    raw_path = drop_segments(raw_path, prefix_);
+    return core_of(target_).is_probe(method, raw_path.empty() ? "/" : raw_path);
+  }
+
+ private:
+  std::string prefix_;
+  handler target_;
+};
+
+class unmatched final : public handler_core {
+ public:
+  explicit unmatched(const route_tree& routes) noexcept : routes_(routes) {}
+
+  reply call(request&& incoming) override {
+    const std::string_view path = unmounted_raw_path(access::data_of(incoming));
+    if (path == "*") return response(204);
+    std::set<std::string_view> methods;
+    if (!path.empty()) methods = routes_.methods_at(path);
+    if (methods.empty()) return plain_answer(404);
+
+    if (methods.contains("GET")) methods.insert("HEAD");
+    methods.insert("OPTIONS");
+    std::string allowed;
+    for (const std::string_view method : methods) allowed.append(allowed.empty() ? "" : ", ").append(method);
+    return (incoming.method() == "OPTIONS" ? response(204) : plain_answer(405)).with_header("Allow", allowed);
+  }
+
+ private:
+  const route_tree& routes_;
+};
+
+class refusing_excess final : public handler_core {
+ public:
+  refusing_excess(std::uint64_t limit, const handler& target) : limit_(limit), target_(target) {}
+
+  reply call(request&& incoming) override {
+    if (incoming.body().size().value_or(0) > limit_) body_too_large(limit_).raise();
+    return core_of(target_).call(std::move(incoming));
+  }
+
+  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+    return core_of(target_).is_probe(method, raw_path);
+  }
+
+ private:
+  std::uint64_t limit_;
+  handler target_;
+};
+
+struct adopted_handler : handler {
+  explicit adopted_handler(handler_core* born) noexcept : handler(core_pointer::adopt(born)) {}
+};
+
+struct route_listeners {
+  std::vector<unique_function<void(std::string_view)>> all;
+};
+
+void tell_route(const request& incoming) {
+  if (const auto* listeners = incoming.find<route_listeners>()) {
+    for (const auto& each : listeners->all) each(incoming.route());
+  }
+}
+
+void apply(const route_options& options, request_data& data) noexcept {
+  if (options.max_buffered_body) access::set_client_limit(data.content, *options.max_buffered_body);
+  if (options.max_json_depth) data.max_json_depth = *options.max_json_depth;
+  if (options.max_form_parts) data.max_form_parts = *options.max_form_parts;
+  if (options.max_decoded_body) data.max_decoded_body = *options.max_decoded_body;
+  if (body_source* source = access::source_of(data.content)) source->set_limits(options.max_body, options.body_timeout);
+}
+
+}  // namespace
+
+class router_core final : public handler_core {
+ public:
+  static router_core& of(const router& handle) noexcept { return static_cast<router_core&>(core_of(handle)); }
+
+  void add(route added) {
+    if (added.options.body_timeout && *added.options.body_timeout <= clock::duration::zero()) {
+      throw exception(error_kind::argument, "add " + added.pattern, "body_timeout is not positive");
+    }
+    if (&core_of(added.target) == this) {
+      throw exception(error_kind::argument, "add " + added.pattern, "a router cannot be one of its own routes");
+    }
+    added.nested = dynamic_cast<const router_core*>(&core_of(added.target));
+    has_nested_ |= added.nested != nullptr;
+    if (added.takes == route::kind::mount) added.target = adopted_handler(new mount_point(added.pattern, added.target));
+    if (added.options.max_body) {
+      added.target = adopted_handler(new refusing_excess(*added.options.max_body, added.target));
+    }
+    routes_.add(std::move(added));
+  }
+
+  void use(unique_function<reply(request&&, const next&)> middleware) { middleware_.push_back(std::move(middleware)); }
+
+  // Matching comes first, so that middleware sees the route, its parameters and its limits.
+  reply call(request&& incoming) override {
+    request_data& data = access::data_of(incoming);
+    const std::string_view path = unmounted_raw_path(data);
+    const std::string_view method = data.protocol.empty() ? data.method : "GET";
+    const route* const found = path.starts_with('/') ? routes_.find(method, path) : nullptr;
+    if (!data.route.empty()) keep_only_mounts(data);
+    if (found != nullptr && has_nested_ && evades(*found, method, path)) data.path_evades_route = true;
+    data.route_matched = found != nullptr;
+    if (found != nullptr) data.route.append(found->pattern);
+    if (data.slots != nullptr) tell_route(incoming);
+    if (found == nullptr) return pass(std::move(incoming), 0, unmatched_);
+    apply(found->options, data);
+    return pass(std::move(incoming), 0, core_of(found->target));
+  }
+
+  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+    const route* const found = raw_path.starts_with('/') ? routes_.find(method, raw_path) : nullptr;
+    return found != nullptr && core_of(found->target).is_probe(method, raw_path);
+  }
+
+  static const handler_core& end_of(const next& rest) noexcept { return *rest.end_; }
+
+  reply pass(request&& incoming, std::size_t position, handler_core& end) {
+    if (position == middleware_.size()) return end.call(std::move(incoming));
+    return middleware_[position](std::move(incoming), next(*this, position + 1, end));
+  }
+
+ private:
+  // A request may have been matched before, by a route that then called this router.
+  static void keep_only_mounts(request_data& data) {
+    if (std::exchange(data.route_is_lent, false)) data.detach_views(data.route);
+    const std::string_view rest = drop_segments(data.route.view(), data.raw_path.substr(0, data.raw_mounted));
+    data.route.truncate(data.route.size() - rest.size());
+  }
+
+  static std::string_view path_below(const route& taken, std::string_view path) noexcept {
+    return taken.takes == route::kind::mount ? drop_segments(path, taken.pattern) : path;
+  }
+
+  // The verdict matters only to a proxy or a folder. It is reached here since the request may outlive this router.
+  bool evades(const route& taken, std::string_view method, std::string_view path) const {
+    if (taken.takes != route::kind::mount && climbs_out(taken.pattern, path)) return true;
+    const std::string_view below = path_below(taken, path);
+    const std::string_view prefix = path.substr(0, path.size() - below.size());
+    const auto readings = other_readings(below);
+    return !readings || is_guarded_in_other_case(method, path, prefix.size(), &taken) ||
+           std::ranges::any_of(*readings, [&](const std::string& reading) {
+             const std::string whole = std::string(prefix) + reading;
+             return is_guarded(method, whole, &taken) || is_guarded_in_other_case(method, whole, prefix.size(), &taken);
+           });
+  }
+
+  // Whether the path leads to middleware that a request does not pass on the route `taken`.
+  bool is_guarded(std::string_view method, std::string_view path, const route* taken) const {
+    const route* const found = routes_.find(method, path);
+    if (found == nullptr || found == taken || found->nested == nullptr) return false;
+    const router_core& inner = *found->nested;
+    if (!inner.middleware_.empty() && (taken == nullptr || taken->nested != &inner)) return true;
+    const std::string_view below = path_below(*found, path).empty() ? "/" : path_below(*found, path);
+    return inner.is_guarded(method, below, nullptr) || inner.is_guarded_in_other_case(method, below, 0, nullptr);
+  }
+
+  bool is_guarded_in_other_case(std::string_view method, std::string_view path, std::size_t fixed,
+                                const route* taken) const {
+    return std::ranges::any_of(routes_.respellings(path, fixed),
+                               [&](const std::string& other) { return is_guarded(method, other, taken); });
+  }
+
+  route_tree routes_;
+  unmatched unmatched_{routes_};
+  bool has_nested_ = false;
+  std::deque<unique_function<reply(request&&, const next&)>> middleware_;
+};
+
+bool leads_to_probe(const next& rest, const request& incoming) {
+  return router_core::end_of(rest).is_probe(incoming.method(), unmounted_raw_path(access::data_of(incoming)));
+}
+
+}  // namespace detail
+
+xfuture<response> next::operator()(request incoming) const {
+  auto& router = static_cast<detail::router_core&>(*router_);
+  return detail::call_keeping(router, incoming, [&] { return router.pass(std::move(incoming), position_, *end_); });
+}
+
+void request::on_route(unique_function<void(std::string_view pattern)> callback) {
+  if (!callback) detail::refuse_empty_callable("request::on_route");
+  auto* const listeners = find<detail::route_listeners>();
+  (listeners != nullptr ? *listeners : set(detail::route_listeners())).all.push_back(std::move(callback));
+}
+
+router::router() : handler(core_pointer::adopt(new detail::router_core)) {}
+
+router& router::route(std::string_view method, std::string_view pattern, handler target, const route_options& options) {
+  detail::router_core::of(*this).add(
+      {detail::route::kind::one_method, std::string(method), std::string(pattern), target, options});
+  return *this;
+}
+
+router& router::any(std::string_view pattern, handler target, const route_options& options) {
+  detail::router_core::of(*this).add({detail::route::kind::any_method, "", std::string(pattern), target, options});
+  return *this;
+}
+
+router& router::mount(std::string_view prefix, handler target, const route_options& options) {
+  if (prefix.ends_with('/')) prefix.remove_suffix(1);
+  detail::router_core::of(*this).add({detail::route::kind::mount, "", std::string(prefix), target, options});
+  return *this;
+}
+
+router& router::add_middleware(unique_function<detail::reply(request&&, const next&)> added) {
+  detail::router_core::of(*this).use(std::move(added));
+  return *this;
+}
+
+}  // namespace xf::http
