@@ -26,6 +26,13 @@ void attempt::send_after_poll() noexcept {
   resume([this] { send(); });
 }
 
+// The caller may hold a lock that this call's listener needs, since its own call has nothing to do with it.
+bool attempt::leave_if_cancelled() noexcept {
+  if (!is_ending()) return false;
+  call_.loop.operations().postpone_listeners([this] { continue_ending(); });
+  return true;
+}
+
 void attempt::on_turn_to_dial() noexcept {
   try {
     dial_ = connect_to(call_.message.where, origin_->proxy(), origin_->mode(), call_.options(), call_.phase);

@@ -19,7 +19,7 @@ class attempt final : public step, private pool_waiter {
  private:
   void send() override;
   bool let_go() noexcept override;
-  bool leave_if_cancelled() noexcept override { return continue_ending(); }
+  bool leave_if_cancelled() noexcept override;
   void on_turn_to_dial() noexcept override;
   void on_connection(client_connection& granted) noexcept override;
   void send_after_poll() noexcept;

@@ -40,16 +40,13 @@ class call final : public xf::detail::loop_operation<response>,
     continue_ending();
   }
 
-  // A cancel that is still on its way to the loop must not let another attempt begin.
-  bool continue_ending() noexcept override {
-    if (!ending_ && cancel_requested()) ending_ = call_.ending_for(future_state::cancelled, xf::error::cancelled());
-    if (!ending_) return false;
-    if (!let_go()) return true;
+  bool is_ending() const noexcept override { return ending_ || cancel_requested(); }
+  void continue_ending() noexcept override {
+    if (!ending_) ending_ = call_.ending_for(future_state::cancelled, xf::error::cancelled());
     const early_ending told = *ending_;
-    if (told.state == future_state::failed) fail(told.why);
-    if (told.state == future_state::cancelled) cancel(told.why);
-    if (told.state == future_state::closed) close();
-    return true;
+    if (!let_go()) return;
+    if (told.state == future_state::closed) return close();
+    told.state == future_state::cancelled ? cancel(told.why) : fail(told.why);
   }
 
   void on_cancel() noexcept override { continue_ending(); }

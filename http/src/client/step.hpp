@@ -35,7 +35,7 @@ class step {
   /// The way in for the loop's callbacks: runs `work`, unless the call is ending.
   template <class Work>
   void resume(Work work) noexcept {
-    if (continue_ending()) return;
+    if (is_ending()) return continue_ending();
     try {
       work();
     } catch (...) {
@@ -43,8 +43,10 @@ class step {
     }
   }
 
-  /// Returns false, and does nothing, unless the call is ending. Otherwise it asks the steps to let go, and may end it.
-  virtual bool continue_ending() noexcept { return outermost_.continue_ending(); }
+  /// A cancel counts while it is still on its way to the loop, so that it lets no other attempt begin.
+  virtual bool is_ending() const noexcept { return outermost_.is_ending(); }
+  /// Only then. Asks the steps to let go, and ends the call if they have.
+  virtual void continue_ending() noexcept { outermost_.continue_ending(); }
 
   call_state& call_;
 
