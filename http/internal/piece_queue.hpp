@@ -19,6 +19,15 @@ class piece_queue {
     if (!empty()) return append(data.view());
     first_ = std::move(data);
   }
+  /// For a reader that will take all at once, which then costs no further copy.
+  void join(bytes data) {
+    if (!first_.empty() && later_.empty() && !data.empty()) {
+      later_.prepare(first_.size() + data.size());
+      later_.append(first_.view());
+      first_ = {};
+    }
+    append(std::move(data));
+  }
 
   /// The next piece, which is empty only if the queue is.
   bytes take() noexcept { return first_.empty() ? later_.take() : std::move(first_); }

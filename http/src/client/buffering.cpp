@@ -23,7 +23,7 @@ void buffering::read_on() {
   body& content = answer_->body();
   const std::size_t limit = call_.settings.max_buffered_body;
   for (piece next = bytes(); next; next = std::exchange(reading_, {}).get()) {
-    pieces_.append(std::move(*next));
+    pieces_.join(std::move(*next));
     if (!reading_.valid()) {
       if (pieces_.size() + content.size().value_or(0) > limit) {
         throw exception(error_kind::range, "", "the body is larger than " + std::to_string(limit) + " bytes");

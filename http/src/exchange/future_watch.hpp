@@ -6,22 +6,15 @@
 
 namespace xf::http::detail {
 
-/// Has a loop call a hook after a future has ended, on whichever thread. It must not be destroyed while it is
-/// `waiting`.
+/// Has a hook called on a loop after a future has ended, on whichever thread. A value that comes on that loop calls it
+/// at once, as a listener. No other ending does, so cancelling never calls back. It must outlast its `waiting`.
 class future_watch : private watch, private xf::detail::work {
  public:
   using hook = void (*)(future_watch& self) noexcept;
 
   explicit future_watch(hook callback) noexcept
-      : watch([](watch& self) noexcept {
-          auto& ended = static_cast<future_watch&>(self);
-          ended.loop_->post(ended);
-        }),
-        work([](work& self) noexcept {
-          auto& ended = static_cast<future_watch&>(self);
-          ended.loop_ = nullptr;
-          ended.on_end_(ended);
-        }),
+      : watch([](watch& self) noexcept { static_cast<future_watch&>(self).on_ended(); }),
+        work([](work& self) noexcept { static_cast<future_watch&>(self).call_hook(); }),
         on_end_(callback) {}
 
   bool waiting() const noexcept { return loop_ != nullptr; }
@@ -29,14 +22,25 @@ class future_watch : private watch, private xf::detail::work {
   /// Returns whether there is anything to wait for: `awaited`, or a future from before. `loop` is this thread's.
   bool wait_for(const any_future& awaited, xf::detail::loop_core& loop) noexcept {
     if (waiting() || awaited.done()) return waiting();
-    xf::detail::access::state_of(awaited)->set_supervisor(&loop);
+    awaited_ = xf::detail::access::state_of(awaited);
+    awaited_->set_supervisor(&loop);
     loop_ = &loop;
     if (awaited.add_watch(*this) != watch_status::pending) loop_ = nullptr;
     return waiting();
   }
 
  private:
+  void on_ended() noexcept {
+    if (loop_->is_current() && awaited_->state() == future_state::resolved) return call_hook();
+    loop_->post(*this);
+  }
+  void call_hook() noexcept {
+    loop_ = nullptr;
+    on_end_(*this);
+  }
+
   hook on_end_;
+  xf::detail::state_base* awaited_ = nullptr;
   xf::detail::loop_core* loop_ = nullptr;
 };
 
