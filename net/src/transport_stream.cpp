@@ -1,5 +1,6 @@
 #include <xfuture/net/transport.hpp>
 
+#include "core/internal/method_hook.hpp"
 #include "net/internal/native_address.hpp"
 #include "net/internal/stream_core.hpp"
 #include "net/src/future_slot.hpp"
@@ -35,13 +36,6 @@ class transport_stream final : public detail::stream_core {
   /// What it has asked of the transport, in the order that this happens. An abort may come at any of them.
   enum class phase : std::uint8_t { open, shut_down, cancelled, closing, closed };
 
-  struct resumption : xf::detail::work {
-    explicit resumption(transport_stream& owner) noexcept
-        : work([](work& self) noexcept { static_cast<resumption&>(self).stream.resume(); }), stream(owner) {}
-
-    transport_stream& stream;
-  };
-
   bool is_usable() const noexcept { return phase_ < phase::closing && !aborted_; }
 
   void resume() noexcept { releasing() ? continue_release() : update_reading(); }
@@ -60,7 +54,8 @@ class transport_stream final : public detail::stream_core {
     const result<std::optional<bytes>> outcome = receiving_.take();
     receives_are_over_ = !outcome || !*outcome;
     if (!outcome) {
-      if (!closes_for_stop(outcome.error())) fail(explained("receive from", outcome.error()));
+      // The tasks that a stop has cancelled may still have something to send.
+      is_for_stop(outcome.error()) ? loop().when_idle(late_close_) : fail(explained("receive from", outcome.error()));
     } else if (!*outcome) {
       peer_finished();
     } else {
@@ -105,16 +100,16 @@ class transport_stream final : public detail::stream_core {
   }
 
   void stop_writing(const error& why) noexcept {
-    closes_for_stop(why);
+    if (is_for_stop(why)) close_once();
     writing_failed(explained("send to", why));
   }
 
   /// A stopping loop may cancel the transport's tasks, or close what it stands on, before it closes this stream.
-  bool closes_for_stop(const error& why) noexcept {
-    if (!loop().is_stopping() || (why.kind() != error_kind::cancelled && why.kind() != error_kind::closed))
-      return false;
+  bool is_for_stop(const error& why) const noexcept {
+    return loop().is_stopping() && (why.kind() == error_kind::cancelled || why.kind() == error_kind::closed);
+  }
+  void close_once() noexcept {
     if (!closed_locally()) close();
-    return true;
   }
 
   /// Nobody has cancelled the stream's own operations, so they must not seem to have been.
@@ -141,6 +136,11 @@ class transport_stream final : public detail::stream_core {
     }
     if (phase_ < phase::cancelled) {
       if (!aborted_ && !failure() && shutting_down_.busy() && !shutting_down_.ended()) return discard_input();
+      // It may have had bytes of its own to deliver.
+      if (shutting_down_.ended()) {
+        const result<void> outcome = shutting_down_.take();
+        if (outcome.state() == future_state::failed && !aborted_) return fail(explained("send to", outcome.error()));
+      }
       phase_ = phase::cancelled;
       receiving_.cancel();
       for (const auto* each : {&sending_, &shutting_down_, &resetting_}) each->cancel();
@@ -171,6 +171,7 @@ class transport_stream final : public detail::stream_core {
     phase_ = phase::closed;
     if (!outcome && !aborted_) fail(explained("close the stream to", outcome.error()));
     resumption_.unlink();
+    late_close_.unlink();
     transport_.reset();
     transport_released();
   }
@@ -181,7 +182,8 @@ class transport_stream final : public detail::stream_core {
   future_slot<void> shutting_down_{loop(), [this] { on_shut_down(); }};
   future_slot<void> resetting_{loop(), [this] { on_reset(); }};
   future_slot<void> closing_{loop(), [this] { continue_release(); }};
-  resumption resumption_{*this};
+  xf::detail::method_hook<xf::detail::work, &transport_stream::resume> resumption_{*this};
+  xf::detail::method_hook<xf::detail::work, &transport_stream::close_once> late_close_{*this};
   std::size_t size_of_send_ = 0;
   phase phase_ = phase::open;
   bool receives_are_over_ = false;

@@ -66,6 +66,24 @@ TEST_CASE("a hosted loop that stops closes a stream from Asio's without running 
   CHECK(ending == asio::error::eof);
 }
 
+xfuture<void> say_bye_when_cancelled(stream peer) {
+  co_await settle(peer.receive());
+  co_await shield(peer.send("bye"));
+}
+
+TEST_CASE("a task that a hosted loop's stop cancels can still send on a stream from Asio's") {
+  asio::io_context context;
+  loop own(context);
+  auto [near, far] = connected_sockets(context);
+  const auto talking = say_bye_when_cancelled(make_stream(std::move(near)));
+  context.poll();
+  own.stop();
+  std::string arrived;
+  std::error_code ending;
+  asio::read(far, asio::dynamic_buffer(arrived), ending);
+  CHECK(arrived == "bye");
+}
+
 TEST_CASE("a stream from Asio's descriptor carries bytes, and ends when it closes") {
   running_context elsewhere;
   const loop own;

@@ -112,6 +112,19 @@ TEST_CASE("a close sends, shuts down, cancels the receive and closes, in that or
   CHECK(s.steps.calls == strings{"destroy"});
 }
 
+TEST_CASE("a close fails if the transport cannot deliver what it holds") {
+  scripted_stream s;
+  const auto gone = s.near.close();
+  CHECK(s.new_calls() == strings{"shutdown"});
+  s.steps.shutdown.fail(broken());
+  CHECK(s.new_calls() == strings{"abort"});
+  s.steps.receive.cancel();
+  s.steps.reset.cancel();
+  CHECK(s.new_calls() == strings{"close"});
+  s.steps.close.resolve();
+  CHECK(fault(gone) == "io");
+}
+
 TEST_CASE("a transport that does not finish closing in time is aborted, and the close fails") {
   scripted_stream s({.close_timeout = 1s});
   const auto gone = s.near.close();

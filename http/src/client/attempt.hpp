@@ -28,8 +28,8 @@ class attempt final : public step, private pool_waiter {
 
   origin* origin_ = nullptr;  // valid while it is queued or dials
   xfuture<net::stream> dial_;
-  method_hook<future_watch, &attempt::finish_dial> dial_watch_{*this};
-  method_hook<xf::detail::work, &attempt::send_after_poll> after_poll_{*this};
+  xf::detail::method_hook<future_watch, &attempt::finish_dial> dial_watch_{*this};
+  xf::detail::method_hook<xf::detail::work, &attempt::send_after_poll> after_poll_{*this};
   bool is_given_up_ = false;
 };
 

@@ -66,7 +66,7 @@ class client_connection final : public net::detail::loop_object,
   const machine_options machine_options_;
   std::optional<driver> driver_;  // until it has ended
   std::optional<liveness> liveness_;
-  method_hook<xf::detail::coarse_timer, &client_connection::close> idle_timer_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &client_connection::close> idle_timer_{*this};
   origin* origin_ = nullptr;  // until it has left the pool
   const clock::time_point born_;
   std::size_t requests_ = 0;

@@ -49,7 +49,7 @@ class client_exchange final : public exchange, private xf::detail::timer {
   std::optional<response> answer_;
   std::optional<std::uint64_t> answer_length_;
   std::optional<early_ending> ending_;
-  method_hook<xf::detail::coarse_timer, &client_exchange::on_silence> silence_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &client_exchange::on_silence> silence_{*this};
   unsigned interim_heads_ = 0;
   stage stage_ = stage::awaiting_head;
   sending sending_ = sending::head;

@@ -72,7 +72,7 @@ class origin final : private name_watch::observer {
   const proxy_server* proxy_;
   std::string_view name_;
   xf::detail::wait_queue<pool_waiter> waiters_;
-  method_hook<xf::detail::work, &origin::tidy_up> at_end_of_turn_{*this};
+  xf::detail::method_hook<xf::detail::work, &origin::tidy_up> at_end_of_turn_{*this};
   xf::detail::list<in_origin_node> members_;
   xf::detail::list<has_room_node> with_room_;
   std::optional<name_watch> name_watch_;  // if the client itself looks up what it dials

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/internal/method_hook.hpp"
 #include "http/internal/incoming_body.hpp"
-#include "http/src/exchange/method_hook.hpp"
 #include "http/src/machine/verdict.hpp"
 
 namespace xf::http::detail {
@@ -77,7 +77,7 @@ class body_receiver final : private body_feed {
   headers trailers_;
   xf::detail::counted<body_source> whole_but_too_large_;  // kept, since its route may yet raise the limit
   std::optional<xf::error> excess_at_end_;
-  method_hook<xf::detail::coarse_timer, &body_receiver::on_time> timer_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &body_receiver::on_time> timer_{*this};
   verdict fault_;
   progress state_ = progress::arriving;
   bool has_received_ = false;

@@ -47,7 +47,7 @@ class body_sender {
   [[noreturn]] void refuse_length() const;
 
   exchange& carrier_;
-  method_hook<future_watch, &exchange::wake> watch_;
+  xf::detail::method_hook<future_watch, &exchange::wake> watch_;
   body* content_ = nullptr;
   xfuture<piece> reading_;
   any_future producer_;

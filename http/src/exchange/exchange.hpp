@@ -5,8 +5,8 @@
 
 #include <xfuture/net/stream.hpp>
 
+#include "core/internal/method_hook.hpp"
 #include "http/src/exchange/body_receiver.hpp"
-#include "http/src/exchange/method_hook.hpp"
 #include "http/src/machine/message_stream.hpp"
 #include "net/internal/stream_core.hpp"
 
@@ -89,7 +89,7 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   net::detail::stream_core& io_;
   stream_handle stream_;
   tunnel_end* tunnel_ = nullptr;
-  method_hook<xf::detail::coarse_timer, &exchange::on_time> timer_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &exchange::on_time> timer_{*this};
   clock::duration drop_patience_{};
   std::uint64_t timed_from_byte_ = 0;
   timing timing_ = timing::nothing;

@@ -157,6 +157,7 @@ class asio_host final : public loop_host {
   // An alarm that comes early costs only a turn, so one is never put off.
   void set_alarm(std::chrono::steady_clock::time_point time) {
     if (alarm_is_set_ && alarm_->expiry() <= time) return;
+    alarm_is_set_ = false;
     alarm_->expires_at(time);
     alarm_->async_wait([this, keeper = counted<loop_host>(this)](const std::error_code& failure) {
       if (failure != asio::error::operation_aborted) alarm_is_set_ = false;

@@ -16,6 +16,7 @@
 #include <asio/socket_base.hpp>
 #include <asio/write.hpp>
 #include <xfuture/asio/use_xfuture.hpp>
+#include <xfuture/core/cleanup.hpp>
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/net/detail/native_socket.hpp>
 #include <xfuture/net/transport.hpp>
@@ -105,17 +106,18 @@ class asio_transport final : public transport {
       if constexpr (is_tls) {
         // How the peer answers, by close_notify or by leaving, is for the receive to tell.
         state->io.async_shutdown([state, done = std::move(handler)](const std::error_code& code) mutable {
-          done(is_errno(code) ? state->failure("send to", code) : std::exception_ptr());
+          done(is_errno(code) && !peer_has_left(code) ? state->failure("send to", code) : std::exception_ptr());
         });
       } else {
         std::error_code code;
         if constexpr (is_socket) state->io.lowest_layer().shutdown(asio::socket_base::shutdown_send, code);
-        handler(state->failure("send to", code));
+        handler(peer_has_left(code) ? std::exception_ptr() : state->failure("send to", code));
       }
     });
   }
 
   void abort() noexcept override {
+    aborted_ = true;
     try {
       if (closing_.valid()) return closing_.abort();
       on([state = shared_] {
@@ -138,7 +140,8 @@ class asio_transport final : public transport {
     });
     if (shared_->released < 0) co_return;
     closing_ = adopt_socket(std::exchange(shared_->released, -1));
-    co_await closing_.close();
+    if (aborted_) closing_.abort();
+    co_await xf::shield(closing_.close());
   }
 
   address peer() const override { return shared_->peer; }
@@ -153,6 +156,9 @@ class asio_transport final : public transport {
       requires(Stream& io, void (*done)(const std::error_code&)) { io.async_shutdown(done); };
 
   static bool is_errno(const std::error_code& code) { return code.category() == asio::error::get_system_category(); }
+  static bool peer_has_left(const std::error_code& code) {
+    return code == asio::error::not_connected || code == asio::error::broken_pipe;
+  }
 
   /// Asio's handlers own it too, since a loop that stops does not wait for those of its own context.
   struct shared {
@@ -193,6 +199,7 @@ class asio_transport final : public transport {
   const std::shared_ptr<shared> shared_;
   int socket_ = -1;
   stream closing_;
+  bool aborted_ = false;
 };
 
 }  // namespace detail

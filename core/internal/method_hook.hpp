@@ -1,11 +1,11 @@
 #pragma once
 
-namespace xf::http::detail {
+namespace xf::detail {
 
 template <class Base, auto Method>
 class method_hook;
 
-/// Makes a member of a `work`, a `coarse_timer` or a `future_watch`, which calls a method of the object that holds it.
+/// Makes a member of a `work`, a `coarse_timer` or the like, which calls a method of the object that holds it.
 template <class Base, class Owner, void (Owner::*Method)() noexcept>
 class method_hook<Base, Method> : public Base {
  public:
@@ -16,4 +16,4 @@ class method_hook<Base, Method> : public Base {
   Owner& owner_;
 };
 
-}  // namespace xf::http::detail
+}  // namespace xf::detail
