@@ -67,7 +67,7 @@ class timer_wheel {
   void arm(coarse_timer& timer, clock::time_point deadline) noexcept {
     const std::int64_t due = tick_of(deadline) + 1;
     const bool put_off = timer.armed() && due >= timer.due_tick_;
-    timer.due_tick_ = due;
+    timer.due_tick_ = due & (INT64_MAX >> 1);  // no tick is larger, and g++ wants to be shown that
     if (!put_off) place(timer);
   }
 

@@ -42,7 +42,7 @@ class h2_wire {
     bool ends_after_unsent = false;
   };
 
-  struct farewell {
+  struct goaway_frame {
     std::int32_t last_stream;
     std::uint32_t code;
   };
@@ -77,7 +77,7 @@ class h2_wire {
   bool ping();
 
   bool answers_pings = true;
-  std::optional<farewell> goaway;
+  std::optional<goaway_frame> goaway;
   std::map<std::uint16_t, std::uint32_t> settings;
 
  private:

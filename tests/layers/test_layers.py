@@ -114,7 +114,8 @@ class Layers(unittest.TestCase):
             with self.subTest(call=call):
                 self.assertEqual(violations_of_line("net/src/platform/x.cpp", call), [])
                 self.assertEqual(violations_of_line("net/src/x.cpp", f"// {call}"), [])
-                self.assertRegex("".join(violations_of_line("net/src/x.cpp", call)), "^net/src/x.cpp:2: .*platform room")
+                found = "".join(violations_of_line("net/src/x.cpp", call))
+                self.assertRegex(found, "^net/src/x.cpp:2: .*platform room")
 
     def test_a_cycle_of_rooms_is_named(self) -> None:
         with tempfile.TemporaryDirectory() as folder:

@@ -41,7 +41,7 @@ inline constexpr std::uint8_t padded = 0x08;
 inline constexpr std::uint8_t priority = 0x20;
 }  // namespace flag
 
-enum class setting : std::uint16_t {  // NOLINT(performance-enum-size): it holds whatever a peer sends
+enum class setting : std::uint16_t {  // it holds whatever a peer sends
   header_table_size = 1,
   enable_push,
   max_concurrent_streams,
@@ -52,7 +52,7 @@ enum class setting : std::uint16_t {  // NOLINT(performance-enum-size): it holds
   no_rfc7540_priorities,
 };
 
-enum class error_code : std::uint32_t {  // NOLINT(performance-enum-size): it holds whatever a peer sends
+enum class error_code : std::uint32_t {  // it holds whatever a peer sends
   no_error,
   protocol_error,
   internal_error,

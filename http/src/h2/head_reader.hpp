@@ -47,8 +47,8 @@ class head_reader {
 
  private:
   bool takes_pseudo_field(field entry);
-  bool keeps(field entry, detail::known_set known);
-  void add_line(field entry, detail::known_set known);
+  bool keeps(field entry, detail::known_set bit);
+  void add_line(field entry, detail::known_set bit);
   detail::verdict finish_request(detail::incoming_head& head);
   void finish_response(detail::incoming_head& head) noexcept;
   bool insist(bool holds, const char* violation) noexcept;

@@ -76,7 +76,7 @@ class machine final : public detail::machine {
   void forget(stream& closed) noexcept;
   static void destroy(stream& released) noexcept { delete &released; }
   void report(stream& changed) noexcept;
-  void follow_end_of_input(detail::input_end end) noexcept;
+  void follow_end_of_input(detail::input_end how) noexcept;
   void close_streams_after(std::uint32_t id, detail::reset_cause cause) noexcept;
   void end_if_finished() noexcept;
   void end(detail::connection_ending how) noexcept;

@@ -69,7 +69,7 @@ inline __m128i load_16(const char* at) noexcept { return _mm_loadu_si128(reinter
 [[gnu::always_inline]] inline __m128i load_short(std::string_view text) noexcept {
   const auto both_ends = [&]<class Word>(Word first) {
     Word last = 0;
-    std::memcpy(&first, text.data(), sizeof first);
+    std::memcpy(&first, &text.front(), sizeof first);
     std::memcpy(&last, text.data() + text.size() - sizeof last, sizeof last);
     return std::array<Word, 2>{first, last};
   };

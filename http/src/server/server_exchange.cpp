@@ -46,7 +46,6 @@ struct responder_place {
 
 }  // namespace
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `line_size_` says how much of `line_` is set
 server_exchange::server_exchange(server_connection& connection, driver& owner, stream_handle opened,
                                  message_event& event, std::uint32_t number) noexcept
     : exchange(owner, std::move(opened)),
