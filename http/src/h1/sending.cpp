@@ -24,8 +24,7 @@ void machine::send_head(const outgoing_head& head) {
 // Only chunks can be followed by trailers, so those win over a length.
 framing machine::choose_framing(const outgoing_head& head) const noexcept {
   if (head.follows == after_head::body) {
-    const bool needs_chunks =
-        !head.length || head.has_trailers || detail::headers_access::has_any(head.fields, detail::known::trailer);
+    const bool needs_chunks = !head.length || head.expects_trailers();
     if (needs_chunks && !peer_is_http_1_0_) return framing::chunked();
     if (!head.length) return framing::until_close();
   }

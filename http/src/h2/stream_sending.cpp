@@ -23,9 +23,10 @@ bool asks_to_upgrade(const outgoing_head& head) noexcept {
   return head.method == "GET" && head.follows == after_head::nothing && detail::offers_upgrade(head.fields);
 }
 
-// A proxy that is told the length would choose HTTP/1's framing by length, which has no place for trailers.
+// A proxy that is told the length would choose HTTP/1's framing by length, which has no place for trailers,
+// and curl stops reading at the length.
 std::optional<std::uint64_t> length_to_announce(const outgoing_head& head) noexcept {
-  return head.has_trailers && head.follows == after_head::body ? std::nullopt : head.length;
+  return head.expects_trailers() ? std::nullopt : head.length;
 }
 
 void check_size(const headers& fields, std::string_view target = {}) {

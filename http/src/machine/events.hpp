@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include <xfuture/http/detail/headers_access.hpp>
 #include <xfuture/http/detail/version_code.hpp>
 #include <xfuture/http/headers.hpp>
 
@@ -58,6 +59,11 @@ struct outgoing_head {
   std::string_view authority = {};  // a Host among the fields replaces it
   std::string_view target = {};
   bool secure = false;
+
+  /// Whether trailers are known or announced.
+  bool expects_trailers() const noexcept {
+    return follows == after_head::body && (has_trailers || headers_access::has_any(fields, known::trailer));
+  }
 };
 
 enum class event_kind : std::uint8_t {

@@ -61,7 +61,7 @@ class hub {
   subscription subscribe(std::string_view topic, socket peer) const;
   /// Queues `news` for every subscriber of `topic`, behind its earlier sends, and never waits. All subscribers in this
   /// process get the hub's messages in one order. Throws a `range` error for a message of more than 1 GiB.
-  void publish(std::string_view topic, message news) const;
+  void publish(std::string_view topic, message published) const;
   /// How many subscriptions `topic` has in this process.
   std::size_t subscribers(std::string_view topic) const;
 
