@@ -1,9 +1,11 @@
 # In every tree, so that each has compile commands for these sources.
-add_library(xfuture_fuzz_targets OBJECT EXCLUDE_FROM_ALL machines.cpp main.cpp values.cpp)
+add_library(xfuture_fuzz_targets OBJECT EXCLUDE_FROM_ALL
+            hpack.cpp http1.cpp http2.cpp machine_user.cpp machines.cpp main.cpp values.cpp
+            ../http/driven_machine.cpp ../http/nghttp2_peer.cpp)
 xfuture_configure(xfuture_fuzz_targets)
 xfuture_compile_by_folder(xfuture_fuzz_targets)
 target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::websocket)
+target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::websocket PkgConfig::XFUTURE_NGHTTP2)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   foreach(target IN ITEMS xfuture_http xfuture_websocket xfuture_fuzz_targets)
@@ -13,5 +15,5 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitiz
   target_link_libraries(fuzz PRIVATE xfuture_fuzz_targets)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   xfuture_command_test(fuzz COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py
-                                    --program $<TARGET_FILE:fuzz> --runs 5000)
+                                    --program $<TARGET_FILE:fuzz> --runs 5000 TIMEOUT 600)
 endif()

@@ -12,7 +12,10 @@ namespace {
 using parser = void (*)(std::string_view);
 
 parser chosen() {
-  const std::map<std::string_view, parser> parsers = {{"request_head", request_head},
+  const std::map<std::string_view, parser> parsers = {{"hpack", hpack},
+                                                      {"http1", http1},
+                                                      {"http2", http2},
+                                                      {"request_head", request_head},
                                                       {"response_head", response_head},
                                                       {"chunks", chunks},
                                                       {"multipart", multipart},

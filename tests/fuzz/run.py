@@ -1,4 +1,4 @@
-"""Fuzzes each parser, from seeds that are the string literals of the project's own tests."""
+"""Fuzzes each parser, from seeds that are the string literals of the project's own tests, or that scripts.py makes."""
 
 import argparse
 import os
@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import scripts
 
 TESTS = Path(__file__).resolve().parents[1]
 LITERAL = rb'"(?:[^"\\\n]|\\.)*"'
@@ -25,6 +27,7 @@ SEEDS = {
     "ranges": rb"^bytes=",
     "proxy_header": rb"^PROXY |QUIT\n",
 }
+PARSERS = [*SEEDS, "hpack", "http1", "http2"]
 
 
 def literals() -> set[bytes]:
@@ -55,14 +58,15 @@ def fuzz(program: Path, name: str, seeds: list[bytes], limits: list[str]) -> boo
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
     parser.add_argument("--program", type=Path, default=TESTS.parent / "build/fuzz/tests/fuzz/fuzz")
-    parser.add_argument("--parsers", nargs="+", choices=SEEDS, default=list(SEEDS), help="default: all")
+    parser.add_argument("--parsers", nargs="+", choices=PARSERS, default=PARSERS, help="default: all")
     parser.add_argument("--seconds", type=int, default=600, help="for each parser (default: %(default)s)")
     parser.add_argument("--runs", type=int, help="instead: this many inputs, from a fixed random seed")
     flags = parser.parse_args()
     limits = [f"-runs={flags.runs}", "-seed=1"] if flags.runs else [f"-max_total_time={flags.seconds}"]
     texts = sorted(literals())
-    passed = [fuzz(flags.program, name, [text for text in texts if re.search(SEEDS[name], text)], limits)
-              for name in flags.parsers]
+    seeds = {name: [text for text in texts if re.search(pattern, text)] for name, pattern in SEEDS.items()}
+    seeds |= {"hpack": scripts.hpack(), "http1": scripts.http1(texts), "http2": scripts.http2()}
+    passed = [fuzz(flags.program, name, seeds[name], limits) for name in flags.parsers]
     return 0 if all(passed) else 1
 
 

@@ -9,7 +9,8 @@ target_link_libraries(http_test_site PUBLIC testbed_routes xfuture_test_settings
                                      PRIVATE OpenSSL::SSL)
 
 xfuture_test(http_versions_test
-  SOURCES driven_machine.cpp h1_machine_test.cpp h2_machine_test.cpp h2_priority_test.cpp hpack_test.cpp nghttp2_peer.cpp
+  SOURCES driven_machine.cpp h1_machine_test.cpp h2_machine_test.cpp h2_priority_test.cpp hpack_test.cpp
+          nghttp2_peer.cpp
   LINK http_test_site)
 
 xfuture_test(http_server_test
