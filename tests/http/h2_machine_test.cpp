@@ -83,6 +83,9 @@ TEST_CASE("a malformed HTTP/2 request costs only its stream") {
   }
   CHECK(served_in_http2(counted + data_of(1, "a") + next) ==
         "PUT /[host=a][content-length=2] cut | POST /[host=a] whole, resets 1 PROTOCOL_ERROR");
+  // None of a last frame that is too short is given, however it arrives.
+  CHECK(served_in_http2(head_of(1, request_fields("PUT", "/", {{"content-length", "4"}}), false) + data_of(1, "ab")) ==
+        "PUT /[host=a][content-length=4] cut, resets 1 PROTOCOL_ERROR");
   CHECK(served_in_http2(head_of(1, posting) + next + data_of(3, "a"), {.max_streams = 1}) ==
         "POST /[host=a] whole, resets 3 REFUSED_STREAM");
 }

@@ -95,7 +95,7 @@ bool machine::begin_data(frame_header header, std::string_view& input, message_e
   stream* const subject = find_opened(header.stream_id);
   if (subject == nullptr) check_late_frame(header.stream_id);
   if (data_.data_left == 0) guard_.note_frame_without_data();
-  if (subject == nullptr || !subject->admit_data(header.length, data_.data_left)) return true;
+  if (subject == nullptr || !subject->admit_data(header.length, data_.data_left, data_.ends_stream)) return true;
   if (data_.data_left != 0) guard_.note_data();
   if (data_.data_left == 0) subject->receive_data({}, data_.ends_stream, event);
   return true;

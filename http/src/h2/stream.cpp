@@ -18,6 +18,7 @@ using detail::reset_cause;
 
 constexpr std::uint32_t largest_window = std::uint32_t{4} << 20;
 constexpr std::uint32_t window_growth_factor = 4;
+constexpr const char* too_little_data = "less data than content-length announces";
 
 }  // namespace
 
@@ -74,7 +75,7 @@ void stream::receive_trailers(detail::verdict judged, bool ends, message_event& 
   event.stream = this;
 }
 
-bool stream::admit_data(std::size_t frame_size, std::size_t data_size) noexcept {
+bool stream::admit_data(std::size_t frame_size, std::size_t data_size, bool ends) noexcept {
   if (input_ == input_state::ended) {
     reset(error_code::stream_closed, "data after the end of its message");
   } else if (!has_head_) {
@@ -83,6 +84,8 @@ bool stream::admit_data(std::size_t frame_size, std::size_t data_size) noexcept 
     reset(error_code::flow_control_error, "data past the window");
   } else if (data_size > length_left_.value_or(data_size)) {
     reset(error_code::protocol_error, "more data than content-length announces");
+  } else if (ends && data_size < length_left_.value_or(0)) {
+    reset(error_code::protocol_error, too_little_data);
   } else {
     window_left_ -= static_cast<std::uint32_t>(frame_size);
     if (length_left_) *length_left_ -= data_size;
@@ -113,7 +116,7 @@ void stream::receive_data(std::string_view data, bool ends, message_event& event
 // Returns false after resetting the stream.
 bool stream::end_input() noexcept {
   if (length_left_.value_or(0) != 0) {
-    reset(error_code::protocol_error, "less data than content-length announces");
+    reset(error_code::protocol_error, too_little_data);
     return false;
   }
   input_ = input_state::ended;

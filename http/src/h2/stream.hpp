@@ -33,7 +33,7 @@ class stream final : public detail::message_stream,
   void receive_trailers(detail::verdict judged, bool ends, detail::message_event& event) noexcept;
   void receive_data(std::string_view data, bool ends, detail::message_event& event) noexcept;
   /// A DATA frame begins. Returns false after resetting the stream.
-  bool admit_data(std::size_t frame_size, std::size_t data_size) noexcept;
+  bool admit_data(std::size_t frame_size, std::size_t data_size, bool ends) noexcept;
   void receive_reset(error_code code) noexcept;
   void receive_ping_answer() noexcept;
   /// Nothing more will come on the connection.
