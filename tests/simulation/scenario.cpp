@@ -60,6 +60,7 @@ class scenario {
   T one_of(std::initializer_list<T> choices) {
     return choices.begin()[random_() % choices.size()];
   }
+  http::http2_mode some_version() { return one_of({http::http2_mode::off, http::http2_mode::prior_knowledge}); }
   void require(bool holds, const char* otherwise) {
     if (!holds && total_.fault == nullptr) total_.fault = otherwise;
   }
@@ -70,17 +71,20 @@ class scenario {
     const http::router app = service();
     const http::handler relay =
         http::proxy({.upstreams = {std::string("http://") + places[1], std::string("http://") + places[2]},
-                     .balance = one_of({http::balancing::round_robin, http::balancing::fewest_in_flight})});
+                     .balance = one_of({http::balancing::round_robin, http::balancing::fewest_in_flight}),
+                     .http2 = some_version()});
+    const auto streams = one_of<std::size_t>({1, 2, 128});
     const std::array<http::server, 3> servers = {
-        http::server(one_in(4) ? http::handler(app) : relay,
-                     {.listen = front, .tls = secure ? std::optional(certificate) : std::nullopt}),
-        http::server(app, {.listen = places[1]}), http::server(app, {.listen = places[2]})};
+        http::server(
+            one_in(4) ? http::handler(app) : relay,
+            {.listen = front, .tls = secure ? std::optional(certificate) : std::nullopt, .max_streams = streams}),
+        http::server(app, {.listen = places[1], .max_streams = streams}), http::server(app, {.listen = places[2]})};
     const tls::client_context trusting({.verify = false});
     const http::client client({.base_url = std::string(secure ? "https://" : "http://") + front,
                                .tls = trusting,
                                .proxy = "",
                                .max_connections = one_of<std::size_t>({1, 2, 64}),
-                               .http2 = one_of({http::http2_mode::off, http::http2_mode::prior_knowledge})});
+                               .http2 = some_version()});
 
     std::vector<xfuture<void>> started;
     try {
@@ -137,8 +141,12 @@ class scenario {
     bytes received = co_await req.body().read_all();
     require(received.view() == content(req.param<std::size_t>("key"), req.param<std::size_t>("size")),
             "a handler took a wrong or short body for a whole one");
+    if (one_in(4)) req.send_early_hints({{"Link", "</a>"}});
     co_await sleep(up_to(30ms));
-    co_return http::response(200, std::move(received));
+    http::response answer(200, std::move(received));
+    answer.body().set_trailers(req.body().trailers());
+    if (one_in(4)) answer.headers().set("Connection", "close");  // a GOAWAY in HTTP/2
+    co_return answer;
   }
 
   http::body some_body(std::size_t key, std::size_t size) {
@@ -167,6 +175,8 @@ class scenario {
     http::request outgoing(uploads ? one_of({"POST", "PUT"}) : "GET",
                            route + std::to_string(key) + '/' + std::to_string(size), {},
                            uploads ? some_body(key, size) : http::body());
+    const bool has_trailers = uploads && one_in(4);
+    if (has_trailers) outgoing.body().set_trailers({{"Key", std::to_string(key)}});
     if (uploads && one_in(8)) outgoing.headers().set("Expect", "100-continue");
     const http::request_options options{.timeout = one_in(8) ? 1ms + up_to(100ms) : clock::duration(10min)};
     auto asked = one_in(2) ? client(std::move(outgoing), options) : client.fetch(std::move(outgoing), options);
@@ -180,7 +190,10 @@ class scenario {
       if (one_in(8)) co_await sleep(up_to(10ms));
     }
     require(received == content(key, size), "the client took a wrong or short body for a whole one");
+    const http::headers trailers = answer.body().trailers();
+    require(!has_trailers || route != "/check/" || trailers.get("key") == std::to_string(key), "trailers were lost");
     ++total_.answered;
+    if (answer.version() == "HTTP/2") ++total_.answered_in_http2;
   }
 
   xfuture<void> chat(std::string url, tls::client_context trusting) {

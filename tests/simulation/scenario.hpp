@@ -7,8 +7,9 @@ namespace xf::test {
 
 /// What happened to a scenario's requests.
 struct tally {
-  std::size_t answered = 0;  ///< with a 200 and the whole body
-  std::size_t refused = 0;   ///< with another status
+  std::size_t answered = 0;           ///< with a 200 and the whole body
+  std::size_t answered_in_http2 = 0;  ///< of those
+  std::size_t refused = 0;            ///< with another status
   std::size_t failed = 0;
   std::size_t cancelled = 0;
   std::size_t messages = 0;     ///< that a WebSocket echoed

@@ -44,10 +44,12 @@ TEST_CASE_METHOD(silent_log, "whatever goes wrong, every future ends, nothing le
     if (allocations.kept() > 0) check_that_nothing_is_kept(seed);
     if (total.fault != nullptr) FAIL(total.fault);
   }
-  std::cout << count << " seeds: " << total.answered << " answered, " << total.refused << " refused, " << total.failed
-            << " failed, " << total.cancelled << " cancelled, " << total.messages << " messages\n";
+  std::cout << count << " seeds: " << total.answered << " answered (" << total.answered_in_http2 << " in HTTP/2), "
+            << total.refused << " refused, " << total.failed << " failed, " << total.cancelled << " cancelled, "
+            << total.messages << " messages\n";
   if (count >= 300)
-    CHECK(std::min({total.answered, total.refused, total.failed, total.cancelled, total.messages}) > 10);
+    CHECK(std::min({total.answered_in_http2, total.answered - total.answered_in_http2, total.refused, total.failed,
+                    total.cancelled, total.messages}) > 10);
 }
 
 TEST_CASE_METHOD(silent_log, "the same holds with each allocation failing in turn", "[memory]") {
