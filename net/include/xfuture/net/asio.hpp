@@ -104,9 +104,11 @@ class asio_transport final : public transport {
   xfuture<void> shutdown_write() override {
     return run<>([state = shared_](auto handler) {
       if constexpr (is_tls) {
-        // How the peer answers, by close_notify or by leaving, is for the receive to tell.
+        // How the peer answers, by close_notify or by leaving, is for the receive to tell. Asio reports an
+        // abort when that receive has taken the answer.
         state->io.async_shutdown([state, done = std::move(handler)](const std::error_code& code) mutable {
-          done(is_errno(code) && !peer_has_left(code) ? state->failure("send to", code) : std::exception_ptr());
+          const bool has_failed = is_errno(code) && !peer_has_left(code) && code != asio::error::operation_aborted;
+          done(has_failed ? state->failure("send to", code) : std::exception_ptr());
         });
       } else {
         std::error_code code;
