@@ -59,7 +59,7 @@ class hub {
 
   /// Sends `peer` whatever is published to `topic` from now on.
   subscription subscribe(std::string_view topic, socket peer) const;
-  /// Queues `news` for every subscriber of `topic`, behind its earlier sends, and never waits. All subscribers in this
+  /// Queues the message for every subscriber of `topic`, behind its earlier sends, and never waits. All those in this
   /// process get the hub's messages in one order. Throws a `range` error for a message of more than 1 GiB.
   void publish(std::string_view topic, message published) const;
   /// How many subscriptions `topic` has in this process.
