@@ -10,17 +10,33 @@ namespace xf::http::h2 {
 namespace {
 
 constexpr std::size_t usual_block_size = 200;
+constexpr std::size_t most_remembered = 1000;
 
 }  // namespace
 
-head_writer::head_writer(hpack_encoder& encoder, xf::detail::byte_buffer& out)
-    : encoder_(encoder), out_(out), start_(out.size()) {
+head_writer::head_writer(hpack_encoder& encoder, last_fields& last, xf::detail::byte_buffer& out)
+    : encoder_(encoder), last_(last), out_(out), start_(out.size()) {
   out.prepare(usual_block_size);
   out.commit(frame_header_size);
   encoder.begin_block(out);
 }
 
+// Code that has changed the table cannot be used again, and its version says so.
 void head_writer::add_all(const headers& fields, detail::known_set unwanted) {
+  const std::string_view lines = detail::headers_access::wire(fields);
+  const std::uint64_t version = encoder_.table_version();
+  if (version == last_.table_version && unwanted == last_.unwanted && lines == last_.lines.view()) {
+    return out_.append(last_.code.view());
+  }
+  const std::size_t start = out_.size();
+  encode_all(fields, unwanted);
+  if (version != encoder_.table_version() || lines.size() > most_remembered) return;
+  last_ = {{}, {}, version, unwanted};
+  last_.code.append(out_.view().substr(start));
+  last_.lines.append(lines);
+}
+
+void head_writer::encode_all(const headers& fields, detail::known_set unwanted) {
   unwanted |= detail::framing_fields | detail::known::upgrade;
   const bool has_unwanted = detail::headers_access::has_any(fields, unwanted);
   scratch<64> lower_case;

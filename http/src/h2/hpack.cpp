@@ -135,6 +135,7 @@ void hpack_encoder::set_limit(std::size_t size) noexcept {
   size = std::min(size, hpack_table::largest_size);
   if (size == table_.capacity()) return;
   table_.resize(size);
+  ++table_version_;
   least_capacity_ = std::min(size, least_capacity_.value_or(size));
 }
 
@@ -171,6 +172,7 @@ void hpack_encoder::add(byte_buffer& out, field entry) {
     kind = with_indexing;
     table_.insert(entry);
     last_used = insertions_++;
+    ++table_version_;
   }
   at = write_integer(at, kind, found.name_index);
   return write_string(found.name_index == 0 ? write_string(at, entry.name) : at, entry.value);

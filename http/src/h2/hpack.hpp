@@ -43,6 +43,9 @@ class hpack_encoder {
   /// Takes the peer's SETTINGS_HEADER_TABLE_SIZE.
   void set_limit(std::size_t size) noexcept;
 
+  /// A number that changes whenever the table does, and so the meaning of an index.
+  std::uint64_t table_version() const noexcept { return table_version_; }
+
   void begin_block(xf::detail::byte_buffer& out);
   /// The name is in lower case.
   void add(xf::detail::byte_buffer& out, field entry);
@@ -58,6 +61,7 @@ class hpack_encoder {
   // before that field, which is only a guess at its place, and so may wrap around.
   std::array<std::uint8_t, hpack_table::name_buckets> last_used_{};
   std::uint8_t insertions_ = 0;
+  std::uint64_t table_version_ = 0;
   std::optional<std::size_t> least_capacity_;  // since the last block, if it has changed
 };
 

@@ -107,7 +107,11 @@ char* decode(std::string_view code, char* out) noexcept {
   std::uint64_t bits = 0;  // the first `count` of them, from the top
   unsigned count = 0;
   for (const char *next = code.data(), *const end = next + code.size();;) {
-    if (count < longest_code) {
+    if (count == 0 && end - next >= 8) {
+      for (int index = 0; index < 8; ++index) bits = (bits << 8) | static_cast<unsigned char>(next[index]);
+      next += 8;
+      count = 64;
+    } else if (count < longest_code && next != end) {
       for (; count <= 56 && next != end; count += 8)
         bits |= std::uint64_t{static_cast<unsigned char>(*next++)} << (56 - count);
     }

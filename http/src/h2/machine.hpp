@@ -7,6 +7,7 @@
 
 #include "http/src/h2/flood_guard.hpp"
 #include "http/src/h2/head_reader.hpp"
+#include "http/src/h2/head_writer.hpp"
 #include "http/src/h2/hpack.hpp"
 #include "http/src/h2/stream.hpp"
 #include "http/src/machine/machine.hpp"
@@ -95,6 +96,7 @@ class machine final : public detail::machine {
   const detail::machine_options& options_;
   hpack_table decoder_table_;
   hpack_encoder encoder_;
+  last_fields last_fields_;
   flood_guard guard_;
   scheduler scheduler_;
   peer_settings peer_;

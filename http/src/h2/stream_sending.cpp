@@ -51,7 +51,7 @@ void stream::send_head(const outgoing_head& head) {
 template <class Filler>
 void stream::write_head(bool ends, Filler fill) {
   try {
-    head_writer block(machine_.encoder_, machine_.out());
+    head_writer block(machine_.encoder_, machine_.last_fields_, machine_.out());
     fill(block);
     block.finish(id, ends);
   } catch (...) {
