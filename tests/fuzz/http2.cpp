@@ -103,10 +103,13 @@ void expect_equal(const seen_message& ours, const nghttp2_peer::message& theirs)
   expect(ours.body == expected.body && ours.trailers == expected.trailers);
 }
 
-// Faults by RFC 9113 that nghttp2 can let pass: on a stream that it has closed, in an extension that it does not read,
-// in a setting that the same frame repeats, or before its settings are acknowledged. It also takes a status below 100.
+// Faults by RFC 9113 that nghttp2 can let pass: on a stream that it takes for closed, in an extension that it does not
+// read, in a setting that the same frame repeats, or before its settings are acknowledged. It also takes a status
+// below 100.
 constexpr std::array only_our_faults = {"the peer ended the connection",
                                         "a frame on a closed stream",
+                                        "a stream that no client can open",
+                                        "a stream that was never opened",
                                         "has a lower number",
                                         "padding is longer",
                                         "has the wrong size",
