@@ -224,6 +224,17 @@ std::vector<net::stream> warm(scripted& rig, std::size_t count) {
   return peers;
 }
 
+TEST_CASE("a switch of protocols during a streamed upload ends the producer, and gives the connection") {
+  scripted rig;
+  const auto never = [](body_writer /*out*/) -> xfuture<void> { co_await xf::sleep(1000h); };
+  xfuture<response> asked = rig.client.stream("POST", "/", body::from_writer(never),
+                                              {.headers = {{"Connection", "Upgrade"}, {"Upgrade", "x"}}});
+  const net::stream peer = rig.accept();
+  scripted::answer(peer, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: x\r\n\r\nhi");
+  response switched = xf::timeout(std::move(asked), 1s).get();
+  CHECK(take_connection(switched).receive_exactly(2).get().value().text() == "hi");
+}
+
 }  // namespace
 
 TEST_CASE("when a reused connection proves dead, an idempotent request goes once more, on a new one") {
