@@ -40,6 +40,7 @@ xfuture_library(core
   src/loop/stopping.cpp
   src/loop/timers.cpp
   src/platform/linux.cpp
+  src/platform/memory.cpp
   src/sync/blocking.cpp
   src/sync/channel.cpp
   src/sync/event.cpp

@@ -117,6 +117,7 @@ xfuture_library(http
   src/message/json_mismatch.cpp
   src/message/json_trials.cpp
   src/message/loose_date.cpp
+  src/message/memory_account.cpp
   src/message/negotiation.cpp
   src/message/pairs.cpp
   src/message/parameters.cpp

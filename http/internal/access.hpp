@@ -61,6 +61,7 @@ struct request_data : xf::detail::pooled {
   body content;
   net::stream connection;
   token draining;
+  account_handle account;  // the one above its own, until that is needed
   slot* slots = nullptr;
   slot* retired = nullptr;      // what was replaced while it was lent
   xf::detail::use_count users;  // the request, and its pins
@@ -71,6 +72,15 @@ struct access {
   static request new_request() { return request(new request_data); }
   static request_data& data_of(const request& message) {
     return message.data_ != nullptr ? *message.data_ : message.data();
+  }
+
+  /// Where to charge what the request makes us hold. Null unless it has come to a server. For the request's owner.
+  static const account_handle& account_of(const request& message) {
+    account_handle& account = data_of(message).account;
+    if (account && account->kind() != memory_account::level::request) {
+      account = memory_account::make(memory_account::level::request, account);
+    }
+    return account;
   }
 
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }

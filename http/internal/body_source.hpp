@@ -6,6 +6,7 @@
 #include <xfuture/core/loop.hpp>
 #include <xfuture/http/body.hpp>
 
+#include "http/internal/memory_account.hpp"
 #include "net/internal/send_queue.hpp"
 
 namespace xf::http::detail {
@@ -31,6 +32,9 @@ class body_source {
   virtual headers trailers() const { return {}; }
   /// The loop that feeds it, if one does.
   virtual std::optional<loop_handle> home() const noexcept { return std::nullopt; }
+
+  /// Where to charge what is made of it, if it comes from a peer.
+  virtual account_handle account() const noexcept { return {}; }
 
   /// Cancels what produces the body, as dropping it would. Returns a future to wait for that by, or an empty one.
   virtual any_future stop() noexcept { return {}; }

@@ -34,7 +34,7 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   };
 
   incoming_body(xf::detail::loop_core& owner, body_feed& feed, piece_queue arrived,
-                std::optional<std::uint64_t> announced, limits initial) noexcept;
+                std::optional<std::uint64_t> announced, limits initial, account_handle account) noexcept;
 
   /// Whether a read is waiting.
   bool wanted() const noexcept { return reader_ != nullptr; }
@@ -62,6 +62,7 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   std::optional<std::uint64_t> size() const noexcept override;
   headers trailers() const override;
   std::optional<loop_handle> home() const noexcept override;
+  account_handle account() const noexcept override { return account_; }
   void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override;
 
   void on_last_handle() noexcept override;
@@ -75,6 +76,7 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   headers trailers_;
   std::optional<xf::error> failure_;
 
+  const account_handle account_;
   const std::optional<std::uint64_t> announced_;
   std::atomic<std::uint64_t> given_{0};
   std::atomic<bool> read_to_end_{false};

@@ -28,9 +28,9 @@ void body_receiver::note_malformed(verdict why) noexcept {
   note(progress::malformed);
 }
 
-body body_receiver::open(std::optional<std::uint64_t> announced, incoming_body::limits limits) {
+body body_receiver::open(std::optional<std::uint64_t> announced, incoming_body::limits limits, account_handle account) {
   if (state_ == progress::whole && trailers_.empty() && arrived_.size() <= limits.size) return arrived_.take_all();
-  body_ = new incoming_body(owner_.loop(), *this, std::move(arrived_), announced, limits);
+  body_ = new incoming_body(owner_.loop(), *this, std::move(arrived_), announced, limits, std::move(account));
   body opened = access::adopt(body_);
   if (state_ == progress::whole && body_->excess()) whole_but_too_large_ = counted<body_source>(body_);
   return opened;

@@ -43,7 +43,7 @@ class body_receiver final : private body_feed {
   /// Whether the message has ended with its head, so that there is nothing to open.
   bool is_empty() const noexcept { return state_ == progress::whole && !has_received_ && trailers_.empty(); }
   /// Once. A body that has all come, has no trailers and is within the limit is given as bytes in memory.
-  body open(std::optional<std::uint64_t> announced, incoming_body::limits limits);
+  body open(std::optional<std::uint64_t> announced, incoming_body::limits limits, account_handle account = {});
   /// In place of that, for a tunnel, which opens the window itself.
   bytes take_data() noexcept { return arrived_.take(); }
   /// Whether a body has yet to hear of its end.

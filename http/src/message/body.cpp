@@ -75,8 +75,10 @@ xf::error too_large(std::uint64_t limit, bool from_client) {
 xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_client) {
   bytes only_piece;
   std::string joined;
+  detail::memory_charge charge(source->account());
   while (piece next = co_await source->read()) {
     if (next->size() > limit - only_piece.size() - joined.size()) too_large(limit, from_client).raise();
+    charge.require(charge.size() + next->size());
     if (only_piece.empty() && joined.empty()) {
       only_piece = std::move(*next);
     } else {
@@ -84,6 +86,7 @@ xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_
       only_piece = bytes();
     }
   }
+  charge.leave_with_request();
   if (joined.empty()) co_return only_piece;
   co_return bytes(std::move(joined));
 }

@@ -30,11 +30,12 @@ class incoming_body::pending_read final : public xf::detail::loop_operation<piec
 };
 
 incoming_body::incoming_body(xf::detail::loop_core& owner, body_feed& feed, piece_queue arrived,
-                             std::optional<std::uint64_t> announced, limits initial) noexcept
+                             std::optional<std::uint64_t> announced, limits initial, account_handle account) noexcept
     : loop_object(owner),
       feed_(&feed),
       unread_(std::move(arrived)),
       arrived_(unread_.size()),
+      account_(std::move(account)),
       announced_(announced),
       size_limit_(initial.size),
       stall_limit_(initial.stall) {}

@@ -10,7 +10,8 @@ namespace {
 
 xfuture<void> serve_alone(net::stream connection, handler app, server_options unchecked) {
   const server_options options = detail::checked(unchecked);
-  const auto serving = std::make_unique<detail::worker>(this_loop(), options);
+  const auto serving =
+      std::make_unique<detail::worker>(this_loop(), options, detail::memory_account::make_budget(options.max_memory));
   const xfuture<void> running = serving->run(app, serving->idle());
   serving->expect_connection();
   serving->adopt(connection, options.tls);

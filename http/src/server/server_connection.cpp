@@ -51,6 +51,7 @@ void server_connection::choose_machine() noexcept {
   try {
     std::unique_ptr<machine> made;
     if (multiplexes()) {
+      account_ = memory_account::make(memory_account::level::connection, owner_.account());
       made = std::make_unique<h2::machine>(owner_.machine_options());
     } else {
       made = std::make_unique<h1::machine>(owner_.machine_options());

@@ -22,6 +22,7 @@ class server_connection final : public connection,
 
   // For its exchanges.
   worker& owner() const noexcept { return owner_; }
+  const account_handle& account() const noexcept { return account_ ? account_ : owner_.account(); }
   /// Returns whether a handler may start. If not, `asking` is woken when one may.
   bool admit(exchange& asking) noexcept;
   void handler_began() noexcept { ++handlers_; }
@@ -66,6 +67,7 @@ class server_connection final : public connection,
   worker& owner_;
   net::stream stream_;
   std::unique_ptr<driver> driver_;
+  account_handle account_;  // only with multiplexing
   tail_progress tail_;
   std::uint32_t requests_ = 0;
   std::uint32_t handlers_ = 0;

@@ -203,7 +203,8 @@ server_core::server_core(const std::vector<loop_handle>& loops, handler_maker fa
     : options_(without_listeners(options)), factory_(std::move(factory)) {
   if (!factory_) refuse_empty_callable("server");
   check(options);
-  for (const loop_handle& loop : loops) workers_.emplace_back(loop, options_);
+  const account_handle budget = memory_account::make_budget(options.max_memory);
+  for (const loop_handle& loop : loops) workers_.emplace_back(loop, options_, budget);
 }
 
 counted<server_core> server_core::start(const std::vector<loop_handle>& loops, handler_maker factory,

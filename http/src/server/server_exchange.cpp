@@ -76,6 +76,7 @@ inline void server_exchange::take_request(incoming_head& head) {
   data.connection = driver_.transport();
   data.number = number_;
   data.draining = owner.drain_notice();
+  data.account = connection_.account();
 
   announced_ = head.length;
   is_connect_ = head.method == "CONNECT";
@@ -122,7 +123,8 @@ inline void server_exchange::serve() {
   }
   const worker& owner = connection_.owner();
   if (!input_is_for_tunnel_ && !receiver_.is_empty()) {
-    request_->body() = receiver_.open(announced_, {owner.options().max_body, owner.options().body_timeout});
+    request_->body() = receiver_.open(announced_, {owner.options().max_body, owner.options().body_timeout},
+                                      access::account_of(*request_));
     if (receiver_.is_open()) follow_body();
   }
 

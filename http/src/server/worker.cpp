@@ -32,12 +32,13 @@ class worker::handshake final : public connection {
   xf::canceller under_way_;
 };
 
-worker::worker(const loop_handle& loop, const server_options& options)
+worker::worker(const loop_handle& loop, const server_options& options, const account_handle& budget)
     : coarse_timer([](coarse_timer& self) noexcept { static_cast<worker&>(self).stop_awaiting_first_requests(); }),
       loop_(loop),
       options_(options),
       machine_options_{role::server, {options.max_head, options.max_target}, options.max_streams},
-      stream_limits_({.write_timeout = options.write_timeout}) {}
+      stream_limits_({.write_timeout = options.write_timeout}),
+      account_(memory_account::make(memory_account::level::shared, budget)) {}
 
 // It is prepared for its end from the start, so that ending needs no memory.
 xfuture<void> worker::run(handler app, any_future drain_signal) {

@@ -6,6 +6,7 @@
 #include <xfuture/core/promise.hpp>
 #include <xfuture/http/server.hpp>
 
+#include "http/internal/memory_account.hpp"
 #include "http/src/machine/machine.hpp"
 #include "http/src/message/date.hpp"
 #include "net/internal/socket.hpp"
@@ -37,7 +38,7 @@ struct site {
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
 class alignas(64) worker : private xf::detail::coarse_timer {
  public:
-  worker(const loop_handle& loop, const server_options& options);
+  worker(const loop_handle& loop, const server_options& options, const account_handle& budget);
 
   /// Any thread.
   const loop_handle& handle() const noexcept { return loop_; }
@@ -61,6 +62,7 @@ class alignas(64) worker : private xf::detail::coarse_timer {
 
   // For its connections.
   const handler& app() const noexcept { return *app_; }
+  const account_handle& account() const noexcept { return account_; }
   const detail::machine_options& machine_options() const noexcept { return machine_options_; }
   /// For a response's Date. The clock is read once in a turn.
   std::string_view date() noexcept {
@@ -95,6 +97,7 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   const server_options& options_;
   const detail::machine_options machine_options_;
   const net::detail::stream_limits stream_limits_;
+  const account_handle account_;
   std::optional<handler> app_;
   xf::detail::list<connection> connections_;
   std::string_view date_;

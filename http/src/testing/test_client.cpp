@@ -9,7 +9,9 @@ namespace xf::http {
 namespace {
 
 struct memory_server {
-  explicit memory_server(server_options given) : options(std::move(given)), serving(this_loop(), options) {}
+  explicit memory_server(server_options given)
+      : options(std::move(given)),
+        serving(this_loop(), options, detail::memory_account::make_budget(options.max_memory)) {}
 
   xfuture<net::stream> connect(const net::dial_options& dialling) {
     if (this_loop() != serving.handle()) throw exception(error_kind::state, "test_client", "it is for one thread");

@@ -60,6 +60,8 @@ struct server_options {
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;  ///< of a compressed body, also when it is streamed
   std::size_t max_connections = 100'000;
   std::size_t max_streams = 128;  ///< requests under way on one HTTP/2 connection
+  /// For all that clients make the server hold. Zero is a third of what the machine, its cgroup and `RLIMIT_AS` allow.
+  std::size_t max_memory = 0;
 
   clock::duration handshake_timeout = std::chrono::seconds(10);
   clock::duration head_timeout = std::chrono::seconds(30);   ///< for the whole head

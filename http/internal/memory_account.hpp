@@ -1,0 +1,135 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include <xfuture/core/detail/counted.hpp>
+#include <xfuture/core/detail/pool.hpp>
+#include <xfuture/core/error.hpp>
+
+// What peers make a server or a client hold. All of it is for any thread, and nothing here waits.
+namespace xf::http::detail {
+
+/// Why a server has turned a peer away before, or apart from, any handler's choice.
+enum class refusal_cause : std::uint8_t {
+  memory,
+  connection_memory,
+  connections,
+  client_connections,
+  streams,
+  slow_head,
+  slow_body,
+  large_head,
+  malformed,
+};
+inline constexpr std::size_t refusal_causes = 9;
+
+class memory_account;
+void retain(memory_account& account) noexcept;
+void release(memory_account& account) noexcept;
+using account_handle = xf::detail::counted<memory_account>;
+
+/// The root of a tree of accounts. It lives as long as any of them.
+struct memory_budget {
+  const std::size_t limit;
+  std::atomic<std::size_t> used{0};
+  std::atomic<std::size_t> peak{0};  // since it was last taken
+  std::array<std::atomic<std::uint64_t>, refusal_causes> refusals{};
+
+  void count(refusal_cause cause) noexcept {
+    refusals[static_cast<std::size_t>(cause)].fetch_add(1, std::memory_order_relaxed);
+  }
+};
+
+/// A sum of charges, which also count in every account above it. A request has one. Above it is that of its connection,
+/// if that carries several requests, and above that the budget.
+class memory_account final : public xf::detail::pooled {
+ public:
+  /// `shared` stands for the budget, and belongs to no peer. Each loop has one, so that loops share no counts.
+  enum class level : std::uint8_t { shared, connection, request };
+
+  /// The requests of a connection may hold this much together. One of them may go past it, if the others hold no more
+  /// than `beside_a_large_request`, so that a request's own limits alone decide how large it can be.
+  static constexpr std::size_t connection_limit = std::size_t{64} * 1024 * 1024;
+  static constexpr std::size_t beside_a_large_request = std::size_t{16} * 1024 * 1024;
+
+  /// Makes a budget. A `limit` of zero stands for a third of what the machine, its cgroup and `RLIMIT_AS` allow.
+  static account_handle make_budget(std::size_t limit);
+  /// Null if `above` is.
+  static account_handle make(level kind, account_handle above);
+
+  level kind() const noexcept { return kind_; }
+  std::size_t used() const noexcept { return used_.load(std::memory_order_relaxed); }
+  memory_budget& budget() const noexcept { return budget_; }
+
+  /// Whether memory is short, for the budget or for this peer. Do without what is not needed, such as compression.
+  bool is_under_pressure() const noexcept;
+  /// Why `more` bytes would be refused now, if they would.
+  std::optional<refusal_cause> objection(std::size_t more) const noexcept;
+
+ private:
+  friend class memory_charge;
+  friend void retain(memory_account& account) noexcept;
+  friend void release(memory_account& account) noexcept;
+
+  memory_account(level kind, account_handle above, memory_budget& budget) noexcept
+      : kind_(kind), above_(std::move(above)), budget_(budget) {}
+  ~memory_account();
+
+  const memory_account& of_peer() const noexcept;
+  void add(std::size_t size) noexcept;
+  void subtract(std::size_t size) noexcept;
+
+  xf::detail::use_count handles_;
+  const level kind_;
+  std::atomic<std::size_t> used_{0};
+  const account_handle above_;
+  memory_budget& budget_;  // the account at the top owns it
+};
+
+/// The error for a refused charge: a 503 of kind `again`, which says whose memory is used up.
+xf::error memory_refusal(refusal_cause cause) noexcept;
+
+/// One holder's bytes in an account, which are given back when it is destroyed. With no account it refuses nothing.
+/// One thread at a time.
+class memory_charge {
+ public:
+  memory_charge() noexcept = default;
+  explicit memory_charge(account_handle account) noexcept : account_(std::move(account)) {}
+  memory_charge(memory_charge&& other) noexcept
+      : account_(std::move(other.account_)), size_(std::exchange(other.size_, 0)) {}
+  memory_charge& operator=(memory_charge other) noexcept {
+    std::swap(account_, other.account_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~memory_charge() { set(0); }
+
+  std::size_t size() const noexcept { return size_; }
+  const account_handle& account() const noexcept { return account_; }
+
+  /// For memory that is held already, or that is not worth refusing.
+  void set(std::size_t size) noexcept {
+    if (size != size_) change(size);
+  }
+  /// Before allocating. A refusal is counted and changes nothing. Shrinking is never refused.
+  std::optional<refusal_cause> try_set(std::size_t size) noexcept;
+  /// The same, but throws `memory_refusal`.
+  void require(std::size_t size) {
+    if (const std::optional<refusal_cause> cause = try_set(size)) memory_refusal(*cause).raise();
+  }
+  /// For what a handler has been given, such as a whole body: the bytes stay charged until the request's account goes.
+  void leave_with_request() noexcept { size_ = 0; }
+
+ private:
+  void change(std::size_t size) noexcept;
+
+  account_handle account_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace xf::http::detail

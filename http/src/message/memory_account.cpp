@@ -1,0 +1,105 @@
+#include "http/internal/memory_account.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "core/internal/platform.hpp"
+#include "http/internal/status_error.hpp"
+
+namespace xf::http::detail {
+namespace {
+
+// Below `beside_a_large_request`, so that requests which have paused at this point leave room for one to finish.
+constexpr std::size_t connection_pressure_from = std::size_t{12} * 1024 * 1024;
+
+// The last quarter of a budget is for peers that hold little: no more than this part of what is left.
+constexpr std::size_t parts_of_the_rest = 512;
+
+}  // namespace
+
+void retain(memory_account& account) noexcept { account.handles_.add(); }
+
+void release(memory_account& account) noexcept {
+  if (account.handles_.drop()) delete &account;
+}
+
+// The rest is for what no peer is charged for: the program, stacks, the allocator's slack and the user's own data.
+account_handle memory_account::make_budget(std::size_t limit) {
+  std::unique_ptr<memory_budget> budget(
+      new memory_budget{limit != 0 ? limit : xf::detail::platform::memory_limit() / 3});
+  auto top = account_handle::adopt(new memory_account(level::shared, {}, *budget));
+  static_cast<void>(budget.release());
+  return top;
+}
+
+account_handle memory_account::make(level kind, account_handle above) {
+  if (!above) return {};
+  memory_budget& budget = above->budget_;
+  return account_handle::adopt(new memory_account(kind, std::move(above), budget));
+}
+
+memory_account::~memory_account() {
+  if (!above_) {
+    delete &budget_;
+  } else if (used() != 0) {
+    above_->subtract(used());
+  }
+}
+
+const memory_account& memory_account::of_peer() const noexcept {
+  return above_ && above_->kind_ == level::connection ? *above_ : *this;
+}
+
+bool memory_account::is_under_pressure() const noexcept {
+  const memory_account& peer = of_peer();
+  return budget_.used.load(std::memory_order_relaxed) > budget_.limit / 2 ||
+         (peer.kind_ == level::connection && peer.used() > connection_pressure_from);
+}
+
+// Threads that ask at once can each be allowed the same room, so a limit can be passed by one charge for each thread.
+std::optional<refusal_cause> memory_account::objection(std::size_t more) const noexcept {
+  const memory_account& peer = of_peer();
+  const std::size_t held = peer.used();
+  const std::size_t by_others = kind_ == level::request ? held - std::min(held, used()) : held;
+  if (held + more > connection_limit && by_others > beside_a_large_request) return refusal_cause::connection_memory;
+
+  const std::size_t left = budget_.limit - std::min(budget_.limit, budget_.used.load(std::memory_order_relaxed));
+  const bool has_room = left >= more + (budget_.limit / 4) || held + more <= left / parts_of_the_rest;
+  return has_room ? std::nullopt : std::optional(refusal_cause::memory);
+}
+
+void memory_account::add(std::size_t size) noexcept {
+  for (memory_account* each = this; each->kind_ != level::shared; each = each->above_.get()) {
+    each->used_.fetch_add(size, std::memory_order_relaxed);
+  }
+  const std::size_t total = budget_.used.fetch_add(size, std::memory_order_relaxed) + size;
+  if (total > budget_.peak.load(std::memory_order_relaxed)) budget_.peak.store(total, std::memory_order_relaxed);
+}
+
+void memory_account::subtract(std::size_t size) noexcept {
+  for (memory_account* each = this; each->kind_ != level::shared; each = each->above_.get()) {
+    each->used_.fetch_sub(size, std::memory_order_relaxed);
+  }
+  budget_.used.fetch_sub(size, std::memory_order_relaxed);
+}
+
+xf::error memory_refusal(refusal_cause cause) noexcept {
+  return status_error(503, error_kind::again,
+                      cause == refusal_cause::connection_memory
+                          ? "the requests of this connection hold too much memory"
+                          : "the memory that peers may use (max_memory) is used up");
+}
+
+std::optional<refusal_cause> memory_charge::try_set(std::size_t size) noexcept {
+  const std::optional<refusal_cause> cause =
+      account_ && size > size_ ? account_->objection(size - size_) : std::nullopt;
+  cause ? account_->budget().count(*cause) : set(size);
+  return cause;
+}
+
+void memory_charge::change(std::size_t size) noexcept {
+  const std::size_t before = std::exchange(size_, size);
+  if (account_) size > before ? account_->add(size - before) : account_->subtract(before - size);
+}
+
+}  // namespace xf::http::detail
