@@ -4,6 +4,7 @@
 
 #include <xfuture/core/log.hpp>
 
+#include "core/internal/future_watch.hpp"
 #include "net/internal/address_text.hpp"
 #include "net/internal/dialling.hpp"
 #include "net/internal/loop_object.hpp"
@@ -13,26 +14,20 @@ namespace xf::net {
 namespace {
 
 /// Hands a dial's result to a callback, through the loop's queue.
-class callback_delivery final : private watch, private xf::detail::work, public xf::detail::pooled {
+class callback_delivery final : private xf::detail::future_watch, public xf::detail::pooled {
  public:
   explicit callback_delivery(dial_callback done)
-      : watch([](watch& self) noexcept { static_cast<callback_delivery&>(self).post(); }),
-        work([](work& self) noexcept { static_cast<callback_delivery&>(self).deliver(); }),
+      : future_watch([](future_watch& self) noexcept { static_cast<callback_delivery&>(self).deliver(); }),
         loop_(&detail::loop_core::current("dial")),
         done_(std::move(done)) {}
 
   /// From now on it owns itself.
   void follow(xfuture<stream> dialling) noexcept {
     dialling_ = std::move(dialling);
-    if (dialling_.add_watch(*this) != watch_status::pending) post();
+    queue_after(dialling_, *loop_, xf::detail::supervision::none);
   }
 
  private:
-  void post() noexcept {
-    const detail::counted<detail::loop_core> owner = loop_;
-    if (!owner->post(*this)) deliver();
-  }
-
   void deliver() noexcept {
     const std::unique_ptr<callback_delivery> owned(this);
     try {

@@ -5,18 +5,17 @@
 
 #include <xfuture/core/future.hpp>
 
-#include "core/internal/loop_core.hpp"
+#include "core/internal/future_watch.hpp"
 
 namespace xf::net::detail {
 
 /// Holds the future of one call into the user's code, and queues a callback on the loop when that future has ended, on
 /// whichever thread. Only for the loop. It must not be `busy` when it is destroyed.
 template <class T>
-class future_slot final : private watch, private xf::detail::work {
+class future_slot final : private xf::detail::future_watch {
  public:
   future_slot(xf::detail::loop_core& owner, unique_function<void()> on_end) noexcept
-      : watch([](watch& self) noexcept { static_cast<future_slot&>(self).post(); }),
-        work([](work& self) noexcept { static_cast<future_slot&>(self).on_end_(); }),
+      : future_watch([](future_watch& self) noexcept { static_cast<future_slot&>(self).on_end_(); }),
         loop_(owner),
         on_end_(std::move(on_end)) {}
 
@@ -33,17 +32,14 @@ class future_slot final : private watch, private xf::detail::work {
       thrown_ = xf::detail::current_error();
     }
     busy_ = true;
-    // A stopping loop then cancels it only after the tasks that may still need it.
-    if (future_.valid()) xf::detail::access::state_of(future_)->set_supervisor(&loop_);
-    if (future_.add_watch(*this) != watch_status::pending) loop_.schedule(*this);
+    queue_after(future_, loop_);
   }
 
   void cancel() const noexcept { future_.cancel(); }
 
   /// Once it has `ended`. The callback does not come after this. An empty future has ended `closed`.
   result<T> take() noexcept {
-    future_.remove_watch(*this);
-    loop_.retract(*this);
+    stop_waiting();
     busy_ = false;
     if (thrown_) return {future_state::failed, *std::exchange(thrown_, std::nullopt)};
     if (!future_.valid()) return {future_state::closed, error::closed()};
@@ -51,9 +47,6 @@ class future_slot final : private watch, private xf::detail::work {
   }
 
  private:
-  // The loop may destroy this object, and its owner's hold on the loop, before `post` has returned.
-  void post() noexcept { xf::detail::counted<xf::detail::loop_core>(&loop_)->post(*this); }
-
   xf::detail::loop_core& loop_;
   const unique_function<void()> on_end_;
   xfuture<T> future_;

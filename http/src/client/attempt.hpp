@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/internal/future_watch.hpp"
 #include "http/src/client/step.hpp"
-#include "http/src/exchange/future_watch.hpp"
 
 namespace xf::http::detail {
 
@@ -28,7 +28,7 @@ class attempt final : public step, private pool_waiter {
 
   origin* origin_ = nullptr;  // valid while it is queued or dials
   xfuture<net::stream> dial_;
-  xf::detail::method_hook<future_watch, &attempt::finish_dial> dial_watch_{*this};
+  xf::detail::method_hook<xf::detail::future_watch, &attempt::finish_dial> dial_watch_{*this};
   xf::detail::method_hook<xf::detail::work, &attempt::send_after_poll> after_poll_{*this};
   bool is_given_up_ = false;
 };

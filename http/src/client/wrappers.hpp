@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 
+#include "core/internal/future_watch.hpp"
 #include "core/internal/method_hook.hpp"
 #include "http/internal/body_source.hpp"
 #include "http/internal/piece_queue.hpp"
 #include "http/src/client/step.hpp"
-#include "http/src/exchange/future_watch.hpp"
 
 // The steps between a call and its attempts, the outermost first.
 namespace xf::http::detail {
@@ -26,7 +26,7 @@ class buffering final : public step {
   std::optional<response> answer_;
   xfuture<piece> reading_;
   piece_queue pieces_;
-  xf::detail::method_hook<future_watch, &buffering::on_piece> watch_{*this};
+  xf::detail::method_hook<xf::detail::future_watch, &buffering::on_piece> watch_{*this};
 };
 
 /// Undoes the answer's content codings.
@@ -79,7 +79,7 @@ class replay final : public step {
   void on_producer_ended() noexcept;
 
   any_future producer_;
-  xf::detail::method_hook<future_watch, &replay::on_producer_ended> watch_{*this};
+  xf::detail::method_hook<xf::detail::future_watch, &replay::on_producer_ended> watch_{*this};
   unsigned refusals_in_a_row_ = 0;
   bool met_dead_connection_ = false;
 };

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/internal/future_watch.hpp"
 #include "http/internal/body_source.hpp"
 #include "http/src/exchange/exchange.hpp"
-#include "http/src/exchange/future_watch.hpp"
 
 namespace xf::http::detail {
 
@@ -47,7 +47,7 @@ class body_sender {
   [[noreturn]] void refuse_length() const;
 
   exchange& carrier_;
-  xf::detail::method_hook<future_watch, &exchange::wake> watch_;
+  xf::detail::method_hook<xf::detail::future_watch, &exchange::wake> watch_;
   body* content_ = nullptr;
   xfuture<piece> reading_;
   any_future producer_;

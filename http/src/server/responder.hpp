@@ -45,7 +45,7 @@ class responder final : public xf::detail::pooled {
   void cancel_awaited() noexcept;
 
   server_exchange& owner_;
-  xf::detail::method_hook<future_watch, &exchange::wake> reply_watch_;
+  xf::detail::method_hook<xf::detail::future_watch, &exchange::wake> reply_watch_;
   xf::detail::method_hook<xf::detail::work, &responder::cancel_awaited> when_idle_{*this};
   xf::detail::method_hook<xf::detail::coarse_timer, &responder::look_when_idle> after_save_{*this};
 

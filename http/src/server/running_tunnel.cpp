@@ -2,6 +2,7 @@
 
 #include <xfuture/core/log.hpp>
 
+#include "core/internal/future_watch.hpp"
 #include "http/src/server/worker.hpp"
 #include "net/internal/stream_core.hpp"
 
@@ -9,11 +10,10 @@ namespace xf::http::detail {
 namespace {
 
 // Waits for the tunnel's two futures, and then for its stream to close. Its worker owns it.
-class running_tunnel final : public connection, private watch, private xf::detail::work {
+class running_tunnel final : public connection, private xf::detail::future_watch {
  public:
   running_tunnel(worker& owner, net::stream stream, agreed_tunnel agreed) noexcept
-      : watch([](watch& self) noexcept { static_cast<running_tunnel&>(self).resume_soon(); }),
-        work([](work& self) noexcept { static_cast<running_tunnel&>(self).resume(); }),
+      : future_watch([](future_watch& self) noexcept { static_cast<running_tunnel&>(self).resume(); }),
         owner_(owner),
         stream_(std::move(stream)),
         agreed_(std::move(agreed)) {}
@@ -40,12 +40,7 @@ class running_tunnel final : public connection, private watch, private xf::detai
   }
 
   net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
-  void resume_soon() noexcept { owner_.loop().post(*this); }
-
-  void await() noexcept {
-    if (awaited_.valid()) xf::detail::access::state_of(awaited_)->set_supervisor(&owner_.loop());
-    if (awaited_.add_watch(*this) != watch_status::pending) resume_soon();
-  }
+  void await() noexcept { queue_after(awaited_, owner_.loop()); }
 
   void resume() noexcept {
     if (agreed_.run != nullptr && !std::exchange(finishing_, true)) return finish();
