@@ -132,7 +132,7 @@ xfuture_library(http
   src/message/websocket_key.cpp
   src/message/written_body.cpp
   src/server/activation.cpp
-  src/server/early_hints.cpp
+  src/server/interim.cpp
   src/server/proxy_header.cpp
   src/server/responder.cpp
   src/server/running_tunnel.cpp

@@ -117,12 +117,27 @@ TEST_CASE("the proxy counts Max-Forwards down, and itself answers what must not 
   CHECK_FALSE(both.upstream.has_caller());
 }
 
+TEST_CASE("every interim answer goes on, but for a 100 that the client has not asked for") {
+  proxied both(each_protocol());
+  exchange asking = both.front.start({});
+  both.upstream.accept();
+  both.upstream.send("HTTP/1.1 100 Continue\r\n\r\n");
+  for (const int status : {102, 103, 104, 199}) {
+    both.upstream.send("HTTP/1.1 " + std::to_string(status) + " Wait\r\nX-Step: 1\r\nKeep-Alive: 5\r\n\r\n");
+    const answer interim = asking.head();
+    CHECK(interim.status == status);
+    CHECK(interim.fields == field_list{{"x-step", "1"}});
+  }
+  both.upstream.answer_with("done");
+  CHECK(asking.result().summary() == "200 done");
+}
+
 TEST_CASE("an answer goes on as it is: not followed, not decoded, and with no cookie kept") {
   proxied both(each_protocol());
   exchange first = both.front.start({});
   both.upstream.accept();
   both.upstream.send(
-      "HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 302 Found\r\nDate: then\r\nLocation: /b\r\nSet-Cookie: a=1\r\n"
+      "HTTP/1.1 302 Found\r\nDate: then\r\nLocation: /b\r\nSet-Cookie: a=1\r\n"
       "Connection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nSet-Cookie: b=2\r\nContent-Encoding: gzip\r\n"
       "Content-Length: 3\r\n\r\nabc");
   const answer given = first.result();

@@ -95,11 +95,11 @@ void server_connection::handler_ended() noexcept {
   }
 }
 
-void server_connection::send_early_hints(std::uint32_t request_number, const headers& fields) {
+void server_connection::send_interim(std::uint32_t request_number, int status, const headers& fields) {
   if (driver_ == nullptr) return;
   for (exchange& each : driver_->exchanges()) {
     auto& served = static_cast<server_exchange&>(each);
-    if (served.number() == request_number) return served.send_early_hints(fields);
+    if (served.number() == request_number) return served.send_interim(status, fields);
   }
 }
 

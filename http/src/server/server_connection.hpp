@@ -28,7 +28,7 @@ class server_connection final : public connection,
   void handler_began() noexcept { ++handlers_; }
   void handler_ended() noexcept;
   /// Does nothing if that request has been answered.
-  void send_early_hints(std::uint32_t request_number, const headers& fields);
+  void send_interim(std::uint32_t request_number, int status, const headers& fields);
 
  private:
   /// It also says what the timer is running for.

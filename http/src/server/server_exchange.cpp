@@ -199,10 +199,10 @@ void server_exchange::send_tunnel_head(const response& message) {
                       .date = connection_.owner().date()});
 }
 
-// Hints are only hints, so they are left out for a client that is behind with its reading.
-void server_exchange::send_early_hints(const headers& fields) {
+// Interim answers only inform, so they are left out for a client that is behind with its reading.
+void server_exchange::send_interim(int status, const headers& fields) {
   if (sent_head_ || driver_.backlog() >= io().limits().high_water) return;
-  stream().send_head({.fields = fields, .follows = after_head::another_head, .status = 103});
+  stream().send_head({.fields = fields, .follows = after_head::another_head, .status = status});
   wake();
 }
 

@@ -23,7 +23,7 @@ class server_exchange final : public exchange {
   // For its connection.
   std::uint32_t number() const noexcept { return number_; }
   bool awaits_admission() const noexcept { return phase_ == phase::waiting; }
-  void send_early_hints(const headers& fields);
+  void send_interim(int status, const headers& fields);
 
   // For its responder.
   /// The method and the start of the path, for the log. The query is left out, since it may hold secrets.

@@ -6,6 +6,7 @@
 #include <xfuture/http/origin.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/interim.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/internal/websocket_key.hpp"
 #include "http/src/handlers/router/path_check.hpp"
@@ -179,11 +180,13 @@ request forwarded_request(const request& incoming, body content, const proxy_opt
   return {data.protocol.empty() ? data.method : "GET", target.view(), std::move(fields), std::move(content)};
 }
 
-void pass_early_hints_on(const request& incoming, std::string_view status_line, const headers& fields) {
+// The server sends a 100 by itself once the body is asked for, and a 101 is the answer.
+void pass_interim_on(const request& incoming, std::string_view status_line, const headers& fields) {
   take_until(status_line, ' ');
-  if (!status_line.starts_with("103")) return;
-  incoming.send_early_hints(
-      end_to_end_fields(fields, hop_fields(fields), [](std::string_view, std::string_view) { return true; }));
+  const auto status = static_cast<int>(parse_decimal(take_until(status_line, ' ')).value_or(0));
+  if (status < 102 || status >= 200) return;
+  send_interim(incoming, status,
+               end_to_end_fields(fields, hop_fields(fields), [](std::string_view, std::string_view) { return true; }));
 }
 
 headers forwarded_fields(const response& answer) {

@@ -35,7 +35,7 @@ request forwarded_request(const request& incoming, body content, const proxy_opt
 /// The fields of an upstream's answer, for the client.
 headers forwarded_fields(const response& answer);
 
-/// Takes each head of an upstream's, and sends those that are a 103 to the client.
-void pass_early_hints_on(const request& incoming, std::string_view status_line, const headers& fields);
+/// Takes each head of an upstream's, and sends the interim ones to the client.
+void pass_interim_on(const request& incoming, std::string_view status_line, const headers& fields);
 
 }  // namespace xf::http::detail

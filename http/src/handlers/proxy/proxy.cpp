@@ -53,7 +53,7 @@ class reverse_proxy {
     std::optional<upload_record> upload;
     if (upstreams_.size() > 1) upload.emplace(std::move(incoming.body()), may_repeat ? most_replayed_upload : 0);
     const request_options relaying{.on_head = [&incoming](std::string_view status_line, const headers& fields) {
-      pass_early_hints_on(incoming, status_line, fields);
+      pass_interim_on(incoming, status_line, fields);
     }};
     std::vector<const upstream*> tried;
     for (;;) {
