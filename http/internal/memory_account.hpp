@@ -35,7 +35,10 @@ using account_handle = xf::detail::counted<memory_account>;
 
 /// The root of a tree of accounts. It lives as long as any of them.
 struct memory_budget {
+  enum class owner : bool { server, client };
+
   const std::size_t limit;
+  const owner kept_by;
   std::atomic<std::size_t> used{0};
   std::atomic<std::size_t> peak{0};  // since it was last taken
   std::array<std::atomic<std::uint64_t>, refusal_causes> refusals{};
@@ -58,7 +61,7 @@ class memory_account final : public xf::detail::pooled {
   static constexpr std::size_t beside_a_large_request = std::size_t{16} * 1024 * 1024;
 
   /// Makes a budget. A `limit` of zero stands for a third of what the machine, its cgroup and `RLIMIT_AS` allow.
-  static account_handle make_budget(std::size_t limit);
+  static account_handle make_budget(std::size_t limit, memory_budget::owner kept_by = memory_budget::owner::server);
   /// Null if `above` is.
   static account_handle make(level kind, account_handle above);
 
@@ -70,6 +73,8 @@ class memory_account final : public xf::detail::pooled {
   bool is_under_pressure() const noexcept;
   /// Why `more` bytes would be refused now, if they would.
   std::optional<refusal_cause> objection(std::size_t more) const noexcept;
+  /// The error for that: `memory_refusal` in a server. In a client it has no status, since no server has answered so.
+  xf::error refusal(refusal_cause cause) const noexcept;
 
  private:
   friend class memory_charge;
@@ -118,9 +123,9 @@ class memory_charge {
   }
   /// Before allocating. A refusal is counted and changes nothing. Shrinking is never refused.
   std::optional<refusal_cause> try_set(std::size_t size) noexcept;
-  /// The same, but throws `memory_refusal`.
+  /// The same, but throws the account's `refusal`.
   void require(std::size_t size) {
-    if (const std::optional<refusal_cause> cause = try_set(size)) memory_refusal(*cause).raise();
+    if (const std::optional<refusal_cause> cause = try_set(size)) account_->refusal(*cause).raise();
   }
   /// For what a handler has been given, such as a whole body: the bytes stay charged until the request's account goes.
   void leave_with_request() noexcept { size_ = 0; }

@@ -24,9 +24,9 @@ void release(memory_account& account) noexcept {
 }
 
 // The rest is for what no peer is charged for: the program, stacks, the allocator's slack and the user's own data.
-account_handle memory_account::make_budget(std::size_t limit) {
+account_handle memory_account::make_budget(std::size_t limit, memory_budget::owner kept_by) {
   std::unique_ptr<memory_budget> budget(
-      new memory_budget{limit != 0 ? limit : xf::detail::platform::memory_limit() / 3});
+      new memory_budget{limit != 0 ? limit : xf::detail::platform::memory_limit() / 3, kept_by});
   auto top = account_handle::adopt(new memory_account(level::shared, {}, *budget));
   static_cast<void>(budget.release());
   return top;
@@ -88,6 +88,14 @@ xf::error memory_refusal(refusal_cause cause) noexcept {
                       cause == refusal_cause::connection_memory
                           ? "the requests of this connection hold too much memory"
                           : "the memory that peers may use (max_memory) is used up");
+}
+
+xf::error memory_account::refusal(refusal_cause cause) const noexcept {
+  if (budget_.kept_by == memory_budget::owner::server) return memory_refusal(cause);
+  return {error_kind::again, "",
+          cause == refusal_cause::connection_memory
+              ? "the answers on this connection hold their whole share of the client's max_memory"
+              : "the memory that servers may make the client hold (max_memory) is used up"};
 }
 
 std::optional<refusal_cause> memory_charge::try_set(std::size_t size) noexcept {

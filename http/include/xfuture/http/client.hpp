@@ -29,7 +29,7 @@ enum class http2_mode : std::uint8_t {
   prior_knowledge,  ///< always, also without TLS; a request to upgrade goes out as an extended CONNECT
 };
 
-/// Sizes and times must be positive, apart from `max_waiting`, `max_idle` and `max_redirects`.
+/// Sizes and times must be positive, apart from `max_waiting`, `max_idle`, `max_memory` and `max_redirects`.
 struct client_options {
   std::string base_url = {};  ///< a target that is only a path is appended to this
   /// For each request that has no field of the same name. An empty value leaves out one of the client's own.
@@ -61,6 +61,9 @@ struct client_options {
   std::size_t max_waiting = 100'000;  ///< requests in one origin's queue; one more fails with `again`
   std::size_t max_idle = 256;         ///< to all origins together
 
+  /// What servers may make the client hold on all loops together, such as bodies that it reads whole. Zero stands for a
+  /// third of what the machine, its cgroup and `RLIMIT_AS` allow. A request that would pass it fails with `again`.
+  std::size_t max_memory = 0;
   std::size_t max_head = std::size_t{128} * 1024;
   std::size_t max_buffered_body = std::size_t{64} * 1024 * 1024;  ///< for `get` and its kin, and for `read_all()`
   std::uint64_t max_decoded_body = std::uint64_t{1} << 30;        ///< of a compressed body, also if it is streamed
