@@ -58,5 +58,8 @@ target_link_libraries(probe PRIVATE load_connection)
 add_custom_target(bench_traits)
 add_dependencies(bench_traits testbed xfserve load probe h2o_peer)
 
+add_custom_target(bench_deployment)
+add_dependencies(bench_deployment xfserve)
+
 add_custom_target(bench_headline)
-add_dependencies(bench_headline bench_server bench_proxy bench_websocket probe)
+add_dependencies(bench_headline bench_deployment bench_server bench_proxy bench_websocket probe)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import chart
+import deployment
 import http2
 import proxy
 import report
@@ -26,6 +27,7 @@ ECHO = replace(websocket.CASES["small"], name="WebSocket echo")
 def cpu_rows(servers: Servers, load: Generator, peer: Contender | None, pairs: int) -> Iterator[report.Row]:
     match = partial(compare, servers, load, pair_count=pairs)
     bin_dir = load.program.parent
+    yield from deployment.rows(servers, bin_dir, load.core, load.seconds, pairs, deployment.HEADLINE)
     if peer:
         yield from (match(case, XFUTURE, peer) for case in HTTP_CASES)
         yield match(ECHO, websocket.XFUTURE, replace(peer, path="/ws"))

@@ -35,16 +35,22 @@ def cpu_seconds_of(server: Running) -> float:
 
 class H2load(Generator):
     def measure(self, server: Running, path: str, case: Case) -> report.Sample:
+        return self.run(server, path, case)[0]
+
+    def run(self, server: Running, path: str, case: Case) -> tuple[report.Sample, int]:
+        """Also says how many requests were answered."""
+        protocol = "http/1.1" if "--h1" in case.flags else "h2"
         command = [str(self.program), f"--clients={CONNECTIONS}", f"--max-concurrent-streams={case.depth}",
-                   f"--duration={round(self.seconds * 1000)}ms", "--tls13-ciphers=TLS_AES_128_GCM_SHA256",
+                   f"--duration={round(self.seconds * 1000)}ms", "--tls13-ciphers=TLS_AES_128_GCM_SHA256", *case.flags,
                    f"{'https' if case.tls else 'http'}://127.0.0.1:{server.port}{path}"]
         before = cpu_seconds_of(server)
         run = subprocess.run(pinned(self.core, command), capture_output=True, text=True)
         spent = cpu_seconds_of(server) - before
-        tally = re.search(r"protocol: h2.* ([1-9]\d*) succeeded, 0 failed, 0 errored.* 0 3xx", run.stdout, re.DOTALL)
+        tally = re.search(rf"protocol: {protocol}.* ([1-9]\d*) succeeded, 0 failed, 0 errored.* 0 3xx", run.stdout,
+                          re.DOTALL)
         if run.returncode != 0 or tally is None:
-            raise BenchError(f"{case.name}: not every request succeeded over HTTP/2:\n{run.stdout}{run.stderr}")
-        return report.Sample(spent * 1e6 / int(tally[1]), spent / self.seconds)
+            raise BenchError(f"{case.name}: not every request succeeded over {protocol}:\n{run.stdout}{run.stderr}")
+        return report.Sample(spent * 1e6 / int(tally[1]), spent / self.seconds), int(tally[1])
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ NGINX_CONFIG = """
 daemon off;
 master_process off;
 pid nginx.pid;
-events {{ worker_connections 1024; }}
+events {{ worker_connections 2048; }}
 http {{
   access_log off;
   server_tokens off;
@@ -48,7 +48,7 @@ NGINX_PLAINTEXT = 'location = /plaintext { default_type text/plain; return 200 "
 HAPROXY_CONFIG = """
 global
   nbthread 1
-  maxconn 400
+  maxconn 1000
 listen measured
   mode http
   timeout connect 5s
@@ -73,7 +73,7 @@ class Servers:
 
     def __init__(self, bin_dir: Path, scratch: Path, core: int) -> None:
         self._bin_dir = bin_dir
-        self._scratch = scratch
+        self.scratch = scratch
         self._core = core
         self._tls_flags = ["--cert", str(scratch / "cert.pem"), "--key", str(scratch / "key.pem")]
         made = subprocess.run(
@@ -108,11 +108,11 @@ class Servers:
     @contextmanager
     def nginx(self, tls: bool, location: str = NGINX_PLAINTEXT, upstream: str = "") -> Iterator[Running]:
         port = _free_port()
-        config = NGINX_CONFIG.format(port=port, ssl="ssl" if tls else "", location=location, upstream=upstream)
-        (self._scratch / "nginx.conf").write_text(config)
-        pid_file = self._scratch / "nginx.pid"  # written once the port is bound
+        config = NGINX_CONFIG.format(port=port, ssl="ssl http2" if tls else "", location=location, upstream=upstream)
+        (self.scratch / "nginx.conf").write_text(config)
+        pid_file = self.scratch / "nginx.pid"  # written once the port is bound
         pid_file.unlink(missing_ok=True)
-        with self._started(["nginx", "-p", str(self._scratch), "-c", "nginx.conf", "-e", "stderr"]) as process:
+        with self._started(["nginx", "-p", str(self.scratch), "-c", "nginx.conf", "-e", "stderr"]) as process:
             _await_start("nginx", process, pid_file.exists)
             yield Running(process.pid, port)
 
@@ -120,21 +120,21 @@ class Servers:
     def nghttpd(self, tls: bool) -> Iterator[Running]:
         """It serves only files, and keeps them open."""
         port = _free_port()
-        (self._scratch / "plaintext").write_text("Hello, World!")
-        security = [str(self._scratch / name) for name in ("key.pem", "cert.pem")] if tls else ["--no-tls"]
-        command = ["nghttpd", "--address=127.0.0.1", f"--htdocs={self._scratch}", str(port), *security]
+        (self.scratch / "plaintext").write_text("Hello, World!")
+        security = [str(self.scratch / name) for name in ("key.pem", "cert.pem")] if tls else ["--no-tls"]
+        command = ["nghttpd", "--address=127.0.0.1", f"--htdocs={self.scratch}", str(port), *security]
         with self._started(command) as process:
             _await_start("nghttpd", process, lambda: _takes_connections(port))
             yield Running(process.pid, port)
 
     @contextmanager
-    def haproxy(self, tls: bool, routing: str) -> Iterator[Running]:
-        both, config = self._scratch / "both.pem", self._scratch / "haproxy.cfg"
-        both.write_text("".join((self._scratch / name).read_text() for name in ("cert.pem", "key.pem")))
+    def haproxy(self, tls: bool, routing: str, descriptors: Sequence[int] = ()) -> Iterator[Running]:
+        both, config = self.scratch / "both.pem", self.scratch / "haproxy.cfg"
+        both.write_text("".join((self.scratch / name).read_text() for name in ("cert.pem", "key.pem")))
         with socket.create_server(("127.0.0.1", 0)) as listening:
-            ssl = f"ssl crt {both} curves X25519:prime256v1" if tls else ""
+            ssl = f"ssl crt {both} curves X25519:prime256v1 alpn h2,http/1.1" if tls else ""
             config.write_text(HAPROXY_CONFIG.format(descriptor=listening.fileno(), ssl=ssl, routing=routing))
-            with self._started(["haproxy", "-db", "-f", str(config)], [listening.fileno()]) as process:
+            with self._started(["haproxy", "-db", "-f", str(config)], [listening.fileno(), *descriptors]) as process:
                 port = listening.getsockname()[1]
                 listening.close()
                 yield Running(process.pid, port)

@@ -22,7 +22,7 @@ CASES = {
 }
 MATCHES = {"nginx": ("xfuture", "nginx"), "haproxy": ("xfuture", "HAProxy"), "asio": ("xfuture on Asio", "nginx")}
 
-NGINX_UPSTREAM = "upstream app {{ server 127.0.0.1:{port}; keepalive 256; keepalive_requests 1000000000; }}"
+NGINX_UPSTREAM = "upstream app {{ server 127.0.0.1:{port}; keepalive 1024; keepalive_requests 1000000000; }}"
 NGINX_LOCATION = """
 location /proxy/ {
   proxy_pass http://app/;
