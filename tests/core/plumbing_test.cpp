@@ -193,5 +193,28 @@ TEST_CASE("the pool reuses blocks, keeps a bounded number, and gives them back")
   CHECK(reused <= blocks.size() / 2);
 }
 
+TEST_CASE("the pool comes to keep the large blocks that every round needs, up to 16 MiB more, until it is trimmed") {
+  constexpr std::size_t size = std::size_t{128} * 1024;
+  const std::size_t count = GENERATE(64, 200);
+  std::vector<void*> blocks(count);
+  const auto fresh_in_a_round = [&] {
+    std::size_t fresh = 0;
+    for (void*& block : blocks) {
+      if (detail::pool_bins[detail::pool_bin_of(size)].first == nullptr) ++fresh;
+      block = detail::pool_allocate(size);
+    }
+    for (void* block : blocks) detail::pool_free(block, size);
+    return fresh;
+  };
+  for (int again = 0; again < 2; ++again) {
+    detail::pool_trim();
+    CHECK(fresh_in_a_round() == count);
+    if (detail::pool_bins[detail::pool_bin_of(size)].first == nullptr) return;  // the pool is off
+    CHECK(fresh_in_a_round() == count - 16);
+    CHECK(fresh_in_a_round() == count - std::min<std::size_t>(count, 16 + 128));
+  }
+  detail::pool_trim();
+}
+
 }  // namespace
 }  // namespace xf::test

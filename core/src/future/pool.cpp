@@ -28,6 +28,21 @@ constexpr std::size_t kept_per_large_bin = std::size_t{2} * 1024 * 1024;
 
 constinit thread_local bool bins_were_opened = false;
 
+// A loop that frees a turn's blocks only to take them again in the next would have the system map and clear their pages
+// each time. So a bin grows when it runs out after blocks have been turned away. A single burst does not do that.
+constexpr std::size_t most_growth = std::size_t{16} * 1024 * 1024;
+constinit thread_local std::size_t growth_left = 0;
+constinit thread_local std::size_t turned_away = 0;
+constinit thread_local std::array<std::uint32_t, std::tuple_size_v<decltype(pool_bins)>> added_room{};
+
+void grow_bin_of(std::size_t size) noexcept {
+  if (size <= pool_largest_stepped || size > pool_largest || pool_capacity_for(size) > growth_left) return;
+  --turned_away;
+  growth_left -= pool_capacity_for(size);
+  ++pool_bins[pool_bin_of(size)].room;
+  ++added_room[pool_bin_of(size)];
+}
+
 // When a coroutine cannot get its future, unoptimised code from clang reads the frame just after freeing it. So once
 // memory has run out, each block reaches the system only when the next one is freed.
 constinit thread_local bool frees_lag = false;
@@ -37,6 +52,7 @@ constinit thread_local void* last_freed = nullptr;
 struct open_bins {
   open_bins() noexcept {
     if (!pool_enabled) return;
+    growth_left = most_growth;
     for (std::size_t size = pool_smallest; size <= pool_largest; size = pool_capacity_for(size + 1)) {
       const std::size_t kept = size <= pool_largest_stepped ? kept_per_stepped_bin : kept_per_large_bin;
       pool_bins[pool_bin_of(size)].room = static_cast<std::uint32_t>(kept / size);
@@ -47,6 +63,7 @@ struct open_bins {
   ~open_bins() {
     pool_trim();
     pool_bins = {};
+    growth_left = 0;
   }
 };
 
@@ -57,6 +74,7 @@ void* pool_allocate_fresh(std::size_t size) {
     bins_were_opened = true;
     static thread_local const open_bins opened;
   }
+  if (turned_away != 0) grow_bin_of(size);
   try {
     return ::operator new(pool_capacity_for(size));
   } catch (const std::bad_alloc&) {
@@ -66,6 +84,7 @@ void* pool_allocate_fresh(std::size_t size) {
 }
 
 void pool_free_unbinned(void* block) noexcept {
+  ++turned_away;
   ::operator delete(frees_lag ? std::exchange(last_freed, block) : block);
 }
 
@@ -78,6 +97,12 @@ void pool_trim() noexcept {
       ++bin.room;
       ::operator delete(block);
     }
+  }
+  turned_away = 0;
+  for (std::size_t size = pool_capacity_for(pool_largest_stepped + 1); size <= pool_largest; size *= 2) {
+    const std::uint32_t added = std::exchange(added_room[pool_bin_of(size)], 0);
+    pool_bins[pool_bin_of(size)].room -= added;
+    growth_left += added * size;
   }
 }
 
