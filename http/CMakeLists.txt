@@ -2,45 +2,40 @@ xfuture_library(http
   src/client/attempt.cpp
   src/client/buffering.cpp
   src/client/call.cpp
-  src/client/call_settings.cpp
   src/client/client.cpp
   src/client/client_connection.cpp
   src/client/client_core.cpp
   src/client/client_exchange.cpp
   src/client/connection_pool.cpp
   src/client/connector.cpp
-  src/client/cookie_jar.cpp
   src/client/cookies.cpp
   src/client/decoding.cpp
-  src/client/event_reader.cpp
   src/client/failure.cpp
-  src/client/form_writer.cpp
-  src/client/liveness.cpp
-  src/client/name_watch.cpp
   src/client/outgoing.cpp
   src/client/proxy_choice.cpp
   src/client/proxy_server.cpp
+  src/client/proxy_tunnel.cpp
   src/client/redirects.cpp
   src/client/replay.cpp
   src/client/retry.cpp
-  src/client/socks.cpp
-  src/client/stored_cookie.cpp
-  src/client/tunnel.cpp
-  src/client/url.cpp
   src/coding/decoder.cpp
   src/coding/encoder.cpp
   src/content/active_save.cpp
+  src/content/cookie_jar.cpp
   src/content/decoded_body.cpp
   src/content/draft_file.cpp
+  src/content/event_reader.cpp
   src/content/events.cpp
   src/content/field_parameters.cpp
   src/content/form.cpp
   src/content/form_part.cpp
+  src/content/form_writer.cpp
   src/content/multipart_parser.cpp
   src/content/multipart_reader.cpp
   src/content/redirect.cpp
   src/content/save.cpp
   src/content/set_cookie.cpp
+  src/content/stored_cookie.cpp
   src/exchange/body_receiver.cpp
   src/exchange/body_sender.cpp
   src/exchange/driver.cpp
@@ -129,6 +124,7 @@ xfuture_library(http
   src/message/semantics.cpp
   src/message/target.cpp
   src/message/upload_record.cpp
+  src/message/url.cpp
   src/message/websocket_key.cpp
   src/message/written_body.cpp
   src/server/activation.cpp

@@ -38,7 +38,7 @@ class url {
   std::string_view host() const noexcept;
   bool host_is_address() const noexcept;
   /// Whether the host is localhost, a name below that, or a loopback address.
-  bool host_is_loopback() const noexcept;
+  bool host_is_loopback() const;
   std::uint16_t port() const noexcept { return port_; }
   /// What to dial: always with a port.
   std::string host_and_port() const;
@@ -60,6 +60,9 @@ class url {
   bool secure_ = false;
 };
 
+[[noreturn]] void refuse_url(std::string_view fault);
+/// The 4 or 16 bytes of an IP address, which may have brackets and a zone. Empty if `text` is none.
+std::string ip_octets(std::string_view text);
 /// The user and the password in "user:password", decoded. A percent sign that starts no escape stands for itself.
 std::pair<std::string, std::string> split_userinfo(std::string_view userinfo);
 /// `text` without the spaces, tabs and line breaks at either end.

@@ -105,6 +105,37 @@ TEST_CASE("a streamed body that is refused while its producer waits goes again, 
   CHECK(upload.starts == 1);
 }
 
+TEST_CASE("an upload is not kept when memory is short") {
+  paused_upload upload(pattern(200'000));
+  const bool is_short = GENERATE(true, false);
+  scripted rig({.max_memory = is_short ? 250'000U : 2'500'000U, .http2 = http2_mode::prior_knowledge});
+  const xfuture<response> asked = rig.client.post("/", upload.content());
+  frame_peer refusing = peer_with_wide_windows(rig);
+  upload_from(refusing, upload.first.size());
+  refusing.send(goaway_after(0));
+  xf::sleep(2s).get();
+  CHECK(asked.done() == is_short);
+  asked.cancel();
+  CHECK(failure_of(asked).kind() == (is_short ? error_kind::closed : error_kind::cancelled));
+  CHECK(rig.dialled.size() == (is_short ? 1 : 2));
+}
+
+TEST_CASE("a relay stops keeping an upload that the server has stopped taking") {
+  const bool relays = GENERATE(true, false);
+  const clock::duration pause = GENERATE(500ms, 3000ms);
+  scripted rig({.http2 = http2_mode::prior_knowledge, .raw = relays});
+  const xfuture<response> asked = rig.client.post("/", pieces(strings(20, pattern(10'000))));
+  frame_peer refusing(rig);
+  upload_from(refusing, NGHTTP2_INITIAL_WINDOW_SIZE);
+  xf::sleep(pause).get();
+  refusing.send(goaway_after(0));
+  xf::sleep(1ms).get();
+  asked.cancel();
+  const bool gives_up = relays && pause > 1s;
+  CHECK(never_sent(failure_of(asked)) == gives_up);
+  CHECK(rig.dialled.size() == (gives_up ? 1 : 2));
+}
+
 TEST_CASE("a piece that comes between two attempts is not lost") {
   paused_upload upload("first");
   scripted rig(knowing);

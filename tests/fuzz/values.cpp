@@ -1,8 +1,8 @@
 // The parsers that take one whole value.
 #include <xfuture/http/request.hpp>
 
-#include "http/src/client/stored_cookie.hpp"
 #include "http/src/content/field_parameters.hpp"
+#include "http/src/content/stored_cookie.hpp"
 #include "http/src/handlers/files/ranges.hpp"
 #include "http/src/message/percent.hpp"
 #include "http/src/server/proxy_header.hpp"

@@ -35,6 +35,21 @@ TEST_CASE("a call in the manner of gRPC flows both ways at once to an HTTP/2 ups
   CHECK(given.trailers == trailers);
 }
 
+TEST_CASE("trailers that follow a length unannounced reach an HTTP/1.1 client that asks for trailers") {
+  const chain both(protocol::http1, protocol::http2, [] {
+    const auto produce = [](body_writer out) {
+      out.set_trailers({{"X-Sum", "1"}});
+      return out.write("text");
+    };
+    return response(200, body::from_writer(produce, 4));
+  });
+  const answer with_trailers = both.front.call({.fields = {{"TE", "trailers"}}});
+  CHECK(with_trailers.summary() == "200 text");
+  CHECK(with_trailers.trailers == field_list{{"x-sum", "1"}});
+  CHECK(both.front.get("/").header("content-length") == "4");
+  CHECK(both.front.call({"HEAD", "/", {{"TE", "trailers"}}}).header("content-length") == "4");
+}
+
 // gRPC tells a call that failed at once by that.
 TEST_CASE("an answer that ends with its head still does after the proxy") {
   const chain both(protocol::http2, protocol::http2, [] { return response(200).with_header("grpc-status", "12"); });

@@ -224,6 +224,23 @@ TEST_CASE("an upstream that dies in the middle of a body breaks the client's tra
   CHECK(contains(both.front.log.take(), "while receiving the body"));
 }
 
+TEST_CASE("a streamed PUT that meets a dead connection goes again on a new one") {
+  proxied both;
+  wire client = both.front.connect();
+  client.send(request_text("GET /"));
+  both.upstream.accept();
+  both.upstream.send("HTTP/1.1 204 No Content\r\n\r\n");
+  CHECK(client.read_answer().status == 204);
+  client.send(request_text("PUT /", "Content-Length: 8\r\n", "half"));
+  both.upstream.read_until("half");
+  both.upstream.peer.abort();
+  CHECK(contains(both.upstream.accept(), "Content-Length: 8\r\n"));
+  client.send("more");
+  CHECK(both.upstream.read(8) == "halfmore");
+  both.upstream.answer_with("ok");
+  CHECK(client.read_answer().summary() == "200 ok");
+}
+
 TEST_CASE("an upstream that cannot be reached or understood is a 502, and a slow one a 504") {
   proxied both(protocol::http1, {.head_timeout = 1h});
   for (const std::string& bad : strings{"", "nonsense\r\n\r\n", "HTTP/1.1 200 OK\r\nA",

@@ -9,21 +9,25 @@ namespace {
 
 // A server is unlikely to have closed a connection within this time after the loop last looked.
 constexpr clock::duration longest_unwatched_pause = std::chrono::milliseconds(10);
+constexpr std::size_t rough_size_of_a_call = 2048;
 
 }  // namespace
 
 void attempt::send() {
-  origin_ = &call_.client->origin_of(call_.message.where, offers_upgrade(call_.message.fields));
+  origin_ =
+      &call_.client->local_pool().origin_for(*call_.client, call_.message.where, offers_upgrade(call_.message.fields));
   call_.phase = request_phase::queued;
   // A loop that has not run for a while first has to hear which connections have been closed meanwhile.
   if (origin_->has_connections() && call_.loop.time_since_poll() > longest_unwatched_pause) {
     return call_.loop.when_idle(after_poll_);
   }
+  // It is the server's slowness that makes requests pile up. Their bodies are the caller's own.
+  if (!origin_->serves_at_once()) {
+    while_queued_ = memory_charge(call_.make_account());
+    while_queued_.require(rough_size_of_a_call + call_.message.where.text().size() +
+                          headers_access::wire(call_.message.fields).size());
+  }
   origin_->enqueue(*this);
-}
-
-void attempt::send_after_poll() noexcept {
-  resume([this] { send(); });
 }
 
 // The caller may hold a lock that this call's listener needs, since its own call has nothing to do with it.
@@ -50,18 +54,19 @@ void attempt::finish_dial() noexcept {
   client_connection* made = nullptr;
   try {
     net::stream connected = std::exchange(dial_, {}).get();
-    made = new client_connection(std::move(connected), origin_->mode(), call_.options());
+    made = new client_connection(std::move(connected), origin_->mode(), *call_.client);
   } catch (...) {
     origin_->dial_ended();
     return take_failure(call_.ending_for(ending, xf::detail::current_error()));
   }
-  if (!is_given_up_) return origin_->adopt(*made, this);
+  if (!is_ending()) return origin_->adopt(*made, this);
   origin_->adopt(*made, nullptr);
   note_released();
 }
 
 void attempt::on_connection(client_connection& granted) noexcept {
   needs_new_connection = false;
+  while_queued_.set(0);
   try {
     granted.open(call_, origin_->proxy());
   } catch (...) {
@@ -73,21 +78,12 @@ void attempt::fail_with_current_error() noexcept {
   take_failure(call_.ending_for(future_state::failed, xf::detail::current_error()));
 }
 
-void attempt::take_answer(response&& answer) noexcept {
-  resume([&] { on_answer(std::move(answer)); });
-}
-
 void attempt::take_failure(const early_ending& ending) noexcept {
   needs_new_connection = ending.fate == request_fate::met_dead_connection;
   resume([&] { on_failure(ending); });
 }
 
-void attempt::note_released() noexcept {
-  resume([this] { on_released(); });
-}
-
 bool attempt::let_go() noexcept {
-  is_given_up_ = true;
   after_poll_.unlink();
   if (pool_waiter::linked()) origin_->withdraw(*this);
   dial_.cancel();

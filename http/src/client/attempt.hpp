@@ -9,12 +9,16 @@ namespace xf::http::detail {
 /// exchange on the connection that it gets. It is used again for each redirect and replay.
 class attempt final : public step, private pool_waiter {
  public:
-  attempt(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+  using step::step;
 
   // For its exchange. Each may delete it.
-  void take_answer(response&& answer) noexcept;
+  void take_answer(response&& answer) noexcept {
+    resume([&] { on_answer(std::move(answer)); });
+  }
+  void note_released() noexcept {
+    resume([this] { on_released(); });
+  }
   void take_failure(const early_ending& ending) noexcept;
-  void note_released() noexcept;
 
  private:
   void send() override;
@@ -22,7 +26,9 @@ class attempt final : public step, private pool_waiter {
   bool leave_if_cancelled() noexcept override;
   void on_turn_to_dial() noexcept override;
   void on_connection(client_connection& granted) noexcept override;
-  void send_after_poll() noexcept;
+  void send_after_poll() noexcept {
+    resume([this] { send(); });
+  }
   void finish_dial() noexcept;
   void fail_with_current_error() noexcept;
 
@@ -30,7 +36,7 @@ class attempt final : public step, private pool_waiter {
   xfuture<net::stream> dial_;
   xf::detail::method_hook<xf::detail::future_watch, &attempt::finish_dial> dial_watch_{*this};
   xf::detail::method_hook<xf::detail::work, &attempt::send_after_poll> after_poll_{*this};
-  bool is_given_up_ = false;
+  memory_charge while_queued_;
 };
 
 }  // namespace xf::http::detail

@@ -1,21 +1,18 @@
 #include <string>
 
 #include "core/internal/ending.hpp"
-#include "http/src/client/tunnel.hpp"
+#include "http/src/client/held_connection.hpp"
 #include "http/src/client/wrappers.hpp"
 
 namespace xf::http::detail {
 
 void buffering::on_answer(response&& answer) {
   const body& content = answer.body();
-  const bool is_here = content.in_memory() ? content.size() <= call_.settings.max_buffered_body : holds_tunnel(content);
-  if (!call_.settings.buffered || is_here) return step::on_answer(std::move(answer));
+  const bool is_here = content.in_memory() && content.size() <= call_.settings.max_buffered_body;
+  if (!call_.settings.buffered || is_here || held_connection::in(content)) return step::on_answer(std::move(answer));
+  if (!content.in_memory()) charge_ = memory_charge(access::source_of(content)->account());
   answer_ = std::move(answer);
   read_on();
-}
-
-void buffering::on_piece() noexcept {
-  resume([this] { read_on(); });
 }
 
 // It reserves nothing by the announced size, which costs a peer nothing to claim.
@@ -23,6 +20,7 @@ void buffering::read_on() {
   body& content = answer_->body();
   const std::size_t limit = call_.settings.max_buffered_body;
   for (piece next = bytes(); next; next = std::exchange(reading_, {}).get()) {
+    charge_.require(pieces_.size() + next->size());
     pieces_.join(std::move(*next));
     if (!reading_.valid()) {
       if (pieces_.size() + content.size().value_or(0) > limit) {
@@ -37,6 +35,7 @@ void buffering::read_on() {
     const future_state ending = reading_.state() == future_state::failed ? future_state::failed : future_state::closed;
     return step::on_failure(phase_of(why) ? early_ending{ending, why} : call_.ending_for(ending, why));
   }
+  charge_.set(0);
   body whole = pieces_.take_all();
   whole.set_trailers(content.trailers());
   content = std::move(whole);

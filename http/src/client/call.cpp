@@ -1,5 +1,3 @@
-#include "http/src/client/call.hpp"
-
 #include "core/internal/loop_operation.hpp"
 #include "http/src/client/attempt.hpp"
 #include "http/src/client/client_exchange.hpp"
@@ -15,7 +13,7 @@ class call final : public xf::detail::loop_operation<response>,
                    private xf::detail::timer {
  public:
   explicit call(xf::detail::counted<call_state> shared)
-      : loop_operation(shared->loop), step(*shared, nullptr), url_(shared->message.where), shared_(std::move(shared)) {}
+      : loop_operation(shared->loop), step(*shared), url_(shared->message.where), shared_(std::move(shared)) {}
 
   std::string describe() const override { return "HTTP request to " + std::string(url_.origin()); }
 
@@ -62,12 +60,12 @@ class call final : public xf::detail::loop_operation<response>,
   const xf::detail::counted<call_state> shared_;
   std::optional<early_ending> ending_;
 
-  buffering buffering_{call_, *this};
-  decoding decoding_{call_, buffering_};
-  redirects redirects_{call_, decoding_};
-  cookies cookies_{call_, redirects_};
-  replay replay_{call_, cookies_};
-  attempt attempt_{call_, replay_};
+  buffering buffering_{this};
+  decoding decoding_{&buffering_};
+  redirects redirects_{&decoding_};
+  cookies cookies_{&redirects_};
+  replay replay_{&cookies_};
+  attempt attempt_{&replay_};
 };
 
 }  // namespace

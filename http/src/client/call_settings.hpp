@@ -2,6 +2,8 @@
 
 #include <xfuture/http/client.hpp>
 
+#include "http/internal/memory_account.hpp"
+
 namespace xf::http::detail {
 
 /// How one request is to be made: by its own options, or else by the client's. It travels through middleware as one of
@@ -16,6 +18,7 @@ struct call_settings {
   std::size_t max_buffered_body;
   std::size_t max_redirects;
   decltype(request_options::on_head) on_head;
+  account_handle account;  // if the request has come to a server, where it is charged there
   bool buffered;
 };
 

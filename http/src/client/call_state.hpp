@@ -4,7 +4,6 @@
 
 #include "http/src/client/call_settings.hpp"
 #include "http/src/client/client_core.hpp"
-#include "http/src/client/failure.hpp"
 #include "http/src/client/outgoing.hpp"
 #include "http/src/message/upload_record.hpp"
 
@@ -12,6 +11,12 @@ namespace xf::http::detail {
 
 class attempt;
 class client_exchange;
+
+/// `cause`, with the request and its phase in front of it, where `phase_of` and `never_sent` find them.
+xf::error request_failure(std::string_view method, const url& where, request_phase phase, bool was_sent,
+                          const xf::error& cause) noexcept;
+
+inline xf::error deadline_passed() noexcept { return {error_kind::timeout, "", "the deadline passed"}; }
 
 /// What a failed attempt says about sending its request again.
 enum class request_fate : std::uint8_t {
@@ -37,6 +42,17 @@ struct call_state : xf::detail::pooled {
   early_ending ending_for(future_state state, const xf::error& cause) const noexcept {
     return {state, request_failure(message.method, message.where, phase, was_sent, cause)};
   }
+  /// The account above the request's own. A body that the caller wants whole is none of its connection's doing.
+  const account_handle& account_above(const account_handle& connection = {}) const noexcept {
+    if (settings.account) return settings.account;
+    return connection && !settings.buffered ? connection : client->budget();
+  }
+  account_handle make_account(const account_handle& connection = {}) const {
+    const account_handle& above = account_above(connection);
+    return above->kind() == memory_account::level::request
+               ? above
+               : memory_account::make(memory_account::level::request, above);
+  }
 
   friend void retain(call_state& shared) noexcept { shared.users.add(); }
   friend void release(call_state& shared) noexcept {
@@ -54,5 +70,9 @@ struct call_state : xf::detail::pooled {
   request_phase phase = request_phase::preparing;
   bool was_sent = false;
 };
+
+/// Sends `message` through all the steps of a client. Any thread. If it throws, nothing has begun.
+/// The future fails or is cancelled only after the call has let go of its connection, and its producer has ended.
+xfuture<response> start_call(client_core& client, outgoing& message, call_settings&& settings);
 
 }  // namespace xf::http::detail

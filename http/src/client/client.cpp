@@ -2,10 +2,9 @@
 
 #include <xfuture/core.hpp>
 
-#include "http/internal/access.hpp"
-#include "http/src/client/call.hpp"
+#include "http/src/client/call_state.hpp"
+#include "http/src/client/held_connection.hpp"
 #include "http/src/content/field_parameters.hpp"
-#include "http/src/message/ascii.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"
 
@@ -18,6 +17,7 @@ using detail::counted;
 
 // A call's own timeout names its phase, so it gets this long to come first.
 constexpr clock::duration middleware_grace = std::chrono::milliseconds(10);
+constexpr clock::duration usual_buffered_timeout = std::chrono::minutes(5);
 
 std::vector<loop_handle> every_loop_of(const runtime& workers) {
   std::vector<loop_handle> loops;
@@ -54,35 +54,13 @@ xfuture<response> after_middleware(client_core& core, request outgoing) {
   }
 }
 
-// Like `take_until` a semicolon, but not one between quotes.
-std::string_view take_parameter(std::string_view& rest) noexcept {
-  std::size_t end = 0;
-  for (bool quoted = false; end < rest.size() && (quoted || rest[end] != ';'); ++end) {
-    if (rest[end] == '"') quoted = !quoted;
-    if (quoted && rest[end] == '\\') ++end;
-  }
-  const std::string_view part = rest.substr(0, end);
-  rest.remove_prefix(std::min(end + 1, rest.size()));
-  return part;
-}
-
 // Without its boundary nobody can read a multipart body, so a type that the caller chose gets that of the body.
 void set_content_type(headers& fields, std::string_view own_type) {
   const std::optional<std::string_view> chosen = fields.get("content-type");
   if (!chosen) return fields.add("Content-Type", own_type);
   const std::optional<detail::field_parameters> own = detail::field_parameters::parse(own_type);
   const std::optional<std::string> boundary = own ? own->find("boundary") : std::nullopt;
-  if (!boundary || chosen->empty()) return;
-  std::string type;
-  for (std::string_view rest = *chosen; !rest.empty();) {
-    const std::string_view part = take_parameter(rest);
-    std::string_view name = part;
-    if (detail::trim(part).empty() ||
-        detail::equals_ignoring_case(detail::trim(detail::take_until(name, '=')), "boundary"))
-      continue;
-    type.append(part).append(";");
-  }
-  fields.set("Content-Type", type + " boundary=" + (detail::is_token(*boundary) ? *boundary : '"' + *boundary + '"'));
+  if (boundary && !chosen->empty()) fields.set("Content-Type", detail::with_parameter(*chosen, "boundary", *boundary));
 }
 
 // Middleware may wait, or answer with a body of its own, so the deadline and the buffering are kept up here too.
@@ -99,6 +77,22 @@ xfuture<response> through_middleware(handler chain, request outgoing, call_setti
 }
 
 }  // namespace
+
+detail::call_settings::call_settings(const client_options& usual, const request_options& own, bool reads_all)
+    : head_timeout(own.head_timeout.value_or(usual.head_timeout)),
+      body_timeout(own.body_timeout.value_or(usual.body_timeout)),
+      max_buffered_body(own.max_buffered_body.value_or(usual.max_buffered_body)),
+      max_redirects(own.max_redirects.value_or(usual.max_redirects)),
+      on_head(own.on_head),
+      buffered(reads_all) {
+  if (head_timeout <= clock::duration::zero() || body_timeout <= clock::duration::zero()) {
+    throw exception(error_kind::argument, "request options", "head_timeout or body_timeout is not positive");
+  }
+  const std::optional<clock::duration> timeout = own.timeout ? own.timeout : usual.timeout;
+  if (timeout && *timeout <= clock::duration::zero())
+    throw exception(error_kind::timeout, "", "the deadline has already passed");
+  if (timeout || buffered) deadline = clock::after(timeout.value_or(usual_buffered_timeout));
+}
 
 struct client::call {
   std::string_view method;
@@ -137,6 +131,7 @@ xfuture<response> client::send(call&& made, const request_options& options) cons
     for (const field each : options.headers) made.fields.add(each.name, each.value);
     if (made.content_type) set_content_type(made.fields, *made.content_type);
     call_settings settings(core_->options(), options, made.buffered);
+    if (made.original != nullptr) settings.account = detail::access::data_of(*made.original).account;
     if (!chain_) {
       message.fields = std::move(made.fields);
       message.content = std::move(made.content);
@@ -190,6 +185,16 @@ xfuture<response> client::fetch(std::string_view method, std::string_view url, t
 xfuture<response> client::stream(std::string_view method, std::string_view url, typed_body content,
                                  const request_options& options) const {
   return send({method, url, {}, std::move(content.content), false, nullptr, content.type}, options);
+}
+
+net::stream take_connection(response& switched) {
+  detail::held_connection* const held = detail::held_connection::in(switched.body());
+  if (held == nullptr) {
+    throw exception(error_kind::state, "take_connection", "the response has switched no protocol, or it was taken");
+  }
+  net::stream taken = std::move(held->connection);
+  switched.body() = {};
+  return taken;
 }
 
 }  // namespace xf::http

@@ -12,28 +12,27 @@ namespace {
 // However many a server allows.
 constexpr std::size_t most_streams = 256;
 
-std::unique_ptr<machine> machine_for(const net::stream& connected, http2_mode mode, const machine_options& options) {
-  const std::optional<tls::session> secured = tls::session_of(connected);
-  if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
-    return std::make_unique<h2::machine>(options);
-  }
-  return std::make_unique<h1::machine>(options);
-}
-
 }  // namespace
 
-client_connection::client_connection(net::stream connected, http2_mode mode, const client_options& options)
+client_connection::client_connection(net::stream connected, http2_mode mode, const client_core& client)
     : loop_object(net::detail::core_on_its_loop(connected, "use a connection").loop()),
       stream_(std::move(connected)),
-      machine_options_{role::client, {.head_size = options.max_head}, most_streams},
+      machine_options_{role::client, {.head_size = client.options().max_head}, most_streams},
+      account_(client.budget()),
       born_(loop().now()) {
   try {
-    driver_.emplace(stream_, machine_for(stream_, mode, machine_options_), static_cast<driver::listener&>(*this));
+    const std::optional<tls::session> secured = tls::session_of(stream_);
+    driver::listener& told = *this;
+    if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
+      account_ = memory_account::make(memory_account::level::connection, account_);
+      liveness_.emplace(driver_.emplace(stream_, std::make_unique<h2::machine>(machine_options_), told));
+    } else {
+      driver_.emplace(stream_, std::make_unique<h1::machine>(machine_options_), told);
+    }
   } catch (...) {
     retire();
     throw;
   }
-  if (driver_->machine().multiplexes()) liveness_.emplace(*driver_);
   idle_timer_.set_background(true);
   io().set_observer(this);
   driver_->turn_soon();
@@ -60,10 +59,6 @@ void client_connection::close() noexcept {
 void client_connection::note_answer() noexcept {
   has_served_ = true;
   if (liveness_) liveness_->note_answer();
-}
-
-void client_connection::on_input() noexcept {
-  if (liveness_) liveness_->note_input();
 }
 
 void client_connection::request_ended(bool gave_up) noexcept {
@@ -103,19 +98,6 @@ void client_connection::on_loop_stop() noexcept {
   for (exchange& each : driver_->exchanges()) {
     static_cast<client_exchange&>(each).end_as(future_state::closed, xf::error::closed());
   }
-}
-
-http2_mode mode_for(const url& where, const proxy_server* proxy, const client_options& options) noexcept {
-  if (proxy != nullptr && proxy->reads_requests_to(where)) return http2_mode::off;
-  if (options.http2 == http2_mode::negotiated && !where.secure()) return http2_mode::off;
-  return options.http2;
-}
-
-std::vector<std::string> offered_protocols(http2_mode mode) {
-  std::vector<std::string> offer;
-  if (mode != http2_mode::off) offer.emplace_back("h2");
-  if (mode != http2_mode::prior_knowledge) offer.emplace_back("http/1.1");
-  return offer;
 }
 
 }  // namespace xf::http::detail

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include <xfuture/http/client.hpp>
 
@@ -17,20 +14,19 @@ struct call_state;
 class origin;
 
 /// The places of a connection in its pool's lists.
-struct in_origin_node : xf::detail::list_node<in_origin_node> {};
 struct has_room_node : xf::detail::list_node<has_room_node> {};
 struct is_idle_node : xf::detail::list_node<is_idle_node> {};
-struct pool_member : in_origin_node, has_room_node, is_idle_node {};
 
 /// One connection of a client, in any version, which tells its pool how many more requests it can take. It is born
 /// idle, and holds its own handle until it has left the pool and its exchanges are over.
 class client_connection final : public net::detail::loop_object,
-                                public pool_member,
+                                public has_room_node,
+                                public is_idle_node,
                                 private net::detail::stream_observer,
                                 private driver::listener {
  public:
   /// Speaks on `connected` whatever the mode or its handshake chose.
-  client_connection(net::stream connected, http2_mode mode, const client_options& options);
+  client_connection(net::stream connected, http2_mode mode, const client_core& client);
 
   /// Starts an exchange, and reports the new load. Only while it has room. If it throws, nothing has changed.
   void open(call_state& request, const proxy_server* proxy);
@@ -45,6 +41,7 @@ class client_connection final : public net::detail::loop_object,
   /// Whether any answer has come on it.
   bool has_served() const noexcept { return has_served_; }
   void note_answer() noexcept;
+  const account_handle& account() const noexcept { return account_; }
   /// A request's stream is free for another, which may start in this call. `gave_up` means that it was reset.
   void request_ended(bool gave_up) noexcept;
 
@@ -53,7 +50,7 @@ class client_connection final : public net::detail::loop_object,
   friend class connection_pool;
 
   void on_stream_event() noexcept override;
-  void on_input() noexcept override;
+  void on_input() noexcept override { liveness_->note_input(); }
   void on_last_handle() noexcept override {}
   void on_loop_stop() noexcept override;
   bool reaches_outside() const noexcept override { return false; }  // its stream says so for itself
@@ -64,6 +61,7 @@ class client_connection final : public net::detail::loop_object,
 
   net::stream stream_;
   const machine_options machine_options_;
+  account_handle account_;        // its own if it multiplexes, and otherwise the budget
   std::optional<driver> driver_;  // until it has ended
   std::optional<liveness> liveness_;
   xf::detail::method_hook<xf::detail::coarse_timer, &client_connection::close> idle_timer_{*this};
@@ -71,14 +69,6 @@ class client_connection final : public net::detail::loop_object,
   const clock::time_point born_;
   std::size_t requests_ = 0;
   bool has_served_ = false;
-  bool outdated_ = false;  // it is to close when its request has ended
 };
-
-// The choice of a version.
-
-/// What the connections to there do about HTTP/2.
-http2_mode mode_for(const url& where, const proxy_server* proxy, const client_options& options) noexcept;
-/// For ALPN, the most wanted first.
-std::vector<std::string> offered_protocols(http2_mode mode);
 
 }  // namespace xf::http::detail

@@ -58,7 +58,7 @@ url base_of(std::string_view text) {
   if (text.empty()) return {};
   try {
     url base = url::parse(text);
-    if (base.path() != base.target()) throw exception(error_kind::argument, "bad URL", "a base cannot have a query");
+    if (base.path() != base.target()) refuse_url("a base cannot have a query");
     return base;
   } catch (const exception& refusal) {
     throw exception(xf::error(error_kind::argument, "base_url", "", refusal.error()));
@@ -75,6 +75,7 @@ void release(client_core& core) noexcept {
 
 client_core::client_core(const client_options& options, std::vector<loop_handle> loops)
     : options_(completed(options)),
+      budget_(memory_account::make_budget(options.max_memory, memory_budget::owner::client)),
       base_(base_of(options.base_url)),
       proxies_(options),
       loops_(std::move(loops)),
@@ -110,16 +111,9 @@ loop_core& client_core::loop_for(const url& where) const {
   return *xf::detail::access::core_of(loops_[std::hash<std::string_view>()(where.origin()) % loops_.size()]);
 }
 
-origin& client_core::origin_of(const url& where, bool upgrades) {
-  connection_pool& pool = local_pool();
-  // Few servers that speak HTTP/2 take an extended CONNECT, and only a connection that is made would tell.
-  const bool keeps_apart =
-      (upgrades && where.secure() && options_.http2 == http2_mode::negotiated) || pool.requires_http1(where.origin());
-  const std::string own_name = keeps_apart ? std::string(where.origin()) + " over HTTP/1.1" : std::string();
-  const std::string_view name = keeps_apart ? own_name : where.origin();
-  if (origin* known = pool.find(name)) return *known;
-  const proxy_server* const proxy = proxies_.proxy_for(where);
-  return pool.add(name, where, proxy, keeps_apart ? http2_mode::off : mode_for(where, proxy, options_), options_);
+http2_mode client_core::mode_for(const url& where, const proxy_server* proxy) const noexcept {
+  if (proxy != nullptr && proxy->reads_requests_to(where)) return http2_mode::off;
+  return options_.http2 == http2_mode::negotiated && !where.secure() ? http2_mode::off : options_.http2;
 }
 
 connection_pool& client_core::local_pool() {

@@ -25,10 +25,11 @@ class client_core {
   bool takes_as_url(std::string_view target) const noexcept;
   /// Throws a `state` error if there is none.
   xf::detail::loop_core& loop_for(const url& where) const;
-  /// In the pool of this thread's loop. A waiter must follow at once.
-  origin& origin_of(const url& where, bool upgrades);
-  /// Has later requests to that origin, on this thread's loop, go over HTTP/1.1.
-  void require_http1(const url& where) { local_pool().require_http1(where.origin()); }
+  /// That of this thread's loop.
+  connection_pool& local_pool();
+  const account_handle& budget() const noexcept { return budget_; }
+  /// What the connections to there do about HTTP/2.
+  http2_mode mode_for(const url& where, const proxy_server* proxy) const noexcept;
   /// Null if there is none.
   const proxy_server* proxy_for(const url& where) const { return proxies_.proxy_for(where); }
 
@@ -36,10 +37,9 @@ class client_core {
   friend void retain(client_core& core) noexcept;
   friend void release(client_core& core) noexcept;
 
-  connection_pool& local_pool();
-
   xf::detail::use_count handles_;
   const client_options options_;
+  const account_handle budget_;
   const url base_;
   const proxy_choice proxies_;
   const std::vector<loop_handle> loops_;

@@ -2,12 +2,11 @@
 
 #include <array>
 #include <charconv>
-#include <limits>
 #include <string>
 
 #include "http/internal/access.hpp"
 #include "http/src/client/attempt.hpp"
-#include "http/src/client/tunnel.hpp"
+#include "http/src/client/held_connection.hpp"
 #include "http/src/message/pairs.hpp"
 
 namespace xf::http::detail {
@@ -17,6 +16,8 @@ using progress = body_receiver::progress;
 
 // A server need not know of 100 Continue, so the body goes anyway after this.
 constexpr clock::duration patience_for_continue = std::chrono::seconds(1);
+// A server that refuses a request says so sooner than this.
+constexpr clock::duration longest_pause_of_a_kept_upload = std::chrono::seconds(1);
 // The system takes this much at once, so there is no need to be told when it has.
 constexpr std::uint64_t largest_short_upload = std::uint64_t{16} * 1024;
 constexpr unsigned most_interim_heads = 128;
@@ -93,8 +94,11 @@ void client_exchange::send() {
       sender_.finish();
       sending_ = sending::flushing;
     }
-    // A server that echoes is not silent by its own fault while the request is still coming.
-    if (sender_.sent() != sent_before) receiver_.excuse_silence();
+    if (sender_.sent() != sent_before) {
+      // A server that echoes is not silent by its own fault while the request is still coming.
+      receiver_.excuse_silence();
+      if (call_->options().raw && stage_ == stage::awaiting_head) loop().arm(silence_, longest_pause_of_a_kept_upload);
+    }
   }
   if (sending_ != sending::flushing) return;
   if (is_long_ && !flushed()) return wake_when_sent();
@@ -105,11 +109,14 @@ void client_exchange::send() {
 }
 
 void client_exchange::on_silence() noexcept {
-  if (sending_ != sending::awaits_continue) {
-    return end_as(future_state::failed, xf::error(error_kind::timeout, "", "no answer came within the head timeout"));
+  if (sending_ == sending::awaits_continue) {
+    sending_ = sending::body;
+    wake();
+  } else if (sending_ == sending::head || sending_ == sending::over) {
+    end_as(future_state::failed, xf::error(error_kind::timeout, "", "no answer came within the head timeout"));
+  } else if (!sender_.waiting()) {
+    upload_record::note_stall(call_->message.content);
   }
-  sending_ = sending::body;
-  wake();
 }
 
 void client_exchange::on_head(incoming_head& head) noexcept {
@@ -159,7 +166,9 @@ void client_exchange::take_answer() {
   }
   if (starts_tunnel_) return take_tunnel();
   const call_settings& settings = call_->settings;
-  answer_->body() = receiver_.open(answer_length_, {std::numeric_limits<std::uint64_t>::max(), settings.body_timeout});
+  const bool is_here = receiver_.state() == progress::whole;
+  answer_->body() = receiver_.open(answer_length_, {UINT64_MAX, settings.body_timeout},
+                                   is_here ? account_handle() : call_->make_account(connection_.account()));
   access::set_buffer_limit(answer_->body(), settings.max_buffered_body);
   has_streamed_ = receiver_.is_open();
   stage_ = has_streamed_ ? stage::receiving : stage::leaving;
@@ -169,7 +178,7 @@ void client_exchange::take_answer() {
 // The producer is joined first, since an exchange that has given up its transport gets no further turn.
 void client_exchange::take_tunnel() {
   if (!stop_sending()) return;
-  answer_->body() = tunnel_body(open_tunnel());
+  answer_->body() = access::adopt(new held_connection(open_tunnel(), call_->account_above(connection_.account())));
   stage_ = carries_tunnel() ? stage::tunnelling : stage::leaving;
 }
 
@@ -214,7 +223,9 @@ request_fate client_exchange::fate() {
   switch (stream().cause()) {
     case reset_cause::reset: return request_fate::unknown;
     case reset_cause::past_goaway: return request_fate::past_goaway;
-    case reset_cause::needs_http1: call_->client->require_http1(call_->message.where); return request_fate::refused;
+    case reset_cause::needs_http1:
+      call_->client->local_pool().require_http1(call_->message.where.origin());
+      return request_fate::refused;
     case reset_cause::refused: return request_fate::refused;
     default: break;
   }

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 
+#include "core/internal/unlogged.hpp"
+#include "http/src/client/client_core.hpp"
 #include "http/src/client/connector.hpp"
-#include "net/internal/stream_core.hpp"
 
 namespace xf::http::detail {
 namespace {
 
+constexpr clock::duration time_between_lookups = std::chrono::seconds(1);
+// Steady traffic never gets this far behind, and so never waits for a lookup.
+constexpr clock::duration oldest_trusted_lookup = std::chrono::seconds(5);
+// Connections that work are not to go unused because the name servers are down.
+constexpr clock::duration longest_wait_for_lookup = std::chrono::seconds(1);
 constexpr clock::duration longest_use_without_lookup = std::chrono::minutes(5);
 // Past this they are forgotten, which costs each one more refused request.
 constexpr std::size_t most_http1_origins = 1000;
@@ -20,20 +26,23 @@ origin::origin(connection_pool& pool, const url& where, const proxy_server* prox
       proxy_(proxy),
       mode_(mode),
       may_multiplex_(mode != http2_mode::off),
-      is_resolved_elsewhere_(options.dial || (proxy != nullptr && !proxy->reads_requests_to(where))) {
-  const url& first_stop = proxy != nullptr ? proxy->address : where;
-  if (options.dial || first_stop.host_is_address() || (proxy != nullptr && !proxy->socket_path.empty())) return;
-  const std::string dialled = first_stop.host_and_port();
-  name_watch_.emplace(pool.loop(), resolver_of(options), std::string_view(dialled).substr(0, dialled.rfind(':')),
-                      first_stop.port(), static_cast<name_watch::observer&>(*this));
+      is_resolved_elsewhere_(options.dial || (proxy != nullptr && !proxy->reads_requests_to(where))),
+      first_stop_(proxy != nullptr ? proxy->address : where) {
+  if (options.dial || first_stop_.host_is_address() || (proxy != nullptr && !proxy->socket_path.empty())) return;
+  resolver_ = resolver_of(options);
+}
+
+origin::~origin() {
+  at_end_of_turn_.unlink();
+  lookup_watch_.stop_waiting();
+  lookup_.cancel();
 }
 
 void origin::enqueue(pool_waiter& waiter) {
-  if (name_watch_ && connections_ != 0) name_watch_->refresh(pool_.loop().now());
-  const bool served_at_once = waiters_.empty() && (!with_room_.empty() || may_dial());
+  if (resolver_ && connections_ != 0 && !lookup_.valid()) look_up();
   // Those that wait only for a lookup would have had a connection, and so do not fill the queue.
-  const bool has_place = waiting_ < pool_.max_waiting_ || (awaits_lookup() && waiting_ < pool_.max_connections_);
-  if (!served_at_once && !has_place) {
+  const bool has_place = waiting_ < pool_.max_waiting_ || (hold_.armed() && waiting_ < pool_.max_connections_);
+  if (!serves_at_once() && !has_place) {
     throw exception(error_kind::again, "",
                     "every connection is busy, and " + std::to_string(waiting_) + " requests are already waiting");
   }
@@ -52,8 +61,7 @@ void origin::adopt(client_connection& made, pool_waiter* dialler) noexcept {
   made.origin_ = this;
   may_multiplex_ = made.multiplexes();
   --dials_;
-  if (connections_++ == 0 && name_watch_) name_watch_->note_dial();
-  members_.push_back(made);
+  if (connections_++ == 0) looked_up_at_ = pool_.loop().now();
   if (dialler != nullptr) dialler->on_connection(made);
   made.report_load();
   serve();
@@ -65,7 +73,7 @@ void origin::dial_ended() noexcept {
 }
 
 void origin::place(client_connection& connection, bool has_room, bool idle) noexcept {
-  if (has_room && connection.outdated_) return connection.close();
+  if (has_room && is_outdated(connection)) return connection.close();
   has_room_node& node = connection;
   if (!has_room) node.unlink();
   if (has_room && !node.linked()) with_room_.push_back(node);
@@ -75,30 +83,36 @@ void origin::place(client_connection& connection, bool has_room, bool idle) noex
 
 void origin::remove(client_connection& connection) noexcept {
   place(connection, false, false);
-  connection.in_origin_node::unlink();
   --connections_;
   serve();
 }
 
-// Requests that are under way end where they began.
-void origin::on_addresses(const std::vector<net::address>& addresses) noexcept {
-  for (in_origin_node& node : members_) {
-    auto& connection = static_cast<client_connection&>(node);
-    if (!addresses.empty())
-      connection.outdated_ = std::ranges::find(addresses, connection.io().peer()) == addresses.end();
+void origin::look_up() {
+  const clock::duration age = pool_.loop().now() - looked_up_at_;
+  if (age < time_between_lookups) return;
+  lookup_ = xf::detail::unlogged(resolver_->lookup(first_stop_.host(), first_stop_.port()));
+  if (age >= oldest_trusted_lookup) pool_.loop().arm(hold_, longest_wait_for_lookup);
+  lookup_watch_.queue_after(lookup_, pool_.loop(), xf::detail::supervision::none);
+}
+
+// A lookup that has failed changes nothing. Requests that are under way end where they began.
+void origin::take_addresses() noexcept {
+  looked_up_at_ = pool_.loop().now();
+  if (result<std::vector<net::address>> found = std::exchange(lookup_, {}).result()) {
+    addresses_ = *std::move(found);
+    addresses_at_ = looked_up_at_;
   }
-  xf::detail::list<in_origin_node> unvisited;
-  unvisited.splice(members_);
-  while (in_origin_node* const node = unvisited.pop_front()) {
-    members_.push_back(*node);
-    auto& connection = static_cast<client_connection&>(*node);
-    if (connection.outdated_ && (connection.multiplexes() || connection.is_idle_node::linked())) connection.close();
-  }
+  xf::detail::list<has_room_node> unvisited;
+  unvisited.splice(with_room_);
+  while (has_room_node* const node = unvisited.pop_front()) static_cast<client_connection*>(node)->report_load();
+  hold_.disarm();
   serve();
 }
 
-bool origin::is_too_old(const client_connection& connection) const noexcept {
-  return is_resolved_elsewhere_ && pool_.loop().now() - connection.born_ >= longest_use_without_lookup;
+bool origin::is_outdated(const client_connection& connection) const noexcept {
+  if (is_resolved_elsewhere_ && pool_.loop().now() - connection.born_ >= longest_use_without_lookup) return true;
+  return !addresses_.empty() && connection.born_ < addresses_at_ &&
+         std::ranges::find(addresses_, connection.io().peer()) == addresses_.end();
 }
 
 void origin::serve() noexcept {
@@ -122,12 +136,12 @@ client_connection* origin::newest_with_room() noexcept {
 }
 
 bool origin::serve_one(pool_waiter& first) noexcept {
-  if (pool_.closing_ || awaits_lookup()) return false;
+  if (pool_.closing_ || hold_.armed()) return false;
   client_connection* found = newest_with_room();
   if (found != nullptr && first.needs_new_connection && may_dial()) found = nullptr;
   if (found == nullptr && !may_dial()) return false;
-  if (found != nullptr && (!found->usable() || found->outdated_ || is_too_old(*found) ||
-                           (first.needs_new_connection && found->is_idle_node::linked()))) {
+  if (found != nullptr &&
+      (!found->usable() || is_outdated(*found) || (first.needs_new_connection && found->is_idle_node::linked()))) {
     found->close();
     return true;
   }
@@ -151,14 +165,16 @@ connection_pool::connection_pool(xf::detail::loop_core& owner, const client_opti
       idle_timeout_(options.idle_timeout),
       slot_(std::move(slot)) {}
 
-origin* connection_pool::find(std::string_view name) noexcept {
-  const auto found = origins_.find(name);
-  return found != origins_.end() ? &found->second : nullptr;
-}
-
-origin& connection_pool::add(std::string_view name, const url& where, const proxy_server* proxy, http2_mode mode,
-                             const client_options& options) {
-  auto& [key, added] = *origins_.try_emplace(std::string(name), *this, where, proxy, mode, options).first;
+origin& connection_pool::origin_for(const client_core& client, const url& where, bool upgrades) {
+  // Few servers that speak HTTP/2 take an extended CONNECT, and only a connection that is made would tell.
+  const bool keeps_apart = (upgrades && where.secure() && client.options().http2 == http2_mode::negotiated) ||
+                           (!http1_origins_.empty() && http1_origins_.contains(where.origin()));
+  const std::string own_name = keeps_apart ? std::string(where.origin()) + " over HTTP/1.1" : std::string();
+  const std::string_view name = keeps_apart ? own_name : where.origin();
+  if (const auto known = origins_.find(name); known != origins_.end()) return known->second;
+  const proxy_server* const proxy = client.proxy_for(where);
+  const http2_mode mode = keeps_apart ? http2_mode::off : client.mode_for(where, proxy);
+  auto& [key, added] = *origins_.try_emplace(std::string(name), *this, where, proxy, mode, client.options()).first;
   added.name_ = key;
   return added;
 }

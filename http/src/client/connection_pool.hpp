@@ -7,10 +7,11 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <vector>
 
+#include "core/internal/future_watch.hpp"
 #include "core/internal/wait_queue.hpp"
 #include "http/src/client/client_connection.hpp"
-#include "http/src/client/name_watch.hpp"
 #include "net/internal/loop_object.hpp"
 
 namespace xf::http::detail {
@@ -34,16 +35,20 @@ class pool_waiter : public xf::detail::waiter {
 
 /// The connections to one scheme, host and port, and the requests that wait for them. Its pool deletes it at
 /// the end of a turn in which it has neither. Its methods may call waiters.
-class origin final : private name_watch::observer {
+///
+/// It looks its name up again and again while requests go to it, since a connection that is never idle would otherwise
+/// stay with an address that the name has left. The resolver's cache answers for as long as the records live.
+class origin {
  public:
   origin(connection_pool& pool, const url& where, const proxy_server* proxy, http2_mode mode,
          const client_options& options);
-  ~origin() { at_end_of_turn_.unlink(); }
+  ~origin();
 
   /// Null if it is reached directly.
   const proxy_server* proxy() const noexcept { return proxy_; }
   http2_mode mode() const noexcept { return mode_; }
   bool has_connections() const noexcept { return connections_ != 0; }
+  bool serves_at_once() const noexcept { return waiters_.empty() && (!with_room_.empty() || may_dial()); }
 
   /// Throws an `again` error if the waiter would have to wait in a full queue.
   void enqueue(pool_waiter& waiter);
@@ -64,24 +69,31 @@ class origin final : private name_watch::observer {
   void tidy_up() noexcept;
   bool may_dial() const noexcept;
   client_connection* newest_with_room() noexcept;
-  bool awaits_lookup() const noexcept { return name_watch_ && name_watch_->holds_requests(); }
-  bool is_too_old(const client_connection& connection) const noexcept;
-  void on_addresses(const std::vector<net::address>& addresses) noexcept override;
+  bool is_outdated(const client_connection& connection) const noexcept;
+  void look_up();
+  void take_addresses() noexcept;
 
   connection_pool& pool_;
   const proxy_server* proxy_;
   std::string_view name_;
   xf::detail::wait_queue<pool_waiter> waiters_;
   xf::detail::method_hook<xf::detail::work, &origin::tidy_up> at_end_of_turn_{*this};
-  xf::detail::list<in_origin_node> members_;
   xf::detail::list<has_room_node> with_room_;
-  std::optional<name_watch> name_watch_;  // if the client itself looks up what it dials
   std::size_t waiting_ = 0;
   std::size_t connections_ = 0;
   std::size_t dials_ = 0;
   const http2_mode mode_;
   bool may_multiplex_;          // then one dial at a time is enough
   bool is_resolved_elsewhere_;  // by a proxy or by `dial`, so that only a new connection can follow a move
+
+  const url first_stop_;
+  std::optional<net::resolver> resolver_;  // if the client itself looks up what it dials
+  xfuture<std::vector<net::address>> lookup_;
+  xf::detail::method_hook<xf::detail::future_watch, &origin::take_addresses> lookup_watch_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &origin::serve> hold_{*this};  // requests wait while it is armed
+  std::vector<net::address> addresses_;
+  clock::time_point addresses_at_;  // of the last lookup that found any
+  clock::time_point looked_up_at_;  // of the last one, or of the first dial
 };
 
 /// Where a client finds its pool for one loop. Whoever takes the pool out drops the handle to it.
@@ -97,13 +109,10 @@ class connection_pool final : public net::detail::loop_object {
   connection_pool(xf::detail::loop_core& owner, const client_options& options,
                   std::shared_ptr<pool_slot> slot) noexcept;
 
-  origin* find(std::string_view name) noexcept;
   /// A waiter must follow at once.
-  origin& add(std::string_view name, const url& where, const proxy_server* proxy, http2_mode mode,
-              const client_options& options);
+  origin& origin_for(const client_core& client, const url& where, bool upgrades);
   /// Remembers that the server of that origin has asked for HTTP/1.1.
   void require_http1(std::string_view name);
-  bool requires_http1(std::string_view name) const { return !http1_origins_.empty() && http1_origins_.contains(name); }
 
  private:
   friend class origin;

@@ -5,52 +5,21 @@
 #include <xfuture/core.hpp>
 #include <xfuture/tls/stream.hpp>
 
-#include "http/src/client/client_connection.hpp"
-#include "http/src/client/socks.hpp"
-#include "http/src/h1/machine.hpp"
-
 namespace xf::http::detail {
 namespace {
 
-xfuture<net::stream> start_tls(net::stream plain, const url& where, const client_options& options,
-                               std::vector<std::string> protocols, clock::time_point deadline) {
-  return tls::connect(std::move(plain), {.timeout = std::max(deadline - clock::now(), clock::duration(1)),
-                                         .context = options.tls,
-                                         .server_name = std::string(where.host()),
-                                         .alpn = std::move(protocols)});
-}
+// A relay has a connection for each of its own clients, who decide how long that stays full.
+constexpr std::size_t buffer_of_a_relay = std::size_t{64} * 1024;
 
-xfuture<void> open_tunnel(net::stream link, const url& where, const url& proxy, const client_options& options) {
-  headers fields;
-  if (!proxy.credentials().empty()) fields.add("Proxy-Authorization", proxy.credentials());
-  if (const auto agent = options.headers.get("user-agent")) fields.add("User-Agent", *agent);
-  const std::string target = where.host_and_port();
-  const machine_options limits{role::client, {.head_size = options.max_head}};
-  h1::machine protocol(limits);
-  const stream_handle asking = protocol.open_stream();
-  asking->send_head({.fields = fields, .method = "CONNECT", .authority = target, .target = target});
-  net::detail::send_queue head;
-  protocol.move_output(head);
-  co_await link.send(head.front());
+clock::duration time_left(clock::time_point deadline) { return std::max(deadline - clock::now(), clock::duration(1)); }
 
-  for (message_event event; !event.head.starts_tunnel;) {
-    const std::size_t arrived = link.buffer().size();
-    const std::size_t used = protocol.next(link.buffer(), input_end::open, event);
-    if (event.kind == event_kind::malformed) {
-      throw exception(error_kind::protocol, "the proxy's answer is malformed", event.fault.reason);
-    }
-    const int status = event.head.status;
-    if (event.kind != event_kind::head) {
-      static_cast<void>(link.pullup(arrived + 1));
-      co_await link.wait(net::stream_condition::readable);
-      if (link.buffer().size() == arrived) throw exception(error_kind::closed, "", "the proxy closed the connection");
-    } else if (status >= 300 || status == 101) {
-      throw exception(status == 403 || status == 407 ? error_kind::permission : error_kind::io, "",
-                      "the proxy answered " + std::to_string(status));
-    } else {
-      link.consume(used);
-    }
-  }
+xfuture<net::stream> start_tls(net::stream plain, const url& where, const client_options& options, http2_mode mode,
+                               clock::time_point deadline) {
+  tls::connect_options securing{
+      .timeout = time_left(deadline), .context = options.tls, .server_name = std::string(where.host())};
+  if (mode != http2_mode::off) securing.alpn.emplace_back("h2");
+  if (mode != http2_mode::prior_knowledge) securing.alpn.emplace_back("http/1.1");
+  return tls::connect(std::move(plain), securing);
 }
 
 // The address that a SOCKS proxy is given, or nothing if it gets the name. Only one can be tried, and IPv4 is the one
@@ -65,13 +34,14 @@ xfuture<std::optional<net::address>> address_for_socks(const url& where, const p
 
 xfuture<net::stream> dial_first_stop(const url& where, const proxy_server* proxy, const client_options& options,
                                      clock::duration timeout, request_phase& phase) {
-  const net::dial_options dialling{.timeout = timeout,
-                                   .stream = {.write_timeout = options.write_timeout},
-                                   .resolver = options.dial ? options.resolver : resolver_of(options),
-                                   .on_phase = [&phase](net::dial_phase now) {
-                                     phase = now == net::dial_phase::dns ? request_phase::resolving
-                                                                         : request_phase::connecting;
-                                   }};
+  net::dial_options dialling{.timeout = timeout,
+                             .stream = {.write_timeout = options.write_timeout},
+                             .resolver = options.dial ? options.resolver : resolver_of(options),
+                             .on_phase = [&phase](net::dial_phase now) {
+                               phase =
+                                   now == net::dial_phase::dns ? request_phase::resolving : request_phase::connecting;
+                             }};
+  if (options.raw) dialling.stream.read_buffer = dialling.stream.high_water = buffer_of_a_relay;
   const std::string first_stop = proxy != nullptr && !proxy->socket_path.empty()
                                      ? "unix:" + proxy->socket_path
                                      : (proxy != nullptr ? proxy->address : where).host_and_port();
@@ -90,24 +60,22 @@ const net::resolver& resolver_of(const client_options& options) {
 xfuture<net::stream> connect_to(const url& where, const proxy_server* proxy, http2_mode mode,
                                 const client_options& options, request_phase& phase) {
   const clock::time_point deadline = clock::after(options.connect_timeout);
-  const bool through_socks = proxy != nullptr && proxy->protocol != proxy_protocol::http;
   clock::duration time_to_dial = options.connect_timeout;
   std::optional<net::address> ip;
-  if (through_socks) {
+  if (proxy != nullptr && proxy->protocol != proxy_protocol::http) {
     phase = request_phase::resolving;
     ip = co_await xf::timeout(address_for_socks(where, *proxy, options), deadline);
-    time_to_dial = std::max(deadline - clock::now(), clock::duration(1));
+    time_to_dial = time_left(deadline);
   }
   net::stream link = co_await dial_first_stop(where, proxy, options, time_to_dial, phase);
 
   if (proxy != nullptr && proxy->address.secure()) {
     phase = request_phase::securing;
-    link = co_await start_tls(std::move(link), proxy->address, options, offered_protocols(http2_mode::off), deadline);
+    link = co_await start_tls(std::move(link), proxy->address, options, http2_mode::off, deadline);
   }
   if (proxy != nullptr && !proxy->reads_requests_to(where)) {
     phase = request_phase::tunnelling;
-    xfuture<void> opening =
-        through_socks ? open_socks_tunnel(link, *proxy, where, ip) : open_tunnel(link, where, proxy->address, options);
+    xfuture<void> opening = proxy->open_tunnel(link, where, ip, options);
     const result<void> opened = co_await xf::settle(xf::timeout(std::move(opening), deadline));
     if (!opened) {
       link.abort();
@@ -117,7 +85,7 @@ xfuture<net::stream> connect_to(const url& where, const proxy_server* proxy, htt
   }
   if (!where.secure()) co_return link;
   phase = request_phase::securing;
-  co_return co_await start_tls(std::move(link), where, options, offered_protocols(mode), deadline);
+  co_return co_await start_tls(std::move(link), where, options, mode, deadline);
 }
 
 }  // namespace xf::http::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <xfuture/http/client.hpp>
-
 #include "http/src/client/proxy_server.hpp"
 
 namespace xf::http::detail {

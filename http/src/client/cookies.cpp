@@ -1,7 +1,7 @@
 #include <string>
 
-#include "http/src/client/cookie_store.hpp"
 #include "http/src/client/wrappers.hpp"
+#include "http/src/content/cookie_store.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -29,7 +29,9 @@ void cookies::send() {
 
 void cookies::on_answer(response&& answer) {
   if (const std::optional<cookie_jar>& jar = call_.options().cookies) {
-    xf::detail::access::core_of(*jar)->store_all(call_.message.where, is_secure_, answer.headers());
+    for (const std::string_view each : answer.headers().get_all("set-cookie")) {
+      xf::detail::access::core_of(*jar)->store(call_.message.where, is_secure_, each);
+    }
     // A redirect starts again from the caller's own.
     set_cookie_field(call_.message.fields, own_.view());
   }

@@ -1,8 +1,8 @@
-#include "http/src/client/failure.hpp"
-
 #include <array>
 #include <new>
 #include <string>
+
+#include "http/src/client/call_state.hpp"
 
 // The phase is the operation of one link in the error's chain, which leaves the code to the first cause.
 namespace xf::http {

@@ -1,9 +1,6 @@
 #include "http/src/client/proxy_choice.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "http/src/message/ascii.hpp"
@@ -27,17 +24,10 @@ variable first_variable(std::initializer_list<const char*> names) {
 // Unlike `net::address_range`, this ignores the bits past the prefix, as curl does.
 bool is_in_range(const url& where, std::string_view range) {
   const bool has_prefix = range.find('/') != std::string_view::npos;
-  std::string_view first = take_until(range, '/');
-  if (first.starts_with('[') && first.ends_with(']')) first = first.substr(1, first.size() - 2);
-  const int family = where.host().find(':') != std::string_view::npos ? AF_INET6 : AF_INET;
-  const std::uint64_t width = family == AF_INET6 ? 128 : 32;
-  const std::optional<std::uint64_t> prefix = has_prefix ? parse_decimal(range) : width;
-  std::array<std::uint8_t, 16> host{};
-  std::array<std::uint8_t, 16> network{};
-  if (!prefix || *prefix > width || ::inet_pton(family, std::string(where.host()).c_str(), host.data()) != 1 ||
-      ::inet_pton(family, std::string(first).c_str(), network.data()) != 1) {
-    return false;
-  }
+  const std::string host = ip_octets(where.host());
+  const std::string network = ip_octets(take_until(range, '/'));
+  const std::optional<std::uint64_t> prefix = has_prefix ? parse_decimal(range) : host.size() * 8;
+  if (host.empty() || network.size() != host.size() || !prefix || *prefix > host.size() * 8) return false;
   for (std::size_t bit = 0; bit < *prefix; ++bit) {
     if (((host[bit / 8] ^ network[bit / 8]) & (0x80 >> (bit % 8))) != 0) return false;
   }

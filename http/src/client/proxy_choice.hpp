@@ -3,8 +3,6 @@
 #include <optional>
 #include <string>
 
-#include <xfuture/http/client.hpp>
-
 #include "http/src/client/proxy_server.hpp"
 
 namespace xf::http::detail {

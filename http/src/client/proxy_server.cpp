@@ -4,8 +4,6 @@
 #include <array>
 #include <tuple>
 
-#include <xfuture/core/error.hpp>
-
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/escape.hpp"
 
@@ -28,8 +26,6 @@ constexpr std::array<proxy_scheme, 7> proxy_schemes = {{{"http", proxy_protocol:
                                                         {"socks5", proxy_protocol::socks5, false},
                                                         {"socks5h", proxy_protocol::socks5, true}}};
 
-[[noreturn]] void refuse_proxy(std::string_view fault) { throw exception(error_kind::argument, "bad URL", fault); }
-
 // Removes the scheme and its slashes from `text`. Without one, it is http.
 const proxy_scheme& take_scheme(std::string_view& text) {
   const std::size_t colon = text.find(':');
@@ -38,8 +34,8 @@ const proxy_scheme& take_scheme(std::string_view& text) {
   const auto* const found = std::ranges::find_if(
       proxy_schemes, [name](const proxy_scheme& each) { return equals_ignoring_case(each.name, name); });
   if (found == proxy_schemes.end()) {
-    refuse_proxy("the scheme \"" + std::string(name.substr(0, 32)) +
-                 "\" is none of http, https, socks4, socks4a, socks5 and socks5h");
+    refuse_url("the scheme \"" + std::string(name.substr(0, 32)) +
+               "\" is none of http, https, socks4, socks4a, socks5 and socks5h");
   }
   text.remove_prefix(std::min(text.find_first_not_of('/', colon + 1), text.size()));
   return *found;
@@ -66,10 +62,10 @@ proxy_server proxy_server::parse(std::string_view text) {
     made.socket_path = path;
   } else if (path.find('@') != std::string_view::npos) {
     // Or the start of the password would be taken for a port, and be shown as one.
-    refuse_proxy("write a /, ? or # in the user or the password as %2F, %3F or %23");
+    refuse_url("write a /, ? or # in the user or the password as %2F, %3F or %23");
   }
   if (speaks_socks && std::max(made.user.size(), made.password.size()) > longest_socks_credential) {
-    refuse_proxy("SOCKS allows a user and a password of 255 bytes at most");
+    refuse_url("SOCKS allows a user and a password of 255 bytes at most");
   }
 
   if (authority.ends_with(':')) authority.remove_suffix(1);

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
+#include <xfuture/http/client.hpp>
 
 #include "http/internal/url.hpp"
 
@@ -19,6 +17,10 @@ struct proxy_server {
   bool reads_requests_to(const url& where) const noexcept {
     return protocol == proxy_protocol::http && !where.secure();
   }
+  /// Asks the proxy at the other end of `link` to connect it to the port of `where`, at `ip` or else at its name.
+  /// It borrows what it is given until it ends. After a failure or a cancellation, `link` is of no more use.
+  xfuture<void> open_tunnel(net::stream link, const url& where, std::optional<net::address> ip,
+                            const client_options& options) const;
 
   url address;              ///< secure if the proxy itself speaks TLS
   std::string socket_path;  ///< if not empty, the Unix socket that stands in for the address

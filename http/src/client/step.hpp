@@ -11,6 +11,9 @@ namespace xf::http::detail {
 /// throws fails the call.
 class step {
  public:
+  explicit step(step* outer) noexcept : call_(outer->call_), outermost_(outer->outermost_), outer_(outer) {
+    outer->inner_ = this;
+  }
   step(const step&) = delete;
   step& operator=(const step&) = delete;
 
@@ -25,11 +28,8 @@ class step {
   virtual bool let_go() noexcept { return inner_->let_go(); }
 
  protected:
-  /// `outer` is null only for the call itself.
-  step(call_state& shared, step* outer) noexcept
-      : call_(shared), outermost_(outer != nullptr ? outer->outermost_ : *this), outer_(outer) {
-    if (outer != nullptr) outer->inner_ = this;
-  }
+  /// For the call itself.
+  explicit step(call_state& shared) noexcept : call_(shared), outermost_(*this), outer_(nullptr) {}
   ~step() = default;
 
   /// The way in for the loop's callbacks: runs `work`, unless the call is ending.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "core/internal/future_watch.hpp"
 #include "core/internal/method_hook.hpp"
@@ -14,36 +13,33 @@ namespace xf::http::detail {
 
 /// Reads the answer's body into memory, if the settings say so.
 class buffering final : public step {
- public:
-  buffering(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+  using step::step;
 
- private:
   void on_answer(response&& answer) override;
   bool let_go() noexcept override;
   void read_on();
-  void on_piece() noexcept;
+  void on_piece() noexcept {
+    resume([this] { read_on(); });
+  }
 
   std::optional<response> answer_;
   xfuture<piece> reading_;
   piece_queue pieces_;
+  memory_charge charge_;
   xf::detail::method_hook<xf::detail::future_watch, &buffering::on_piece> watch_{*this};
 };
 
 /// Undoes the answer's content codings.
 class decoding final : public step {
- public:
-  decoding(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+  using step::step;
 
- private:
   void on_answer(response&& answer) override;
 };
 
 /// Follows redirects, by the rules of browsers.
 class redirects final : public step {
- public:
-  redirects(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+  using step::step;
 
- private:
   void on_answer(response&& answer) override;
   void on_released() override;
   void change_request();
@@ -55,10 +51,8 @@ class redirects final : public step {
 
 /// Adds the jar's cookies to each request, and stores those of each answer.
 class cookies final : public step {
- public:
-  cookies(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+  using step::step;
 
- private:
   void send() override;
   void on_answer(response&& answer) override;
 
@@ -68,15 +62,13 @@ class cookies final : public step {
 
 /// Sends a request again if no server can have acted on it twice.
 class replay final : public step {
- public:
-  replay(call_state& shared, step& outer) noexcept : step(shared, &outer) {}
+  using step::step;
 
- private:
   void send() override;
   void on_failure(const early_ending& ending) override;
   bool let_go() noexcept override;
   bool may_send_again(request_fate fate) noexcept;
-  void on_producer_ended() noexcept;
+  void on_producer_ended() noexcept { continue_ending(); }
 
   any_future producer_;
   xf::detail::method_hook<xf::detail::future_watch, &replay::on_producer_ended> watch_{*this};

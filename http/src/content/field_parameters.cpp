@@ -1,6 +1,7 @@
 #include "http/src/content/field_parameters.hpp"
 
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/scan.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -25,6 +26,22 @@ std::optional<std::string> take_quoted(std::string_view& rest, bool has_escapes)
 
 bool is_of_kind(std::string_view value, std::string_view kind) noexcept {
   return equals_ignoring_case(trim(take_until(value, ';')), kind);
+}
+
+std::string with_parameter(std::string_view value, std::string_view name, std::string_view text) {
+  std::string changed;
+  while (!value.empty()) {
+    std::string_view rest = value.substr(std::min(value.find_first_of("\";"), value.size()));
+    if (rest.starts_with('"')) take_quoted(rest, true);
+    take_until(rest, ';');
+    std::string_view part = value.substr(0, value.size() - rest.size());
+    value = rest;
+    if (part.ends_with(';')) part.remove_suffix(1);
+    const std::string_view key = trim(part.substr(0, part.find('=')));
+    if (!key.empty() && !equals_ignoring_case(key, name)) changed.append(part).append(";");
+  }
+  const std::string_view quote = is_token(text) ? "" : "\"";
+  return changed.append(" ").append(name).append("=").append(quote).append(text).append(quote);
 }
 
 // Browsers do not escape a backslash and many libraries do, which shows when one comes before the closing quote.

@@ -11,6 +11,10 @@ namespace xf::http::detail {
 /// Whether a value such as `form-data; name="a"` has `kind` before its parameters, in any letter case.
 bool is_of_kind(std::string_view value, std::string_view kind) noexcept;
 
+/// Such a value with `text` as its parameter `name`, at the end and in place of any that it had. The others keep their
+/// spelling. `text` holds no quote or backslash.
+std::string with_parameter(std::string_view value, std::string_view name, std::string_view text);
+
 /// The parameters of such a value, without their quotes.
 class field_parameters {
  public:

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <string>
 
-#include "http/src/message/ascii.hpp"
+#include "http/src/content/cookie_rules.hpp"
 #include "http/src/message/scan.hpp"
 
 namespace xf::http {
 namespace {
-
-constexpr std::size_t largest_cookie = 4096;
-constexpr std::size_t largest_cookie_attribute = 1024;
 
 bool is_visible_without(std::string_view text, std::string_view left_out) noexcept {
   return std::ranges::all_of(text, [&](unsigned char c) {
@@ -23,21 +20,17 @@ void check_cookie(std::string_view name, std::string_view value, const cookie_op
   const auto require = [&](bool condition, std::string_view fault) {
     if (!condition) throw exception(error_kind::argument, "set the cookie " + std::string(name), fault);
   };
-  const auto has_prefix = [&](std::string_view prefix) {
-    return detail::equals_ignoring_case(name.substr(0, prefix.size()), prefix);
-  };
   require(is_visible_without(value, "\",;\\"), "its value holds a character that must be encoded first");
-  require(name.size() + value.size() <= largest_cookie, "its name and value are more than 4096 bytes");
-  require(std::max(options.path.size(), options.domain.size()) <= largest_cookie_attribute,
+  require(name.size() + value.size() <= detail::largest_cookie, "its name and value are more than 4096 bytes");
+  require(std::max(options.path.size(), options.domain.size()) <= detail::largest_cookie_attribute,
           "its path or domain is more than 1024 bytes");
   require(options.path.empty() || (options.path.starts_with('/') && is_visible_without(options.path, ";")),
           "its path is not an encoded path that starts with a slash");
   require(is_visible_without(options.domain, "\",;\\/:"), "its domain is not a host's name");
   require(options.secure || (options.same_site != same_site::none && !options.partitioned),
           "same_site::none and partitioned need secure");
-  require(options.secure || !has_prefix("__Secure-"), "its prefix needs secure");
-  require((options.secure && options.path == "/" && options.domain.empty()) || !has_prefix("__Host-"),
-          "its prefix needs secure, the path / and no domain");
+  const std::string_view unmet = detail::unmet_prefix(name, options.secure, options.path, options.domain);
+  require(unmet.empty(), unmet);
 }
 
 std::string_view name_of(same_site rule) noexcept {

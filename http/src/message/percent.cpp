@@ -21,10 +21,15 @@ char take_byte(std::string_view& rest) noexcept {
   return c;
 }
 
-char take_query_byte(std::string_view& rest) noexcept {
+char take_decoded_byte(std::string_view& rest) noexcept {
   const char c = take_byte(rest);
-  if (c == '%') return take_escape(rest).value_or('%');
-  return c == '+' ? ' ' : c;
+  return c == '%' ? take_escape(rest).value_or('%') : c;
+}
+
+char take_query_byte(std::string_view& rest) noexcept {
+  if (rest.front() != '+') return take_decoded_byte(rest);
+  rest.remove_prefix(1);
+  return ' ';
 }
 
 }  // namespace
@@ -57,6 +62,12 @@ std::size_t decode_query(std::string_view encoded, char* out) noexcept {
 std::string decode_query(std::string_view encoded) {
   std::string plain(encoded.size(), '\0');
   plain.resize(decode_query(encoded, plain.data()));
+  return plain;
+}
+
+std::string percent_decode(std::string_view encoded) {
+  std::string plain;
+  while (!encoded.empty()) plain += take_decoded_byte(encoded);
   return plain;
 }
 

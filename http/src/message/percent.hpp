@@ -20,6 +20,9 @@ std::optional<std::string> decode_path(std::string_view encoded);
 std::size_t decode_query(std::string_view encoded, char* out) noexcept;
 std::string decode_query(std::string_view encoded);
 
+/// For the parts of a URL before its path. A '+' stays, and so does a malformed escape.
+std::string percent_decode(std::string_view encoded);
+
 /// Whether `decode_query(encoded)` would be `plain`.
 bool query_decodes_to(std::string_view encoded, std::string_view plain) noexcept;
 

@@ -10,18 +10,35 @@
 
 namespace xf::http::detail {
 
+namespace {
+
+constexpr std::size_t most_kept_in_a_stall = std::size_t{16} * 1024;
+
+}  // namespace
+
 struct upload_record::tape {
-  tape(body streamed, std::size_t most) : source(std::move(streamed)), limit(most) {}
+  tape(body streamed, std::size_t most, account_handle account)
+      : source(std::move(streamed)), limit(most), charge(std::move(account)) {}
   tape(const tape&) = delete;
   tape& operator=(const tape&) = delete;
   ~tape() { reading.cancel(); }
 
   void keep(const bytes& data) {
     const std::lock_guard guard(mutex);
+    const account_handle& account = charge.account();
+    const bool is_short = account && (account->is_under_pressure() || account->objection(data.size()));
     // Not whole if there is no memory for the piece.
-    if (!std::exchange(whole, false) || !recording || kept.size() + data.size() > limit) return kept.clear();
+    if (!std::exchange(whole, false) || !recording || is_short || kept.size() + data.size() > limit) return forget();
     kept.append(data.view());
+    charge.set(kept.size());
     whole = true;
+  }
+
+  // Under the lock.
+  void forget() noexcept {
+    whole = false;
+    kept.clear();
+    charge.set(0);
   }
 
   bool is_recording() {
@@ -44,6 +61,7 @@ struct upload_record::tape {
   std::mutex mutex;  // a read may end on the thread of the body's producer
   xfuture<piece> reading;
   xf::detail::byte_buffer kept;
+  memory_charge charge;
   bool whole = true;
   bool recording = true;
 };
@@ -55,6 +73,8 @@ class upload_record::playback final : public counted_source {
     const std::lock_guard guard(tape_->mutex);
     start_ = tape_->kept.view();
   }
+
+  tape& played() const noexcept { return *tape_; }
 
  private:
   struct pending_read final : xf::detail::follower<piece> {
@@ -98,6 +118,7 @@ class upload_record::playback final : public counted_source {
 
   std::optional<std::uint64_t> size() const noexcept override { return size_; }  // of all of it
   headers trailers() const override { return tape_->source.trailers(); }
+  std::optional<loop_handle> home() const noexcept override { return access::source_of(tape_->source)->home(); }
   any_future stop() noexcept override { return tape_->is_recording() ? any_future() : tape_->stop(); }
 
   std::shared_ptr<tape> tape_;
@@ -105,13 +126,13 @@ class upload_record::playback final : public counted_source {
   std::optional<std::uint64_t> size_;
 };
 
-upload_record::upload_record(body content, std::size_t limit) {
+upload_record::upload_record(body content, std::size_t limit, account_handle account) {
   if (access::has_trailers(content)) trailers_ = content.trailers();
   if (content.in_memory()) {
     in_memory_ = std::move(access::bytes_of(content));
   } else {
     size_ = content.size();
-    tape_ = std::make_shared<tape>(std::move(content), limit);
+    tape_ = std::make_shared<tape>(std::move(content), limit, std::move(account));
   }
 }
 
@@ -119,7 +140,7 @@ upload_record::~upload_record() {
   if (tape_ == nullptr) return;
   const std::lock_guard guard(tape_->mutex);
   tape_->recording = false;
-  tape_->kept.clear();
+  tape_->forget();
 }
 
 bool upload_record::is_whole() const noexcept {
@@ -132,6 +153,16 @@ body upload_record::copy() const {
   body made = tape_ == nullptr ? body(in_memory_) : access::adopt(new playback(tape_, size_));
   made.set_trailers(trailers_);
   return made;
+}
+
+// The proxy's record lies under its client's.
+void upload_record::note_stall(const body& copy) noexcept {
+  const auto* const playing = dynamic_cast<const playback*>(access::source_of(copy));
+  if (playing == nullptr) return;
+  tape& played = playing->played();
+  note_stall(played.source);
+  const std::lock_guard guard(played.mutex);
+  if (played.kept.size() > most_kept_in_a_stall) played.forget();
 }
 
 any_future upload_record::stop() noexcept { return tape_ != nullptr ? tape_->stop() : any_future(); }

@@ -7,13 +7,17 @@
 
 #include <xfuture/http/body.hpp>
 
+#include "http/internal/memory_account.hpp"
+
 namespace xf::http::detail {
 
+inline constexpr std::size_t most_replayed_upload = std::size_t{256} * 1024;
+
 /// Keeps a request's body so that it can be sent again: one in memory always, and a streamed one until
-/// more than `limit` bytes of it have been read. One copy is read at a time.
+/// more than `limit` bytes of it have been read, or its account is short of memory. One copy is read at a time.
 class upload_record {
  public:
-  upload_record(body content, std::size_t limit);
+  upload_record(body content, std::size_t limit, account_handle account);
   upload_record(const upload_record&) = delete;
   upload_record& operator=(const upload_record&) = delete;
   /// The copy that is being read goes on, and keeps nothing more.
@@ -25,6 +29,8 @@ class upload_record {
   /// Cancels the body's producer, which stopping a copy does not do while this exists. Returns a future to wait
   /// for that by, or an empty one.
   any_future stop() noexcept;
+  /// Says that the server has stopped taking `copy`, which may be any body. Its records give up all but a small start.
+  static void note_stall(const body& copy) noexcept;
 
  private:
   struct tape;

@@ -7,6 +7,8 @@
 #include "http/src/handlers/proxy/forwarding.hpp"
 #include "http/src/handlers/proxy/relaying_tunnel.hpp"
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/pairs.hpp"
+#include "http/src/message/reason.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -19,8 +21,12 @@ int gateway_status(const xf::error& failure) noexcept {
 
 class upstream_body final : public forwarded_body {
  public:
-  upstream_body(body streamed, const headers& head, load_share share)
-      : forwarded_body(std::move(streamed), head, false), share_(std::move(share)) {}
+  upstream_body(body streamed, const headers& head, load_share share, bool hides_size)
+      : forwarded_body(std::move(streamed), head, false), share_(std::move(share)), hides_size_(hides_size) {}
+
+  std::optional<std::uint64_t> size() const noexcept override {
+    return hides_size_ ? std::nullopt : forwarded_body::size();
+  }
 
   // A body that fails before the head has gone out is still answered for, and the fault is not this server's.
   xfuture<piece> read() override {
@@ -33,7 +39,15 @@ class upstream_body final : public forwarded_body {
 
  private:
   load_share share_;
+  const bool hides_size_;
 };
+
+// In HTTP/2 trailers may follow a length unannounced, and in HTTP/1.1 only chunks. A client that has not asked for
+// trailers may drop them anyway, and is better served by the length.
+bool needs_room_for_trailers(const request& incoming, const response& answer) {
+  return answer.version() == "HTTP/2" && incoming.version() == "HTTP/1.1" && incoming.method() != "HEAD" &&
+         !forbids_body(answer.status()) && lists_token(incoming.headers(), "te", "trailers");
+}
 
 response tunnel_to_upstream(response answer, std::string_view protocol, load_share share, clock::duration timeout) {
   net::stream far = take_connection(answer);
@@ -64,7 +78,9 @@ response relayed_answer(const request& incoming, response answer, load_share sha
     // An empty body would have the server announce a length of zero.
     content = body::from_reader([] { return resolved(piece()); });
   } else if (access::source_of(content) != nullptr) {
-    content = access::adopt(new upstream_body(std::move(content), answer.headers(), std::move(share)));
+    const bool hides_size = needs_room_for_trailers(incoming, answer);
+    if (hides_size) answer.headers().erase("content-length");
+    content = access::adopt(new upstream_body(std::move(content), answer.headers(), std::move(share), hides_size));
   }
   return {answer.status(), forwarded_fields(answer), std::move(content)};
 }

@@ -95,8 +95,13 @@ std::string ip_or_unknown(const net::address& peer) {
   return has_ip ? peer.host() : "unknown";
 }
 
-headers request_fields(const request& incoming, const net::address& peer, bool trusted, bool streams_body,
-                       const proxy_options& options) {
+bool is_trusted(const net::address& peer, const proxy_options& options) {
+  return std::ranges::any_of(options.trusted_peers, [&](const auto& each) { return each.contains(peer); });
+}
+
+headers request_fields(const request& incoming, bool streams_body, const proxy_options& options) {
+  const net::address peer = incoming.peer();
+  const bool trusted = is_trusted(peer, options);
   const bool may_continue = streams_body && incoming.version() != "HTTP/1.0";
   std::string chain;
   const auto keeps = [&](std::string_view name, std::string_view line) {
@@ -141,6 +146,10 @@ headers forwarded_body::trailers() const {
       [&](std::string_view name, std::string_view) { return !from_untrusted_client_ || !tells_of_the_client(name); });
 }
 
+std::optional<loop_handle> forwarded_body::home() const noexcept { return access::source_of(source_)->home(); }
+
+account_handle forwarded_body::account() const noexcept { return access::source_of(source_)->account(); }
+
 any_future forwarded_body::stop() noexcept { return access::source_of(source_)->stop(); }
 
 // Through a tunnel of cleartext HTTP/2, a client could send requests that the proxy and its routes never see.
@@ -165,19 +174,23 @@ std::optional<response> answer_without_upstream(const request& incoming) {
   return std::nullopt;
 }
 
+body forwarded_content(request& incoming, const proxy_options& options) {
+  body content = std::move(incoming.body());
+  if (content.in_memory()) return content;
+  return access::adopt(
+      new forwarded_body(std::move(content), incoming.headers(), !is_trusted(incoming.peer(), options)));
+}
+
 request forwarded_request(const request& incoming, body content, const proxy_options& options) {
   const request_data& data = access::data_of(incoming);
   const std::string_view path = data.raw_path.substr(data.raw_mounted);
   xf::detail::byte_buffer target;
   target.append(path.empty() ? "/" : path);
   target.append(data.target.substr(std::min(data.target.find('?'), data.target.size())));
-  const net::address peer = incoming.peer();
-  const bool trusted =
-      std::ranges::any_of(options.trusted_peers, [&](const auto& each) { return each.contains(peer); });
-  const bool streams_body = access::source_of(content) != nullptr;
-  if (streams_body) content = access::adopt(new forwarded_body(std::move(content), incoming.headers(), !trusted));
-  headers fields = request_fields(incoming, peer, trusted, streams_body, options);
-  return {data.protocol.empty() ? data.method : "GET", target.view(), std::move(fields), std::move(content)};
+  headers fields = request_fields(incoming, !content.in_memory(), options);
+  request outgoing(data.protocol.empty() ? data.method : "GET", target.view(), std::move(fields), std::move(content));
+  access::data_of(outgoing).account = data.account;
+  return outgoing;
 }
 
 // The server sends a 100 by itself once the body is asked for, and a 101 is the answer.

@@ -15,6 +15,8 @@ class forwarded_body : public counted_source {
   xfuture<piece> read() override { return source_.read(); }
   std::optional<std::uint64_t> size() const noexcept override { return source_.size(); }
   headers trailers() const override;
+  std::optional<loop_handle> home() const noexcept override;
+  account_handle account() const noexcept override;
   any_future stop() noexcept override;
 
  private:
@@ -29,7 +31,10 @@ std::string_view upgrade_to_forward(const request& incoming);
 /// The proxy's own answer, for a request that must not go on.
 std::optional<response> answer_without_upstream(const request& incoming);
 
-/// The request for an upstream, with `content` as its body.
+/// Takes the body from `incoming`.
+body forwarded_content(request& incoming, const proxy_options& options);
+
+/// The request for an upstream, with that as its body. What it makes the proxy hold is charged to `incoming`.
 request forwarded_request(const request& incoming, body content, const proxy_options& options);
 
 /// The fields of an upstream's answer, for the client.

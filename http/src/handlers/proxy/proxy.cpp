@@ -15,8 +15,6 @@ namespace xf::http {
 namespace detail {
 namespace {
 
-constexpr std::size_t most_replayed_upload = std::size_t{256} * 1024;
-
 proxy_options checked(const proxy_options& options) {
   const auto require = [](bool holds, std::string_view otherwise) {
     if (!holds) throw exception(error_kind::argument, "proxy options", otherwise);
@@ -51,7 +49,11 @@ class reverse_proxy {
 
     bool may_repeat = is_idempotent(incoming.method());
     std::optional<upload_record> upload;
-    if (upstreams_.size() > 1) upload.emplace(std::move(incoming.body()), may_repeat ? most_replayed_upload : 0);
+    body content = forwarded_content(incoming, options_);
+    if (upstreams_.size() > 1) {
+      account_handle account = content.in_memory() ? account_handle() : access::account_of(incoming);
+      upload.emplace(std::move(content), may_repeat ? most_replayed_upload : 0, std::move(account));
+    }
     const request_options relaying{.on_head = [&incoming](std::string_view status_line, const headers& fields) {
       pass_interim_on(incoming, status_line, fields);
     }};
@@ -60,7 +62,7 @@ class reverse_proxy {
       upstream& chosen = upstreams_.choose(tried);
       load_share share = chosen.take_share();
       const std::uint64_t answers_before = chosen.answers.load(std::memory_order_relaxed);
-      request outgoing = forwarded_request(incoming, upload ? upload->copy() : std::move(incoming.body()), options_);
+      request outgoing = forwarded_request(incoming, upload ? upload->copy() : std::exchange(content, {}), options_);
       result<response> attempt = co_await settle(chosen.sender(std::move(outgoing), relaying));
       if (attempt) upstreams_.note_success(chosen);
       if (!concerns_upstream(attempt)) {

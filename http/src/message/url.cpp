@@ -4,7 +4,6 @@
 #include <idn2.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <memory>
 #include <new>
@@ -15,6 +14,7 @@
 #include "http/internal/base64.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/escape.hpp"
+#include "http/src/message/percent.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"
 
@@ -46,8 +46,6 @@ constexpr std::size_t longest_host = 253;
 constexpr std::size_t longest_written_host = 12 * longest_host;  // each letter may be four escaped bytes
 constexpr std::size_t longest_url = std::size_t{1} << 20;
 
-[[noreturn]] void refuse_url(std::string_view fault) { throw exception(error_kind::argument, "bad URL", fault); }
-
 // Empty if `text` is a relative reference.
 std::string_view scheme_of(std::string_view text) noexcept {
   const auto* const end = std::find_if_not(
@@ -60,17 +58,6 @@ bool is_secure_scheme(std::string_view scheme) {
   if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) return false;
   if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) return true;
   refuse_url("the scheme \"" + std::string(scheme.substr(0, 32)) + "\" is neither http nor https");
-}
-
-std::string unescaped(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool is_escape =
-        text[at] == '%' && at + 2 < text.size() && hex_value(text[at + 1]) >= 0 && hex_value(text[at + 2]) >= 0;
-    plain += is_escape ? static_cast<char>((hex_value(text[at + 1]) * 16) + hex_value(text[at + 2])) : text[at];
-    if (is_escape) at += 2;
-  }
-  return plain;
 }
 
 bool is_outside_ascii(char c) noexcept { return static_cast<unsigned char>(c) > 0x7f; }
@@ -91,7 +78,7 @@ std::string in_punycode(const std::string& name) {
 // For a name with escapes, or with letters outside ASCII. Either may turn into a character that would end the host.
 std::string ascii_name(std::string_view written) {
   if (written.size() > longest_written_host) refuse_url("the host is longer than 253 bytes");
-  std::string name = unescaped(written);
+  std::string name = percent_decode(written);
   if (name.find('\0') != std::string::npos) refuse_host();
   if (std::ranges::any_of(name, is_outside_ascii)) name = in_punycode(name);
   if (name.empty() || span_of<char_class::host>(name) != name.size() || name.find('%') != std::string::npos) {
@@ -142,9 +129,19 @@ void append_target(byte_buffer& text, std::string_view target, url::spelling how
 
 }  // namespace
 
+void refuse_url(std::string_view fault) { throw exception(error_kind::argument, "bad URL", fault); }
+
+std::string ip_octets(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  const bool is_ipv6 = text.find(':') != std::string_view::npos;
+  std::string octets(is_ipv6 ? 16 : 4, '\0');
+  const std::string without_zone(take_until(text, '%'));
+  return ::inet_pton(is_ipv6 ? AF_INET6 : AF_INET, without_zone.c_str(), octets.data()) == 1 ? octets : "";
+}
+
 std::pair<std::string, std::string> split_userinfo(std::string_view userinfo) {
-  std::string user = unescaped(take_until(userinfo, ':'));
-  std::string password = unescaped(userinfo);
+  std::string user = percent_decode(take_until(userinfo, ':'));
+  std::string password = percent_decode(userinfo);
   if (user.find('\0') != std::string::npos || password.find('\0') != std::string::npos) {
     refuse_url("the user or the password holds a NUL");
   }
@@ -249,17 +246,14 @@ bool url::host_is_address() const noexcept {
   return bracketed_host().starts_with('[') || host().find_first_not_of("0123456789.") == std::string_view::npos;
 }
 
-bool url::host_is_loopback() const noexcept {
+bool url::host_is_loopback() const {
   std::string_view name = host();
-  if (!host_is_address()) {
-    if (name.ends_with('.')) name.remove_suffix(1);
-    return name == "localhost" || name.ends_with(".localhost");
+  if (host_is_address()) {
+    const std::string octets = ip_octets(name);
+    return octets.size() == 4 ? octets.front() == 127 : octets == ip_octets("::1");
   }
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (name.copy(text.data(), text.size() - 1) != name.size()) return false;
-  in6_addr ip{};
-  if (::inet_pton(AF_INET, text.data(), &ip) == 1) return ip.s6_addr[0] == 127;
-  return ::inet_pton(AF_INET6, text.data(), &ip) == 1 && IN6_IS_ADDR_LOOPBACK(&ip);
+  if (name.ends_with('.')) name.remove_suffix(1);
+  return name == "localhost" || name.ends_with(".localhost");
 }
 
 std::string url::host_and_port() const {

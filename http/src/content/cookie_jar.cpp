@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "http/src/client/cookie_store.hpp"
+#include "http/src/content/cookie_store.hpp"
 
 namespace xf::http {
 namespace detail {
@@ -49,10 +49,6 @@ bool cookie_store::insert(shelf& cookies, stored_cookie added, bool from_secure)
   if (cookies.size() > most_cookies_of_a_site)
     cookies.erase(std::ranges::min_element(cookies, {}, &stored_cookie::secure));
   return true;
-}
-
-void cookie_store::store_all(const url& source, bool secure, const headers& fields) {
-  for (const std::string_view each : fields.get_all("set-cookie")) store(source, secure, each);
 }
 
 std::string cookie_store::header_for(const url& where, bool secure) {

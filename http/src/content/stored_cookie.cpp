@@ -1,4 +1,4 @@
-#include "http/src/client/stored_cookie.hpp"
+#include "http/src/content/stored_cookie.hpp"
 
 #include <libpsl.h>
 
@@ -6,7 +6,7 @@
 #include <chrono>
 #include <memory>
 
-#include "http/src/message/ascii.hpp"
+#include "http/src/content/cookie_rules.hpp"
 #include "http/src/message/loose_date.hpp"
 #include "http/src/message/scan.hpp"
 
@@ -15,8 +15,6 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr std::size_t largest_cookie = 4096;
-constexpr std::size_t largest_attribute = 1024;
 constexpr seconds longest_life = std::chrono::days(400);
 
 const psl_ctx_t* public_suffixes() {
@@ -51,7 +49,7 @@ void read_attributes(std::string_view attributes, stored_cookie& cookie) {
     std::string_view value = take_until(attributes, ';');
     const std::string_view name = trim(take_until(value, '='));
     value = trim(value);
-    if (value.size() > largest_attribute) continue;
+    if (value.size() > largest_cookie_attribute) continue;
     if (equals_ignoring_case(name, "secure")) cookie.secure = true;
     if (equals_ignoring_case(name, "path")) cookie.path = value.starts_with('/') ? value : "";
     if (equals_ignoring_case(name, "max-age") && max_age_in(value)) max_age = max_age_in(value);
@@ -66,14 +64,6 @@ void read_attributes(std::string_view attributes, stored_cookie& cookie) {
   }
 }
 
-bool keeps_its_prefix(const stored_cookie& cookie) noexcept {
-  const auto starts = [&](std::string_view prefix) {
-    return equals_ignoring_case(std::string_view(cookie.name).substr(0, prefix.size()), prefix);
-  };
-  if (starts("__Host-")) return cookie.secure && cookie.domain.empty() && cookie.path == "/";
-  return cookie.secure || !starts("__Secure-");
-}
-
 }  // namespace
 
 std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, const url& source) {
@@ -85,12 +75,12 @@ std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, c
   cookie.value = trim(pair);
   if (cookie.name.empty() || cookie.name.size() + cookie.value.size() > largest_cookie) return std::nullopt;
   read_attributes(set_cookie, cookie);
-  if (!keeps_its_prefix(cookie)) return std::nullopt;
+  if (!unmet_prefix(cookie.name, cookie.secure, cookie.path, cookie.domain).empty()) return std::nullopt;
 
   if (cookie.path.empty()) {
     const std::size_t last_slash = source.path().rfind('/');
     cookie.path = last_slash == 0 || last_slash == std::string_view::npos ? "/" : source.path().substr(0, last_slash);
-    if (cookie.path.size() > largest_attribute) return std::nullopt;
+    if (cookie.path.size() > largest_cookie_attribute) return std::nullopt;
   }
   // A domain that is wider than the site would be a public suffix, such as "co.uk".
   const bool is_wide = !cookie.domain.empty() && !source.host_is_address() && is_within(source.host(), cookie.domain) &&

@@ -1,10 +1,9 @@
 #include <xfuture/http/event_reader.hpp>
 
-#include <atomic>
-
 #include <xfuture/core/coroutine.hpp>
 
-#include "http/internal/access.hpp"
+#include "http/src/content/field_parameters.hpp"
+#include "http/src/content/read_lock.hpp"
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http {
@@ -12,6 +11,15 @@ namespace detail {
 
 struct event_stream {
   using event = event_reader::event;
+
+  event_stream(body events, std::size_t most)
+      : source(std::move(events)),
+        limit(most),
+        charge(source.in_memory() ? account_handle() : access::source_of(source)->account()) {}
+
+  std::size_t held() const noexcept {
+    return line.size() + building.data.size() + building.name.size() + building.id.size();
+  }
 
   /// Takes from `unread` until an event is whole.
   std::optional<event> parse() {
@@ -25,6 +33,7 @@ struct event_stream {
       if (line.size() + part.size() + building.data.size() > limit) {
         throw exception(error_kind::range, "read an event", "it is larger than " + std::to_string(limit) + " bytes");
       }
+      charge.require(held() + part.size());
       line += part;
       const bool is_whole = part.size() != text.size();
       after_cr = is_whole && text[part.size()] == '\r';
@@ -34,6 +43,7 @@ struct event_stream {
       if (!line.empty()) {
         take_field(std::exchange(line, {}));
       } else if (std::optional<event> whole = dispatch()) {
+        charge.set(held());
         return whole;
       }
     }
@@ -58,23 +68,21 @@ struct event_stream {
   }
 
   body source;
-  std::size_t limit = 0;
+  const read_lock lock{source};
+  const std::size_t limit;
+  memory_charge charge;
   bytes unread;
   std::string line;
   event building;
   bool at_start = true;
   bool after_cr = false;
-  std::atomic<bool> busy{false};
 };
 
 }  // namespace detail
 
 namespace {
 
-xfuture<std::optional<event_reader::event>> read_event(std::shared_ptr<detail::event_stream> stream) {
-  if (stream->busy.exchange(true)) detail::overlapping_read().raise();
-  const auto free_again = [](detail::event_stream* read) { read->busy.store(false); };
-  const std::unique_ptr<detail::event_stream, decltype(free_again)> turn(stream.get(), free_again);
+xfuture<std::optional<event_reader::event>> read_event(std::shared_ptr<detail::event_stream> stream, permit /*held*/) {
   for (;;) {
     if (std::optional<event_reader::event> found = stream->parse()) co_return found;
     detail::piece more = co_await stream->source.read();
@@ -85,23 +93,19 @@ xfuture<std::optional<event_reader::event>> read_event(std::shared_ptr<detail::e
 
 }  // namespace
 
-event_reader::event_reader(response stream, const event_reader_options& options)
-    : stream_(std::make_shared<detail::event_stream>()) {
-  std::string_view type = stream.header("content-type").value_or("");
+event_reader::event_reader(response stream, const event_reader_options& options) {
   if (stream.status() != 200) {
     throw exception(error_kind::protocol, "read events", "the status is " + std::to_string(stream.status()));
   }
-  if (!detail::equals_ignoring_case(detail::trim(detail::take_until(type, ';')), "text/event-stream")) {
+  if (!detail::is_of_kind(stream.header("content-type").value_or(""), "text/event-stream")) {
     throw exception(error_kind::protocol, "read events", "the Content-Type is not text/event-stream");
   }
-  stream_->source = std::move(stream).body();
-  stream_->limit = options.max_event;
+  stream_ = std::make_shared<detail::event_stream>(std::move(stream).body(), options.max_event);
 }
 
 xfuture<std::optional<event_reader::event>> event_reader::next() {
   if (stream_ == nullptr) return failed<std::optional<event>>({error_kind::state, "event_reader", "it was moved from"});
-  return detail::start_near(detail::access::source_of(stream_->source),
-                            [stream = stream_] { return read_event(stream); });
+  return stream_->lock.run([stream = stream_](permit held) { return read_event(stream, std::move(held)); });
 }
 
 }  // namespace xf::http

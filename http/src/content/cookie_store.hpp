@@ -7,14 +7,12 @@
 #include <string>
 #include <vector>
 
-#include <xfuture/http/headers.hpp>
-
-#include "http/src/client/stored_cookie.hpp"
+#include "http/src/content/stored_cookie.hpp"
 
 namespace xf::http::detail {
 
 /// Whether secure cookies may travel to and from `where`: over TLS or, as in browsers, without leaving this machine.
-inline bool is_secure_for_cookies(const url& where, bool through_proxy) noexcept {
+inline bool is_secure_for_cookies(const url& where, bool through_proxy) {
   return where.secure() || (!through_proxy && where.host_is_loopback());
 }
 
@@ -22,7 +20,6 @@ inline bool is_secure_for_cookies(const url& where, bool through_proxy) noexcept
 class cookie_store {
  public:
   bool store(const url& source, bool secure, std::string_view set_cookie);
-  void store_all(const url& source, bool secure, const headers& fields);
   std::string header_for(const url& where, bool secure);
 
  private:

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "http/internal/access.hpp"
+#include <xfuture/http/detail/headers_access.hpp>
+
 #include "http/internal/random.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/escape.hpp"
