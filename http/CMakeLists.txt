@@ -39,6 +39,7 @@ xfuture_library(http
   src/exchange/body_receiver.cpp
   src/exchange/body_sender.cpp
   src/exchange/driver.cpp
+  src/exchange/driver_memory.cpp
   src/exchange/exchange.cpp
   src/exchange/tunnel_end.cpp
   src/h1/body_decoder.cpp
@@ -128,6 +129,7 @@ xfuture_library(http
   src/message/websocket_key.cpp
   src/message/written_body.cpp
   src/server/activation.cpp
+  src/server/connection_count.cpp
   src/server/interim.cpp
   src/server/proxy_header.cpp
   src/server/responder.cpp

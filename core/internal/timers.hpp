@@ -46,12 +46,18 @@ class coarse_timer : public list_node<coarse_timer> {
 
   bool armed() const noexcept { return linked(); }
   void disarm() noexcept { unlink(); }
+  /// Only while it is armed.
+  clock::time_point deadline() const noexcept {
+    return clock::time_point(clock::duration((due_tick_ - 1) << tick_bits));
+  }
   /// A timer in the background fires while its loop runs, but is no reason to keep the loop running.
   void set_background(bool background) noexcept { background_ = background; }
   bool in_background() const noexcept { return background_; }
 
  private:
   friend class timer_wheel;
+
+  static constexpr int tick_bits = 24;
 
   hook on_time_;
   std::int64_t due_tick_ : 63 = 0;  // every connection has a timer or two, so the flag shares this word
@@ -80,7 +86,7 @@ class timer_wheel {
   void fire_due(clock::time_point now) noexcept;
 
  private:
-  static constexpr int tick_bits = 24;
+  static constexpr int tick_bits = coarse_timer::tick_bits;
   static constexpr std::int64_t slot_count = 1024;
   static constexpr std::int64_t no_tick = INT64_MAX;
 

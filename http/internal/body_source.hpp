@@ -17,6 +17,13 @@ inline xf::error overlapping_read() noexcept {
   return {error_kind::state, "read a body", "the read before this one has not ended"};
 }
 
+/// What the reader of a peer's body does with it.
+enum class body_use : std::uint8_t {
+  unknown,
+  gathered,  // it keeps all until the end, so the peer may not take for ever
+  relayed,   // it sends each piece to another peer, so reading ahead would only take memory
+};
+
 /// Where a streamed body comes from. Its methods are for its one reader, on any thread.
 class body_source {
  public:
@@ -35,6 +42,9 @@ class body_source {
 
   /// Where to charge what is made of it, if it comes from a peer.
   virtual account_handle account() const noexcept { return {}; }
+
+  /// Before the first read. A source that wraps another passes it on.
+  virtual void note_use(body_use /*use*/) noexcept {}
 
   /// Cancels what produces the body, as dropping it would. Returns a future to wait for that by, or an empty one.
   virtual any_future stop() noexcept { return {}; }

@@ -40,9 +40,10 @@ struct memory_budget {
   const std::size_t limit;
   const owner kept_by;
   std::atomic<std::size_t> used{0};
-  std::atomic<std::size_t> peak{0};  // since it was last taken
   std::array<std::atomic<std::uint64_t>, refusal_causes> refusals{};
 
+  bool is_tight() const noexcept { return used.load(std::memory_order_relaxed) > limit / 2; }
+  bool is_overdrawn() const noexcept { return used.load(std::memory_order_relaxed) > limit; }
   void count(refusal_cause cause) noexcept {
     refusals[static_cast<std::size_t>(cause)].fetch_add(1, std::memory_order_relaxed);
   }
@@ -58,7 +59,7 @@ class memory_account final : public xf::detail::pooled {
   /// The requests of a connection may hold this much together. One of them may go past it, if the others hold no more
   /// than `beside_a_large_request`, so that a request's own limits alone decide how large it can be.
   static constexpr std::size_t connection_limit = std::size_t{64} * 1024 * 1024;
-  static constexpr std::size_t beside_a_large_request = std::size_t{16} * 1024 * 1024;
+  static constexpr std::size_t beside_a_large_request = std::size_t{24} * 1024 * 1024;
 
   /// Makes a budget. A `limit` of zero stands for a third of what the machine, its cgroup and `RLIMIT_AS` allow.
   static account_handle make_budget(std::size_t limit, memory_budget::owner kept_by = memory_budget::owner::server);
@@ -67,10 +68,15 @@ class memory_account final : public xf::detail::pooled {
 
   level kind() const noexcept { return kind_; }
   std::size_t used() const noexcept { return used_.load(std::memory_order_relaxed); }
+  /// For a `shared` one: how many bytes have been given back under it in all.
+  std::size_t given_back() const noexcept { return given_back_.load(std::memory_order_relaxed); }
   memory_budget& budget() const noexcept { return budget_; }
 
   /// Whether memory is short, for the budget or for this peer. Do without what is not needed, such as compression.
-  bool is_under_pressure() const noexcept;
+  bool is_under_pressure() const noexcept { return budget_.is_tight() || connection_is_crowded(); }
+  bool connection_is_crowded() const noexcept;
+  /// Whether the budget would let this peer have `more`, whatever the limit of its connection says.
+  bool budget_has_room(std::size_t more) const noexcept;
   /// Why `more` bytes would be refused now, if they would.
   std::optional<refusal_cause> objection(std::size_t more) const noexcept;
   /// The error for that: `memory_refusal` in a server. In a client it has no status, since no server has answered so.
@@ -92,12 +98,14 @@ class memory_account final : public xf::detail::pooled {
   xf::detail::use_count handles_;
   const level kind_;
   std::atomic<std::size_t> used_{0};
+  std::atomic<std::size_t> given_back_{0};
   const account_handle above_;
   memory_budget& budget_;  // the account at the top owns it
 };
 
 /// The error for a refused charge: a 503 of kind `again`, which says whose memory is used up.
 xf::error memory_refusal(refusal_cause cause) noexcept;
+bool is_memory_refusal(const xf::error& failure) noexcept;
 
 /// One holder's bytes in an account, which are given back when it is destroyed. With no account it refuses nothing.
 /// One thread at a time.

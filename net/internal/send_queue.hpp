@@ -34,6 +34,9 @@ class send_queue {
   std::size_t size() const noexcept { return sealed_size_ + tail_.size(); }
   bool empty() const noexcept { return size() == 0; }
 
+  /// How much memory it alone keeps: files count nothing, and shared bytes count in part. It looks at every piece.
+  std::size_t memory() const noexcept;
+
   /// The end of the queue, to write into directly.
   xf::detail::byte_buffer& tail() noexcept { return tail_; }
   void push(bytes data);
@@ -44,7 +47,7 @@ class send_queue {
 
   /// The first piece if that is a file, and otherwise null. `front` and `gather` are only for when it is null.
   const file_range* front_file() const noexcept {
-    return second_ != nullptr && first_.empty() ? &second_->range : nullptr;
+    return last_ != nullptr && first_.empty() ? &second()->range : nullptr;
   }
   /// The first piece.
   std::string_view front() noexcept {
@@ -69,16 +72,19 @@ class send_queue {
   struct piece : xf::detail::pooled {
     bytes data;
     file_range range;  // instead of `data`
-    piece* next = nullptr;
+    piece* next = this;
   };
 
+  piece* second() const noexcept { return last_ != nullptr ? last_->next : nullptr; }
+  piece* after(const piece& one) const noexcept { return &one != last_ ? one.next : nullptr; }
+  void add_ring(piece& its_last) noexcept;
+  void drop_second() noexcept;
   void seal_tail();
   bytes& new_place();
   piece& new_piece();
 
   bytes first_;
-  piece* second_ = nullptr;
-  piece* last_ = nullptr;
+  piece* last_ = nullptr;  // of a ring of the pieces after the first
   std::size_t sealed_size_ = 0;
   xf::detail::byte_buffer tail_;
 };

@@ -15,9 +15,6 @@ struct connected_socket {
   address peer;
 };
 
-/// Sends what the system takes at once, and ignores any failure.
-void send_without_waiting(const connected_socket& connection, std::string_view words) noexcept;
-
 /// Makes a stream of it, with the driver of `owner`, which is this thread's loop.
 stream open_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);
 

@@ -80,6 +80,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   }
   /// Keeps reading until `count` bytes are unread, even past the buffer's size. Taking any ends that.
   void want_input(std::size_t count) noexcept;
+  /// While the reader is behind, or memory is short: it reads `little_read` at a time, and no further ahead than that.
+  virtual void read_little(bool little) noexcept;
   std::size_t wanted_input() const noexcept { return wanted_; }
   /// Whether no more bytes will come: the peer has finished, or reading has failed, or the stream is closing.
   bool input_over() const noexcept { return input_state_ != input_state::open; }
@@ -99,6 +101,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   }
   /// Whether everything that was sent has been handed to the system, or dropped after a fault.
   bool drained() const noexcept;
+  /// At most so many bytes have left `output()`, and are still in this process, in a layer below.
+  virtual std::size_t output_below() const noexcept { return holds_output() ? limits_.high_water : 0; }
   /// Whether the peer has been told that no more will come.
   bool output_finished() const noexcept { return output_state_ == output_state::finished; }
   /// Whether nothing more will go out, because the output has finished, failed or been aborted.
@@ -133,6 +137,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
  protected:
   enum class close_mode : bool { graceful, reset };
 
+  static constexpr std::uint32_t little_read = 8 * 1024;
+
   /// Reading starts at the end of this turn.
   stream_core(loop_core& owner, address peer, const stream_limits& limits) noexcept;
 
@@ -156,7 +162,16 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
 
   /// Whether the transport should read. Bytes that still come while it is false are kept.
   bool reading() const noexcept { return reading_; }
-  bool has_input_room() const noexcept { return input_.size() < std::max(limits_.read_buffer, wanted_); }
+  bool has_input_room() const noexcept {
+    return input_.size() <
+           std::max(reads_little_ ? std::min(little_read, limits_.read_buffer) : limits_.read_buffer, wanted_);
+  }
+  bool reads_little() const noexcept { return reads_little_; }
+  /// The transport has stopped by itself for want of room, and is to be told when to go on.
+  void note_reading_paused() noexcept {
+    reading_ = false;
+    service_soon();
+  }
   /// Put new bytes here, and then call `received`.
   xf::detail::byte_buffer& input_buffer() noexcept { return input_; }
   void received() noexcept;
@@ -206,16 +221,18 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   const stream_limits limits_;
   std::uint32_t wanted_ = 0;
   std::uint32_t in_flight_at_last_check_ = 0;
-  std::uint8_t checks_without_progress_ = 0;
-  input_state input_state_ = input_state::open;
-  output_state output_state_ = output_state::open;
-  lifecycle lifecycle_ = lifecycle::open;
-  bool reading_ = false;
-  bool must_notify_ = false;
-  bool reports_sending_ = false;
-  bool lost_output_ = false;
-  bool closed_locally_ = false;
-  bool closes_at_stop_ = true;
+  // Every connection has these, so they share three bytes.
+  std::uint8_t checks_without_progress_ : 3 = 0;
+  input_state input_state_ : 2 = input_state::open;
+  output_state output_state_ : 3 = output_state::open;
+  lifecycle lifecycle_ : 3 = lifecycle::open;
+  bool reading_ : 1 = false;
+  bool reads_little_ : 1 = false;
+  bool lost_output_ : 1 = false;
+  bool closed_locally_ : 1 = false;
+  bool closes_at_stop_ : 1 = true;
+  bool must_notify_ : 1 = false;
+  bool reports_sending_ : 1 = false;
 };
 
 /// Gives a new stream its first handle.

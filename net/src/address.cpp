@@ -40,14 +40,31 @@ error with_operation(std::string_view action, const address& where, Make make) n
 
 }  // namespace
 
+struct detail::socket_path {
+  static xf::detail::counted<socket_path> make(std::string_view text) {
+    return xf::detail::counted<socket_path>::adopt(new socket_path{std::string(text)});
+  }
+
+  const std::string text;
+  xf::detail::use_count users;
+};
+
+void detail::retain(socket_path& path) noexcept { path.users.add(); }
+
+void detail::release(socket_path& path) noexcept {
+  if (path.users.drop()) delete &path;
+}
+
+std::string_view address::path() const noexcept { return path_ ? path_->text : std::string_view(); }
+
 address address::parse(std::string_view text) {
   refuse_nul(text);
   address parsed;
   if (text.starts_with(unix_prefix)) {
     parsed.family_ = address_family::unix_socket;
-    parsed.path_ = text.substr(unix_prefix.size());
-    if (parsed.path_.empty()) refuse(text, "the path is empty");
-    if (parsed.path_.size() > longest_path) {
+    parsed.path_ = detail::socket_path::make(text.substr(unix_prefix.size()));
+    if (parsed.path().empty()) refuse(text, "the path is empty");
+    if (parsed.path().size() > longest_path) {
       refuse(text, "a socket's path may have " + std::to_string(longest_path) + " bytes at most");
     }
     return parsed;
@@ -77,7 +94,7 @@ address address::parse(std::string_view text) {
 }
 
 std::string address::host() const {
-  if (family_ == address_family::none || family_ == address_family::unix_socket) return path_.text();
+  if (family_ == address_family::none || family_ == address_family::unix_socket) return std::string(path());
   std::array<char, INET6_ADDRSTRLEN> text{};
   ::inet_ntop(family_ == address_family::ipv4 ? AF_INET : AF_INET6, ip_.data(), text.data(), text.size());
   return scope_ == 0 ? text.data() : text.data() + ('%' + std::to_string(scope_));
@@ -143,7 +160,7 @@ native_address::native_address(const address& from) noexcept {
     store(native, sizeof(native));
   } else if (from.family_ == address_family::unix_socket) {
     sockaddr_un native{.sun_family = AF_UNIX};
-    const std::size_t length = from.path_.view().copy(native.sun_path, sizeof(native.sun_path));
+    const std::size_t length = from.path().copy(native.sun_path, sizeof(native.sun_path));
     if (native.sun_path[0] == '@') native.sun_path[0] = '\0';
     store(native, path_offset + length);
   }
@@ -176,7 +193,7 @@ address native_address::to_address() const {
     std::string path(reinterpret_cast<const char*>(&storage_) + path_offset, size_ - path_offset);
     if (path.starts_with('\0')) path[0] = '@';
     result.family_ = address_family::unix_socket;
-    result.path_ = path.c_str();
+    result.path_ = socket_path::make(path.c_str());
   }
   return result;
 }

@@ -34,10 +34,7 @@ void send_queue::splice(send_queue& other) {
     bytes& place = new_place();
     place = std::move(other.first_);
   }
-  if (other.second_ != nullptr) {
-    (second_ == nullptr ? second_ : last_->next) = std::exchange(other.second_, nullptr);
-    last_ = other.last_;
-  }
+  if (other.last_ != nullptr) add_ring(*std::exchange(other.last_, nullptr));
   sealed_size_ += std::exchange(other.sealed_size_, 0);
   tail_ = std::move(other.tail_);
 }
@@ -53,9 +50,24 @@ bytes& send_queue::new_place() { return sealed_size_ == 0 ? first_ : new_piece()
 
 send_queue::piece& send_queue::new_piece() {
   auto* added = new piece;
-  (second_ == nullptr ? second_ : last_->next) = added;
-  last_ = added;
+  add_ring(*added);
   return *added;
+}
+
+void send_queue::add_ring(piece& its_last) noexcept {
+  if (last_ != nullptr) std::swap(last_->next, its_last.next);
+  last_ = &its_last;
+}
+
+void send_queue::drop_second() noexcept {
+  delete (last_->next == last_ ? std::exchange(last_, nullptr) : std::exchange(last_->next, last_->next->next));
+}
+
+std::size_t send_queue::memory() const noexcept {
+  using xf::detail::byte_buffer;
+  std::size_t total = byte_buffer::share_of(first_) + tail_.size();
+  for (const piece* each = second(); each != nullptr; each = after(*each)) total += byte_buffer::share_of(each->data);
+  return total;
 }
 
 std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
@@ -66,7 +78,8 @@ std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
   const auto describe = [](const bytes& data) { return iovec{const_cast<char*>(data.data()), data.size()}; };
   pieces[0] = describe(first_);
   std::size_t count = 1;
-  for (const piece* each = second_; each != nullptr && !each->range.file && count < pieces.size(); each = each->next) {
+  for (const piece* each = second(); each != nullptr && !each->range.file && count < pieces.size();
+       each = after(*each)) {
     pieces[count++] = describe(each->data);
   }
   return count;
@@ -75,18 +88,18 @@ std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
 void send_queue::consume(std::size_t count) noexcept {
   sealed_size_ -= count;
   while (count != 0) {
-    const std::size_t part = std::min(count, first_.empty() ? second_->range.size : first_.size());
+    const std::size_t part = std::min(count, first_.empty() ? second()->range.size : first_.size());
     count -= part;
     if (!first_.empty()) {
       first_.remove_prefix(part);
     } else {
-      second_->range.offset += part;
-      second_->range.size -= part;
-      if (second_->range.size == 0) delete std::exchange(second_, second_->next);
+      second()->range.offset += part;
+      second()->range.size -= part;
+      if (second()->range.size == 0) drop_second();
     }
-    if (first_.empty() && second_ != nullptr && !second_->range.file) {
-      first_ = std::move(second_->data);
-      delete std::exchange(second_, second_->next);
+    if (first_.empty() && last_ != nullptr && !second()->range.file) {
+      first_ = std::move(second()->data);
+      drop_second();
     }
   }
 }

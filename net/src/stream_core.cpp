@@ -61,6 +61,11 @@ void stream_core::want_input(std::size_t count) noexcept {
   if (!reading_ && !input_over()) service_soon();
 }
 
+void stream_core::read_little(bool little) noexcept {
+  reads_little_ = little;
+  if (!reading_ && !input_over()) service_soon();
+}
+
 bool stream_core::drained() const noexcept {
   return output_.empty() && (waiters_ == nullptr || !waiters_->has_sends()) && !holds_output();
 }
@@ -70,7 +75,10 @@ bool stream_core::in_use() const noexcept {
 }
 
 void stream_core::service() noexcept {
-  if (std::exchange(must_notify_, false)) notify();
+  if (must_notify_) {
+    must_notify_ = false;
+    notify();
+  }
   if (releasing()) return;
   service_reading();
   service_writing();
@@ -136,7 +144,8 @@ void stream_core::peer_finished_cleanly() noexcept {
 void stream_core::sent(std::size_t count) noexcept {
   output_.consume(count);
   checks_without_progress_ = 0;
-  if (std::exchange(reports_sending_, false)) {
+  if (reports_sending_) {
+    reports_sending_ = false;
     notify_soon();
   } else if (!output_.empty() || !accepts_output()) {
     service_soon();

@@ -209,15 +209,15 @@ TEST_CASE("the limits on silence do not cap a long transfer") {
   const auto drip = [](body_writer out) -> xfuture<void> {
     for (int count = 0; count < 100; ++count) {
       co_await xf::sleep(4s);
-      co_await out.write("x");
+      co_await out.write(std::string(2500, 'x'));  // a server has a least rate
     }
   };
   router app = routes();
   app.get("/drip", [&] { return response(200, body::from_writer(drip)); });
   const memory_site client(each_version(), app, {.head_timeout = 2s, .body_timeout = 5s});
-  CHECK(client(request("GET", "/drip")).get().body().read_all().get().size() == 100);
+  CHECK(client(request("GET", "/drip")).get().body().read_all().get().size() == 250'000);
   CHECK(seen(client.fetch(request("PUT", "/inspect/", {}, body::from_writer(drip)), {.timeout = 1h}).get(),
-             "body_size") == "100");
+             "body_size") == "250000");
   CHECK(summary_of(client.get("/drip")) == "timeout, receiving, sent");
 
   response paused = client(request("GET", "/bytes/200000")).get();

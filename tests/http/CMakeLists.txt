@@ -39,7 +39,7 @@ xfuture_test(http_service_test
   LINK http_test_site OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
 
 # A stall is reported only where no other thread runs, so this is a program of its own.
-xfuture_test(http_timeout_test SOURCES timeout_test.cpp LINK http_test_site)
+xfuture_test(http_timeout_test SOURCES budget_test.cpp timeout_test.cpp LINK http_test_site)
 
 xfuture_test(http_content_test
   SOURCES file_versions_test.cpp files_test.cpp forms_test.cpp output_test.cpp

@@ -3,64 +3,13 @@
 #include <xfuture/tls.hpp>
 
 #include "core/internal/loop_core.hpp"
-#include "tests/http/site.hpp"
-#include "tests/testbed/routes.hpp"
+#include "tests/http/virtual_site.hpp"
 
 namespace xf::http::test {
 namespace {
 
-constexpr clock::duration limit = 7s;
+constexpr clock::duration limit = hasty_body_timeout;
 const std::string endless_request = request_text("GET /bytes/1000000000000");
-
-xfuture<response> count_body(request req) { co_return text(std::to_string((co_await req.body().read_all()).size())); }
-
-class virtual_site {
- public:
-  virtual_site(protocol spoken, server_options options, const net::test_network_options& conditions = {},
-               const test_loop_options& running = {})
-      : loop(running), network(conditions), spoken_(spoken) {
-    if (is_secure(spoken)) options.tls = certificate();
-    router app = testbed::routes();
-    app.post("/count", count_body).post("/hasty", count_body, {.body_timeout = limit});
-    server.emplace(app, options);
-  }
-
-  net::stream connect(const std::string& first_words = {}) const {
-    static const tls::client_context trusting({.verify = false});
-    const tls::dial_options secure{.context = trusting, .alpn = {is_http2(spoken_) ? "h2" : "http/1.1"}};
-    net::stream client = (is_secure(spoken_) ? tls::dial(server->local(), secure) : net::dial(server->local())).get();
-    client.send(first_words).get();
-    return client;
-  }
-
-  h2_wire connect_http2(std::uint32_t window = 1 << 20) const { return h2_wire(wire(connect()), window); }
-
-  /// Coarse timers may be a little late, and never early.
-  bool has_taken(clock::duration time) const { return loop.elapsed() >= time && loop.elapsed() <= time + 100ms; }
-
-  test_loop loop;
-  net::test_network network;
-  std::optional<http::server> server;
-
- private:
-  protocol spoken_;
-};
-
-/// Such as "200 hello", or "(end)".
-std::string next_answer(const net::stream& client) {
-  const std::optional<bytes> head = client.receive_until("\r\n\r\n").get();
-  if (!head) return "(end)";
-  constexpr std::string_view length = "Content-Length: ";
-  const std::size_t size = std::stoul(head->text().substr(head->view().find(length) + length.size()));
-  return head->text().substr(9, 4) + client.receive_exactly(size).get().value().text();
-}
-
-/// Of each answer up to the connection's clean end.
-strings statuses(const net::stream& client) {
-  strings all;
-  for (std::string next; (next = next_answer(client)) != "(end)";) all.push_back(next.substr(0, 3));
-  return all;
-}
 
 TEST_CASE("each wait for a client ends at its time limit") {
   struct wait {
@@ -163,7 +112,8 @@ TEST_CASE("the time for a head is a total, which trickling does not extend") {
 }
 
 TEST_CASE("a client that keeps within each time limit is served for longer than it") {
-  virtual_site site(each_http1(), {.body_timeout = limit, .write_timeout = limit, .idle_timeout = limit});
+  virtual_site site(each_http1(),
+                    {.min_body_rate = 1, .body_timeout = limit, .write_timeout = limit, .idle_timeout = limit});
   const net::stream client = site.connect();
   const auto keep_pace = [&](const std::function<void()>& step) {
     for (int count = 0; count < 5; ++count) {
@@ -179,9 +129,9 @@ TEST_CASE("a client that keeps within each time limit is served for longer than 
     });
   }
   SECTION("in a body") {
-    client.send(request_text("POST /count", "Content-Length: 5\r\n")).get();
-    keep_pace([&] { client.send("x").get(); });
-    CHECK(next_answer(client) == "200 5");
+    client.send(request_text("POST /count", "Content-Length: 35\r\n")).get();
+    keep_pace([&] { client.send("1234567").get(); });
+    CHECK(next_answer(client) == "200 35");
   }
   SECTION("in a response") {
     client.send(endless_request).get();

@@ -56,6 +56,13 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   std::uint32_t bytes_in_flight() const noexcept override {
     return static_cast<std::uint32_t>(below_->output().size()) + below_->bytes_in_flight();
   }
+  std::size_t output_below() const noexcept override {
+    return holds_output() ? below_->output().size() + below_->output_below() : 0;
+  }
+  void read_little(bool little) noexcept override {
+    stream_core::read_little(little);
+    below_->read_little(little);
+  }
   void set_idle(bool idle) noexcept override {
     stream_core::set_idle(idle);
     below_->set_idle(idle);

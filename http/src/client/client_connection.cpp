@@ -25,9 +25,9 @@ client_connection::client_connection(net::stream connected, http2_mode mode, con
     driver::listener& told = *this;
     if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
       account_ = memory_account::make(memory_account::level::connection, account_);
-      liveness_.emplace(driver_.emplace(stream_, std::make_unique<h2::machine>(machine_options_), told));
+      liveness_.emplace(driver_.emplace(stream_, std::make_unique<h2::machine>(machine_options_), told, account_));
     } else {
-      driver_.emplace(stream_, std::make_unique<h1::machine>(machine_options_), told);
+      driver_.emplace(stream_, std::make_unique<h1::machine>(machine_options_), told, account_);
     }
   } catch (...) {
     retire();

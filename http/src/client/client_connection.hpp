@@ -22,7 +22,6 @@ struct is_idle_node : xf::detail::list_node<is_idle_node> {};
 class client_connection final : public net::detail::loop_object,
                                 public has_room_node,
                                 public is_idle_node,
-                                private net::detail::stream_observer,
                                 private driver::listener {
  public:
   /// Speaks on `connected` whatever the mode or its handshake chose.

@@ -206,7 +206,7 @@ xf::error client_exchange::why_broken() const noexcept {
       return {error_kind::protocol, in_body ? "the body is malformed" : "the answer is malformed",
               receiver_.fault().reason};
     case progress::stalled: return {error_kind::timeout, "", "nothing came within the body timeout"};
-    case progress::out_of_memory: return xf::error::out_of_memory();
+    case progress::out_of_memory: return receiver_.memory_failure();
     default: break;
   }
   const std::optional<xf::error> cause = cause_of_end();

@@ -40,6 +40,13 @@ class body_receiver final : private body_feed {
   verdict fault() const noexcept { return fault_; }
   bool has_received() const noexcept { return has_received_; }
 
+  /// Why it is `out_of_memory`.
+  xf::error memory_failure() const noexcept;
+  /// How many bytes wait for the reader, or did when the body ended.
+  std::size_t unread() const noexcept { return is_open() ? body_->unread() : arrived_.size() + left_with_reader_; }
+  /// The budget has no room for them: drops them, and stops the peer.
+  void refuse_unread() noexcept;
+
   /// Whether the message has ended with its head, so that there is nothing to open.
   bool is_empty() const noexcept { return state_ == progress::whole && !has_received_ && trailers_.empty(); }
   /// Once. A body that has all come, has no trailers and is within the limit is given as bytes in memory.
@@ -65,9 +72,13 @@ class body_receiver final : private body_feed {
     timer_.disarm();
   }
   void on_body_wanted() noexcept override;
+  bool holds_body_back() noexcept override;
   void on_body_taken(std::size_t size) noexcept override;
   void on_body_dropped() noexcept override;
+  bool gathers_much() const noexcept;
+  void open_window() noexcept;
   void start_timer() noexcept;
+  void stop_timer(std::size_t arrived) noexcept;
   void on_time() noexcept;
   incoming_body* let_go() noexcept;
 
@@ -78,10 +89,15 @@ class body_receiver final : private body_feed {
   xf::detail::counted<body_source> whole_but_too_large_;  // kept, since its route may yet raise the limit
   std::optional<xf::error> excess_at_end_;
   xf::detail::method_hook<xf::detail::coarse_timer, &body_receiver::on_time> timer_{*this};
+  clock::time_point waits_since_;
+  clock::duration delay_{};  // how far the peer is behind the least rate
+  std::uint32_t window_owed_ = 0;
+  std::uint32_t left_with_reader_ = 0;
   verdict fault_;
   progress state_ = progress::arriving;
   bool has_received_ = false;
   bool overdue_ = false;
+  bool was_refused_ = false;
 };
 
 }  // namespace xf::http::detail

@@ -11,12 +11,16 @@ namespace {
 
 // Then the other connections get their turn, even if this body is always ready and its pieces are tiny.
 constexpr int most_pieces_in_a_turn = 256;
+// A relay reads on when no more than this is left of what it has sent, so that a stalled peer holds little.
+constexpr std::uint64_t relay_low_water = std::uint64_t{16} * 1024;
 
 }  // namespace
 
 void body_sender::begin(body& content, std::optional<std::uint64_t> announced) noexcept {
   content_ = &content;
   announced_ = announced;
+  relays_ = !content.in_memory() && access::source_of(content)->home().has_value();
+  if (relays_) access::source_of(content)->note_use(body_use::relayed);
 }
 
 bool body_sender::sends_file() const noexcept {
@@ -38,7 +42,7 @@ bool body_sender::pump() {
   }
   for (int pieces = 0; pieces < most_pieces_in_a_turn; ++pieces) {
     if (!reading_.valid()) {
-      if (!carrier_.stream().takes_data()) {
+      if (!carrier_.stream().takes_data() || (relays_ && carrier_.unsent() > relay_low_water)) {
         carrier_.wake_when_sent();
         return false;
       }

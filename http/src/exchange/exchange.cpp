@@ -10,6 +10,9 @@ namespace xf::http::detail {
 namespace {
 
 constexpr clock::duration time_for_peer_to_stop = std::chrono::seconds(2);
+// A guess at an exchange itself, its request and its handler.
+constexpr std::size_t memory_of_an_exchange = 2048;
+constexpr std::size_t most_output_counted = std::size_t{8} * 1024 * 1024;
 
 }  // namespace
 
@@ -23,12 +26,13 @@ exchange::exchange(driver& owner, stream_handle opened) noexcept
 
 exchange::~exchange() {
   if (tunnel_ != nullptr) tunnel_->leave_carrier();
+  if (counted_.all != 0) driver_.recount(counted_, {});
   list_node<exchange>::unlink();
   due_node::unlink();
 }
 
 void exchange::wake() noexcept {
-  if (yields_) return;
+  if (yields_ || outlasts_stream_) return;
   due_node::unlink();
   driver_.due_.push_back(*this);
   driver_.turn_soon();
@@ -66,26 +70,47 @@ bool exchange::take_turn() noexcept {
   yields_ = false;
   if (stream_->input() == input_state::cut) receiver_.note_cut();
   if (tunnel_ != nullptr) tunnel_->follow_carrier();
-  if (advance()) return true;
+  if (advance()) return !outlasts_stream_;
+  const std::size_t before = counted_.all;
+  count_memory();
+  if (counted_.all > before && receiver_.unread() != 0 && receiver_.state() == body_receiver::progress::arriving &&
+      !driver_.may_hold(0)) {
+    receiver_.refuse_unread();
+  }
   steer_timer();
   return false;
 }
 
-std::uint64_t exchange::unsent() const noexcept {
-  return stream_->queued() + stream_->last_byte_at() - std::min(stream_->last_byte_at(), driver_.dequeued_);
+void exchange::count_memory() noexcept {
+  const std::size_t output = stream_->queued() != 0 ? stream_->queued_memory() : 0;
+  const std::size_t input = receiver_.unread() + (tunnel_ != nullptr ? tunnel_->input().size() : 0);
+  driver_.recount(counted_,
+                  {memory_of_an_exchange + head_size_ + input + output, std::min(output, most_output_counted)});
 }
 
-bool exchange::flushed() const noexcept {
-  return stream_->queued() == 0 && stream_->last_byte_at() <= driver_.flushed_;
+void exchange::outlast_stream() noexcept {
+  outlasts_stream_ = true;
+  last_byte_at_ = stream_->last_byte_at();
+  timer_.disarm();
+  driver_.recount(counted_, {memory_of_an_exchange + head_size_});
+  release_stream();
+  list_node<exchange>::unlink();
+  due_node::unlink();
+  driver_.flushing_.push_back(*this);
+}
+
+std::uint64_t exchange::unsent() const noexcept {
+  const std::uint64_t end = stream_ != nullptr ? stream_->last_byte_at() : last_byte_at_;
+  return (stream_ != nullptr ? stream_->queued() : 0) + end - std::min(end, driver_.flushed_);
 }
 
 // A peer can read a whole message and leave before the news that it was sent gets here.
-bool exchange::lost_tail() const noexcept { return (io().lost_output() || driver_.dropped_output_) && !flushed(); }
+bool exchange::lost_tail() const noexcept { return driver_.has_lost_output() && unsent() != 0; }
 
 std::optional<xf::error> exchange::cause_of_end() const noexcept {
   if (stalled_) return xf::error(error_kind::timeout, "", "the peer took nothing within the write timeout");
   if (driver_.machine().failure()) return driver_.machine().failure();
-  const reset_cause cause = stream_->cause();
+  const reset_cause cause = stream_ != nullptr ? stream_->cause() : reset_cause::none;
   if (cause != reset_cause::none && cause != reset_cause::connection_ended) return stream_->why_reset();
   return io().failure();
 }
@@ -122,7 +147,7 @@ void exchange::steer_timer() noexcept {
     if (stream_->input() == input_state::dropping) wanted = timing::dropping;
     if (stream_->input() == input_state::stopped) wanted = timing::stopping;
   }
-  const bool has_moved = std::exchange(timed_from_byte_, stream_->last_byte_at()) != stream_->last_byte_at();
+  const bool has_moved = std::exchange(last_byte_at_, stream_->last_byte_at()) != stream_->last_byte_at();
   if (std::exchange(timing_, wanted) == wanted && !has_moved) return;
   switch (wanted) {
     case timing::nothing: return timer_.disarm();

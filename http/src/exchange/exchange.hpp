@@ -18,6 +18,12 @@ class tunnel_end;
 /// An exchange's place in line for its next turn.
 struct due_node : xf::detail::list_node<due_node> {};
 
+/// What exchanges hold in memory, apart from what their handlers and readers are charged for.
+struct memory_count {
+  std::size_t all = 0;
+  std::size_t output = 0;  // for telling a connection that is behind from one large answer, each counts only so much
+};
+
 /// One request and its response, in any version and either role. It receives the peer's message, and keeps the time
 /// limits of its stream. A derived class gives the heads their meaning. Its driver owns it, and it lives on that loop.
 class exchange : public xf::detail::list_node<exchange>, public due_node, public xf::detail::pooled {
@@ -36,8 +42,7 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
 
   /// About how many of the bytes that were sent are still in this process.
   std::uint64_t unsent() const noexcept;
-  /// Whether all that was sent so far has been handed to the system.
-  bool flushed() const noexcept;
+  bool flushed() const noexcept { return unsent() == 0; }
   /// Whether some of this side's message cannot reach the peer.
   bool lost_output() const noexcept {
     return stream_->sent_end() ? lost_tail() : stream_->closed() || !io_.accepts_output();
@@ -57,6 +62,8 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
 
   /// Acts on what has happened, and returns whether the exchange is over. The driver then deletes it.
   virtual bool advance() noexcept = 0;
+  /// After `outlast_stream`: all that it sent has left this process, or else is lost. The driver then deletes it.
+  virtual void on_flushed(bool /*is_lost*/) noexcept {}
   /// These only take notes. A server's exchange is born with its head.
   virtual void on_head(incoming_head& /*head*/) noexcept {}
   virtual void on_body_wanted() noexcept {}
@@ -68,9 +75,12 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   bool carries_tunnel() const noexcept { return tunnel_ != nullptr; }
   /// Gives the stream back early. Only in its last turn, though the body's reader may still be heard.
   void release_stream() noexcept { stream_.reset(); }
+  /// The same, and has `on_flushed` called. Later exchanges need not wait for that.
+  void outlast_stream() noexcept;
 
   driver& driver_;
   body_receiver receiver_{*this};
+  std::uint32_t head_size_ = 0;  // of the peer's head, while that counts as held
 
  private:
   friend class body_receiver;
@@ -83,6 +93,7 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   void note_data(bytes data, bool last) noexcept;
   bool lost_tail() const noexcept;
   bool take_turn() noexcept;
+  void count_memory() noexcept;
   void steer_timer() noexcept;
   void on_time() noexcept;
 
@@ -91,10 +102,12 @@ class exchange : public xf::detail::list_node<exchange>, public due_node, public
   tunnel_end* tunnel_ = nullptr;
   xf::detail::method_hook<xf::detail::coarse_timer, &exchange::on_time> timer_{*this};
   clock::duration drop_patience_{};
-  std::uint64_t timed_from_byte_ = 0;
+  std::uint64_t last_byte_at_ = 0;  // of its stream, as of its last turn
+  memory_count counted_;
   timing timing_ = timing::nothing;
   bool yields_ = false;
   bool stalled_ = false;
+  bool outlasts_stream_ = false;
 };
 
 }  // namespace xf::http::detail

@@ -23,6 +23,11 @@ constexpr std::size_t usual_lines_size = 480;
 
 constexpr verdict not_a_path = detail::refusal(400, ":path is not a path");
 
+// Beside the known fields, `keeps` looks at these.
+bool has_meaning(std::string_view name) noexcept {
+  return name == "cookie" || name == "priority" || name == "te" || name == "keep-alive" || name == "proxy-connection";
+}
+
 }  // namespace
 
 inline bool head_reader::insist(bool holds, const char* violation) noexcept {
@@ -30,7 +35,19 @@ inline bool head_reader::insist(bool holds, const char* violation) noexcept {
   return holds;
 }
 
-void head_reader::add(field entry) {
+// Most of a browser's fields are entries of the table that have come before.
+void head_reader::add(field entry, field_note* note) {
+  const std::size_t line_size = entry.name.size() + entry.value.size() + line_overhead;
+  if (note == nullptr || *note != field_note::plain || size_ + line_size > limits_.head_size) {
+    field_note unkept = field_note::none;
+    return add_unknown(entry, note != nullptr ? *note : unkept);
+  }
+  size_ += line_size;
+  past_pseudo_fields_ = true;
+  lines_.append({entry.name.data(), line_size});
+}
+
+[[gnu::noinline]] void head_reader::add_unknown(field entry, field_note& note) {
   const bool is_pseudo = entry.name.starts_with(':');
   const bool is_further_cookie = !cookies_.empty() && entry.name == "cookie";
   size_ += entry.value.size() + (is_pseudo || is_further_cookie ? 0 : entry.name.size() + line_overhead);
@@ -38,24 +55,29 @@ void head_reader::add(field entry) {
           "a head is far past the size limit");
   if (violation_ != nullptr) return;
   if (is_pseudo) {
-    insist(!past_pseudo_fields_ && !entry.value.empty() && takes_pseudo_field(entry),
+    insist(!past_pseudo_fields_ && !entry.value.empty() && takes_pseudo_field(entry, note),
            "a pseudo-field is unknown, repeated, late, empty or malformed");
     return;
   }
 
   past_pseudo_fields_ = true;
   if (size_ > limits_.head_size) return;
-  if (!insist(!entry.name.empty() && detail::is_all<char_class::lower_token>(entry.name),
-              "a field's name is malformed or not in lower case"))
-    return;
-  if (!insist(detail::is_all<char_class::text>(entry.value), "a control character in a field's value")) return;
-  entry.value = detail::trim(entry.value);
+  if (note == field_note::none) {
+    insist(!entry.name.empty() && detail::is_all<char_class::lower_token>(entry.name),
+           "a field's name is malformed or not in lower case");
+    insist(detail::is_all<char_class::text>(entry.value), "a control character in a field's value");
+    if (violation_ != nullptr) return;
+    const std::size_t size = std::exchange(entry.value, detail::trim(entry.value)).size();
+    if (size == entry.value.size()) note = field_note::valid;
+  }
   const detail::known_set bit = detail::classify(entry.name);
-  if (keeps(entry, bit)) add_line(entry, bit);
+  const bool is_plain = bit == known::none && !has_meaning(entry.name);
+  if (is_plain && note == field_note::valid) note = field_note::plain;
+  if (is_plain || keeps(entry, bit)) add_line(entry, bit);
 }
 
 // A method and a path are checked with the head, as they are in HTTP/1.
-bool head_reader::takes_pseudo_field(field entry) {
+bool head_reader::takes_pseudo_field(field entry, field_note& note) {
   const auto [name, value] = entry;
   if (kind_ != kind::request) {
     if (kind_ != kind::response || name != ":status" || status_ != 0 || value.size() != 3) return false;
@@ -70,11 +92,14 @@ bool head_reader::takes_pseudo_field(field entry) {
   if (name == ":scheme") {
     size_ -= value.size();
     scheme_is_http_ = value.starts_with("http");
-    return !std::exchange(has_scheme_, true) && detail::is_all<char_class::text>(value);
+    return !std::exchange(has_scheme_, true) &&
+           (value == "https" || value == "http" || detail::is_all<char_class::text>(value));
   }
   if (name != ":authority" || std::exchange(authority_size_, value.size()) != 0) return false;
   size_ += "host"sv.size() + line_overhead;
-  if (!detail::is_authority(value)) {
+  if (note == field_note::valid || detail::is_authority(value)) {
+    note = field_note::valid;
+  } else {
     verdict_ = detail::invalid_host;
     if (!detail::is_all<char_class::text>(value) || std::ranges::any_of(value, detail::is_blank)) return false;
   }

@@ -7,6 +7,7 @@
 
 #include <xfuture/http/detail/headers_access.hpp>
 
+#include "http/src/h2/hpack_table.hpp"
 #include "http/src/h2/scheduler.hpp"
 #include "http/src/h2/scratch.hpp"
 #include "http/src/machine/events.hpp"
@@ -37,7 +38,8 @@ class head_reader {
       : limits_(limits), room_(room), kind_(expected) {}
 
   /// Throws a `connection_error` once the block is so far past the limit that even skipping the rest is too much work.
-  void add(field entry);
+  /// `note`, if there is one, is the table's for this field.
+  void add(field entry, field_note* note);
   /// Fills `head`, whose `length` is what the fields announce. A refusal leaves the stream fit for an answer.
   detail::verdict finish(detail::incoming_head& head);
 
@@ -46,7 +48,8 @@ class head_reader {
   h2::priority priority() const noexcept { return priority_; }
 
  private:
-  bool takes_pseudo_field(field entry);
+  void add_unknown(field entry, field_note& note);
+  bool takes_pseudo_field(field entry, field_note& note);
   bool keeps(field entry, detail::known_set bit);
   void add_line(field entry, detail::known_set bit);
   detail::verdict finish_request(detail::incoming_head& head);

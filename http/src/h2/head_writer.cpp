@@ -21,39 +21,45 @@ head_writer::head_writer(hpack_encoder& encoder, last_fields& last, xf::detail::
   encoder.begin_block(out);
 }
 
-// Code that has changed the table cannot be used again, and its version says so.
+// Code that has changed the table cannot be used again, and its version says so. An identifier in the last line is left
+// out of what is remembered.
 void head_writer::add_all(const headers& fields, detail::known_set unwanted) {
   const std::string_view lines = detail::headers_access::wire(fields);
   const std::uint64_t version = encoder_.table_version();
-  if (version == last_.table_version && unwanted == last_.unwanted && lines == last_.lines.view()) {
-    return out_.append(last_.code.view());
-  }
   const std::size_t start = out_.size();
-  encode_all(fields, unwanted);
-  if (version != encoder_.table_version() || lines.size() > most_remembered) return;
+  const bool is_known =
+      version == last_.table_version && unwanted == last_.unwanted && lines.starts_with(last_.lines.view());
+  if (is_known) out_.append(last_.code.view());
+
+  std::string_view rest = lines.substr(is_known ? last_.lines.size() : 0);
+  std::size_t steady_lines = 0;
+  std::size_t steady_code = 0;
+  while (!rest.empty()) {
+    if (!add_line(detail::take_line(rest), unwanted) && rest.empty()) break;
+    steady_lines = lines.size() - rest.size();
+    steady_code = out_.size() - start;
+  }
+  if (steady_lines == 0 || version != encoder_.table_version() || steady_lines > most_remembered) return;
   last_ = {{}, {}, version, unwanted};
-  last_.code.append(out_.view().substr(start));
-  last_.lines.append(lines);
+  last_.code.append(out_.view().substr(start, steady_code));
+  last_.lines.append(lines.substr(0, steady_lines));
 }
 
-void head_writer::encode_all(const headers& fields, detail::known_set unwanted) {
-  unwanted |= detail::framing_fields | detail::known::upgrade;
-  const bool has_unwanted = detail::headers_access::has_any(fields, unwanted);
+// Returns false for an identifier.
+bool head_writer::add_line(std::string_view line, detail::known_set unwanted) {
   scratch<64> lower_case;
-  for (std::string_view lines = detail::headers_access::wire(fields); !lines.empty();) {
-    const std::string_view line = detail::take_line(lines);
-    char* const start = lower_case.room(line.size());
-    std::size_t size = 0;
-    for (; line[size] != ':'; ++size) start[size] = detail::to_lower(line[size]);
-    const std::string_view name(start, size);
-    if (has_unwanted && (detail::classify(name) & unwanted) != 0) continue;
-    const std::string_view value = detail::value_of(line, size);
-    if (name == "te") {
-      if (detail::list_contains(value, "trailers")) add(name, "trailers");
-    } else if (name != "keep-alive" && name != "proxy-connection") {
-      add(name, value);
-    }
+  char* const start = lower_case.room(line.size());
+  std::size_t size = 0;
+  for (; line[size] != ':'; ++size) start[size] = detail::to_lower(line[size]);
+  const std::string_view name(start, size);
+  if ((detail::classify(name) & (unwanted | detail::framing_fields | detail::known::upgrade)) != 0) return true;
+  const std::string_view value = detail::value_of(line, size);
+  if (name == "te") {
+    if (detail::list_contains(value, "trailers")) add(name, "trailers");
+  } else if (name != "keep-alive" && name != "proxy-connection") {
+    add(name, value);
   }
+  return !is_identifier(name);
 }
 
 void head_writer::finish(std::uint32_t stream_id, bool ends_stream) {

@@ -33,7 +33,7 @@ class head_writer {
   void finish(std::uint32_t stream_id, bool ends_stream);
 
  private:
-  void encode_all(const headers& fields, detail::known_set unwanted);
+  bool add_line(std::string_view line, detail::known_set unwanted);
 
   hpack_encoder& encoder_;
   last_fields& last_;

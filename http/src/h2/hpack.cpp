@@ -46,10 +46,14 @@ char* write_integer(char* at, representation kind, std::size_t number) noexcept 
   return at;
 }
 
+char* write_plain(char* at, std::string_view text) noexcept {
+  return std::ranges::copy(text, write_integer(at, plain_string, text.size())).out;
+}
+
 char* write_string(char* at, std::string_view text) noexcept {
   const std::size_t size = huffman::encoded_size(text);
   if (size < text.size()) return huffman::encode(text, write_integer(at, huffman_string, size));
-  return std::ranges::copy(text, write_integer(at, plain_string, text.size())).out;
+  return write_plain(at, text);
 }
 
 // Whoever can add fields to a connection and see its sizes could guess at a secret in the table (RFC 7541, 7.1).
@@ -75,8 +79,12 @@ hpack_decoder::hpack_decoder(hpack_table& table, std::string_view block) : table
 }
 
 field hpack_decoder::next() {
-  if (indexed.starts(rest_)) return look_up(read_integer(indexed.prefix_bits));
-  return read_literal();
+  note_ = nullptr;
+  if (!indexed.starts(rest_)) return read_literal();
+  const std::size_t index = read_integer(indexed.prefix_bits);
+  const field found = look_up(index);
+  note_ = table_.note_at(index);
+  return found;
 }
 
 [[gnu::noinline]] field hpack_decoder::read_literal() {
@@ -158,6 +166,9 @@ void hpack_encoder::add(byte_buffer& out, field entry) {
 }
 
 [[gnu::noinline]] char* hpack_encoder::write_unexpected(char* at, field entry) {
+  // Random digits gain little from Huffman's code.
+  if (is_identifier(entry.name))
+    return write_plain(write_plain(write_integer(at, without_indexing, 0), entry.name), entry.value);
   hpack_table::match found = hpack_table::find_static(entry);
   if (found.field_index != 0) return write_integer(at, indexed, found.field_index);
 

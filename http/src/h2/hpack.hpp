@@ -21,6 +21,8 @@ class hpack_decoder {
   bool done() const noexcept { return rest_.empty(); }
   /// The views are valid until the next call.
   field next();
+  /// Of the field that `next` has given, if that was a dynamic entry of the table.
+  field_note* note() const noexcept { return note_; }
 
  private:
   using string_room = scratch<240>;
@@ -33,9 +35,13 @@ class hpack_decoder {
 
   hpack_table& table_;
   std::string_view rest_;
+  field_note* note_ = nullptr;
   string_room name_room_;
   string_room value_room_;
 };
+
+/// Whether a field of that name, in lower case, is different in each message.
+inline bool is_identifier(std::string_view name) noexcept { return name == "x-request-id" || name == "traceparent"; }
 
 /// Writes the blocks of one connection.
 class hpack_encoder {

@@ -4,8 +4,12 @@
 #include <array>
 #include <bit>
 
+#include "http/src/message/known_fields.hpp"
+
 namespace xf::http::h2 {
 namespace {
+
+using namespace std::string_view_literals;
 
 // clang-format off
 constexpr std::array<field, hpack_table::static_entries + 1> static_table = {{
@@ -38,7 +42,7 @@ constexpr std::array<std::uint64_t, hpack_table::name_buckets> static_candidates
 
 field hpack_table::text_of(dynamic_entry entry) const noexcept {
   const char* const name = text_.view().data() + static_cast<std::uint16_t>(entry.start - evicted_text_);
-  return {{name, entry.name_size}, {name + entry.name_size, entry.value_size}};
+  return {{name, entry.name_size}, {name + entry.name_size + ": "sv.size(), entry.value_size}};
 }
 
 field hpack_table::at(std::size_t index) const noexcept {
@@ -81,8 +85,7 @@ void hpack_table::insert(field entry) {
   shrink_to(capacity_ - std::min(capacity_, size));
   if (size > capacity_) return;
   const auto start = static_cast<std::uint16_t>(evicted_text_ + text_.size());
-  text_.append(entry.name);
-  text_.append(entry.value);
+  detail::append_line(text_, entry.name, entry.value);
   entries_.push_back(
       {start, static_cast<std::uint16_t>(entry.name.size()), static_cast<std::uint16_t>(entry.value.size())});
   size_ += size;
@@ -93,7 +96,7 @@ void hpack_table::shrink_to(std::size_t size) noexcept {
   std::size_t text_size = 0;
   for (; size_ > size; ++kept) {
     size_ -= size_of(text_of(*kept));
-    text_size += std::size_t{kept->name_size} + kept->value_size;
+    text_size += ": \r\n"sv.size() + kept->name_size + kept->value_size;
   }
   entries_.erase(entries_.begin(), kept);
   text_.consume(text_size);

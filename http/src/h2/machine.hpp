@@ -24,6 +24,7 @@ class machine final : public detail::machine {
   std::size_t next(std::string_view input, detail::input_end end, detail::message_event& event) override;
   void write_queued() override;
   void pass_time(std::chrono::nanoseconds time) noexcept override { guard_.pass_time(time); }
+  bool grows_windows() const noexcept override { return options_.largest_window > initial_window; }
   std::size_t stream_limit() const noexcept override;
   detail::stream_handle open_stream() override;
   void expire_head() noexcept override { fail({error_code::enhance_your_calm, "a head did not arrive in time"}); }

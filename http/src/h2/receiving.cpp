@@ -191,7 +191,10 @@ void machine::read_block(std::string_view block, message_event& event) {
   head_reader::kind expected = is_request ? head_reader::kind::request : head_reader::kind::trailers;
   if (subject != nullptr && subject->awaits_head()) expected = head_reader::kind::response;
   head_reader reader(expected, options_.limits, pseudo_fields_);
-  for (hpack_decoder fields(decoder_table_, block); !fields.done();) reader.add(fields.next());
+  for (hpack_decoder fields(decoder_table_, block); !fields.done();) {
+    const field next = fields.next();
+    reader.add(next, fields.note());
+  }
   const detail::verdict judged = reader.finish(event.head);
 
   if (!is_request) {
@@ -205,7 +208,10 @@ void machine::read_block(std::string_view block, message_event& event) {
   }
 
   if (going_away_ == going_away::yes) return;
-  if (streams_.size() >= options_.max_streams) return write_reset(id, error_code::refused_stream);
+  if (streams_.size() >= options_.max_streams) {
+    ++refused_streams_;
+    return write_reset(id, error_code::refused_stream);
+  }
   last_served_id_ = id;
   if (reader.violation() != nullptr || (block_.ends_stream && event.head.length.value_or(0) != 0)) {
     return write_reset(id, error_code::protocol_error);

@@ -16,7 +16,6 @@ using detail::input_state;
 using detail::message_event;
 using detail::reset_cause;
 
-constexpr std::uint32_t largest_window = std::uint32_t{4} << 20;
 constexpr std::uint32_t window_growth_factor = 4;
 constexpr const char* too_little_data = "less data than content-length announces";
 
@@ -130,8 +129,13 @@ void stream::open_window(std::size_t size) noexcept {
   used_in_all_ += size;
   window_owed_ += static_cast<std::uint32_t>(size);
   std::uint32_t growth = 0;
-  if (used_in_all_ >= window_size_ / 2) {
-    const std::uint32_t wanted = std::min(window_size_ * window_growth_factor, largest_window);
+  if (machine_.is_frugal_) {
+    const std::uint32_t withheld = std::min(window_owed_, window_size_ - initial_window);
+    window_owed_ -= withheld;
+    window_size_ -= withheld;
+    machine_.spare_window_ += withheld;
+  } else if (used_in_all_ >= window_size_ / 2) {
+    const std::uint32_t wanted = std::min(window_size_ * window_growth_factor, machine_.options_.largest_window);
     growth = std::min(wanted - window_size_, machine_.spare_window_);
   }
   if (growth == 0 && window_owed_ < window_size_ / 2) return;

@@ -79,6 +79,7 @@ class stream final : public detail::message_stream,
   void send_data(bytes data) override;
   void send_end(bytes last_data, const headers& trailers) override;
   void break_off() noexcept override;
+  std::size_t queued_memory() const noexcept override { return queue_.memory(); }
   bool is_stalled() noexcept override;
   std::size_t sendable() const noexcept;
   char* write_data_header(std::size_t size, bool ends);

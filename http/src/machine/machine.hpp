@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include <xfuture/core/detail/pool.hpp>
 
@@ -19,6 +20,7 @@ struct machine_options {
   detail::role role = role::server;
   request_limits limits;  // a client's heads have `head_size` too
   std::size_t max_streams = 128;
+  std::uint32_t largest_window = std::uint32_t{4} << 20;  // of one stream; never less than 65,535
 };
 
 /// What lies behind the input that a machine is given.
@@ -50,6 +52,8 @@ class machine : public xf::detail::pooled {
   /// Says how much more output the connection would take. Only queued data waits for that.
   void set_room(std::size_t room) noexcept { room_ = room; }
   bool has_room() const noexcept { return output_.size() < room_; }
+  /// While memory is short, its windows shrink as they are used.
+  void set_frugal(bool frugal) noexcept { is_frugal_ = frugal; }
   std::size_t output_size() const noexcept { return output_.size(); }
   /// How many bytes it has written in all.
   std::uint64_t written() const noexcept { return moved_ + output_.size(); }
@@ -66,10 +70,15 @@ class machine : public xf::detail::pooled {
 
   /// Whether it can have several streams at once, and has pings.
   bool multiplexes() const noexcept { return multiplexes_; }
+  /// Whether a stream may come to hold much unread data, for the sake of a distant peer.
+  virtual bool grows_windows() const noexcept { return false; }
   /// For a client: how many streams the server allows at once. Zero once no more may be opened.
   virtual std::size_t stream_limit() const noexcept = 0;
   /// For a client, within that limit.
   virtual stream_handle open_stream() = 0;
+
+  /// How many streams it has refused for being too many, since the last call.
+  std::uint32_t take_refused_streams() noexcept { return std::exchange(refused_streams_, 0); }
 
   /// Whether a head has begun to arrive, and holds up the connection until it is whole.
   bool in_head() const noexcept { return in_head_; }
@@ -96,7 +105,9 @@ class machine : public xf::detail::pooled {
   net::detail::send_queue output_;
   std::optional<xf::error> failure_;
   connection_ending ending_ = connection_ending::not_yet;
+  std::uint32_t refused_streams_ = 0;
   bool in_head_ = false;
+  bool is_frugal_ = false;
 
  private:
   const bool multiplexes_;

@@ -65,6 +65,8 @@ class message_stream {
 
   /// How many bytes of data wait for the peer's window or for their turn.
   std::size_t queued() const noexcept { return queued_; }
+  /// How much memory only they keep.
+  virtual std::size_t queued_memory() const noexcept { return 0; }
   /// Where its latest bytes end, in all that the machine has written.
   std::uint64_t last_byte_at() const noexcept { return last_byte_at_; }
   /// Whether the end of this side's message has been written.

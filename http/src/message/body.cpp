@@ -76,6 +76,7 @@ xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_
   bytes only_piece;
   std::string joined;
   detail::memory_charge charge(source->account());
+  source->note_use(detail::body_use::gathered);
   while (piece next = co_await source->read()) {
     if (next->size() > limit - only_piece.size() - joined.size()) too_large(limit, from_client).raise();
     charge.require(charge.size() + next->size());

@@ -1,10 +1,12 @@
 #include <xfuture/http/error.hpp>
 
+#include <chrono>
 #include <string>
 
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/raising_category.hpp"
+#include "http/internal/memory_account.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/reason.hpp"
 
@@ -30,6 +32,15 @@ std::string_view message_for_client(const xf::error& failure) noexcept {
   const xf::error* origin = &failure;
   while (origin->cause() != nullptr && origin->cause()->code() == failure.code()) origin = origin->cause();
   return origin->message();
+}
+
+// Clients can be refused far faster than a log is written, and the metrics count them all.
+bool may_log_refusal() noexcept {
+  thread_local std::chrono::steady_clock::time_point quiet_until;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < quiet_until) return false;
+  quiet_until = now + std::chrono::seconds(10);
+  return true;
 }
 
 error_kind kind_of(int status) {
@@ -86,7 +97,8 @@ std::optional<response> detail::chosen_answer(const xf::error& failure) {
 }
 
 void detail::log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept {
-  if (status_of(failure) >= 500) log(log_level::error, request_line, failure.message());
+  if (status_of(failure) < 500 || (is_memory_refusal(failure) && !may_log_refusal())) return;
+  log(log_level::error, request_line, failure.message());
 }
 
 response detail::answer_for(const xf::error& failure, std::string_view request_line) {

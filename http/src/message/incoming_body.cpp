@@ -37,6 +37,7 @@ incoming_body::incoming_body(xf::detail::loop_core& owner, body_feed& feed, piec
       arrived_(unread_.size()),
       account_(std::move(account)),
       announced_(announced),
+      least_rate_(initial.least_rate),
       size_limit_(initial.size),
       stall_limit_(initial.stall) {}
 
@@ -50,6 +51,7 @@ void incoming_body::hand_over() noexcept {
   if (reader_ == nullptr || reader_->cancel_requested()) return;
   if (const std::optional<xf::error> refusal = excess()) return reader_->fail(*refusal);
   if (!unread_.empty()) {
+    if (feed_ != nullptr && feed_->holds_body_back()) return;
     bytes taken = unread_.take();
     given_.fetch_add(taken.size(), std::memory_order_relaxed);
     if (feed_ != nullptr) feed_->on_body_taken(taken.size());

@@ -15,6 +15,9 @@ constexpr std::size_t connection_pressure_from = std::size_t{12} * 1024 * 1024;
 // The last quarter of a budget is for peers that hold little: no more than this part of what is left.
 constexpr std::size_t parts_of_the_rest = 512;
 
+constexpr std::string_view connection_is_full = "the requests of this connection hold too much memory";
+constexpr std::string_view budget_is_full = "the memory that peers may use (max_memory) is used up";
+
 }  // namespace
 
 void retain(memory_account& account) noexcept { account.handles_.add(); }
@@ -50,44 +53,45 @@ const memory_account& memory_account::of_peer() const noexcept {
   return above_ && above_->kind_ == level::connection ? *above_ : *this;
 }
 
-bool memory_account::is_under_pressure() const noexcept {
-  const memory_account& peer = of_peer();
-  return budget_.used.load(std::memory_order_relaxed) > budget_.limit / 2 ||
-         (peer.kind_ == level::connection && peer.used() > connection_pressure_from);
+bool memory_account::connection_is_crowded() const noexcept {
+  return of_peer().kind_ == level::connection && of_peer().used() > connection_pressure_from;
+}
+
+bool memory_account::budget_has_room(std::size_t more) const noexcept {
+  const std::size_t left = budget_.limit - std::min(budget_.limit, budget_.used.load(std::memory_order_relaxed));
+  return left >= more + (budget_.limit / 4) || of_peer().used() + more <= left / parts_of_the_rest;
 }
 
 // Threads that ask at once can each be allowed the same room, so a limit can be passed by one charge for each thread.
 std::optional<refusal_cause> memory_account::objection(std::size_t more) const noexcept {
-  const memory_account& peer = of_peer();
-  const std::size_t held = peer.used();
+  const std::size_t held = of_peer().used();
   const std::size_t by_others = kind_ == level::request ? held - std::min(held, used()) : held;
   if (held + more > connection_limit && by_others > beside_a_large_request) return refusal_cause::connection_memory;
-
-  const std::size_t left = budget_.limit - std::min(budget_.limit, budget_.used.load(std::memory_order_relaxed));
-  const bool has_room = left >= more + (budget_.limit / 4) || held + more <= left / parts_of_the_rest;
-  return has_room ? std::nullopt : std::optional(refusal_cause::memory);
+  return budget_has_room(more) ? std::nullopt : std::optional(refusal_cause::memory);
 }
 
 void memory_account::add(std::size_t size) noexcept {
   for (memory_account* each = this; each->kind_ != level::shared; each = each->above_.get()) {
     each->used_.fetch_add(size, std::memory_order_relaxed);
   }
-  const std::size_t total = budget_.used.fetch_add(size, std::memory_order_relaxed) + size;
-  if (total > budget_.peak.load(std::memory_order_relaxed)) budget_.peak.store(total, std::memory_order_relaxed);
+  budget_.used.fetch_add(size, std::memory_order_relaxed);
 }
 
 void memory_account::subtract(std::size_t size) noexcept {
-  for (memory_account* each = this; each->kind_ != level::shared; each = each->above_.get()) {
+  memory_account* each = this;
+  for (; each->kind_ != level::shared; each = each->above_.get())
     each->used_.fetch_sub(size, std::memory_order_relaxed);
-  }
+  each->given_back_.fetch_add(size, std::memory_order_relaxed);
   budget_.used.fetch_sub(size, std::memory_order_relaxed);
 }
 
 xf::error memory_refusal(refusal_cause cause) noexcept {
   return status_error(503, error_kind::again,
-                      cause == refusal_cause::connection_memory
-                          ? "the requests of this connection hold too much memory"
-                          : "the memory that peers may use (max_memory) is used up");
+                      cause == refusal_cause::connection_memory ? connection_is_full : budget_is_full);
+}
+
+bool is_memory_refusal(const xf::error& failure) noexcept {
+  return failure.message().ends_with(connection_is_full) || failure.message().ends_with(budget_is_full);
 }
 
 xf::error memory_account::refusal(refusal_cause cause) const noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <utility>
@@ -16,11 +17,13 @@ inline constexpr clock::duration linger_time = std::chrono::seconds(2);
 /// That can be megabytes, so no fixed time is enough for a slow client.
 class tail_progress {
  public:
-  /// Takes a look, `waited` after the one before or after the start.
+  /// Takes a look, whole seconds after the one before or after the start.
   void look(const net::detail::stream_core& stream, clock::duration waited) noexcept {
     const std::uint32_t before = std::exchange(tail_, stream.bytes_in_flight());
-    still_for_ = tail_ != before ? clock::duration() : still_for_ + waited;
-    has_stalled_ = still_for_ >= stream.limits().write_timeout;
+    const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(waited).count();
+    seconds_still_ =
+        tail_ != before ? 0 : static_cast<std::uint16_t>(std::min<std::int64_t>(seconds_still_ + seconds, UINT16_MAX));
+    has_stalled_ = std::chrono::seconds(seconds_still_) >= stream.limits().write_timeout;
     was_slow_ = was_slow_ || tail_ != 0;
     was_held_ = tail_ != 0 || before != 0;
   }
@@ -34,11 +37,11 @@ class tail_progress {
   void close(net::detail::stream_core& stream) const noexcept { tail_ != 0 ? stream.abort() : stream.close(); }
 
  private:
-  clock::duration still_for_{};
   std::uint32_t tail_ = 0;
-  bool was_held_ = false;
-  bool was_slow_ = false;
-  bool has_stalled_ = false;
+  std::uint16_t seconds_still_ = 0;
+  bool was_held_ : 1 = false;
+  bool was_slow_ : 1 = false;
+  bool has_stalled_ : 1 = false;
 };
 
 }  // namespace xf::http::detail

@@ -36,9 +36,6 @@ responder::responder(server_exchange& owner, reply given) noexcept
       sender_(owner) {}
 
 bool responder::advance() noexcept {
-  if (!abandoned_ && sender_.sent() > owner_.unsent() + report_.body_bytes) {
-    report_.body_bytes = sender_.sent() - owner_.unsent();
-  }
   try {
     if (phase_ == phase::handling && !reply_watch_.wait_for(reply_, owner_.loop())) take_reply();
     if (phase_ == phase::streaming) pump();
@@ -49,13 +46,8 @@ bool responder::advance() noexcept {
     if (read.valid() && !was_cancelled(read)) log_unless_clients_fault(failure, owner_.request_line());
     break_off(failure);
   }
-  if (phase_ == phase::joining && sender_.joined()) {
-    response_.reset();
-    phase_ = phase::flushing;
-  }
-  if (phase_ == phase::flushing) return flush();
+  if (phase_ == phase::joining && sender_.joined()) return true;
   if (may_have_left_) look_when_idle();
-  if (!hooks_.empty() && !owner_.flushed()) owner_.wake_when_sent();
   return false;
 }
 
@@ -68,7 +60,7 @@ void responder::take_reply() {
 }
 
 void responder::send() {
-  hooks_ = std::move(access::hooks_of(*response_));
+  owner_.take_hooks(*response_);
   sender_.begin(response_->body(), length_of(*response_));
   if (abandoned_) return stop_body();
   if (access::tunnel_of(*response_) != nullptr && response_->status() < 300 && begin_tunnel()) return stop_body();
@@ -94,7 +86,6 @@ bool responder::begin_tunnel() {
     return false;
   }
   owner_.send_tunnel_head(*response_);
-  tunnel_ = {std::move(access::tunnel_of(*response_)), std::move(hooks_)};
   return true;
 }
 
@@ -104,14 +95,14 @@ std::optional<xf::error> responder::begin_body() {
     return xf::error(error_kind::argument, "send a response",
                      "a handler cannot answer with a status below 200, unless it is a 101 with a tunnel");
   }
-  if (std::optional<xf::error> objection = owner_.objection(response_->status())) return objection;
+  if (std::optional<xf::error> objection = owner_.objection(*response_)) return objection;
   if (response_->body().in_memory() || !owner_.carries_body(response_->status())) return std::nullopt;
   access::source_of(response_->body())->note_draining(owner_.drain_notice());
   return sender_.read_ahead();
 }
 
 void responder::answer_instead(const xf::error& why) {
-  report_.failure = why;
+  owner_.note_failure(why);
   sender_.stop();
   response_ = answer_for(why, owner_.request_line());
   sender_.begin(response_->body(), length_of(*response_));
@@ -124,7 +115,7 @@ void responder::pump() {
 }
 
 void responder::break_off(const xf::error& why) noexcept {
-  if (!report_.failure) report_.failure = why;
+  owner_.note_failure(why);
   if (!abandoned_) owner_.stream().break_off();
   stop_body();
 }
@@ -134,21 +125,9 @@ void responder::stop_body() noexcept {
   sender_.stop();
 }
 
-bool responder::flush() noexcept {
-  if (!hooks_.empty() && !abandoned_) {
-    if (!owner_.flushed()) {
-      owner_.wake_when_sent();
-      return false;
-    }
-    report_.body_bytes = sender_.sent();
-  }
-  hooks_.run(report_);
-  return true;
-}
-
 void responder::abandon(const xf::error& why) noexcept {
   if (std::exchange(abandoned_, true)) return;
-  if (!report_.failure) report_.failure = why;
+  owner_.note_failure(why);
   reply_.cancel();
   if (phase_ == phase::streaming) stop_body();
 }

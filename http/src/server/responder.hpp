@@ -5,7 +5,6 @@
 
 #include "http/internal/access.hpp"
 #include "http/src/exchange/body_sender.hpp"
-#include "http/src/server/running_tunnel.hpp"
 
 namespace xf::http::detail {
 
@@ -20,8 +19,8 @@ class responder final : public xf::detail::pooled {
 
   /// Returns whether it is done.
   bool advance() noexcept;
-  /// Once it is done. Empty unless it has sent the head of a tunnel.
-  agreed_tunnel take_tunnel() noexcept { return std::move(tunnel_); }
+  /// How many bytes of the body have been given to the stream.
+  std::uint64_t sent() const noexcept { return sender_.sent(); }
 
   // Call `advance` after these two.
   /// Nothing more can be sent. Cancels the handler or the producer.
@@ -30,7 +29,7 @@ class responder final : public xf::detail::pooled {
   void suspect_departure() noexcept { may_have_left_ = true; }
 
  private:
-  enum class phase : std::uint8_t { handling, streaming, joining, flushing };
+  enum class phase : std::uint8_t { handling, streaming, joining };
 
   void take_reply();
   void send();
@@ -40,7 +39,6 @@ class responder final : public xf::detail::pooled {
   void pump();
   void break_off(const xf::error& why) noexcept;
   void stop_body() noexcept;
-  bool flush() noexcept;
   void look_when_idle() noexcept;
   void cancel_awaited() noexcept;
 
@@ -52,9 +50,6 @@ class responder final : public xf::detail::pooled {
   xfuture<response> reply_;
   std::optional<response> response_;
   body_sender sender_;
-  finish_hooks hooks_;
-  agreed_tunnel tunnel_;
-  send_report report_;
 
   std::uint32_t steps_of_saves_ = 0;
   std::uint8_t looks_left_ = 0;

@@ -3,6 +3,7 @@
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/future_watch.hpp"
+#include "http/src/exchange/tunnel_end.hpp"
 #include "http/src/server/worker.hpp"
 #include "net/internal/stream_core.hpp"
 
@@ -37,6 +38,10 @@ class running_tunnel final : public connection, private xf::detail::future_watch
   void abort() noexcept override {
     awaited_.cancel();
     io().abort();
+  }
+
+  const net::address* client() const noexcept override {
+    return dynamic_cast<const tunnel_end*>(&io()) != nullptr ? nullptr : &io().peer();
   }
 
   net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }

@@ -10,11 +10,10 @@ namespace {
 
 xfuture<void> serve_alone(net::stream connection, handler app, server_options unchecked) {
   const server_options options = detail::checked(unchecked);
-  const auto serving =
-      std::make_unique<detail::worker>(this_loop(), options, detail::memory_account::make_budget(options.max_memory));
+  const auto serving = std::make_unique<detail::worker>(this_loop(), options);
   const xfuture<void> running = serving->run(app, serving->idle());
   serving->expect_connection();
-  serving->adopt(connection, options.tls);
+  serving->adopt(connection, {.security = options.tls, .is_secure = options.tls.has_value()});
   co_await running;
 
   const xfuture<void> closed = connection.close();

@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view start_of_http2_preface = h2::client_preface.substr(0, 12);
 constexpr clock::duration time_to_confirm_goaway = std::chrono::seconds(1);
 constexpr clock::duration time_to_close_at_deadline = std::chrono::milliseconds(100);
+constexpr std::size_t most_handlers = (std::size_t{1} << 22) - 1;
 
 }  // namespace
 
@@ -32,10 +33,13 @@ server_connection::~server_connection() {
 
 void server_connection::on_stream_event() noexcept {
   if (phase_ < phase::flushing) choose_machine();
-  if (driver_ != nullptr && (phase_ < phase::flushing || has_exchanges())) {
+  if (driver_ != nullptr && (phase_ < phase::flushing || has_exchanges() || driver_->holds_memory())) {
     if (is_unwelcome()) announce_shutdown();
     driver_->take_turn();
     if (driver_->gave_up_transport()) return owner_.remove(*this);
+    for (std::uint32_t left = driver_->machine().take_refused_streams(); left != 0; --left)
+      owner_.count(refusal_cause::streams);
+    owner_.note_freed_memory();
   }
   if (phase_ < phase::flushing) follow_machine();
   if (phase_ >= phase::flushing) continue_winding_down();
@@ -51,12 +55,11 @@ void server_connection::choose_machine() noexcept {
   try {
     std::unique_ptr<machine> made;
     if (multiplexes()) {
-      account_ = memory_account::make(memory_account::level::connection, owner_.account());
       made = std::make_unique<h2::machine>(owner_.machine_options());
     } else {
       made = std::make_unique<h1::machine>(owner_.machine_options());
     }
-    driver_ = std::make_unique<driver>(stream_, std::move(made), static_cast<driver::listener&>(*this));
+    driver_ = std::make_unique<driver>(stream_, std::move(made), *this, owner_.account());
   } catch (...) {
     log_dropped_connection();
     io().abort();
@@ -65,10 +68,11 @@ void server_connection::choose_machine() noexcept {
 
 void server_connection::on_request(stream_handle opened, message_event& event) {
   if (!multiplexes()) version_ = version::http_1;
-  had_request_ = has_new_request_ = true;
+  has_new_request_ = true;
+  requests_ = std::max<std::uint32_t>(requests_ + 1, 1);
   if (owner_.draining()) announce_shutdown();
   try {
-    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, ++requests_));
+    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, requests_));
   } catch (...) {
     log_dropped_connection();
     throw;
@@ -76,20 +80,24 @@ void server_connection::on_request(stream_handle opened, message_event& event) {
 }
 
 // A client can reset a stream and open another at once, so only the count keeps handlers that outlive their streams
-// within the limit. With multiplexing, a download that fills the queue must not keep other requests from starting.
-bool server_connection::admit(exchange& asking) noexcept {
-  if (handlers_ >= owner_.options().max_streams) {
+// within the limit.
+bool server_connection::admit(exchange& asking, bool may_take_connection) noexcept {
+  if (handlers_ >= std::min(owner_.options().max_streams, most_handlers)) {
     turned_handler_away_ = true;
-    return false;
+  } else if (driver_->is_backed_up() || (may_take_connection && !multiplexes() && driver_->awaits_flush())) {
+    asking.wake_when_sent();
+  } else if (!driver_->take_start()) {
+    asking.wake_next_turn();
+  } else {
+    return true;
   }
-  if (driver_->backlog() < std::size_t{io().limits().high_water} * (multiplexes() ? 2 : 1)) return true;
-  asking.wake_when_sent();
   return false;
 }
 
 void server_connection::handler_ended() noexcept {
   --handlers_;
-  if (!std::exchange(turned_handler_away_, false)) return;
+  if (!turned_handler_away_) return;
+  turned_handler_away_ = false;
   for (exchange& each : driver_->exchanges()) {
     if (static_cast<server_exchange&>(each).awaits_admission()) each.wake();
   }
@@ -105,12 +113,13 @@ void server_connection::send_interim(std::uint32_t request_number, int status, c
 
 // A client is ready for a connection to close between two requests, but not before its first.
 bool server_connection::is_unwelcome() const noexcept {
-  return owner_.draining() && (had_request_ || !owner_.awaits_first_requests());
+  return owner_.draining() && (had_request() || !owner_.awaits_first_requests());
 }
 
 void server_connection::announce_shutdown() noexcept {
   driver_->machine().announce_shutdown();
-  if (!multiplexes() || phase_ >= phase::announcing || std::exchange(has_announced_, true)) return;
+  if (!multiplexes() || phase_ >= phase::announcing || has_announced_) return;
+  has_announced_ = true;
   phase_ = phase::announcing;
   set_timer(time_to_confirm_goaway);
 }
@@ -123,9 +132,9 @@ void server_connection::follow_machine() noexcept {
   if (driver_ != nullptr && driver_->machine().over()) {
     return wind_down(driver_->machine().ending() == connection_ending::linger);
   }
-  if (driver_ != nullptr && driver_->machine().at_rest()) driver_.reset();
-  if (driver_ == nullptr && (!io().accepts_output() || io().input_over())) return wind_down(false);
-  if (driver_ == nullptr && is_unwelcome()) return go_away();
+  if (driver_ != nullptr && is_at_rest() && !has_exchanges() && !driver_->holds_memory()) driver_.reset();
+  if (is_at_rest() && (!io().accepts_output() || io().input_over())) return wind_down(false);
+  if (is_at_rest() && is_unwelcome()) return go_away();
   if (!io().accepts_output() && !has_exchanges()) return wind_down(false);
   steer_timer();
 }
@@ -134,19 +143,20 @@ void server_connection::follow_machine() noexcept {
 void server_connection::steer_timer() noexcept {
   if (phase_ == phase::announcing) return;
   phase now = has_exchanges() ? phase::busy : phase::idle;
-  if (now == phase::idle && phase_ == phase::fresh && !had_request_) now = phase::fresh;
+  if (now == phase::idle && phase_ == phase::fresh && !had_request()) now = phase::fresh;
   if (driver_ != nullptr && driver_->machine().in_head()) now = phase::in_head;
 
-  const phase before = std::exchange(phase_, now);
-  const bool time_runs_on = before == now || (before == phase::fresh && now == phase::in_head);
-  if (!std::exchange(has_new_request_, false) && time_runs_on) return;
+  const bool time_runs_on = !has_new_request_ && (phase_ == now || (phase_ == phase::fresh && now == phase::in_head));
+  phase_ = now;
+  has_new_request_ = false;
+  if (time_runs_on) return;
   if (now == phase::busy) return disarm();
   set_timer(now == phase::idle ? owner_.options().idle_timeout : owner_.options().head_timeout);
 }
 
 // A client that is still reading an answer cannot know that the connection is closing, and may send a request.
 void server_connection::go_away() noexcept {
-  if (driver_ == nullptr) return wind_down(!io().drained() || io().bytes_in_flight() != 0);
+  if (is_at_rest()) return wind_down(!io().drained() || io().bytes_in_flight() != 0);
   phase_ = phase::busy;
   disarm();
   driver_->machine().go_away();
@@ -169,7 +179,8 @@ void server_connection::continue_winding_down() noexcept {
   const bool is_broken = stream.failure() || stream.closed_locally();
   if (!is_broken && !stream.drained()) return stream.notify_when_sent();
   if (!is_broken && lingers_ && !stream.input_over()) {
-    if (std::exchange(phase_, phase::lingering) == phase::flushing) set_timer(linger_time);
+    if (phase_ == phase::flushing) set_timer(linger_time);
+    phase_ = phase::lingering;
     return;
   }
   phase_ = phase::closing;
@@ -182,7 +193,8 @@ void server_connection::continue_winding_down() noexcept {
 void server_connection::linger_on() noexcept {
   tail_.look(io(), linger_time);
   const bool sends_as_it_reads = multiplexes() && driver_ != nullptr && !driver_->machine().failure();
-  const bool still_reads = sends_as_it_reads ? std::exchange(heard_more_, false) || tail_.was_slow() : tail_.was_held();
+  const bool still_reads = sends_as_it_reads ? heard_more_ || tail_.was_slow() : tail_.was_held();
+  heard_more_ = false;
   if (still_reads && !tail_.has_stalled()) return set_timer(linger_time);
   tail_.close(io());
 }
@@ -193,6 +205,23 @@ void server_connection::abort() noexcept {
   io().abort();
 }
 
+// The timer was set when it fell idle.
+clock::duration server_connection::idle_time() const noexcept {
+  if ((phase_ != phase::idle && phase_ != phase::fresh) || !armed() || !io().drained()) return {};
+  const clock::duration limit = phase_ == phase::idle ? owner_.options().idle_timeout : owner_.options().head_timeout;
+  return limit - std::clamp(deadline() - owner_.loop().now(), clock::duration(), limit);
+}
+
+void server_connection::evict() noexcept {
+  if (driver_ != nullptr) {
+    driver_->machine().go_away();
+    driver_->take_turn();
+  }
+  phase_ = phase::closing;
+  disarm();
+  io().close();
+}
+
 void server_connection::on_time() noexcept {
   if (phase_ == phase::lingering) return linger_on();
   if (phase_ == phase::idle && !io().drained()) return set_timer(owner_.options().idle_timeout);
@@ -200,6 +229,7 @@ void server_connection::on_time() noexcept {
     tail_.look(io(), time_to_confirm_goaway);
     if (tail_.was_slow() && !tail_.has_stalled()) return set_timer(time_to_confirm_goaway);
   }
+  if (phase_ == phase::in_head && multiplexes()) owner_.count(refusal_cause::slow_head);
   phase_ == phase::in_head ? driver_->machine().expire_head() : go_away();
   on_stream_event();
 }

@@ -10,10 +10,7 @@ namespace xf::http::detail {
 
 /// One connection of a server, in any version: when it times out, how it drains, and how it closes. Its worker owns it.
 /// Between two HTTP/1 requests it drops its driver, and so holds no buffer and no machine.
-class server_connection final : public connection,
-                                public net::detail::stream_observer,
-                                private driver::listener,
-                                private xf::detail::coarse_timer {
+class server_connection final : public connection, public driver::listener, private xf::detail::coarse_timer {
  public:
   enum class version : std::uint8_t { http_1, http_2, by_preface };
 
@@ -22,9 +19,8 @@ class server_connection final : public connection,
 
   // For its exchanges.
   worker& owner() const noexcept { return owner_; }
-  const account_handle& account() const noexcept { return account_ ? account_ : owner_.account(); }
   /// Returns whether a handler may start. If not, `asking` is woken when one may.
-  bool admit(exchange& asking) noexcept;
+  bool admit(exchange& asking, bool may_take_connection) noexcept;
   void handler_began() noexcept { ++handlers_; }
   void handler_ended() noexcept;
   /// Does nothing if that request has been answered.
@@ -45,13 +41,18 @@ class server_connection final : public connection,
 
   void drain() noexcept override { io().notify_soon(); }
   void abort() noexcept override;
+  const net::address* client() const noexcept override { return &io().peer(); }
+  clock::duration idle_time() const noexcept override;
+  void evict() noexcept override;
   void on_stream_event() noexcept override;
   void on_request(stream_handle opened, message_event& event) override;
   void on_pong() noexcept override;
 
   net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
-  bool has_exchanges() const noexcept { return driver_ != nullptr && !driver_->exchanges().empty(); }
+  bool has_exchanges() const noexcept { return driver_ != nullptr && driver_->is_busy(); }
   bool multiplexes() const noexcept { return version_ == version::http_2; }
+  bool had_request() const noexcept { return requests_ != 0; }
+  bool is_at_rest() const noexcept { return driver_ == nullptr || driver_->machine().at_rest(); }
   bool is_unwelcome() const noexcept;
   void choose_machine() noexcept;
   void announce_shutdown() noexcept;
@@ -67,18 +68,17 @@ class server_connection final : public connection,
   worker& owner_;
   net::stream stream_;
   std::unique_ptr<driver> driver_;
-  account_handle account_;  // only with multiplexing
+  // An idle connection is little more than this, so the rest is packed.
   tail_progress tail_;
   std::uint32_t requests_ = 0;
-  std::uint32_t handlers_ = 0;
-  version version_;
-  phase phase_ = phase::fresh;
-  bool had_request_ = false;
-  bool has_new_request_ = false;  // since the timer was last steered
-  bool has_announced_ = false;
-  bool turned_handler_away_ = false;
-  bool lingers_ = false;
-  bool heard_more_ = false;  // since the linger was last timed
+  std::uint32_t handlers_ : 22 = 0;
+  version version_ : 2;
+  phase phase_ : 3 = phase::fresh;
+  bool has_new_request_ : 1 = false;  // since the timer was last steered
+  bool has_announced_ : 1 = false;
+  bool turned_handler_away_ : 1 = false;
+  bool lingers_ : 1 = false;
+  bool heard_more_ : 1 = false;  // since the linger was last timed
 };
 
 }  // namespace xf::http::detail

@@ -18,35 +18,7 @@ constexpr int most_accepts_in_a_turn = 64;
 // More than a backlog holds, and yet an end to clients that connect as fast as they are accepted.
 constexpr int most_accepts_at_the_end = 1 << 16;
 constexpr clock::duration pause_after_a_failure = std::chrono::milliseconds(50);
-constexpr clock::duration time_for_a_refusal = std::chrono::seconds(1);
 constexpr std::string_view default_address = "127.0.0.1:8080";
-constexpr std::string_view too_busy =
-    "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-
-void check(const server_options& options) {
-  const auto require_positive = [](auto value, std::string_view name) {
-    if (value <= decltype(value){}) {
-      throw exception(error_kind::argument, "server options", std::string(name) + " is not positive");
-    }
-  };
-  require_positive(options.max_head, "max_head");
-  require_positive(options.max_target, "max_target");
-  require_positive(options.max_buffered_body, "max_buffered_body");
-  require_positive(options.max_body, "max_body");
-  require_positive(options.max_json_depth, "max_json_depth");
-  require_positive(options.max_form_parts, "max_form_parts");
-  require_positive(options.max_decoded_body, "max_decoded_body");
-  require_positive(options.max_connections, "max_connections");
-  require_positive(options.max_streams, "max_streams");
-  require_positive(options.handshake_timeout, "handshake_timeout");
-  require_positive(options.head_timeout, "head_timeout");
-  require_positive(options.body_timeout, "body_timeout");
-  require_positive(options.write_timeout, "write_timeout");
-  require_positive(options.idle_timeout, "idle_timeout");
-  if (options.tls && options.listen.empty() && !options.listeners.empty()) {
-    throw exception(error_kind::argument, "server options", "tls is only for listen: give each of listeners its own");
-  }
-}
 
 std::vector<endpoint> endpoints_of(const server_options& options) {
   std::vector<endpoint> all = options.listeners;
@@ -96,7 +68,28 @@ server_options without_listeners(server_options options) {
 }  // namespace
 
 server_options checked(const server_options& options) {
-  check(options);
+  const auto require_positive = [](auto value, std::string_view name) {
+    if (value <= decltype(value){}) {
+      throw exception(error_kind::argument, "server options", std::string(name) + " is not positive");
+    }
+  };
+  require_positive(options.max_head, "max_head");
+  require_positive(options.max_target, "max_target");
+  require_positive(options.max_buffered_body, "max_buffered_body");
+  require_positive(options.max_body, "max_body");
+  require_positive(options.max_json_depth, "max_json_depth");
+  require_positive(options.max_form_parts, "max_form_parts");
+  require_positive(options.max_decoded_body, "max_decoded_body");
+  require_positive(options.max_connections, "max_connections");
+  require_positive(options.max_streams, "max_streams");
+  require_positive(options.handshake_timeout, "handshake_timeout");
+  require_positive(options.head_timeout, "head_timeout");
+  require_positive(options.body_timeout, "body_timeout");
+  require_positive(options.write_timeout, "write_timeout");
+  require_positive(options.idle_timeout, "idle_timeout");
+  if (options.tls && options.listen.empty() && !options.listeners.empty()) {
+    throw exception(error_kind::argument, "server options", "tls is only for listen: give each of listeners its own");
+  }
   return options;
 }
 
@@ -131,10 +124,9 @@ class server_core::listener_acceptor final : private net::detail::listener_waite
                                              private xf::detail::work,
                                              private xf::detail::coarse_timer {
  public:
-  listener_acceptor(server_core& server, net::detail::listener_core& source, worker& target, const site& where) noexcept
+  listener_acceptor(net::detail::listener_core& source, worker& target, const site& where) noexcept
       : work([](work& self) noexcept { static_cast<listener_acceptor&>(self).resume(); }),
         coarse_timer([](coarse_timer& self) noexcept { static_cast<listener_acceptor&>(self).resume(); }),
-        server_(server),
         source_(source),
         target_(target),
         site_(where) {
@@ -159,7 +151,8 @@ class server_core::listener_acceptor final : private net::detail::listener_waite
 
   void serve(net::stream& next) noexcept override {
     if (!next.valid()) return listener_waiter::unlink();
-    server_.admit(std::move(next), target_, site_);
+    target_.expect_connection();
+    target_.adopt(std::move(next), site_);
     if (--left_ != 0) return;
     listener_waiter::unlink();
     target_.loop().defer(*this);
@@ -171,7 +164,6 @@ class server_core::listener_acceptor final : private net::detail::listener_waite
     log(log_level::error, "cannot accept a connection", why.message());
   }
 
-  server_core& server_;
   net::detail::listener_core& source_;
   worker& target_;
   const site& site_;
@@ -200,11 +192,10 @@ void release(server_core& core) noexcept {
 }
 
 server_core::server_core(const std::vector<loop_handle>& loops, handler_maker factory, const server_options& options)
-    : options_(without_listeners(options)), factory_(std::move(factory)) {
+    : options_(without_listeners(checked(options))), factory_(std::move(factory)) {
   if (!factory_) refuse_empty_callable("server");
-  check(options);
-  const account_handle budget = memory_account::make_budget(options.max_memory);
-  for (const loop_handle& loop : loops) workers_.emplace_back(loop, options_, budget);
+  for (const loop_handle& loop : loops)
+    workers_.emplace_back(loop, options_, workers_.empty() ? nullptr : &workers_.front());
 }
 
 counted<server_core> server_core::start(const std::vector<loop_handle>& loops, handler_maker factory,
@@ -330,33 +321,11 @@ worker& server_core::worker_of(const net::listener& source) {
 }
 
 xfuture<void> server_core::accept_from(net::listener source, worker& target, const site& where) {
-  listener_acceptor acceptor(*this, *xf::detail::access::core_of(source), target, where);
+  listener_acceptor acceptor(*xf::detail::access::core_of(source), target, where);
   if (co_await xf::wait(stop_accepting_.future) == wait_status::ok) acceptor.accept_backlog();
 }
 
-bool server_core::is_full() const noexcept {
-  std::size_t total = 0;
-  for (const worker& each : workers_) total += each.load();
-  return total >= options_.max_connections;
-}
-
-void server_core::admit(net::stream accepted, worker& target, const site& where) const noexcept {
-  if (!is_full()) {
-    target.expect_connection();
-    return target.adopt(std::move(accepted), where);
-  }
-  try {
-    if (!where.is_secure) accepted.try_send(too_busy);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the client has left, and needs no answer
-  }
-  xf::detail::access::core_of(accepted)->close(time_for_a_refusal);
-}
-
 void server_core::admit(connected_socket accepted, const site& where) noexcept {
-  if (is_full()) {
-    if (!where.is_secure) net::detail::send_without_waiting(accepted, too_busy);
-    return;
-  }
   worker* chosen = nullptr;
   last_chosen_ = (last_chosen_ + 1) % workers_.size();
   for (std::size_t offset = 0; offset < workers_.size(); ++offset) {

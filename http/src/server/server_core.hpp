@@ -47,8 +47,6 @@ class server_core {
                                                    std::vector<xfuture<void>>& running);
   xfuture<void> accept_from(net::listener source, worker& target, const site& where);
   worker& worker_of(const net::listener& source);
-  bool is_full() const noexcept;
-  void admit(net::stream accepted, worker& target, const site& where) const noexcept;
   void admit(net::detail::connected_socket accepted, const site& where) noexcept;
 
   xf::detail::use_count handles_;

@@ -16,6 +16,13 @@ namespace {
 using progress = body_receiver::progress;
 
 constexpr verdict malformed_path = refusal(400, "the path has a malformed escape or a NUL");
+// An answer in memory that is smaller than this is always sent.
+constexpr std::size_t large_answer = std::size_t{64} * 1024;
+
+refusal_cause cause_of(const verdict& fault) noexcept {
+  if (fault.status == 408) return refusal_cause::slow_head;
+  return fault.status == 414 || fault.status == 431 ? refusal_cause::large_head : refusal_cause::malformed;
+}
 
 // The request ends here unless the handler has taken it.
 reply call_handler(const worker& owner, request incoming) {
@@ -28,14 +35,14 @@ reply call_handler(const worker& owner, request incoming) {
   }
 }
 
-// The response, if it is there and needs no `responder`: all in memory, with nothing to follow it.
+// The response, if it is there and needs no `responder`: all in memory, with no tunnel.
 response* whole_response(reply& given) {
   if (given.later.valid() && xf::detail::access::state_of(given.later)->readable()) {
     given.now = std::move(given.later).get();
     given.later = {};
   }
-  const bool is_whole =
-      given.now && given.now->status() >= 200 && given.now->body().in_memory() && !access::has_sequel(*given.now);
+  const bool is_whole = given.now && given.now->status() >= 200 && given.now->body().in_memory() &&
+                        access::tunnel_of(*given.now) == nullptr;
   return is_whole ? &*given.now : nullptr;
 }
 
@@ -76,7 +83,8 @@ inline void server_exchange::take_request(incoming_head& head) {
   data.connection = driver_.transport();
   data.number = number_;
   data.draining = owner.drain_notice();
-  data.account = connection_.account();
+  data.account = driver_.account();
+  head_size_ = static_cast<std::uint32_t>(head.target.size() + headers_access::wire(data.fields).size());
 
   announced_ = head.length;
   is_connect_ = head.method == "CONNECT";
@@ -93,7 +101,7 @@ inline void server_exchange::take_request(incoming_head& head) {
 bool server_exchange::advance() noexcept {
   if (phase_ == phase::waiting) {
     if (lost_output()) return true;
-    if (!connection_.admit(*this)) return false;
+    if (!connection_.admit(*this, wants_upgrade_ || is_connect_)) return false;
     phase_ = phase::finishing;
     try {
       serve();
@@ -103,52 +111,101 @@ bool server_exchange::advance() noexcept {
     }
     request_.reset();
   }
-  if (responder_ != nullptr && lost_output()) responder_->abandon(why_ended());
+  if (responder_ != nullptr) lost_output() ? responder_->abandon(why_ended()) : note_progress();
   if (receiver_.is_open()) follow_body();
   if (responder_ != nullptr) continue_responding();
-  if (phase_ != phase::finishing) return false;
+  if (phase_ < phase::reporting) return false;
 
   if (!stream().closed() && !io().accepts_output()) stream().cancel();
   if (stream().input() == input_state::cut) receiver_.note_cut();
   if (receiver_.is_open()) follow_body();
-  return stream().closed() && !receiver_.is_open() && !carries_tunnel();
+  const bool is_over = stream().closed() && !receiver_.is_open() && !carries_tunnel();
+  if (phase_ == phase::finishing) return is_over;
+
+  if (lost_output() || (stream().sent_end() && flushed())) {
+    report(lost_output());
+  } else {
+    note_progress();
+    is_over ? outlast_stream() : wake_when_sent();
+  }
+  return is_over;
+}
+
+void server_exchange::on_flushed(bool is_lost) noexcept {
+  note_progress();
+  report(is_lost);
+}
+
+// A stream that is lost forgets what it had queued, so this is noted while it lasts.
+void server_exchange::note_progress() noexcept {
+  if (responder_ != nullptr) body_given_ = responder_->sent();
+  report_.body_bytes = std::max(report_.body_bytes, body_given_ - std::min(body_given_, unsent()));
+}
+
+void server_exchange::report(bool is_lost) noexcept {
+  is_lost ? note_failure(why_ended()) : static_cast<void>(report_.body_bytes = body_given_);
+  hooks_.run(report_);
+  end_handler();
 }
 
 // A fault in what has come of the body is answered like one in the head, before any handler runs.
 inline void server_exchange::serve() {
+  const worker& owner = connection_.owner();
   if (receiver_.state() == progress::malformed) {
+    owner.count(cause_of(receiver_.fault()));
     stream().drop_input(0);
     response refused = plain_answer(receiver_.fault().status, receiver_.fault().reason);
     return send_whole(refused);
   }
-  const worker& owner = connection_.owner();
+  if (!driver_.may_hold(head_size_ + receiver_.unread())) {
+    receiver_.refuse_unread();
+    response refused = answer_for(receiver_.memory_failure(), request_line());
+    return send_whole(refused);
+  }
   if (!input_is_for_tunnel_ && !receiver_.is_empty()) {
-    request_->body() = receiver_.open(announced_, {owner.options().max_body, owner.options().body_timeout},
-                                      access::account_of(*request_));
+    request_->body() = receiver_.open(
+        announced_, {owner.options().max_body, owner.options().body_timeout, owner.options().min_body_rate},
+        access::account_of(*request_));
     if (receiver_.is_open()) follow_body();
   }
 
   std::unique_ptr<void, responder_place> place(responder::operator new(sizeof(responder)));
   reply given = call_handler(owner, std::move(*request_));
-  if (response* const whole = whole_response(given); whole != nullptr && !objection(whole->status())) {
-    return send_whole(*whole);
+  if (response* const whole = whole_response(given); whole != nullptr && !objection(*whole)) {
+    send_whole(*whole);
+    if (access::hooks_of(*whole).empty()) return;
+    take_hooks(*whole);
+    return begin_handler(phase::reporting);
   }
   responder_.reset(::new (place.release()) responder(*this, std::move(given)));
-  phase_ = phase::handling;
+  begin_handler(phase::handling);
+}
+
+void server_exchange::begin_handler(phase first) noexcept {
+  phase_ = first;
   connection_.handler_began();
 }
 
 inline void server_exchange::send_whole(response& message) {
   bytes& content = access::bytes_of(message.body());
-  if (send_head(message, content.size())) stream().send_end(std::move(content), message.body().trailers());
+  if (!send_head(message, content.size())) return;
+  body_given_ = content.size();
+  stream().send_end(std::move(content), message.body().trailers());
 }
 
 token server_exchange::drain_notice() const noexcept { return connection_.owner().drain_notice(); }
 
-std::optional<xf::error> server_exchange::objection(int status) const noexcept {
+std::optional<xf::error> server_exchange::objection(const response& message) const noexcept {
+  const int status = message.status();
   // Any 2xx to an extended CONNECT would tell the client that it has its tunnel.
   if (is_connect_ && wants_upgrade_ && status < 300) {
     return status_error(400, error_kind::unsupported, "this resource does not switch protocols");
+  }
+  // Any other method may have had its effect, which its client must hear of.
+  const bytes& content = access::bytes_of(message.body());
+  if (content.size() >= large_answer && request_line().starts_with("GET ") &&
+      xf::detail::byte_buffer::share_of(content) >= large_answer && !driver_.may_hold(large_answer * 16)) {
+    return memory_refusal(refusal_cause::memory);
   }
   return status < 400 && !receiver_.is_empty() ? receiver_.excess() : std::nullopt;
 }
@@ -191,17 +248,18 @@ void server_exchange::check_tunnel(int status) const {
   }
 }
 
-void server_exchange::send_tunnel_head(const response& message) {
+void server_exchange::send_tunnel_head(response& message) {
   sent_head_ = true;
   stream().send_head({.fields = message.headers(),
                       .follows = after_head::tunnel,
                       .status = message.status(),
                       .date = connection_.owner().date()});
+  tunnel_task_ = std::move(access::tunnel_of(message));
 }
 
 // Interim answers only inform, so they are left out for a client that is behind with its reading.
 void server_exchange::send_interim(int status, const headers& fields) {
-  if (sent_head_ || driver_.backlog() >= io().limits().high_water) return;
+  if (sent_head_ || !driver_.machine().has_room()) return;
   stream().send_head({.fields = fields, .follows = after_head::another_head, .status = status});
   wake();
 }
@@ -230,11 +288,11 @@ void server_exchange::on_body_dropped() noexcept {
 // Once the response is over, a body that nobody reads is all that keeps the stream.
 void server_exchange::follow_body() noexcept {
   switch (receiver_.state()) {
-    case progress::arriving: return receiver_.hand_over(phase_ == phase::finishing && sent_head_);
+    case progress::arriving: return receiver_.hand_over(phase_ >= phase::reporting && sent_head_);
     case progress::whole: return receiver_.finish();
     case progress::cut: return give_up_body(body_cut_short());
-    case progress::stalled: return give_up_body(body_too_slow());
-    case progress::out_of_memory: return give_up_body(xf::error::out_of_memory());
+    case progress::stalled: connection_.owner().count(refusal_cause::slow_body); return give_up_body(body_too_slow());
+    case progress::out_of_memory: return give_up_body(receiver_.memory_failure());
     case progress::malformed:
       return give_up_body(status_error(receiver_.fault().status, error_kind::protocol, receiver_.fault().reason));
   }
@@ -247,13 +305,19 @@ void server_exchange::give_up_body(const xf::error& why) noexcept {
 
 void server_exchange::continue_responding() noexcept {
   if (io().input_over() && connection_.owner().options().cancel_on_half_close) responder_->suspect_departure();
-  if (!responder_->advance()) return;
-  agreed_tunnel agreed = responder_->take_tunnel();
+  if (!responder_->advance()) {
+    if (!hooks_.empty() && !flushed()) wake_when_sent();
+    return;
+  }
+  body_given_ = responder_->sent();
   responder_.reset();
-  agreed.run != nullptr ? start_tunnel(std::move(agreed)) : end_handler();
+  if (tunnel_task_ != nullptr) return start_tunnel();
+  phase_ = phase::reporting;
+  if (hooks_.empty()) report(false);
 }
 
-void server_exchange::start_tunnel(agreed_tunnel agreed) noexcept {
+void server_exchange::start_tunnel() noexcept {
+  agreed_tunnel agreed{std::move(tunnel_task_), std::move(hooks_)};
   bool outlasts_turn = false;
   try {
     if (input_is_for_tunnel_) {

@@ -3,6 +3,7 @@
 #include <xfuture/core.hpp>
 #include <xfuture/tls.hpp>
 
+#include "core/internal/platform.hpp"
 #include "http/src/server/proxy_header.hpp"
 #include "http/src/server/server_connection.hpp"
 
@@ -11,6 +12,15 @@ namespace {
 
 // Browsers open connections that they never use, which must not hold a shutdown to its deadline.
 constexpr clock::duration time_for_a_first_request = std::chrono::seconds(5);
+constexpr clock::duration time_for_a_refusal = std::chrono::seconds(1);
+constexpr std::string_view too_busy =
+    "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+
+// A client that has only just had an answer is likely to be sending its next request.
+constexpr clock::duration least_idle_time_for_eviction = std::chrono::seconds(1);
+constexpr std::size_t most_looked_at_for_eviction = 256;
+// A guess, as for one with TLS. No account knows of it.
+constexpr std::size_t memory_of_a_connection = std::size_t{16} * 1024;
 
 }  // namespace
 
@@ -18,27 +28,41 @@ void log_dropped_connection() noexcept {
   log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
 }
 
+/// A connection that is not ready for HTTP yet.
 class worker::handshake final : public connection {
  public:
-  handshake(const worker& owner, xf::canceller under_way) noexcept : owner_(owner), under_way_(std::move(under_way)) {}
+  handshake(worker& owner, net::address client, xf::canceller under_way) noexcept
+      : owner_(owner), client_(std::move(client)), under_way_(std::move(under_way)) {
+    owner.add(*this);
+    drain();
+  }
+  ~handshake() override {
+    owner_.leave(*this);
+    owner_.connection_ended();
+  }
 
   void drain() noexcept override {
     if (!owner_.awaits_first_requests()) abort();
   }
   void abort() noexcept override { under_way_.cancel(); }
+  const net::address* client() const noexcept override { return &client_; }
 
  private:
-  const worker& owner_;
+  worker& owner_;
+  const net::address client_;
   xf::canceller under_way_;
 };
 
-worker::worker(const loop_handle& loop, const server_options& options, const account_handle& budget)
-    : coarse_timer([](coarse_timer& self) noexcept { static_cast<worker&>(self).stop_awaiting_first_requests(); }),
-      loop_(loop),
+worker::worker(const loop_handle& loop, const server_options& options, const worker* first)
+    : loop_(loop),
       options_(options),
       machine_options_{role::server, {options.max_head, options.max_target}, options.max_streams},
       stream_limits_({.write_timeout = options.write_timeout}),
-      account_(memory_account::make(memory_account::level::shared, budget)) {}
+      account_(first != nullptr ? memory_account::make(memory_account::level::shared, first->account_)
+                                : memory_account::make_budget(options.max_memory)),
+      count_(first != nullptr ? first->count_ : std::make_shared<connection_count>(options)) {
+  trim_.set_background(true);
+}
 
 // It is prepared for its end from the start, so that ending needs no memory.
 xfuture<void> worker::run(handler app, any_future drain_signal) {
@@ -51,14 +75,15 @@ xfuture<void> worker::run(handler app, any_future drain_signal) {
   drain_notice_.cancel();
   for (connection& each : connections_) each.drain();
   if (connections_.empty()) emptied_.promise.resolve();
-  loop().arm(*this, time_for_a_first_request);
+  loop().arm(first_requests_, time_for_a_first_request);
 
   co_await xf::settle(emptied);
-  disarm();
+  first_requests_.disarm();
   aborted_ = true;
   for (connection& each : connections_) each.abort();
   co_await xf::settle(emptied_.future);
   app_.reset();
+  trim_.disarm();
 }
 
 void worker::stop_awaiting_first_requests() noexcept {
@@ -67,38 +92,83 @@ void worker::stop_awaiting_first_requests() noexcept {
 }
 
 void worker::adopt(net::detail::connected_socket accepted, const site& where) noexcept {
-  if (aborted_ || !app_) return connection_ended();
   try {
-    adopt(net::detail::open_stream(loop(), std::move(accepted), stream_limits_), where);
+    if (!aborted_ && app_) return adopt(net::detail::open_stream(loop(), std::move(accepted), stream_limits_), where);
   } catch (...) {
     log_dropped_connection();
-    connection_ended();
   }
+  connection_ended();
 }
 
 void worker::adopt(net::stream opened, const site& where) noexcept {
-  const auto is_from = [&](const net::address_range& range) { return range.contains(opened.peer()); };
-  if (aborted_ || !app_ || std::ranges::none_of(where.proxies, is_from))
-    return adopt(std::move(opened), where.security);
   try {
-    static_cast<void>(learn_client(std::move(opened), where.security));
-  } catch (...) {
-    log_dropped_connection();
-    connection_ended();
-  }
-}
-
-void worker::adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept {
-  if (aborted_ || !app_) return connection_ended();
-  try {
-    if (security) {
-      static_cast<void>(secure(std::move(opened), *security));
+    const auto is_from = [&](const net::address_range& range) { return range.contains(opened.peer()); };
+    if (aborted_ || !app_) return connection_ended();
+    if (count_->is_full() && (count_->has_its_share(opened.peer()) || !evict_one())) {
+      refuse(opened, where, refusal_cause::connections);
+    } else if (std::ranges::any_of(where.proxies, is_from)) {
+      static_cast<void>(learn_client(std::move(opened), where));
     } else {
-      serve(std::move(opened));
+      begin(std::move(opened), where);
     }
   } catch (...) {
     log_dropped_connection();
-    connection_ended();
+  }
+  connection_ended();
+}
+
+void worker::refuse(const net::stream& opened, const site& where, refusal_cause cause) const {
+  count(cause);
+  net::detail::stream_core& io = net::detail::core_of(opened);
+  if (!where.is_secure && io.accepts_output()) io.output().tail().append(too_busy);
+  io.close(time_for_a_refusal);
+}
+
+// The list turns, so that each look goes on where the last one has ended.
+bool worker::evict_one() noexcept {
+  connection* idlest = nullptr;
+  clock::duration longest = least_idle_time_for_eviction;
+  for (std::size_t left = std::min(load(), most_looked_at_for_eviction); left != 0 && !connections_.empty(); --left) {
+    connection& next = *connections_.pop_front();
+    connections_.push_back(next);
+    if (next.idle_time() < longest) continue;
+    longest = next.idle_time();
+    idlest = &next;
+  }
+  if (idlest != nullptr) idlest->evict();
+  return idlest != nullptr;
+}
+
+xfuture<void> worker::learn_client(net::stream proxied, site where) {
+  try {
+    const xfuture<void> taken = xf::timeout(take_proxy_header(proxied), options_.handshake_timeout);
+    handshake entry(*this, {}, taken.canceller());
+    const result<void> outcome = co_await xf::settle(taken);
+    if (outcome && !aborted_) begin(proxied, where);
+    if (!outcome && outcome.error().is(error_kind::protocol)) {
+      log(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped", outcome.error().message());
+    }
+  } catch (...) {
+    log_dropped_connection();
+  }
+}
+
+void worker::begin(net::stream opened, const site& where) {
+  if (count_->has_its_share(opened.peer())) return refuse(opened, where, refusal_cause::client_connections);
+  where.security ? static_cast<void>(secure(std::move(opened), *where.security)) : serve(std::move(opened));
+}
+
+xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
+  try {
+    tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1", "http/1.0"}};
+    if (!options_.http2) offer.alpn = {"http/1.1", "http/1.0"};
+    const net::address client = plain.peer();
+    xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
+    handshake entry(*this, client, secured.canceller());
+    result<net::stream> outcome = co_await xf::settle(std::move(secured));
+    if (outcome && !aborted_) serve(std::move(outcome).value());
+  } catch (...) {
+    log_dropped_connection();
   }
 }
 
@@ -107,50 +177,32 @@ void worker::serve(net::stream accepted) {
   using version = server_connection::version;
   version spoken = !session && options_.http2 ? version::by_preface : version::http_1;
   if (session && session->alpn() == "h2") spoken = version::http_2;
-  connections_.push_back(*new server_connection(*this, std::move(accepted), spoken));
+  add(*new server_connection(*this, std::move(accepted), spoken));
 }
 
-xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
-  try {
-    tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1", "http/1.0"}};
-    if (!options_.http2) offer.alpn = {"http/1.1", "http/1.0"};
-    xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
-    handshake entry(*this, secured.canceller());
-    connections_.push_back(entry);
-    entry.drain();
-    result<net::stream> outcome = co_await xf::settle(std::move(secured));
-    entry.unlink();
-    if (outcome && !aborted_) {
-      serve(std::move(outcome).value());
-      co_return;
-    }
-  } catch (...) {
-    log_dropped_connection();
-  }
-  connection_ended();
+void worker::add(connection& begun) noexcept {
+  expect_connection();
+  connections_.push_back(begun);
+  if (const net::address* client = begun.client()) count_->add(*client);
 }
 
-xfuture<void> worker::learn_client(net::stream proxied, std::optional<tls::server_context> security) {
-  try {
-    const xfuture<void> taken = xf::timeout(take_proxy_header(proxied), options_.handshake_timeout);
-    handshake entry(*this, taken.canceller());
-    connections_.push_back(entry);
-    const result<void> outcome = co_await xf::settle(taken);
-    entry.unlink();
-    if (outcome && !aborted_) co_return adopt(std::move(proxied), security);
-    if (!outcome && outcome.error().is(error_kind::protocol)) {
-      log(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped", outcome.error().message());
-    }
-  } catch (...) {
-    log_dropped_connection();
-  }
-  connection_ended();
+void worker::leave(connection& ended) noexcept {
+  ended.unlink();
+  if (const net::address* client = ended.client()) count_->remove(*client);
 }
 
 void worker::remove(connection& ended) noexcept {
-  ended.unlink();
+  leave(ended);
   delete &ended;
+  freed_by_connections_ += memory_of_a_connection;
+  note_freed_memory();
   connection_ended();
+}
+
+void worker::trim_memory() noexcept {
+  freed_at_last_trim_ = account_->given_back() + freed_by_connections_;
+  xf::detail::pool_trim();
+  xf::detail::platform::return_free_memory();
 }
 
 void worker::connection_ended() noexcept {

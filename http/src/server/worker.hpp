@@ -1,19 +1,22 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 
 #include <xfuture/core/promise.hpp>
 #include <xfuture/http/server.hpp>
 
+#include "core/internal/method_hook.hpp"
 #include "http/internal/memory_account.hpp"
 #include "http/src/machine/machine.hpp"
 #include "http/src/message/date.hpp"
+#include "http/src/server/connection_count.hpp"
 #include "net/internal/socket.hpp"
 
 namespace xf::http::detail {
 
-/// What a worker can ask of a connection, in any version of HTTP. Neither call ends it at once.
+/// What a worker can ask of a connection, in any version of HTTP. No call ends it at once.
 class connection : public xf::detail::list_node<connection>, public xf::detail::pooled {
  public:
   virtual ~connection() = default;
@@ -22,6 +25,12 @@ class connection : public xf::detail::list_node<connection>, public xf::detail::
   virtual void drain() noexcept = 0;
   /// Cancels whatever is under way.
   virtual void abort() noexcept = 0;
+  /// Whose share it counts against, which must not change. Null if it is only a stream of another connection.
+  virtual const net::address* client() const noexcept = 0;
+  /// For how long it has had nothing to do.
+  virtual clock::duration idle_time() const noexcept { return {}; }
+  /// One that is idle closes, to make room.
+  virtual void evict() noexcept {}
 };
 
 /// For a `catch` block, whose exception is the cause.
@@ -36,9 +45,10 @@ struct site {
 };
 
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
-class alignas(64) worker : private xf::detail::coarse_timer {
+class alignas(64) worker {
  public:
-  worker(const loop_handle& loop, const server_options& options, const account_handle& budget);
+  /// The workers of one server share its budget and its count of connections with the `first` of them.
+  worker(const loop_handle& loop, const server_options& options, const worker* first = nullptr);
 
   /// Any thread.
   const loop_handle& handle() const noexcept { return loop_; }
@@ -56,7 +66,6 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   xfuture<void> run(handler app, any_future drain_signal);
   void adopt(net::detail::connected_socket accepted, const site& where) noexcept;
   void adopt(net::stream opened, const site& where) noexcept;
-  void adopt(net::stream opened, const std::optional<tls::server_context>& security) noexcept;
   /// Resolves the first time that its last connection has ended.
   const xfuture<void>& idle() const noexcept { return idle_.future; }
 
@@ -76,28 +85,44 @@ class alignas(64) worker : private xf::detail::coarse_timer {
   /// Whether its connections have been aborted. Nothing would cancel what begins after that.
   bool aborted() const noexcept { return aborted_; }
   token drain_notice() const noexcept { return drain_notice_.token(); }
-  /// Takes in and counts something that outlives the exchange which began it.
-  void add(connection& begun) noexcept {
-    expect_connection();
-    connections_.push_back(begun);
-  }
+  void count(refusal_cause cause) const noexcept { account_->budget().count(cause); }
+  /// Takes in and counts one that has begun.
+  void add(connection& begun) noexcept;
   /// Deletes one that has ended.
   void remove(connection& ended) noexcept;
+  /// Sees to it that memory goes back to the system soon, if much has been freed.
+  void note_freed_memory() noexcept {
+    if (account_->given_back() + freed_by_connections_ - freed_at_last_trim_ < worth_trimming || trim_.armed()) return;
+    loop().arm(trim_, time_until_trim);
+  }
 
  private:
   class handshake;
 
-  xfuture<void> learn_client(net::stream proxied, std::optional<tls::server_context> security);
+  static constexpr std::size_t worth_trimming = std::size_t{8} * 1024 * 1024;
+  static constexpr clock::duration time_until_trim = std::chrono::seconds(3);
+
+  void refuse(const net::stream& opened, const site& where, refusal_cause cause) const;
+  bool evict_one() noexcept;
+  xfuture<void> learn_client(net::stream proxied, site where);
+  void begin(net::stream opened, const site& where);
   xfuture<void> secure(net::stream plain, tls::server_context security);
   void serve(net::stream accepted);
+  void leave(connection& ended) noexcept;
   void connection_ended() noexcept;
   void stop_awaiting_first_requests() noexcept;
+  void trim_memory() noexcept;
 
   loop_handle loop_;
   const server_options& options_;
   const detail::machine_options machine_options_;
   const net::detail::stream_limits stream_limits_;
   const account_handle account_;
+  const std::shared_ptr<connection_count> count_;
+  xf::detail::method_hook<xf::detail::coarse_timer, &worker::stop_awaiting_first_requests> first_requests_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &worker::trim_memory> trim_{*this};
+  std::size_t freed_by_connections_ = 0;
+  std::size_t freed_at_last_trim_ = 0;
   std::optional<handler> app_;
   xf::detail::list<connection> connections_;
   std::string_view date_;

@@ -9,15 +9,13 @@ namespace xf::http {
 namespace {
 
 struct memory_server {
-  explicit memory_server(server_options given)
-      : options(std::move(given)),
-        serving(this_loop(), options, detail::memory_account::make_budget(options.max_memory)) {}
+  explicit memory_server(server_options given) : options(std::move(given)), serving(this_loop(), options) {}
 
   xfuture<net::stream> connect(const net::dial_options& dialling) {
     if (this_loop() != serving.handle()) throw exception(error_kind::state, "test_client", "it is for one thread");
     auto [near, far] = net::make_pipe(dialling.stream);
     serving.expect_connection();
-    serving.adopt(std::move(far), options.tls);
+    serving.adopt(std::move(far), {.security = options.tls, .is_secure = options.tls.has_value()});
     return resolved(std::move(near));
   }
 

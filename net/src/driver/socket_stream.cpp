@@ -15,8 +15,8 @@
 namespace xf::net::detail {
 namespace {
 
-constexpr std::size_t largest_read = std::size_t{64} * 1024;
-constexpr ssize_t least_bulk_read = largest_read / 2;
+constexpr std::size_t largest_read = (std::size_t{64} * 1024) - sizeof(xf::detail::byte_block);
+constexpr std::size_t least_bulk_read = largest_read / 2;
 constexpr int most_reads_while_lingering = 64;
 constexpr clock::duration longest_linger_pause = std::chrono::milliseconds(250);
 
@@ -27,10 +27,6 @@ stream open_stream(loop_core& owner, connected_socket connection, const stream_l
   if (owner.driver() == driver::uring) return open_uring_stream(owner, std::move(connection), limits);
 #endif
   return open_reactor_stream(owner, std::move(connection), limits);
-}
-
-void send_without_waiting(const connected_socket& connection, std::string_view words) noexcept {
-  ::send(connection.socket.get(), words.data(), words.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 descriptor open_socket(std::string_view action, const address& where) {
@@ -59,42 +55,31 @@ address socket_stream::local() const {
 
 std::uint32_t socket_stream::bytes_in_flight() const noexcept { return platform::unacknowledged_bytes(socket()); }
 
-// Usually through the stack, so that the stream's buffer is only as large as what came.
-void socket_stream::read_now() noexcept {
-  if (comes_in_bulk_ && input_buffer().empty() && read_in_place()) return;
-  std::array<char, largest_read> arrived;
-  const ssize_t count = ::recv(socket(), arrived.data(), arrived.size(), MSG_DONTWAIT);
-  if (count >= least_bulk_read) comes_in_bulk_ = true;
-  report_read(arrived.data(), count);
-}
-
-// The block becomes the stream's buffer, without a copy, if it is at least half full.
-bool socket_stream::read_in_place() noexcept {
-  constexpr std::size_t size = largest_read - sizeof(xf::detail::byte_block);
+// Usually through the stack, so that the stream's buffer is only as large as what came. Bulk goes into a block, which
+// becomes the stream's buffer without a copy if it is at least half full.
+void socket_stream::read_now(std::string_view earlier) noexcept {
+  const std::size_t most = reads_little() ? little_read : largest_read;
+  std::array<char, largest_read> on_stack;
   xf::detail::byte_buffer block;
-  char* start = nullptr;
+  char* start = on_stack.data();
   try {
-    start = block.prepare(size);
-  } catch (const std::bad_alloc&) {
-    return false;
+    if (comes_in_bulk_ && !reads_little() && input_buffer().empty()) start = block.prepare(most);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the stack serves instead
   }
-  const ssize_t count = ::recv(socket(), start, size, MSG_DONTWAIT);
-  if (count < least_bulk_read) {
-    report_read(start, count);
-    return true;
-  }
-  block.commit(static_cast<std::size_t>(count));
-  input_buffer() = std::move(block);
-  received();
-  return true;
-}
+  std::size_t size = earlier.copy(start, most);
+  const ssize_t count = ::recv(socket(), start + size, most - size, MSG_DONTWAIT);
+  const int number = count < 0 ? errno : 0;
+  size += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
 
-void socket_stream::report_read(const char* data, std::ptrdiff_t count) noexcept {
-  if (count > 0) {
-    receive({data, static_cast<std::size_t>(count)});
-  } else {
-    reading_stopped(count == 0 ? 0 : -errno);
+  if (size >= least_bulk_read) comes_in_bulk_ = true;
+  if (size >= least_bulk_read && start != on_stack.data()) {
+    block.commit(size);
+    input_buffer() = std::move(block);
+    received();
+  } else if (size != 0) {
+    receive({start, size});
   }
+  if (count <= 0 && !releasing()) reading_stopped(-number);
 }
 
 void socket_stream::reading_stopped(int result) noexcept {

@@ -21,8 +21,8 @@ class socket_stream : public stream_core {
 
   int socket() const noexcept { return socket_.get(); }
 
-  /// Reads once, and reports what came of it.
-  void read_now() noexcept;
+  /// Reads once, and reports what came of it, in one piece with what has come `earlier`.
+  void read_now(std::string_view earlier = {}) noexcept;
   /// Reports the end of the input, for zero, or a negated `errno` value.
   void reading_stopped(int result) noexcept;
   /// Reports how many bytes went out, or a negated `errno` value.
@@ -51,15 +51,11 @@ class socket_stream : public stream_core {
   void check_lingering() noexcept;
   void finish_writing() noexcept override;
   bool reaches_outside() const noexcept override { return !is_idle(); }
-  /// Returns false, having read nothing, if there is no memory.
-  bool read_in_place() noexcept;
-  /// Reports what `recv` has just returned.
-  void report_read(const char* data, std::ptrdiff_t count) noexcept;
 
-  descriptor socket_;
   std::unique_ptr<linger_timer> linger_timer_;
-  bool comes_in_bulk_ = false;  // since one read was large
-  bool resets_ = false;
+  descriptor socket_;
+  bool comes_in_bulk_ : 1 = false;  // since one read was large
+  bool resets_ : 1 = false;
 };
 
 stream open_reactor_stream(loop_core& owner, connected_socket connection, const stream_limits& limits);

@@ -16,10 +16,13 @@ using xf::detail::uring_poller;
 
 // A send that waits in the ring takes a kernel thread if the peer has finished sending, so a poll waits instead.
 constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
-constexpr unsigned buffers_in_a_long_burst = 4;
+constexpr int receives_in_a_streak = 4;
+// A multishot receive can bring megabytes before it is stopped, which would make nonsense of such a small buffer.
+constexpr std::size_t largest_strict_buffer = std::size_t{64} * 1024;
 constexpr unsigned end_events = POLLRDHUP | POLLHUP | POLLERR;
 
-// One receive stays in the ring and fills the loop's buffers as bytes come, and one poll watches for the end.
+// One receive is in the ring, and fills one of the loop's buffers. For a peer that keeps sending small pieces it is a
+// multishot one, which stays. A poll watches for the end whenever no single receive would report that.
 // At most one send is under way.
 class uring_stream final : public socket_stream, private xf::detail::uring_client {
  public:
@@ -28,6 +31,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
  private:
   enum request : std::uint8_t { receiving, sending, awaiting_room, awaiting_end, request_count };
+  enum class pace : std::uint8_t { on_trial, multishot, single };
 
   struct gathered_write : xf::detail::pooled {
     std::array<iovec, most_pieces_in_a_write> pieces;
@@ -36,35 +40,39 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   uring_poller& ring() const noexcept { return static_cast<uring_poller&>(loop().poller()); }
 
+  bool in_ring(request kind) const noexcept { return (in_ring_ & (1U << kind)) != 0; }
+
   template <class Prepare>
   void start(request kind, Prepare prepare) noexcept {
-    in_ring_[kind] = true;
+    in_ring_ |= 1U << kind;
     ring().request(*this, kind, prepare);
   }
 
   void update_reading() noexcept override {
-    if (reading() && !in_ring_[receiving]) start_receiving();
-    if (!reading() && in_ring_[receiving]) ring().cancel(*this, receiving);
-    start_polling(awaiting_end, end_events);
+    if (reading() && !in_ring(receiving)) start_receiving();
+    if (!reading() && in_ring(receiving)) ring().cancel(*this, receiving);
+    if (!reading() && !closed_locally()) start_polling(awaiting_end, end_events);
   }
 
   // Once the peer has finished sending, io_uring ends every single poll at once. A multishot one reports only changes.
   void start_polling(request kind, unsigned events) noexcept {
-    if (in_ring_[kind]) return;
+    if (in_ring(kind)) return;
     start(kind, [&](io_uring_sqe* entry) { io_uring_prep_poll_multishot(entry, socket(), events); });
   }
 
   void start_receiving() noexcept {
-    const bool is_multishot = !end_is_near_ && !avoids_multishot_;
+    const bool is_multishot = pace_ == pace::multishot;
     start(receiving, [&](io_uring_sqe* entry) {
       (is_multishot ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = uring_poller::buffer_group;
+      if (was_emptied_) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     });
+    if (is_multishot) start_polling(awaiting_end, end_events);
   }
 
   void write_some() noexcept override {
-    if (in_ring_[sending] || waits_for_room_) return;
+    if (in_ring(sending) || waits_for_room_) return;
     if (const file_range* range = output().front_file()) return send_file(*range);
     const std::string_view first = output().front();
     if (first.size() != output().size() && prepare_gathered_write()) {
@@ -99,12 +107,12 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     const auto kind = static_cast<request>(tag);
     if (!releasing()) report(kind, result, flags);
     if ((flags & IORING_CQE_F_MORE) == 0) {
-      in_ring_[kind] = false;
+      in_ring_ &= static_cast<std::uint8_t>(~(1U << kind));
       if (kind == sending) write_.reset();
       if (releasing()) return close_when_idle();
       renew(kind);
     }
-    if (error_signalled_ && !in_ring_[sending] && !releasing()) {
+    if (error_signalled_ && !in_ring(sending) && !releasing()) {
       error_signalled_ = false;
       check_broken();
     }
@@ -126,9 +134,13 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   }
 
   void report_received(int result, unsigned flags) noexcept {
+    const bool is_multishot = (flags & IORING_CQE_F_MORE) != 0;
+    was_emptied_ = result > 0 && (flags & IORING_CQE_F_SOCK_NONEMPTY) == 0;
     if (result > 0) {
-      receive(ring().received(result, flags));
-      if (!releasing()) pace_receiving(flags);
+      const std::string_view data = ring().received(result, flags);
+      const bool reads_on = !was_emptied_ && pace_ != pace::multishot && !is_multishot && reading() && !reads_little();
+      reads_on ? read_now(data) : receive(data);
+      if (!releasing()) choose_pace(is_multishot);
     } else if (result == -ENOBUFS) {
       // More sockets are ready than the ring has buffers. Asking it again would have most of them fail again.
       if (reading() && has_input_room()) read_now();
@@ -138,28 +150,38 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   }
 
   // A multishot receive empties the socket in small pieces before it can be stopped. After a long burst, or once the
-  // peer has outrun the reader, single ones take its place, each with a large read behind it if more is waiting.
-  void pace_receiving(unsigned flags) noexcept {
-    const bool more_waits = (flags & IORING_CQE_F_SOCK_NONEMPTY) != 0;
-    const bool is_multishot = (flags & IORING_CQE_F_MORE) != 0;
-    if (avoids_multishot_) {
-      if (more_waits && !is_multishot && reading() && has_input_room()) read_now();
-      return;
+  // peer has outrun the reader, single ones take its place for good, each with a large read behind it if more waits.
+  void choose_pace(bool is_multishot) noexcept {
+    if (pace_ == pace::single) return;
+    const bool speaks_for_change = was_emptied_ == (pace_ == pace::on_trial);
+    streak_ = speaks_for_change ? streak_ + 1 : 0;
+    if (!has_input_room() || limits().read_buffer <= largest_strict_buffer ||
+        (streak_ == receives_in_a_streak && pace_ == pace::multishot)) {
+      pace_ = pace::single;
+      if (is_multishot) ring().cancel(*this, receiving);
+    } else if (streak_ == receives_in_a_streak) {
+      pace_ = pace::multishot;
+      streak_ = 0;
     }
-    burst_ = more_waits ? static_cast<std::uint8_t>(burst_ + 1) : 0;
-    avoids_multishot_ = burst_ == buffers_in_a_long_burst || !has_input_room();
-    if (avoids_multishot_ && is_multishot) ring().cancel(*this, receiving);
   }
 
   // A multishot receive rests once it has emptied the socket, and so can miss an end that came with the last bytes.
   void report_end(int events) noexcept {
     if ((events & POLLERR) != 0) error_signalled_ = true;
-    if (!std::exchange(end_is_near_, true) && in_ring_[receiving]) ring().cancel(*this, receiving);
+    if (pace_ == pace::multishot && in_ring(receiving)) ring().cancel(*this, receiving);
+    pace_ = pace::single;
   }
 
   // The kernel may end a multishot request at any time, as it does when the completion queue is full.
   void renew(request ended) noexcept {
-    if (ended == receiving && reading() && !input_finished()) start_receiving();
+    if (ended == receiving && reading() && !input_finished()) {
+      if (has_input_room()) {
+        start_receiving();
+      } else {
+        note_reading_paused();
+        start_polling(awaiting_end, end_events);
+      }
+    }
     if (ended == awaiting_end) start_polling(awaiting_end, end_events);
     if (waits_for_room_) start_polling(awaiting_room, POLLOUT);
   }
@@ -167,21 +189,21 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   void release_transport(close_mode how) noexcept override {
     if (how == close_mode::reset) prepare_reset();
     for (unsigned kind = 0; kind < request_count; ++kind) {
-      if (in_ring_[kind]) ring().cancel(*this, kind);
+      if (in_ring(static_cast<request>(kind))) ring().cancel(*this, kind);
     }
     close_when_idle();
   }
 
   void close_when_idle() noexcept {
-    if (in_ring_ == decltype(in_ring_){}) close_socket();
+    if (in_ring_ == 0) close_socket();
   }
 
   std::unique_ptr<gathered_write> write_;
-  std::array<bool, request_count> in_ring_{};
+  std::uint8_t in_ring_ = 0;  // a bit for each request
+  std::uint8_t streak_ = 0;
+  pace pace_ = pace::on_trial;
+  bool was_emptied_ = false;  // by the last receive
   bool waits_for_room_ = false;
-  bool end_is_near_ = false;
-  bool avoids_multishot_ = false;
-  std::uint8_t burst_ = 0;
   bool error_signalled_ = false;
 };
 

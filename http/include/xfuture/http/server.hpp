@@ -44,7 +44,7 @@ struct endpoint {
   net::listener listener = {};
 };
 
-/// Sizes and times must be positive, apart from the two that concern shutdown.
+/// Sizes and times must be positive, apart from the two that concern shutdown and those that say what zero means.
 struct server_options {
   std::string listen = {};                          ///< with no `listeners` either, 127.0.0.1:8080
   std::optional<xf::tls::server_context> tls = {};  ///< for `listen`
@@ -58,10 +58,15 @@ struct server_options {
   std::size_t max_json_depth = 128;
   std::size_t max_form_parts = 1000;
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;  ///< of a compressed body, also when it is streamed
-  std::size_t max_connections = 100'000;
+  std::size_t max_connections = 100'000;  ///< when there are so many, idle ones make room for new ones
+  /// From one IPv4 address or one IPv6 /64. Zero is no limit.
+  std::size_t max_connections_per_client = 0;
   std::size_t max_streams = 128;  ///< requests under way on one HTTP/2 connection
   /// For all that clients make the server hold. Zero is a third of what the machine, its cgroup and `RLIMIT_AS` allow.
   std::size_t max_memory = 0;
+  /// In bytes a second, for a body that is read whole or has an announced length. Only time in which a handler waits
+  /// counts, and a client may fall `body_timeout` behind. Zero is no limit.
+  std::size_t min_body_rate = 512;
 
   clock::duration handshake_timeout = std::chrono::seconds(10);
   clock::duration head_timeout = std::chrono::seconds(30);   ///< for the whole head

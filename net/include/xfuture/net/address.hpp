@@ -6,11 +6,15 @@
 #include <string_view>
 
 #include <xfuture/core/bytes.hpp>
+#include <xfuture/core/detail/counted.hpp>
 
 namespace xf::net {
 namespace detail {
 class native_address;
-}
+struct socket_path;
+void retain(socket_path& path) noexcept;
+void release(socket_path& path) noexcept;
+}  // namespace detail
 
 enum class address_family : std::uint8_t {
   none,  ///< a default address, or an end of an in-memory pipe
@@ -39,13 +43,18 @@ class address {
   /// The form that `parse` reads, or "memory" for the family `none`.
   std::string text() const;
 
-  friend bool operator==(const address&, const address&) = default;
+  friend bool operator==(const address& left, const address& right) noexcept {
+    return left.family_ == right.family_ && left.ip_ == right.ip_ && left.port_ == right.port_ &&
+           left.scope_ == right.scope_ && left.path() == right.path();
+  }
 
  private:
   friend class address_range;
   friend class detail::native_address;
 
-  bytes path_;
+  std::string_view path() const noexcept;
+
+  xf::detail::counted<detail::socket_path> path_;  // one word, since every connection has an address
   std::array<std::uint8_t, 16> ip_{};
   std::uint32_t scope_ = 0;
   std::uint16_t port_ = 0;
