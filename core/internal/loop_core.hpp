@@ -25,6 +25,11 @@ class loop_resource : public list_node<loop_resource> {
   /// Whether anything but this loop's own work and timers can make it act.
   virtual bool reaches_outside() const noexcept { return true; }
 
+  /// A layer runs on users' tasks and streams, which it cannot keep from being stopped. So a stopping loop first lets
+  /// it send what it has, and then closes it before anything that is older.
+  enum class layer_state : std::uint8_t { no_layer, idle, sending };
+  virtual layer_state as_layer() const noexcept { return layer_state::no_layer; }
+
  protected:
   loop_resource() = default;
   ~loop_resource() = default;
@@ -172,6 +177,10 @@ class loop_core final : private blocker {
   void cancel_and_join_tasks();
   void cancel_tasks(supervision up_to) noexcept;
   void end_host_operations() noexcept;
+  void let_layers_send();
+  bool wait_for_layers();
+  void close_layers(list<loop_resource>& closing);
+  void tell_of_stop(list<loop_resource>& resources, list<loop_resource>& closing) noexcept;
   void close_resources();
   bool close_inbox() noexcept;
 
@@ -195,6 +204,7 @@ class loop_core final : private blocker {
   list<task_base> tasks_;
   list<loop_resource> resources_;
   std::size_t tasks_holding_up_stop_ = 0;
+  clock::time_point layers_deadline_ = clock::never;
   timer_heap timers_;
 
   std::mutex inbox_mutex_;

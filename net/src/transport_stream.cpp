@@ -38,6 +38,11 @@ class transport_stream final : public detail::stream_core {
 
   bool is_usable() const noexcept { return phase_ < phase::closing && !aborted_; }
 
+  layer_state as_layer() const noexcept override {
+    const bool has_last_bytes = closed_locally() || (!output_over() && (!accepts_output() || !drained()));
+    return has_last_bytes ? layer_state::sending : layer_state::idle;
+  }
+
   void resume() noexcept { releasing() ? continue_release() : update_reading(); }
 
   void update_reading() noexcept override {

@@ -169,6 +169,42 @@ TEST_CASE("what a transport throws or abandons fails the stream") {
   }
 }
 
+/// Takes its time over each piece, and has last words.
+struct slow_transport final : transport {
+  explicit slow_transport(stream below) : inner(std::move(below)) {}
+
+  xfuture<std::optional<bytes>> receive() override { return inner.receive(); }
+  xfuture<void> send(bytes data) override {
+    co_await sleep(1ms);
+    co_await inner.send(std::move(data));
+  }
+  xfuture<void> shutdown_write() override {
+    co_await inner.send("end");
+    co_await inner.shutdown_write();
+  }
+  void abort() noexcept override { inner.abort(); }
+
+  stream inner;
+};
+
+TEST_CASE("a loop that stops sends the last bytes of its transports through the streams inside them") {
+  runtime elsewhere(1);
+  const listener door = value(elsewhere.spawn([] { return listen("127.0.0.1:0"); }));
+  const xfuture<bytes> arrived = elsewhere.spawn([door]() -> xfuture<bytes> {
+    const stream peer = co_await door.accept();
+    std::string all;
+    while (const auto piece = co_await peer.receive()) all += piece->view();
+    co_return bytes(std::move(all));
+  });
+  const std::string queued(200'000, 'x');
+  loop own;
+  stream outer = wrapped(make_stream(std::make_unique<slow_transport>(wrapped(value(dial(door.local()))))));
+  value(outer.send(queued));
+  if (GENERATE(false, true)) outer = {};
+  own.stop();
+  CHECK((arrived.get().view() == queued + "end"));
+}
+
 TEST_CASE("make_stream refuses what it cannot use") {
   script steps;
   CHECK(thrown_kind([&] { make_stream(std::make_unique<scripted_transport>(steps)); }) == "state");
