@@ -267,6 +267,14 @@ TEST_CASE("dropped acquisitions give the lock back, however many there are") {
   CHECK(guarding.try_lock());
 }
 
+TEST_CASE("a dropped receive skips one item, whether that comes before or after the call") {
+  const channel<int> numbers(4);
+  numbers.try_send(1);
+  for (int count = 0; count < 2; ++count) static_cast<void>(numbers.receive());
+  for (const int each : {2, 3}) numbers.try_send(each);
+  CHECK(numbers.try_receive() == 3);
+}
+
 TEST_CASE("a guard and a wait outlive their mutex") {
   auto guarding = std::make_unique<mutex>();
   mutex::guard held = guarding->lock().get();
