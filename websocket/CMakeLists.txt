@@ -9,9 +9,12 @@ xfuture_library(websocket
   src/handshake/session.cpp
   src/hub/subscriber_list.cpp
   src/hub/hub.cpp
+  src/socket/handler_watch.cpp
   src/socket/socket.cpp
   src/socket/socket_closing.cpp
-  src/socket/socket_core.cpp)
+  src/socket/socket_core.cpp
+  src/socket/socket_memory.cpp
+  src/socket/socket_sending.cpp)
 target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE PkgConfig::XFUTURE_ZLIB)
 
 if(XFUTURE_REDIS_FOUND)

@@ -23,10 +23,11 @@ std::string events_of(frame_reader reader, const strings& pieces) {
   for (const std::string& piece : pieces) {
     input += piece;
     for (bool more = true; more;) {
-      const frame_event event = reader.read(input);
+      constexpr std::size_t step = 300;
+      const frame_event event = reader.read(input, step);
       input.erase(0, event.consumed);
       switch (event.what) {
-        case frame_event::kind::none: more = false; break;
+        case frame_event::kind::none: more = event.inflated >= step; break;
         case frame_event::kind::ping: seen += "ping " + event.payload.text() + ";"; break;
         case frame_event::kind::pong: seen += "pong;"; break;
         case frame_event::kind::close: return seen + "close " + std::to_string(event.code) + " " + event.payload.text();

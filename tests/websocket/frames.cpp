@@ -103,11 +103,13 @@ std::string raw_frame::summary() const {
   }
 }
 
-pairing::pairing(role own, const accept_options& options, detail::deflate_settings deflate)
+pairing::pairing(role own, const accept_options& options, detail::deflate_settings deflate,
+                 http::detail::account_handle account)
     : far_role(own == role::server ? role::client : role::server) {
   auto [own_end, far_end] = net::make_pipe({.write_timeout = 1h});
   detail::socket_settings settings(own, options);
   settings.deflate = deflate;
+  settings.account = std::move(account);
   near = detail::socket_core::open(std::move(own_end), std::move(settings));
   far = std::move(far_end);
 }

@@ -51,7 +51,8 @@ struct raw_frame {
 /// A socket on this thread's loop, and the far end of its connection.
 class pairing {
  public:
-  explicit pairing(role own = role::server, const accept_options& options = {}, detail::deflate_settings deflate = {});
+  explicit pairing(role own = role::server, const accept_options& options = {}, detail::deflate_settings deflate = {},
+                   http::detail::account_handle account = {});
 
   void write(std::string_view raw) const { far.send(raw).get(); }
   void write(int first_byte, std::string_view payload) const { write(frame(far_role, first_byte, payload)); }

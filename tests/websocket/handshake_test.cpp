@@ -190,6 +190,56 @@ TEST_CASE("the way in which a handler ends decides the code, and on_finished hea
   CHECK(log.lines == strings{"a WebSocket's handler failed: secret"});
 }
 
+TEST_CASE("a handler that its closed socket leaves waiting is cancelled, but not while it works or cleans up") {
+  static constexpr auto read_all = [](socket peer, strings& steps, clock::duration work) -> xfuture<void> {
+    while (const auto next = co_await peer.receive()) {
+      co_await sleep(work);
+      steps.push_back(next->data().text());
+    }
+  };
+  using script = xfuture<void> (*)(socket, strings&);
+  const auto [serve, expected] = GENERATE(table<script, strings>({
+      {[](socket, strings&) { return sleep(1h); }, {"cancelled"}},
+      {[](socket peer, strings&) -> xfuture<void> {
+         co_await peer.receive();
+         for (;;) co_await sleep(1s);
+       },
+       {"cancelled"}},
+      {[](socket peer, strings& steps) -> xfuture<void> { co_await gather(read_all(peer, steps, 0s), sleep(1h)); },
+       {"a", "b", "c", "cancelled"}},
+      {[](socket peer, strings& steps) -> xfuture<void> {
+         co_await read_all(peer, steps, 25s);
+         co_await sleep(5min);
+       },
+       {"a", "b", "c", "ended"}},
+      {[](socket peer, strings&) -> xfuture<void> {
+         const xfuture<void> other = sleep(1h);
+         co_await any(peer.closed(), other);
+         co_await sleep(5min);
+       },
+       {"ended"}},
+      {[](socket peer, strings&) -> xfuture<void> {
+         co_await settle(peer.close());
+         co_await sleep(5min);
+       },
+       {"ended"}},
+  }));
+  const captured_log log;
+  strings steps;
+  const http::test_client client([&, run = serve](const http::request& req) {
+    return accept(req, [&, run](socket peer) -> xfuture<void> {
+      const result<void> outcome = co_await settle(run(peer, steps));
+      steps.emplace_back(outcome ? "ended" : to_string(outcome.state()));
+    });
+  });
+  const socket peer = connect("/", {.client = client}).get();
+  for (const char* text : {"a", "b", "c"}) static_cast<void>(peer.send_text(text).result());
+  peer.close().get();
+  sleep(expected.back() == "ended" ? 10min : 35s).get();
+  CHECK(steps == expected);
+  CHECK(log.lines.empty());
+}
+
 // A client whose one connection goes to the test.
 struct scripted_server {
   xfuture<socket> start(connect_options options = {}) {

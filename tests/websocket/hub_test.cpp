@@ -71,7 +71,7 @@ TEST_CASE("a message is framed once for the subscribers that negotiated alike") 
 }
 
 TEST_CASE("a subscriber that falls too far behind is closed, and the others miss nothing") {
-  const test_loop loop;
+  test_loop loop;
   const hub topics({.max_backlog = 100'000});
   const pairing slow;
   const pairing quick;
@@ -80,30 +80,46 @@ TEST_CASE("a subscriber that falls too far behind is closed, and the others miss
   for (int count = 0; count < 10; ++count) {
     topics.publish("a", news);
     CHECK(quick.read()->payload.size() == 150'000);
+    loop.advance(1s);
   }
-  CHECK(loop.elapsed() == 0s);
   CHECK(slow.near.closed().get() == close_status{1008, "the subscriber fell too far behind"});
   int delivered = 0;
   while (slow.read()->first_byte != close_frame) ++delivered;
-  CHECK(delivered < 5);
+  CHECK(delivered < 7);
 }
 
-TEST_CASE("a subscriber may lag by exactly the backlog") {
+TEST_CASE("a burst of more than the backlog closes no subscriber that gains on it") {
+  test_loop loop;
+  const hub topics;
+  const pairing link(role::server, quiet);
+  const subscription membership = topics.subscribe("a", link.near);
+  const message news = message::binary(std::string(std::size_t{512} * 1024, 'x'));
+  for (int count = 0; count < 24; ++count) topics.publish("a", news);
+  for (int count = 0; count < 24; ++count) {
+    REQUIRE(link.read()->payload.size() == news.data().size());
+    loop.advance(1s);
+    topics.publish("a", message::text("tick"));
+  }
+  for (int count = 0; count < 24; ++count) REQUIRE(link.next() == "text tick");
+}
+
+TEST_CASE("a burst may be exactly sixteen backlogs") {
   const test_loop loop;
-  const std::size_t over = GENERATE(0, 1);
-  const hub topics({.max_backlog = 1002 - over});
+  const bool is_over = GENERATE(false, true);
+  const hub topics({.max_backlog = 100});
   const pairing link;
   const subscription membership = topics.subscribe("a", link.near);
-  // The last finds eleven frames of 100 bytes, of which one payload does not count.
-  for (int count = 0; count < 11; ++count) topics.publish("a", message::text(std::string(98, 'x')));
+  // The last finds frames of 100 bytes, of which one payload does not count, and one of 98 or 99.
+  for (int count = 0; count < 16; ++count) topics.publish("a", message::text(std::string(98, 'x')));
+  topics.publish("a", message::text(std::string(is_over ? 97 : 96, 'x')));
   topics.publish("a", message::text("last"));
-  for (int count = 0; count < 11; ++count) CHECK(link.read()->payload.size() == 98);
-  CHECK(link.next() == (over == 0 ? "text last" : "close 1008 the subscriber fell too far behind"));
+  for (int count = 0; count < 17; ++count) CHECK(link.read()->first_byte == text_frame);
+  CHECK(link.next() == (is_over ? "close 1008 the subscriber fell too far behind" : "text last"));
 }
 
 TEST_CASE("one message that is larger than the backlog closes no subscriber, and excuses no later lag") {
   const test_loop loop;
-  const hub topics({.max_backlog = 1000});
+  const hub topics({.max_backlog = 100});
   const pairing link(each_role());
   const subscription membership = topics.subscribe("a", link.near);
   const message large = message::binary(std::string(100'000, 'x'));

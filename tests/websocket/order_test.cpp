@@ -146,7 +146,7 @@ TEST_CASE("a publication on the socket's loop does not disturb the order of anot
 
 TEST_CASE("publications behind a send that waits count as backlog, and go on if it is withdrawn") {
   const test_loop loop;
-  const hub topics({.max_backlog = 10'000});
+  const hub topics({.max_backlog = 625});
   const pairing link(role::server, never_pings);
   const subscription membership = topics.subscribe("a", link.near);
   link.near.send_binary(past_high_water).get();

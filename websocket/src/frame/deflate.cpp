@@ -21,16 +21,23 @@ constexpr std::string_view flush_marker("\0\0\xFF\xFF", 4);
 // Set in `data_type` between two blocks.
 constexpr int between_blocks = 128;
 
+// So that zlib's memory comes from where the program's other memory does.
+z_stream unused_stream() noexcept {
+  return {
+      .zalloc = [](void*, uInt count, uInt size) { return ::operator new(std::size_t{count} * size, std::nothrow); },
+      .zfree = [](void*, void* block) { ::operator delete(block); }};
+}
+
 void point_at(z_stream& stream, std::string_view input) noexcept {
   stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
   stream.avail_in = static_cast<uInt>(input.size());
 }
 
 // Calls `inflate` or `deflate` once, with room for that many more bytes in `out`.
-int run_into(int (*step)(z_streamp, int), z_stream& stream, byte_buffer& out, std::size_t room) {
+int run_into(int (*step)(z_streamp, int), int flush, z_stream& stream, byte_buffer& out, std::size_t room) {
   stream.next_out = reinterpret_cast<Bytef*>(out.prepare(room));
   stream.avail_out = static_cast<uInt>(room);
-  const int status = step(&stream, Z_SYNC_FLUSH);
+  const int status = step(&stream, flush);
   out.commit(room - stream.avail_out);
   if (status == Z_MEM_ERROR) throw std::bad_alloc();
   return status;
@@ -43,21 +50,26 @@ void deflater::deleter::operator()(z_stream* stream) const noexcept {
   delete stream;
 }
 
-bytes deflater::compress(std::string_view data, int window_bits) {
+void deflater::feed(std::string_view piece, bool is_last, int window_bits, byte_buffer& out) {
   if (stream_ == nullptr) {
-    auto made = std::make_unique<z_stream>();
+    auto made = std::make_unique<z_stream>(unused_stream());
     if (deflateInit2(made.get(), compression_level, Z_DEFLATED, -window_bits, memory_level, Z_DEFAULT_STRATEGY) !=
         Z_OK) {
       throw std::bad_alloc();
     }
     stream_.reset(made.release());
   }
-  byte_buffer out;
-  point_at(*stream_, data);
+  point_at(*stream_, piece);
+  const std::size_t room = std::clamp(piece.size() / 2, least_step, largest_step);
   do {
-    run_into(::deflate, *stream_, out, std::clamp(data.size() / 2, least_step, largest_step));
+    run_into(::deflate, is_last ? Z_SYNC_FLUSH : Z_NO_FLUSH, *stream_, out, room);
   } while (stream_->avail_out == 0);
-  out.truncate(out.size() - flush_marker.size());
+  if (is_last) out.truncate(out.size() - flush_marker.size());
+}
+
+bytes deflater::compress(std::string_view data, int window_bits) {
+  byte_buffer out;
+  feed(data, true, window_bits, out);
   return out.take();
 }
 
@@ -69,7 +81,7 @@ bytes deflater::compress_alone(std::string_view data, int window_bits) {
 }
 
 struct inflater::state {
-  z_stream stream{};
+  z_stream stream = unused_stream();
   bool needs_marker = false;
   bool at_boundary = true;
 };
@@ -84,7 +96,7 @@ std::unique_ptr<inflater::state, inflater::deleter>& inflater::spare() noexcept 
   return kept;
 }
 
-inflater::outcome inflater::feed(std::string_view piece, byte_buffer& out, std::size_t limit) {
+inflater::outcome inflater::feed(std::string_view& piece, byte_buffer& out, std::size_t limit, std::size_t pause_at) {
   if (piece.empty()) return outcome::fine;
   if (state_ == nullptr) state_ = std::move(spare());
   if (state_ == nullptr) {
@@ -96,7 +108,9 @@ inflater::outcome inflater::feed(std::string_view piece, byte_buffer& out, std::
   point_at(stream, piece);
   do {
     const std::size_t likely = std::clamp(std::max(piece.size() * 4, out.size()), least_step, largest_step);
-    const int status = run_into(::inflate, stream, out, std::min(likely, limit + 1 - out.size()));
+    const std::size_t until_pause = std::max(pause_at - std::min(pause_at, out.size()), least_step);
+    const int status =
+        run_into(::inflate, Z_SYNC_FLUSH, stream, out, std::min({likely, until_pause, limit + 1 - out.size()}));
     if (out.size() > limit) return outcome::too_large;
     if (status == Z_BUF_ERROR) break;
     if (status != Z_OK && status != Z_STREAM_END) return outcome::corrupt;
@@ -104,13 +118,15 @@ inflater::outcome inflater::feed(std::string_view piece, byte_buffer& out, std::
     state_->needs_marker = status == Z_OK;
     // A peer may flush with a final block, and still go on with the same window.
     if (status == Z_STREAM_END) ::inflateResetKeep(&stream);
-  } while (stream.avail_in != 0 || stream.avail_out == 0);
+  } while (stream.avail_in != 0 ? out.size() < pause_at : stream.avail_out == 0);
+  piece.remove_prefix(piece.size() - stream.avail_in);
   return outcome::fine;
 }
 
 inflater::outcome inflater::finish(byte_buffer& out, std::size_t limit) {
   if (state_ == nullptr || !state_->needs_marker) return outcome::fine;
-  const outcome fed = feed(flush_marker, out, limit);
+  std::string_view marker = flush_marker;
+  const outcome fed = feed(marker, out, limit, SIZE_MAX);
   state_->needs_marker = false;
   return fed == outcome::fine && !state_->at_boundary ? outcome::corrupt : fed;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -36,6 +37,7 @@ inline constexpr std::uint16_t invalid_data = 1007;
 inline constexpr std::uint16_t policy = 1008;
 inline constexpr std::uint16_t too_large = 1009;
 inline constexpr std::uint16_t internal_error = 1011;
+inline constexpr std::uint16_t try_again_later = 1013;
 }  // namespace close_code
 
 /// Whether a close frame may carry it.
@@ -53,23 +55,30 @@ struct deflate_settings {
 
 /// All zeros leaves the bytes as they are.
 struct masking_key {
-  /// Copies `from` to `to`, masked or unmasked, and moves on by that many bytes.
-  void apply(std::string_view from, char* to) noexcept {
-    std::array<char, 8> twice{};
-    std::memcpy(twice.data(), value.data(), 4);
-    std::memcpy(twice.data() + 4, value.data(), 4);
-    std::uint64_t wide = 0;
-    std::memcpy(&wide, twice.data(), sizeof(wide));
-
+  /// Copies `from` to `to`, masked or unmasked, and moves on by that many bytes. Returns whether the copy is all ASCII.
+  bool apply(std::string_view from, char* __restrict to) noexcept {
+    const auto narrow = std::bit_cast<std::uint32_t>(value);
+    std::uint64_t bits = 0;
     std::size_t at = 0;
-    for (; at + sizeof(wide) <= from.size(); at += sizeof(wide)) {
-      std::uint64_t word = 0;
+    const auto copy = [&]<class Word>(Word key) {
+      Word word = 0;
       std::memcpy(&word, from.data() + at, sizeof(word));
-      word ^= wide;
+      word ^= key;
       std::memcpy(to + at, &word, sizeof(word));
-    }
-    for (; at < from.size(); ++at) to[at] = static_cast<char>(from[at] ^ twice[at % 4]);
-    std::memcpy(value.data(), twice.data() + (from.size() % 4), 4);
+      bits |= word;
+      at += sizeof(word);
+    };
+    for (std::size_t words = from.size() / 8; words != 0; --words) copy((std::uint64_t{narrow} << 32U) | narrow);
+    if (from.size() % 8 >= 4) copy(narrow);
+    for (std::size_t index = 0; index < from.size() % 4; ++index) copy(static_cast<std::uint8_t>(value[index]));
+    skip(from.size());
+    return (bits & 0x8080808080808080U) == 0;
+  }
+
+  /// Only moves on.
+  void skip(std::size_t count) noexcept {
+    const int shift = static_cast<int>(count % 4) * (std::endian::native == std::endian::little ? 8 : -8);
+    value = std::bit_cast<decltype(value)>(std::rotr(std::bit_cast<std::uint32_t>(value), shift));
   }
 
   std::array<char, 4> value{};

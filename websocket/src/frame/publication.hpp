@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
 
 #include "websocket/src/frame/writer.hpp"
@@ -15,24 +16,44 @@ class publication {
 
   const message& content() const noexcept { return published_; }
 
-  /// `form` is a writer's `shared_form()`.
-  const bytes& frame(int form) {
-    const auto index = static_cast<std::size_t>(form == 0 ? 0 : form - least_window_bits + 1);
-    if (!made_[index].load(std::memory_order_acquire)) {
-      const std::lock_guard guard(mutex_);
-      if (frames_[index].empty()) frames_[index] = frame_writer::shared_frame(published_, form);
-      made_[index].store(true, std::memory_order_release);
+  /// `form` is a writer's `shared_form()`. Null until it has been made.
+  const bytes* frame(int form) const noexcept {
+    return made_[index_of(form)].load(std::memory_order_acquire) ? &frames_[index_of(form)] : nullptr;
+  }
+
+  /// Makes that frame, as far as it can by compressing `step` bytes, and returns the same.
+  const bytes* make_frame(int form, std::size_t step) {
+    const std::size_t index = index_of(form);
+    const std::lock_guard guard(mutex_);
+    if (const bytes* made = frame(form)) return made;
+    if (form == 0 || published_.data().size() <= step) {
+      frames_[index] = frame_writer::shared_frame(published_, form);
+    } else {
+      if (unfinished_ == nullptr) unfinished_ = std::make_unique<decltype(unfinished_)::element_type>();
+      // Taken out, so that after a throw the next subscriber starts afresh.
+      partial_compression progress = std::exchange((*unfinished_)[index], {});
+      if (!progress.advance(published_.view(), step, form)) {
+        (*unfinished_)[index] = std::move(progress);
+        return nullptr;
+      }
+      frames_[index] = frame_writer::shared_frame(published_, progress.output.take());
     }
-    return frames_[index];
+    made_[index].store(true, std::memory_order_release);
+    return &frames_[index];
   }
 
  private:
   static constexpr std::size_t form_count = most_window_bits - least_window_bits + 2;
 
+  static std::size_t index_of(int form) noexcept {
+    return static_cast<std::size_t>(form == 0 ? 0 : form - least_window_bits + 1);
+  }
+
   const message published_;
   std::mutex mutex_;
   std::array<std::atomic<bool>, form_count> made_{};
   std::array<bytes, form_count> frames_;
+  std::unique_ptr<std::array<partial_compression, form_count>> unfinished_;
 };
 
 }  // namespace xf::websocket::detail

@@ -6,8 +6,6 @@
 namespace xf::websocket::detail {
 namespace {
 
-// A header alone, whatever it announces, makes a socket hold no more than this.
-constexpr std::size_t most_reserved = std::size_t{60} * 1024;
 constexpr std::string_view not_utf8 = "a text is not UTF-8";
 
 // Returns false, for its callers to pass on.
@@ -39,14 +37,47 @@ struct frame_reader::header {
   masking_key key;
 };
 
-frame_event frame_reader::read(std::string_view input) {
+std::size_t frame_reader::read_whole(std::string_view input) {
+  if (type_ != opcode::continuation || input.size() < 2) return 0;
+  const auto code = static_cast<opcode>(static_cast<std::uint8_t>(input[0]) ^ final_bit);
+  if (code != opcode::text && code != opcode::binary) return 0;
+  std::size_t length = static_cast<std::uint8_t>(input[1]) ^ (expects_mask_ ? masked_bit : 0U);
+  std::size_t header_size = expects_mask_ ? 6 : 2;
+  if (length >= length_in_2_bytes) {
+    if (length != length_in_2_bytes || input.size() < 4) return 0;
+    length = big_endian(input.substr(2, 2));
+    header_size += 2;
+    if (length < length_in_2_bytes) return 0;
+  }
+  if (length > max_message_ || input.size() < header_size + length) return 0;
+
+  if (length != 0) {
+    masking_key key;
+    if (expects_mask_) std::memcpy(key.value.data(), input.data() + header_size - 4, 4);
+    char* const place = assembled_.prepare(length);
+    if (!key.apply({input.data() + header_size, length}, place) && code == opcode::text && !is_utf8({place, length})) {
+      return 0;
+    }
+    assembled_.commit(length);
+  }
+  type_ = code;
+  return header_size + length;
+}
+
+frame_event frame_reader::read(std::string_view input, std::size_t step) {
   frame_event event;
+  event.consumed = read_whole(input);
+  if (event.consumed != 0) {
+    event.what = frame_event::kind::message;
+    return event;
+  }
   const std::size_t offered = input.size();
   while (in_frame_ || begin_frame(input, event)) {
-    const std::string_view piece = input.substr(0, left_in_frame_);
-    if (!piece.empty() && !take_payload(piece, event)) break;
-    input.remove_prefix(piece.size());
-    left_in_frame_ -= static_cast<std::uint32_t>(piece.size());
+    const std::size_t available = std::min<std::size_t>(input.size(), left_in_frame_);
+    std::string_view rest = input.substr(0, available);
+    if (!rest.empty() && !(compressed_ ? inflate(rest, step, event) : copy(rest, event))) break;
+    input.remove_prefix(available - rest.size());
+    left_in_frame_ -= static_cast<std::uint32_t>(available - rest.size());
     if (left_in_frame_ != 0) break;
     in_frame_ = false;
     if (frame_is_final_) {
@@ -138,24 +169,28 @@ void frame_reader::read_control(const header& frame, std::string_view payload, f
   }
 }
 
-bool frame_reader::take_payload(std::string_view piece, frame_event& event) {
-  if (compressed_) return inflate(piece, event);
-  char* const place = assembled_.prepare(std::max(piece.size(), std::min<std::size_t>(left_in_frame_, most_reserved)));
-  key_.apply(piece, place);
-  assembled_.commit(piece.size());
-  return type_ != opcode::text || utf8_.feed({place, piece.size()}) ||
+// These two take bytes from `piece`, and return false after a violation.
+bool frame_reader::copy(std::string_view& piece, frame_event& event) {
+  const std::size_t size = piece.size();
+  char* const place = assembled_.prepare(std::max(size, std::min<std::size_t>(left_in_frame_, most_reserved)));
+  const bool is_ascii = key_.apply(std::exchange(piece, {}), place);
+  assembled_.commit(size);
+  return type_ != opcode::text || (is_ascii && utf8_.complete()) || utf8_.feed({place, size}) ||
          violate(event, close_code::invalid_data, not_utf8);
 }
 
-bool frame_reader::inflate(std::string_view piece, frame_event& event) {
+bool frame_reader::inflate(std::string_view& piece, std::size_t step, frame_event& event) {
   std::array<char, 4096> unmasked;
-  while (!piece.empty()) {
+  while (!piece.empty() && event.inflated < step) {
     const std::size_t count = std::min(piece.size(), unmasked.size());
-    key_.apply(piece.substr(0, count), unmasked.data());
-    piece.remove_prefix(count);
+    masking_key(key_).apply(piece.substr(0, count), unmasked.data());
+    std::string_view unused(unmasked.data(), count);
     const std::size_t checked = assembled_.size();
-    if (!check_inflated(inflater_.feed({unmasked.data(), count}, assembled_, max_message_), checked, event))
-      return false;
+    const inflater::outcome outcome = inflater_.feed(unused, assembled_, max_message_, checked + step - event.inflated);
+    event.inflated += assembled_.size() - checked;
+    if (!check_inflated(outcome, checked, event)) return false;
+    key_.skip(count - unused.size());
+    piece.remove_prefix(count - unused.size());
   }
   return true;
 }

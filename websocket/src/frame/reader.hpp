@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -18,6 +19,7 @@ struct frame_event {
   kind what = kind::none;
   std::uint16_t code = 0;    // of a close, or to close with after a violation
   std::size_t consumed = 0;  // how many bytes of the input to drop
+  std::size_t inflated = 0;  // how many came out of zlib
   bytes payload;             // of a ping, or the reason of a close or a violation
 };
 
@@ -31,10 +33,14 @@ class frame_reader {
         may_inflate_(deflate.agreed),
         keeps_context_(deflate.receiver_keeps_context) {}
 
-  /// Reads up to the first event. With none, at most an unfinished header or control frame is left unconsumed.
+  /// Reads up to the first event. With none, at most an unfinished header or control frame is left unconsumed,
+  /// unless it has paused because it had `inflated` a `step`.
   /// Never call it again after a violation, or after it has thrown for lack of memory.
-  frame_event read(std::string_view input);
-  /// After the event `message`.
+  frame_event read(std::string_view input, std::size_t step = largest_message);
+  /// The usual case of `read`: a valid message of less than 64 KiB that is all there, in one frame and not compressed.
+  /// Returns how many bytes to drop. For anything else it returns zero, and neither that nor a throw changes anything.
+  std::size_t read_whole(std::string_view input);
+  /// After the event `message`, or a `read_whole` that has found one.
   message take_message() noexcept {
     return {assembled_.take(), std::exchange(type_, opcode::continuation) == opcode::text};
   }
@@ -43,20 +49,30 @@ class frame_reader {
   bool control_is_next(std::string_view input) const noexcept {
     return !in_frame_ && (static_cast<std::uint8_t>(input.front()) & control_bit) != 0;
   }
+  /// The most memory that it has now. A buffer that has had to grow is up to a third empty.
+  std::size_t held() const noexcept {
+    const std::size_t size = assembled_.size();
+    const std::size_t reserved = compressed_ ? 0 : std::min<std::size_t>(left_in_frame_, most_reserved);
+    return inflater_.held() + size + (size > most_reserved ? size / 2 : reserved);
+  }
   /// Frees what it holds, when nothing more will be read.
   void discard() noexcept {
     assembled_.clear();
     inflater_.forget();
+    left_in_frame_ = 0;
   }
 
  private:
   struct header;
 
+  // A header alone, whatever it announces, makes a socket hold no more than this.
+  static constexpr std::size_t most_reserved = std::size_t{60} * 1024;
+
   const char* fault_in(std::uint8_t first, std::uint8_t second) const noexcept;
   bool begin_frame(std::string_view& input, frame_event& event);
   void read_control(const header& frame, std::string_view payload, frame_event& event) const;
-  bool take_payload(std::string_view piece, frame_event& event);
-  bool inflate(std::string_view piece, frame_event& event);
+  bool copy(std::string_view& piece, frame_event& event);
+  bool inflate(std::string_view& piece, std::size_t step, frame_event& event);
   bool check_inflated(inflater::outcome outcome, std::size_t checked, frame_event& event);
   void end_message(frame_event& event);
 

@@ -8,9 +8,12 @@ namespace xf::websocket::detail {
 namespace {
 
 constexpr std::size_t longest_header = 14;
-constexpr std::size_t largest_copied_payload = 2048;
-// Anything shorter hardly shrinks, unless it can refer to earlier messages.
-constexpr std::size_t least_compressed_alone = 128;
+// Where a second small frame follows the first, more are likely to, and the buffer would grow again and again.
+constexpr std::size_t room_for_small_frames = 1000;
+
+std::uint8_t first_byte_of(const message& whole) noexcept {
+  return static_cast<std::uint8_t>(final_bit | static_cast<int>(whole.is_text() ? opcode::text : opcode::binary));
+}
 
 // Returns where the header ends.
 char* put_header(char* at, std::uint8_t first_byte, std::uint8_t mask_flag, std::size_t length) noexcept {
@@ -38,20 +41,10 @@ masking_key fresh_key() {
 
 }  // namespace
 
-// Returns the frame's first byte.
-std::uint8_t frame_writer::encode(bytes& payload, bool is_text) {
-  const auto plain = static_cast<std::uint8_t>(final_bit | static_cast<int>(is_text ? opcode::text : opcode::binary));
-  if (window_bits_ == 0 || payload.size() < (keeps_context_ ? 1 : least_compressed_alone)) return plain;
-  bytes compressed = keeps_context_ ? context_.compress(payload.view(), window_bits_)
-                                    : deflater::compress_alone(payload.view(), window_bits_);
-  if (!keeps_context_ && compressed.size() >= payload.size()) return plain;
-  payload = std::move(compressed);
-  return plain | compressed_bit;
-}
-
 void frame_writer::write_copy(xf::detail::byte_buffer& out, std::uint8_t first_byte, std::string_view payload) const {
   masking_key key = masks_ ? fresh_key() : masking_key();
-  char* const start = out.prepare(longest_header + payload.size());
+  const std::size_t likely = out.empty() ? 0 : room_for_small_frames - std::min(room_for_small_frames, out.size());
+  char* const start = out.prepare(std::max(longest_header + payload.size(), likely));
   char* at = put_header(start, first_byte, masks_ ? masked_bit : 0, payload.size());
   if (masks_) {
     at = std::ranges::copy(key.value, at).out;
@@ -62,14 +55,37 @@ void frame_writer::write_copy(xf::detail::byte_buffer& out, std::uint8_t first_b
   out.commit(static_cast<std::size_t>(at - start) + payload.size());
 }
 
-void frame_writer::write(net::detail::send_queue& out, message&& outgoing) {
-  const bool is_text = outgoing.is_text();
-  bytes payload = std::move(outgoing).data();
-  const std::uint8_t first_byte = encode(payload, is_text);
+void frame_writer::write_frame(net::detail::send_queue& out, std::uint8_t first_byte, bytes&& payload) const {
   if (masks_ || payload.size() <= largest_copied_payload) return write_copy(out.tail(), first_byte, payload.view());
   char* const start = out.tail().prepare(longest_header);
   out.tail().commit(static_cast<std::size_t>(put_header(start, first_byte, 0, payload.size()) - start));
   out.push(std::move(payload));
+}
+
+void frame_writer::write_plain(net::detail::send_queue& out, message&& outgoing) const {
+  const std::uint8_t first_byte = first_byte_of(outgoing);
+  write_frame(out, first_byte, std::move(outgoing).data());
+}
+
+void frame_writer::write_compressed(net::detail::send_queue& out, const message& outgoing, bytes compressed) const {
+  if (!prefers(compressed, outgoing)) return write_plain(out, message(outgoing));
+  write_frame(out, first_byte_of(outgoing) | compressed_bit, std::move(compressed));
+}
+
+void frame_writer::write(net::detail::send_queue& out, message&& outgoing) {
+  if (!compresses(outgoing.data().size())) return write_plain(out, std::move(outgoing));
+  write_compressed(out, outgoing,
+                   keeps_context_ ? context_.compress(outgoing.view(), window_bits_)
+                                  : deflater::compress_alone(outgoing.view(), window_bits_));
+}
+
+bool frame_writer::write_in_steps(net::detail::send_queue& out, const message& outgoing, partial_compression& progress,
+                                  std::size_t step) {
+  if (progress.done == 0) progress.state = std::move(context_);
+  if (!progress.advance(outgoing.view(), step, window_bits_)) return false;
+  if (keeps_context_) context_ = std::move(progress.state);
+  write_compressed(out, outgoing, progress.output.take());
+  return true;
 }
 
 void frame_writer::write_control(net::detail::send_queue& out, opcode code, std::string_view payload) const {
@@ -83,11 +99,18 @@ void frame_writer::write_close(net::detail::send_queue& out, std::uint16_t code,
 }
 
 bytes frame_writer::shared_frame(const message& outgoing, int form) {
-  frame_writer writer(role::server, {.agreed = form != 0, .sender_window_bits = static_cast<std::uint8_t>(form)});
-  bytes payload = outgoing.data();
-  const std::uint8_t first_byte = writer.encode(payload, outgoing.is_text());
+  const bool compresses = form != 0 && outgoing.data().size() >= least_compressed_alone;
+  return shared_frame(outgoing, compresses ? deflater::compress_alone(outgoing.view(), form) : outgoing.data());
+}
+
+bytes frame_writer::shared_frame(const message& outgoing, const bytes& compressed) {
+  const frame_writer writer(role::server, {});
   xf::detail::byte_buffer frame;
-  writer.write_copy(frame, first_byte, payload.view());
+  if (writer.prefers(compressed, outgoing)) {
+    writer.write_copy(frame, first_byte_of(outgoing) | compressed_bit, compressed.view());
+  } else {
+    writer.write_copy(frame, first_byte_of(outgoing), outgoing.view());
+  }
   return frame.take();
 }
 

@@ -91,6 +91,7 @@ http::response accept(const http::request& incoming, handler serve, const accept
     agreement.headers().add(detail::protocol_field, *chosen);
     settings.subprotocol = std::make_unique<const std::string>(*chosen);
   }
+  settings.account = http::detail::access::data_of(incoming).account;
   settings.deflate = detail::accept_deflate(incoming.headers(), options.compression, agreement.headers());
   http::detail::access::tunnel_of(agreement) = detail::make_session(std::move(serve), std::move(settings));
   return agreement;

@@ -4,6 +4,8 @@
 
 #include <xfuture/core/continuation.hpp>
 
+#include "http/internal/access.hpp"
+#include "http/internal/body_source.hpp"
 #include "http/internal/syntax.hpp"
 #include "websocket/src/handshake/negotiation.hpp"
 #include "websocket/src/socket/socket_core.hpp"
@@ -87,6 +89,7 @@ class opening {
     const std::optional<detail::deflate_settings> deflate = detail::confirm_deflate(answer.headers(), compression_);
     require(deflate.has_value(), "the server chose an extension, or a parameter of one, that was not offered");
     settings_.deflate = *deflate;
+    if (const auto* source = http::detail::access::source_of(answer.body())) settings_.account = source->account();
 
     const net::stream connection = http::take_connection(answer);
     auto open = [this, connection] { return resolved(detail::socket_core::open(connection, std::move(settings_))); };

@@ -18,7 +18,9 @@ class session final : public http::detail::tunnel_task {
     peer_ = socket_core::open(std::move(connection), std::move(*settings_));
     settings_.reset();
     try {
-      return serve_(peer_);
+      xfuture<void> served = serve_(peer_);
+      core().watch_handler(xf::detail::access::state_of(served));
+      return served;
     } catch (...) {
       return failed<void>(xf::detail::current_error());
     }
@@ -29,13 +31,18 @@ class session final : public http::detail::tunnel_task {
   }
 
   xfuture<void> finish(xfuture<void> served) override {
+    core().watch_handler(nullptr);
+    return close_after(std::move(served));
+  }
+
+ private:
+  xfuture<void> close_after(xfuture<void> served) {
     const result<void> outcome = served.valid() ? served.result() : result<void>(future_state::closed, error::closed());
     const int code = outcome ? close_code::normal : code_after(outcome.error(), served.state());
     co_await settle(peer_.close(code));
     if (!outcome) throw exception(error(error_kind::closed, "serve a WebSocket", "", outcome.error()));
   }
 
- private:
   socket_core& core() const noexcept { return *xf::detail::access::core_of(peer_); }
 
   // A send to a peer that has left is a routine way for a handler to end.

@@ -13,7 +13,7 @@ constexpr std::size_t delivery_overhead = sizeof(publication) + 128;
 class subscriber_list::delivery final : public xf::detail::work, public xf::detail::pooled {
  public:
   delivery(std::shared_ptr<subscriber_list> to, std::shared_ptr<publication> published) noexcept
-      : work(deliver), to_(std::move(to)), published_(std::move(published)) {
+      : work(deliver), to_(std::move(to)), published_(std::move(published)), subscribers_(to_->size_) {
     to_->home_->undelivered.fetch_add(cost(), std::memory_order_relaxed);
   }
   ~delivery() { to_->home_->undelivered.fetch_sub(cost(), std::memory_order_relaxed); }
@@ -31,14 +31,15 @@ class subscriber_list::delivery final : public xf::detail::work, public xf::deta
 
   void hand_over(socket_core& peer) const noexcept {
     if (!peer.accepts_messages()) return;
-    if (published_ == nullptr || peer.lag() > to_->home_->max_backlog) {
+    if (published_ == nullptr || peer.is_too_far_behind(to_->home_->max_backlog)) {
       return peer.close(close_code::policy, "the subscriber fell too far behind");
     }
-    peer.publish(published_);
+    peer.publish(published_, subscribers_);
   }
 
   const std::shared_ptr<subscriber_list> to_;
   const std::shared_ptr<publication> published_;
+  const std::size_t subscribers_;
 };
 
 subscriber::subscriber() noexcept

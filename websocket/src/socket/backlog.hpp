@@ -9,6 +9,9 @@
 #include <xfuture/websocket/message.hpp>
 
 #include "core/internal/wait_queue.hpp"
+#include "http/internal/memory_account.hpp"
+#include "websocket/src/frame/deflate.hpp"
+#include "websocket/src/socket/handler_watch.hpp"
 
 namespace xf::websocket::detail {
 
@@ -24,6 +27,7 @@ class inbox {
   }
 
   bool empty() const noexcept { return entries_.empty(); }
+  std::size_t size() const noexcept { return size_; }
   bool full() const noexcept { return size_ >= std::size_t{64} * 1024; }
 
   void push(message&& arrived) {
@@ -71,19 +75,56 @@ class socket_waiter : public xf::detail::waiter {
   ~socket_waiter() = default;
 };
 
-/// Everything that waits on a socket, but for its receives. An idle one, or one that keeps up, has none.
+/// The part of a socket's output that others are charged for, since it is in frames that they share. The queue does not
+/// say which bytes have gone out, so this shrinks in proportion.
+struct shared_output {
+  /// Returns that part of `now_unsent`.
+  std::size_t follow(std::size_t now_unsent) noexcept {
+    if (now_unsent < unsent) {
+      size = static_cast<std::size_t>(static_cast<double>(size) * static_cast<double>(now_unsent) /
+                                      static_cast<double>(unsent));
+    }
+    unsent = now_unsent;
+    return size;
+  }
+
+  std::size_t size = 0;
+  std::size_t unsent = 0;
+};
+
+/// A subscriber's state while it lags by more than its hub's backlog.
+struct catching_up {
+  clock::time_point next_look;
+  std::size_t lag_at_last_look;
+};
+
+/// Everything that waits on a socket, but for its receives, and what that costs. An idle one, or one that keeps up, has
+/// none.
 struct backlog : xf::detail::pooled {
   using queue = xf::detail::wait_queue<socket_waiter>;
 
-  bool empty() const noexcept { return messages.empty() && sends.empty() && watchers.empty() && !owed_pong; }
+  /// Whether something here has to change when output goes out.
+  bool follows_output() const noexcept { return charge.size() != 0 || shared.size != 0 || lagging; }
+  bool empty() const noexcept {
+    return messages.empty() && sends.empty() && watchers.empty() && !owed_pong && !follows_output() &&
+           handler == nullptr;
+  }
 
   inbox messages;
-  queue sends;  // and the publications behind them
+  queue sends;  // and the publications among them
   queue watchers;
   std::size_t waiting_send_size = 0;
   std::size_t waiting_publication_size = 0;
   std::size_t largest_waiting_publication = 0;
-  std::optional<bytes> owed_pong;  // only the latest ping is answered while the peer takes nothing
+  std::optional<bytes> owed_pong;                    // only the latest ping is answered while the peer takes nothing
+  std::unique_ptr<partial_compression> compression;  // of the first in `sends`
+  std::optional<catching_up> lagging;
+  std::unique_ptr<handler_watch> handler;
+
+  http::detail::memory_charge charge;
+  std::size_t publication_share = 0;  // this socket's part of the waiting publications
+  std::size_t handed_over = 0;        // the last message, until the next is asked for
+  shared_output shared;
 };
 
 }  // namespace xf::websocket::detail

@@ -10,6 +10,7 @@
 #include <xfuture/core/detail/pool.hpp>
 #include <xfuture/core/error.hpp>
 
+#include "http/internal/memory_account.hpp"
 #include "websocket/src/frame/frame.hpp"
 
 namespace xf::websocket::detail {
@@ -40,6 +41,7 @@ struct socket_settings : xf::detail::pooled {
   }
 
   std::unique_ptr<const std::string> subprotocol;
+  http::detail::account_handle account;  // of the request, or one above it
   std::uint32_t max_message;
   milliseconds ping_interval;
   milliseconds ping_timeout;

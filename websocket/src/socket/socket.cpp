@@ -10,6 +10,7 @@ namespace {
 using detail::backlog;
 using detail::received;
 using detail::socket_core;
+using detail::write_outcome;
 using xf::detail::budget_rule;
 using xf::detail::queued_operation;
 
@@ -73,13 +74,14 @@ class send_operation final : public socket_operation<void> {
  private:
   void start() noexcept override {
     socket_core& owner = core();
-    if (!owner.accepts_messages()) return close();
-    if (!owner.has_waiting_sends() && advance()) return;
+    if (owner.writes_at_once(outgoing_.data().size())) return report(owner.write(outgoing_));
+    if (!owner.accepts_messages()) return end_closed();
     if (owner.has_waiting_sends() &&
         owner.waiting_if_any()->waiting_send_size + size_ > owner.io().limits().max_unsent) {
       return fail(net::detail::error_at("send a message to", owner.io().peer(), error_kind::again,
                                         "too much is waiting to be sent: await a send before the next"));
     }
+    if (!owner.admits(size_)) return end_closed();
     if (!join_queue()) return;
     owner.waiting_if_any()->waiting_send_size += size_;
     owner.advance();
@@ -87,18 +89,30 @@ class send_operation final : public socket_operation<void> {
 
   void withdraw() noexcept override {
     if (!linked()) return;
+    backlog& all = *core().waiting_if_any();
+    if (all.sends.is_first(*this)) all.compression.reset();
     unlink();
-    core().waiting_if_any()->waiting_send_size -= size_;
+    all.waiting_send_size -= size_;
   }
 
   bool advance() noexcept override {
     if (!core().writes_messages()) {
-      close();
+      end_closed();
       return true;
     }
     if (core().io().room() == 0) return false;
-    core().write(std::move(outgoing_)) ? resolve() : fail(error::out_of_memory());
+    const write_outcome outcome = core().write(outgoing_);
+    if (outcome == write_outcome::later) return false;
+    report(outcome);
     return true;
+  }
+
+  void report(write_outcome outcome) noexcept {
+    outcome == write_outcome::written ? resolve() : fail(error::out_of_memory());
+  }
+  void end_closed() noexcept {
+    core().make_close_known();
+    close();
   }
 
   const std::size_t size_;
@@ -111,6 +125,7 @@ class status_wait final : public socket_operation<close_status> {
 
  private:
   bool advance() noexcept override {
+    core().make_close_known();
     try {
       resolve(core().status());
     } catch (...) {
@@ -160,11 +175,10 @@ bool socket::compresses() const { return detail::core_of(*this).compresses(); }
 xfuture<received> socket::receive() const {
   socket_core& core = detail::core_of(*this);
   const bool at_once = core.loop().make_way_for_operation();
-  if (at_once && core.has_message()) {
+  if (at_once && core.may_have_message()) {
     // The future first, so that no message is lost if there is no memory for it.
     xfuture<received> ready = resolved(received());
-    const_cast<received&>(ready.get()) = core.take_message();
-    return ready;
+    if (core.take_message(const_cast<received&>(ready.get()))) return ready;
   }
   return start_or_enqueue(new receive_operation(core), at_once);
 }
@@ -175,9 +189,9 @@ xfuture<void> socket::send(message outgoing) const {
     return failed<void>(error(error_kind::range, "send a message", "it is larger than 1 GiB"));
   }
   const bool at_once = core.loop().make_way_for_operation();
-  if (at_once && core.accepts_messages() && core.io().room() != 0 && !core.has_waiting_sends()) {
+  if (at_once && core.writes_at_once(outgoing.data().size())) {
     xfuture<void> queued = resolved();
-    return core.write(std::move(outgoing)) ? std::move(queued) : failed<void>(error::out_of_memory());
+    return core.write(outgoing) == write_outcome::written ? std::move(queued) : failed<void>(error::out_of_memory());
   }
   return start_or_enqueue(new send_operation(core, std::move(outgoing)), at_once);
 }
@@ -201,18 +215,22 @@ xfuture<void> socket::close(int code, std::string_view reason) const {
   if (reason.size() > detail::longest_close_reason || !detail::is_utf8(reason)) {
     return refuse("the reason is not UTF-8 of at most 123 bytes");
   }
+  core.make_close_known();
   core.close_from_any_thread(static_cast<std::uint16_t>(code), reason);
   return start_or_enqueue(new release_wait(core), core.loop().is_current());
 }
 
 void socket::abort() const {
-  detail::core_of(*this).close_from_any_thread(detail::close_code::abnormal, "it was aborted");
+  socket_core& core = detail::core_of(*this);
+  core.make_close_known();
+  core.close_from_any_thread(detail::close_code::abnormal, "it was aborted");
 }
 
 xfuture<close_status> socket::closed() const {
   socket_core& core = detail::core_of(*this);
-  if (core.has_closed()) return resolved(core.status());
-  return start_or_enqueue(new status_wait(core), core.loop().is_current());
+  if (!core.has_closed()) return start_or_enqueue(new status_wait(core), core.loop().is_current());
+  core.make_close_known();
+  return resolved(core.status());
 }
 
 }  // namespace xf::websocket

@@ -21,9 +21,23 @@ void socket_core::set_status(std::uint16_t code, std::string_view reason) noexce
   }
 }
 
+void socket_core::watch_handler(xf::detail::state_base* handler) noexcept {
+  handler_ = handler;
+  if (backlog_ != nullptr) backlog_->handler.reset();
+  if (handler == nullptr || !has_closed()) return;
+  try {
+    backlog& all = waiting();
+    all.handler = std::make_unique<handler_watch>(*this, *handler, close_timeout_);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a shutdown still cancels it
+  }
+}
+
 void socket_core::enter(phase next, clock::duration limit) noexcept {
   phase_ = next;
-  if (next > phase::answering) has_closed_.store(true, std::memory_order_release);
+  if (next > phase::answering && !has_closed()) {
+    has_closed_.store(true, std::memory_order_release);
+    watch_handler(handler_);
+  }
   loop().arm(*this, limit);
   advance_soon();
 }
@@ -121,6 +135,7 @@ void socket_core::on_last_handle() noexcept { close(close_code::normal, {}); }
 
 void socket_core::on_loop_stop() noexcept {
   close(close_code::going_away, {});
+  if (has_waiting_sends()) advance();  // what only waits to be compressed or copied goes out as it is
   if (!released()) release_stream(std::min<clock::duration>(close_timeout_, close_timeout_at_stop));
 }
 

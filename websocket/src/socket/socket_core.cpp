@@ -1,9 +1,15 @@
-// The open socket: its input, its waiters and its pings.
+// The open socket: its input, its receives and its pings.
 #include "websocket/src/socket/socket_core.hpp"
 
-#include "websocket/src/frame/publication.hpp"
+#include "websocket/src/socket/zlib_allowance.hpp"
 
 namespace xf::websocket::detail {
+namespace {
+
+// A handler is charged for the message that it works on, unless that is smaller than this.
+constexpr std::size_t least_charged_message = std::size_t{64} * 1024;
+
+}  // namespace
 
 void retain(socket_core& core) noexcept { core.add_handle(); }
 void release(socket_core& core) noexcept { core.drop_handle(); }
@@ -24,6 +30,7 @@ socket_core::socket_core(net::stream connection, socket_settings settings) noexc
       coarse_timer([](coarse_timer& self) noexcept { static_cast<socket_core&>(self).on_time(); }),
       stream_(std::move(connection)),
       subprotocol_(std::move(settings.subprotocol)),
+      account_(std::move(settings.account)),
       ping_interval_(settings.ping_interval),
       ping_timeout_(settings.ping_timeout),
       close_timeout_(settings.close_timeout),
@@ -42,10 +49,6 @@ backlog& socket_core::waiting() {
   return *backlog_;
 }
 
-void socket_core::free_empty_backlog() noexcept {
-  if (backlog_ != nullptr && backlog_->empty()) backlog_.reset();
-}
-
 // Listeners wait for the end, since one may call this socket while a frame is half handled.
 void socket_core::advance() noexcept {
   xf::detail::with_listeners_after([this] {
@@ -59,27 +62,46 @@ void socket_core::advance() noexcept {
     if (backlog_ != nullptr) serve_sends();
     serve_receives();
     if (backlog_ != nullptr && has_closed()) backlog_->watchers.serve_each([](socket_waiter& each) { each.advance(); });
-    free_empty_backlog();
+    tidy_backlog();
   });
 }
 
-void socket_core::take_input() {
+// Returns false if it has left input for the end of the turn.
+bool socket_core::read_frames() {
   net::detail::stream_core& stream = io();
-  paused_ = false;
+  std::size_t step = compresses_ ? zlib_allowance::of_this_loop().step() : 1;
+  paused_ = yields_ = false;
   while (ending_ == ending::none && !stream.input().empty()) {
     if (phase_ == phase::open) {
       paused_ = backlog_ != nullptr && backlog_->messages.full() && !reader_.control_is_next(stream.input());
       if (paused_) break;
     }
-    frame_event event = reader_.read(stream.input());
+    yields_ = step == 0;
+    if (yields_) return false;
+    frame_event event = reader_.read(stream.input(), step);
     stream.consume(event.consumed);
     if (event.consumed != 0 && phase_ == phase::open) expect_silence();
-    if (event.what == frame_event::kind::none) {
+    if (event.inflated != 0) {
+      step -= std::min(step, event.inflated);
+      zlib_allowance::of_this_loop().spend(event.inflated);
+    }
+    // A handler that has just been woken takes the next messages straight from the input, which spares them a queue.
+    if (handle(event) && receives_.empty() && !stream.input().empty()) return false;
+    if (event.what == frame_event::kind::none && step != 0) {
       stream.want_input(stream.input().size() + 1);
       break;
     }
-    handle(event);
   }
+  return true;
+}
+
+void socket_core::take_input() {
+  net::detail::stream_core& stream = io();
+  const bool has_read_all = read_frames();
+  if (ending_ == ending::none && (backlog_ != nullptr || reader_.held() >= charge_step)) {
+    if (const char* refusal = try_charge(0)) end_input(ending::violation, close_code::try_again_later, refusal);
+  }
+  if (ending_ == ending::none && !has_read_all) return advance_soon();
   if (ending_ != ending::none) return stream.consume(stream.input().size());
   if (stream.closed_locally() || (paused_ ? stream.failure().has_value() : stream.input_over())) {
     end_input(ending::cut, close_code::abnormal,
@@ -87,21 +109,29 @@ void socket_core::take_input() {
   }
 }
 
-void socket_core::handle(frame_event& event) {
+// Both return whether a receive has got a message.
+bool socket_core::handle(frame_event& event) {
   switch (event.what) {
     case frame_event::kind::message: return deliver(reader_.take_message());
-    case frame_event::kind::ping: return answer_ping(std::move(event.payload));
-    case frame_event::kind::close: return end_input(ending::close_frame, event.code, event.payload.view());
-    case frame_event::kind::violation: return end_input(ending::violation, event.code, event.payload.view());
-    default: return;
+    case frame_event::kind::ping: answer_ping(std::move(event.payload)); break;
+    case frame_event::kind::close: end_input(ending::close_frame, event.code, event.payload.view()); break;
+    case frame_event::kind::violation: end_input(ending::violation, event.code, event.payload.view()); break;
+    default: break;
   }
+  return false;
 }
 
-void socket_core::deliver(message&& arrived) {
-  if (phase_ != phase::open) return;
+bool socket_core::deliver(message&& arrived) {
+  if (phase_ != phase::open) return false;
   handler_is_busy_ = true;
   message_waiter* const receiver = receives_.next();
-  receiver != nullptr ? receiver->deliver(std::move(arrived)) : waiting().messages.push(std::move(arrived));
+  if (receiver == nullptr) {
+    waiting().messages.push(std::move(arrived));
+    return false;
+  }
+  if (arrived.data().size() >= least_charged_message) waiting().handed_over = arrived.data().size();
+  receiver->deliver(std::move(arrived));
+  return true;
 }
 
 void socket_core::answer_ping(bytes payload) {
@@ -115,117 +145,50 @@ void socket_core::answer_ping(bytes payload) {
   io().flush_soon();
 }
 
-message socket_core::pop_message() noexcept {
-  message first = backlog_->messages.pop();
+bool socket_core::next_message(received& into) noexcept {
+  if (has_message()) {
+    into = backlog_->messages.pop();
+    backlog_->handed_over = into->data().size() >= least_charged_message ? into->data().size() : 0;
+    if (paused_ && !backlog_->messages.full()) advance_soon();
+  } else {
+    if (backlog_ != nullptr) backlog_->handed_over = 0;
+    if (phase_ != phase::open || io().input().empty()) return false;
+    try {
+      const std::size_t consumed = reader_.read_whole(io().input());
+      if (consumed == 0) return false;
+      io().consume(consumed);
+    } catch (const std::bad_alloc&) {
+      return false;  // the end of the turn tries again
+    }
+    into.emplace(reader_.take_message());
+  }
   handler_is_busy_ = true;
-  if (paused_ && !backlog_->messages.full()) advance_soon();
-  return first;
+  return true;
 }
 
-message socket_core::take_message() noexcept {
-  message first = pop_message();
-  free_empty_backlog();
-  return first;
+bool socket_core::take_message(received& into) noexcept {
+  const bool found = next_message(into);
+  tidy_backlog();
+  return found;
 }
 
 void socket_core::add_receiver(message_waiter& receiver) noexcept {
   receives_.push_back(receiver);
   serve_receives();
-  free_empty_backlog();
+  tidy_backlog();
 }
 
 void socket_core::serve_receives() noexcept {
   receives_.serve([this](message_waiter& first) {
-    if (has_message() || has_closed()) {
-      first.deliver(has_message() ? received(pop_message()) : std::nullopt);
+    if (received next; next_message(next) || has_closed()) {
+      if (!next) make_close_known();
+      first.deliver(std::move(next));
       return true;
     }
     handler_is_busy_ = false;
     if (phase_ == phase::answering) advance_soon();
     return false;
   });
-}
-
-template <class Append>
-bool socket_core::queue(std::size_t size, Append append) noexcept {
-  net::detail::send_queue& out = io().output();
-  largest_unsent_ = std::max(out.empty() ? 0 : largest_unsent_, static_cast<std::uint32_t>(size));
-  try {
-    append(out);
-  } catch (...) {
-    io().fail(xf::detail::current_error());
-    return false;
-  }
-  io().flush_soon();
-  return true;
-}
-
-bool socket_core::write(message&& outgoing) noexcept {
-  return queue(outgoing.data().size(), [&](net::detail::send_queue& out) { writer_.write(out, std::move(outgoing)); });
-}
-
-void socket_core::write(publication& published) noexcept {
-  const std::optional<int> form = writer_.shared_form();
-  if (!form) return static_cast<void>(write(message(published.content())));
-  queue(published.content().data().size(), [&](net::detail::send_queue& out) { out.push(published.frame(*form)); });
-}
-
-class socket_core::waiting_publication final : public socket_waiter, public xf::detail::pooled {
- public:
-  waiting_publication(socket_core& owner, std::shared_ptr<publication> published) noexcept
-      : owner_(owner), published_(std::move(published)) {}
-
-  std::size_t size() const noexcept { return published_->content().data().size() + queued_overhead; }
-
- private:
-  bool advance() noexcept override {
-    const std::unique_ptr<waiting_publication> done(this);
-    unlink();
-    backlog& all = *owner_.backlog_;
-    all.waiting_publication_size -= size();
-    if (all.waiting_publication_size == 0) all.largest_waiting_publication = 0;
-    if (owner_.writes_messages()) owner_.write(*published_);
-    return true;
-  }
-
-  socket_core& owner_;
-  const std::shared_ptr<publication> published_;
-};
-
-void socket_core::publish(const std::shared_ptr<publication>& published) noexcept {
-  if (!has_waiting_sends()) return write(*published);
-  try {
-    auto* const waiter = new waiting_publication(*this, published);
-    backlog_->sends.push_back(*waiter);
-    backlog_->waiting_publication_size += waiter->size();
-    backlog_->largest_waiting_publication = std::max(backlog_->largest_waiting_publication, waiter->size());
-  } catch (...) {
-    io().fail(xf::detail::current_error());
-  }
-}
-
-std::size_t socket_core::lag() const noexcept {
-  std::size_t unsent = io().output().size();
-  std::size_t largest = largest_unsent_;
-  if (backlog_ != nullptr) {
-    unsent += backlog_->waiting_publication_size;
-    largest = std::max(largest, backlog_->largest_waiting_publication);
-  }
-  return std::max(unsent, largest) - largest;
-}
-
-void socket_core::serve_sends() noexcept {
-  backlog& all = *backlog_;
-  if (all.owed_pong) {
-    try {
-      answer_ping(*std::exchange(all.owed_pong, std::nullopt));
-    } catch (...) {
-      io().fail(xf::detail::current_error());
-    }
-  }
-  all.sends.serve([](socket_waiter& first) { return first.advance(); });
-  if (phase_ == phase::flushing) steer_closing();
-  if (!all.sends.empty() || all.owed_pong) io().notify_when_sent();
 }
 
 void socket_core::expect_silence() noexcept {

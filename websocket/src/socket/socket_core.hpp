@@ -17,6 +17,11 @@ namespace xf::websocket::detail {
 
 class publication;
 
+/// A socket is charged in whole steps, so one that holds less never touches the account.
+inline constexpr std::size_t charge_step = std::size_t{32} * 1024;
+
+enum class write_outcome : std::uint8_t { written, later, out_of_memory };
+
 /// What a `socket` points to: it drives a stream with the frame machine. For the stream's loop, except where it says
 /// otherwise.
 class socket_core final : public net::detail::loop_object,
@@ -41,9 +46,12 @@ class socket_core final : public net::detail::loop_object,
   backlog& waiting();
   backlog* waiting_if_any() const noexcept { return backlog_.get(); }
 
-  bool has_message() const noexcept { return backlog_ != nullptr && !backlog_->messages.empty(); }
-  /// Only if it `has_message()`, in which case no receive waits.
-  message take_message() noexcept;
+  /// The size of the messages that have been read and wait for a receive.
+  std::size_t unreceived() const noexcept { return backlog_ != nullptr ? backlog_->messages.size() : 0; }
+  /// Whether `take_message` is worth trying for a new receive.
+  bool may_have_message() const noexcept { return receives_.empty() && (has_message() || !io().input().empty()); }
+  /// Returns whether there was one.
+  bool take_message(received& into) noexcept;
   /// The receive may be gone when this returns.
   void add_receiver(message_waiter& receiver) noexcept;
 
@@ -51,12 +59,26 @@ class socket_core final : public net::detail::loop_object,
   /// Whether messages that it has accepted can still go out.
   bool writes_messages() const noexcept { return phase_ <= phase::flushing && io().accepts_output(); }
   bool has_waiting_sends() const noexcept { return backlog_ != nullptr && !backlog_->sends.empty(); }
-  /// Only while it `writes_messages()`. Fails the connection, and returns false, if there is no memory.
-  bool write(message&& outgoing) noexcept;
-  /// Writes `published` whatever the room, but after the sends that wait. Only while it `accepts_messages()`.
-  void publish(const std::shared_ptr<publication>& published) noexcept;
-  /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
-  std::size_t lag() const noexcept;
+  /// Whether a new message of that size may be written now, in one go. If not, it may have closed for lack of memory.
+  bool writes_at_once(std::size_t size) noexcept {
+    if (!accepts_messages() || io().room() == 0) return false;
+    return holds_little_with(size) || (!has_waiting_sends() && !takes_steps(size) && admits(size));
+  }
+  /// Whether the budget has room for that much more output. If not, it closes.
+  bool admits(std::size_t size) noexcept;
+  /// Only for a message that it `writes_at_once`, or for the first of the waiting sends. That one is asked again if the
+  /// answer is `later`. Running out of memory fails the connection.
+  write_outcome write(message& outgoing) noexcept;
+  /// Queues `published` behind the sends that wait, for one of so many subscribers. Only while it `accepts_messages()`.
+  void publish(const std::shared_ptr<publication>& published, std::size_t subscribers) noexcept;
+  /// Whether it has more than `max_backlog` unsent, and does not catch up. Ask before each publication.
+  bool is_too_far_behind(std::size_t max_backlog) noexcept;
+
+  /// Has the future of a server's handler cancelled if the closed socket leaves it waiting. Null ends that.
+  void watch_handler(xf::detail::state_base* handler) noexcept;
+  /// Any thread. Whether a call has told its user that the socket has closed.
+  bool close_is_known() const noexcept { return close_is_known_.load(std::memory_order_relaxed); }
+  void make_close_known() noexcept { close_is_known_.store(true, std::memory_order_relaxed); }
 
   /// The same as `close_from_any_thread`.
   void close(std::uint16_t code, std::string_view reason) noexcept;
@@ -85,21 +107,44 @@ class socket_core final : public net::detail::loop_object,
   void on_loop_stop() noexcept override;
   bool reaches_outside() const noexcept override { return false; }
 
-  template <class Append>
-  bool queue(std::size_t size, Append append) noexcept;
-  /// Uses the publication's own frame if this socket can share that.
-  void write(publication& published) noexcept;
+  bool has_message() const noexcept { return backlog_ != nullptr && !backlog_->messages.empty(); }
   void take_input();
-  void handle(frame_event& event);
-  void deliver(message&& arrived);
+  bool read_frames();
+  bool handle(frame_event& event);
+  bool deliver(message&& arrived);
   void answer_ping(bytes payload);
-  message pop_message() noexcept;
-  void serve_sends() noexcept;
+  bool next_message(received& into) noexcept;
   void serve_receives() noexcept;
-  void free_empty_backlog() noexcept;
+  void tidy_backlog() noexcept {
+    if (backlog_ == nullptr) return;
+    update_charge();
+    if (backlog_->empty()) backlog_.reset();
+  }
   void expect_silence() noexcept;
   void keep_alive();
   void on_time() noexcept;
+
+  template <class Append>
+  write_outcome queue(std::size_t size, Append append) noexcept;
+  bool takes_steps(std::size_t size) const noexcept;
+  bool spares_compression() const noexcept;
+  bool write_compressed(net::detail::send_queue& out, message& outgoing);
+  /// Uses the publication's own frame if this socket can share that.
+  write_outcome write(publication& published, std::size_t subscribers) noexcept;
+  void serve_sends() noexcept;
+  /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
+  std::size_t lag() const noexcept;
+
+  /// Whether that much more output needs neither a charge nor a second thought.
+  bool holds_little_with(std::size_t size) const noexcept {
+    return backlog_ == nullptr && io().output().size() + size < charge_step && !writer_.compresses(size);
+  }
+  std::size_t held() noexcept;
+  http::detail::memory_charge* charge_for(std::size_t size);
+  /// Returns why the budget has no room for what it holds and `more`, or null.
+  const char* try_charge(std::size_t more) noexcept;
+  /// Refuses nothing.
+  void update_charge() noexcept;
 
   void set_status(std::uint16_t code, std::string_view reason) noexcept;
   void enter(phase next, clock::duration limit) noexcept;
@@ -112,6 +157,8 @@ class socket_core final : public net::detail::loop_object,
   // Small members follow those with `no_unique_address`, whose padding they fill.
   const net::stream stream_;
   const std::unique_ptr<const std::string> subprotocol_;
+  const http::detail::account_handle account_;
+  xf::detail::state_base* handler_ = nullptr;
   const socket_settings::milliseconds ping_interval_;
   const socket_settings::milliseconds ping_timeout_;
   const socket_settings::milliseconds close_timeout_;
@@ -125,9 +172,11 @@ class socket_core final : public net::detail::loop_object,
   [[no_unique_address]] xf::detail::wait_queue<message_waiter> receives_;
   std::uint16_t code_ = 0;
   std::atomic<bool> has_closed_{false};
+  std::atomic<bool> close_is_known_{false};
   phase phase_ = phase::open;
   ending ending_ = ending::none;
   bool paused_ : 1 = false;           // input is left unread, because nobody receives
+  bool yields_ : 1 = false;           // or because inflating it is for a later turn
   bool handler_is_busy_ : 1 = false;  // it has had a message, and not yet asked for the next
   bool awaits_pong_ : 1 = false;
 };

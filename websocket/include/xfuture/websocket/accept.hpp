@@ -12,7 +12,8 @@
 namespace xf::websocket {
 
 /// Serves one socket. It is called on the connection's loop, and kept until its future ends. The socket is then closed,
-/// with 1011 and a line in the log if that future failed. Only the end of a shutdown cancels it.
+/// with 1011 and a line in the log if that future failed. It is cancelled at the end of a shutdown, or if the socket
+/// has been closed for `close_timeout` and it neither takes the messages from before nor has begun to clean up.
 using handler = unique_function<xfuture<void>(socket)>;
 
 struct accept_options {
@@ -23,7 +24,7 @@ struct accept_options {
   std::size_t max_message = detail::default_max_message;     ///< that it receives, also once inflated; up to 1 GiB
   clock::duration ping_interval = std::chrono::seconds(30);  ///< of silence before a ping; zero for no pings
   clock::duration ping_timeout = std::chrono::seconds(30);   ///< of silence after it, before the socket is aborted
-  clock::duration close_timeout = std::chrono::seconds(30);  ///< for the closing handshake
+  clock::duration close_timeout = std::chrono::seconds(30);  ///< for the closing handshake, and see `handler`
 };
 
 /// The response that makes a WebSocket of `incoming`, in HTTP/1.1 or HTTP/2, and then runs `serve`. It is a 426 or a

@@ -41,8 +41,8 @@ class [[nodiscard]] subscription {
 };
 
 struct hub_options {
-  /// A subscriber that has more than this unsent when a message comes for it is closed with 1008. Its largest message
-  /// is not counted.
+  /// A subscriber that has more than this unsent is closed with 1008, unless it gains from second to second and has at
+  /// most 16 times as much. That is checked when a message comes for it. Its largest message is not counted.
   std::size_t max_backlog = detail::default_max_backlog;
 };
 
