@@ -20,16 +20,19 @@ xfuture_library(http
   src/client/retry.cpp
   src/coding/decoder.cpp
   src/coding/encoder.cpp
+  src/coding/metered_heap.cpp
   src/content/active_save.cpp
   src/content/cookie_jar.cpp
   src/content/decoded_body.cpp
   src/content/draft_file.cpp
+  src/content/encoded_body.cpp
   src/content/event_reader.cpp
   src/content/events.cpp
   src/content/field_parameters.cpp
   src/content/form.cpp
   src/content/form_part.cpp
   src/content/form_writer.cpp
+  src/content/heavy_work.cpp
   src/content/multipart_parser.cpp
   src/content/multipart_reader.cpp
   src/content/redirect.cpp
@@ -100,6 +103,14 @@ xfuture_library(http
   src/handlers/router/path_readings.cpp
   src/handlers/router/route_tree.cpp
   src/handlers/router/router.cpp
+  src/json/document.cpp
+  src/json/json.cpp
+  src/json/mismatch.cpp
+  src/json/numbers.cpp
+  src/json/shape.cpp
+  src/json/trials.cpp
+  src/json/unwatched_loss.cpp
+  src/json/watch.cpp
   src/message/base64.cpp
   src/message/body.cpp
   src/message/date.cpp
@@ -107,11 +118,6 @@ xfuture_library(http
   src/message/headers.cpp
   src/message/incoming_body.cpp
   src/message/joined_bodies.cpp
-  src/message/json.cpp
-  src/message/json_changed_number.cpp
-  src/message/json_dropped_value.cpp
-  src/message/json_mismatch.cpp
-  src/message/json_trials.cpp
   src/message/loose_date.cpp
   src/message/memory_account.cpp
   src/message/negotiation.cpp
@@ -141,6 +147,7 @@ xfuture_library(http
   src/server/server_exchange.cpp
   src/server/worker.cpp
   src/testing/test_client.cpp)
+set_source_files_properties(src/json/watch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)
 target_link_libraries(xfuture_http PRIVATE xfuture::graph OpenSSL::Crypto)
 xfuture_use_http_libraries(xfuture_http)

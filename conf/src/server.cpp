@@ -14,12 +14,13 @@ void read_timeout(const setting& timeouts, std::string_view key, clock::duration
 void read_limits(const setting& limits, http::server_options& into) {
   limits.allow_only({"max_head", "max_target", "max_body", "max_buffered_body", "max_decoded_body", "max_json_depth",
                      "max_form_parts", "max_connections", "max_connections_per_client", "max_streams", "max_memory",
-                     "min_body_rate"});
+                     "min_body_rate", "max_parsed_json"});
   if (const auto limit = limits.find("max_head")) into.max_head = limit->size(largest_head);
   if (const auto limit = limits.find("max_target")) into.max_target = limit->size(largest_head);
   if (const auto limit = limits.find("max_body")) into.max_body = limit->size(largest_body);
   if (const auto limit = limits.find("max_buffered_body")) into.max_buffered_body = limit->size(largest_body);
   if (const auto limit = limits.find("max_decoded_body")) into.max_decoded_body = limit->size(largest_body);
+  if (const auto limit = limits.find("max_parsed_json")) into.max_parsed_json = limit->size(largest_body);
   if (const auto limit = limits.find("max_form_parts")) into.max_form_parts = limit->whole_number(1, 1'000'000);
   if (const auto limit = limits.find("max_json_depth")) into.max_json_depth = limit->whole_number(1, 10'000);
   if (const auto limit = limits.find("max_connections")) into.max_connections = limit->whole_number(1, 1'000'000'000);

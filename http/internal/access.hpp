@@ -35,6 +35,7 @@ struct request_data : xf::detail::pooled {
     max_json_depth = options.max_json_depth;
     max_form_parts = options.max_form_parts;
     max_decoded_body = options.max_decoded_body;
+    max_parsed_json = options.max_parsed_json;
   }
 
   xf::detail::byte_buffer line;  // what the views below point into
@@ -53,6 +54,7 @@ struct request_data : xf::detail::pooled {
   version_code version = version_code::http_1_1;
   std::uint32_t number = 0;  // among the requests of its connection
   std::size_t max_json_depth = 128;
+  std::size_t max_parsed_json = std::size_t{64} * 1024 * 1024;
   std::size_t max_form_parts = 1000;
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;
 

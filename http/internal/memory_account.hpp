@@ -71,6 +71,8 @@ class memory_account final : public xf::detail::pooled {
   /// For a `shared` one: how many bytes have been given back under it in all.
   std::size_t given_back() const noexcept { return given_back_.load(std::memory_order_relaxed); }
   memory_budget& budget() const noexcept { return budget_; }
+  /// The account that stands for the whole peer: its connection's, or else this one.
+  const memory_account& of_peer() const noexcept;
 
   /// Whether memory is short, for the budget or for this peer. Do without what is not needed, such as compression.
   bool is_under_pressure() const noexcept { return budget_.is_tight() || connection_is_crowded(); }
@@ -91,7 +93,6 @@ class memory_account final : public xf::detail::pooled {
       : kind_(kind), above_(std::move(above)), budget_(budget) {}
   ~memory_account();
 
-  const memory_account& of_peer() const noexcept;
   void add(std::size_t size) noexcept;
   void subtract(std::size_t size) noexcept;
 

@@ -50,7 +50,8 @@ xf::error error_of(Action action) {
 TEST_CASE("each limit and timeout sets its own option") {
   const http::server_options options = load_with(R"(, "threads": 3,
     "limits": {"max_head": "2KiB", "max_target": 300, "max_body": "5GiB", "max_buffered_body": "1.5 MiB",
-               "max_decoded_body": 5, "max_form_parts": 6, "max_json_depth": 7.0, "max_connections": 1e3, "max_streams": 9},
+               "max_decoded_body": 5, "max_parsed_json": 8,
+               "max_form_parts": 6, "max_json_depth": 7.0, "max_connections": 1e3, "max_streams": 9},
     "timeouts": {"handshake": "250ms", "head": "1.5s", "body": "2m", "write": "1h", "idle": "9 s", "shutdown": "0s",
                  "shutdown_delay": "0.3s"})")
                                            .options;
@@ -62,6 +63,7 @@ TEST_CASE("each limit and timeout sets its own option") {
   CHECK(options.max_decoded_body == 5);
   CHECK(options.max_form_parts == 6);
   CHECK(options.max_json_depth == 7);
+  CHECK(options.max_parsed_json == 8);
   CHECK(options.max_connections == 1000);
   CHECK(options.max_streams == 9);
   CHECK(options.handshake_timeout == 250ms);

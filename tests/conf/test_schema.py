@@ -26,7 +26,8 @@ EVERY_KEY = json.dumps({
     "listeners": [{"address": "127.0.0.1:0", "proxy_protocol_from": ["::1"],
                    "tls": {**IDENTITY, "more_certificates": [IDENTITY], "client_ca": "own.pem"}}],
     "limits": {"max_head": 1, "max_target": "1B", "max_body": "1.5 KiB", "max_buffered_body": "1MiB",
-               "max_decoded_body": "1GiB", "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,
+               "max_decoded_body": "1GiB", "max_parsed_json": 1,
+               "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,
                "max_streams": 1},
     "timeouts": dict.fromkeys(["handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"], "1s"),
     "middleware": {

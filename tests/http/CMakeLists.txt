@@ -1,6 +1,8 @@
 xfuture_test(http_machines_test
-  SOURCES base64_test.cpp body_and_writer_test.cpp head_parser_test.cpp json_test.cpp message_test.cpp
+  SOURCES base64_test.cpp body_and_writer_test.cpp head_parser_test.cpp json_models.cpp json_test.cpp
+          message_test.cpp
   LINK xfuture::http)
+set_source_files_properties(json_models.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(http_test_site STATIC exchange.cpp h2_wire.cpp site.cpp wire.cpp)
 xfuture_configure(http_test_site)
@@ -28,7 +30,7 @@ xfuture_test(http_proxy_test
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test
-  SOURCES resource_test.cpp
+  SOURCES content_memory_test.cpp resource_test.cpp
   LINK http_test_site xfuture_test_allocations THREADED EACH_DRIVER)
 
 xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::http)

@@ -1,4 +1,7 @@
 // Forms, uploads and compressed bodies.
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <random>
 
 #include "http/src/content/multipart_parser.hpp"
@@ -328,6 +331,18 @@ TEST_CASE("saving names the path that it cannot write, and may refuse to replace
   at_once.cancel();
   CHECK(ending_of(at_once) == cancelled);
   CHECK(folder.contents() == "a=");
+}
+
+TEST_CASE("a save removes the drafts that a killed process has left, and none that is in use") {
+  const test_loop loop;
+  const scratch_folder folder;
+  const std::string in_use = ".xfuture-" + std::string(32, 'b') + ".part";
+  const xf::detail::descriptor held(::open(folder.put(in_use, "").c_str(), O_WRONLY));
+  REQUIRE(::flock(held.get(), LOCK_EX) == 0);
+  folder.put(".xfuture-" + std::string(32, 'a') + ".part", "left");
+  folder.put(".xfuture-notes.part", "");
+  CHECK(save("x", folder / "a").get() == 1);
+  CHECK(folder.contents() == in_use + "= .xfuture-notes.part= a=x");
 }
 
 TEST_CASE("an upload whose client leaves, or that is too large, leaves no file") {

@@ -1,7 +1,11 @@
 // What read_json accepts: media types, and values that a cast would change.
-#include <any>
 #include <map>
 #include <set>
+
+// Before the library's header, as a program may have it.
+// clang-format off
+#include "tests/http/json_models.hpp"
+// clang-format on
 
 #include <xfuture/http.hpp>
 #include <xfuture/http/json.hpp>
@@ -23,12 +27,6 @@ using nlohmann::json;
 enum class colour : std::uint8_t { red, green, blue };
 NLOHMANN_JSON_SERIALIZE_ENUM(colour, {{colour::red, "red"}, {colour::green, "green"}, {colour::blue, "blue"}})
 enum class level : std::uint8_t { low, high };
-
-struct line {
-  int count;
-  unsigned cents;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(line, count, cents)
 
 struct order {
   std::vector<line> lines;
@@ -116,6 +114,43 @@ struct stamped {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(stamped, serial, count)
 
+// It casts as nlohmann's own reader does where an optimiser has inlined that.
+template <class T>
+struct unwatched {
+  T value;
+  friend auto operator<=>(const unwatched&, const unwatched&) = default;
+  friend void to_json(json& out, const unwatched& in) { out = in.value; }
+  friend void from_json(const json& in, unwatched& out) {
+    if (in.is_boolean()) out.value = in == true;
+    if (in.is_number_integer()) out.value = static_cast<T>(std::stoll(in.dump()));
+    if (in.is_number_float()) out.value = static_cast<T>(in.get_ref<const double&>());
+    if (!in.is_boolean() && !in.is_number()) in.get_to(out.value);
+  }
+};
+
+struct either {
+  bool is_whole = false;
+};
+void from_json(const json& in, either& out) {
+  try {
+    out.is_whole = in.get<int>() != 0;
+  } catch (const json::exception&) {
+    out.is_whole = in.get<double>() == 0;
+  }
+}
+
+struct copied {};
+void from_json(const json& in, copied& /*out*/) { static_cast<void>(in.value("inner", json()).get<line>()); }
+
+struct counted {
+  static inline int conversions = 0;
+  int count = 0;
+};
+void from_json(const json& in, counted& out) {
+  ++counted::conversions;
+  in.at(0).get_to(out.count);
+}
+
 }  // namespace json_types
 
 namespace {
@@ -126,7 +161,6 @@ using xf::http::headers;
 using xf::http::read_json;
 using xf::http::request;
 using xf::http::status_of;
-namespace detail = xf::http::detail;
 
 const std::string range = "the number is out of its field's range";
 const std::string fraction = "the number is not an integer that its field can hold";
@@ -157,11 +191,13 @@ void check_limits() {
     CHECK(outcome<T>("18446744073709551615") == range);
     CHECK(outcome<T>("-9223372036854775808") == range);
   }
-  for (const char* text : {"2.5", "-0.5", "300.5", "-1e300", "1e300", "18446744073709551616", "-9223372036854775809"}) {
+  for (const char* text : {"2.5", "-0.5", "300.5", "-1e300", "1e300", "18446744073709551616", "-9223372036854775809",
+                           "1e-400", "2.0000000000000000001", "0.99999999999999999999", "200000000000000000001e-20"}) {
     CHECK(outcome<T>(text) == fraction);
   }
   for (const char* text : {"true", "false"}) CHECK(outcome<T>(text) == boolean);
-  for (const char* text : {"2.0", "1e2", "-0.0"}) CHECK(outcome<T>(text) == "read");
+  for (const char* text : {"2.0", "1e2", "-0.0", "0.12E+3", "1200e-2", "0e-400", "2.00000000000000000000"})
+    CHECK(outcome<T>(text) == "read");
 }
 
 TEST_CASE("an integer takes its whole range and nothing else") {
@@ -184,6 +220,9 @@ TEST_CASE("a float takes the nearest to a fraction, but no integer that it would
   for (const char* text : {"1e39", "-1e300", "1e-60", "16777217"}) CHECK(outcome<float>(text) == precision);
   for (const char* text : {"1e300", "16777217", "1234567890123456800"}) CHECK(outcome<double>(text) == "read");
   CHECK(outcome<double>("9007199254740993") == precision);
+  CHECK(outcome<double>("1e-400") == precision);
+  CHECK(outcome<double>("2.0000000000000000001") == "read");
+  CHECK(outcome<std::int64_t>("9007199254740993.0") == fraction);
   CHECK(outcome<float>("true") == boolean);
 }
 
@@ -207,6 +246,11 @@ TEST_CASE("a value that its field would change is a 400 that names the place") {
       {R"({"span":[1,2,3]})", "at /span: the array has too many elements"},
       {R"({"point":[1,2,3]})", "at /point: the array has too many elements"},
       {R"({"point":[0.1,1e60]})", "at /point/1: " + precision},
+      {R"({"lines":[[]]})", "at /lines/0: type must be object, but is array"},
+      {R"({"lines":[{"count":1,"cents":1},null]})", "at /lines/1: type must be object, but is null"},
+      {"[]", "type must be object, but is array"},
+      {R"({"span":[1]})", "at /span: the array has too few elements"},
+      {R"({"parent":2.0,"boxes":2.0000000000000000001})", "at /boxes: " + fraction},
       {R"({"urgency":257})", "at /urgency: " + range},
       {R"({"wrapping":"purple"})", "at /wrapping: " + unknown},
       {R"({"wrapping":{}})", "at /wrapping: " + unknown},
@@ -276,39 +320,54 @@ TEST_CASE("the place is named in a document of megabytes") {
   CHECK(outcome<std::vector<int>>(text + "4294967297,1]") == "at /250000: " + range);
 }
 
-TEST_CASE("a struct's fields are counted only where a structured binding fits them") {
-  struct with_array {
-    int numbers[3];  // NOLINT(modernize-avoid-c-arrays)
-    std::optional<std::string> text;
-    json other;
-    unsigned bits : 3;
-    std::vector<std::unique_ptr<int>> owned;
-  };
-  struct with_base : line {
-    int more;
-  };
-  struct with_union {
-    int kind;
-    union {
-      int whole;
-      float fraction;
-    };
-  };
-  struct with_reference {
-    int first;
-    int& second = first;
-  };
-  struct with_anything {
-    int first;
-    std::any second;
-  };
-  STATIC_REQUIRE(detail::field_count<with_array>() == 5);
-  STATIC_REQUIRE(detail::field_count<order>() == 13);
-  STATIC_REQUIRE(detail::field_count<with_base>() == 0);
-  STATIC_REQUIRE(detail::field_count<with_union>() == 0);
-  STATIC_REQUIRE(detail::field_count<with_reference>() == 0);
-  STATIC_REQUIRE(detail::field_count<with_anything>() != 1);
-  STATIC_REQUIRE(detail::field_count<sealed>() == 0);
+TEST_CASE("a conversion is checked whatever its class hides, and wherever it was compiled") {
+  CHECK(outcome<opaque>(R"({"count":1})") == "read");
+  CHECK(outcome<opaque>(R"({"count":4294967297})") == "at /count: " + range);
+  CHECK(outcome<copied>(R"({"inner":{"count":1,"cents":-1}})") == "at /inner/cents: " + range);
+  CHECK(outcome<copied>(R"({"inner":{"count":1e-400,"cents":1}})") == "at /inner/count: " + fraction);
+  CHECK(outcome<far_lines>(R"([{"count":1,"cents":1}])") == "read");
+  CHECK(outcome<far_lines>(R"([{"count":1,"cents":-1}])") == "at /0/cents: " + range);
+#ifndef __OPTIMIZE__
+  CHECK(outcome<far_opaque>(R"({"count":65537})") == "at /count: " + range);
+#endif
+}
+
+TEST_CASE("a cast that nobody saw is found by what its type writes") {
+  using whole = std::vector<unwatched<int>>;
+  CHECK(outcome<whole>("[256,0,-1,2.0]") == "read");
+  CHECK(outcome<whole>("[1,4294967297]") == "at /1: " + range);
+  CHECK(outcome<whole>("[4294967295]") == "at /0: " + range);
+  CHECK(outcome<whole>("[2,2.5]") == "at /1: " + fraction);
+  CHECK(outcome<whole>("[1e-400]") == "at /0: " + fraction);
+  CHECK(outcome<whole>("[1,true]") == "at /1: " + boolean);
+  CHECK(outcome<unwatched<unsigned>>("-1") == range);
+  CHECK(outcome<std::set<unwatched<int>>>("[256,0,-3]") == "read");
+  CHECK(outcome<std::set<unwatched<int>>>("[4294967297,0]") == "at /0: " + range);
+  CHECK(outcome<std::vector<unwatched<float>>>("[0.1,3,16777217]") == "at /2: " + precision);
+  CHECK(outcome<unwatched<float>>("1e60") == precision);
+}
+
+TEST_CASE("a from_json runs once for a good document, and may try one type after another") {
+  request asked("POST", "/", {}, "[2,2.5]");
+  const auto read = read_json<std::vector<either>>(asked).get();
+  CHECK((read[0].is_whole && !read[1].is_whole));
+  counted::conversions = 0;
+  CHECK(outcome<counted>("[300,2.5]") == "read");
+  CHECK(counted::conversions == 1);
+  CHECK(outcome<counted>("null") == "type must be array, but is null");
+}
+
+TEST_CASE("outside read_json, nlohmann's conversions are as they always were") {
+  CHECK(json(4294967297).get<int>() == 1);
+  CHECK(json(2.5).get<long>() == 2);
+  CHECK(json(true).get<int>() == 1);
+  CHECK_THROWS_WITH(json(true).get<double>(), "[json.exception.type_error.302] " + boolean);
+  CHECK_THROWS_AS(json(1).get<std::string>(), json::type_error);
+}
+
+TEST_CASE("the last of two equal keys counts, and an unknown key is ignored") {
+  request asked("POST", "/", {}, R"({"count":[[1]],"cents":2,"count":3,"other":2.5})");
+  CHECK(read_json<line>(asked).get().count == 3);
 }
 
 TEST_CASE("JSON needs its media type, or none from a client that is no web page") {

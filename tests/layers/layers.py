@@ -20,11 +20,12 @@ DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann)[/.
 # The public headers that are named for a dependency, and so may include it.
 GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/net/asio.hpp": "asio",
             "xfuture/http/json.hpp": "nlohmann",
-            "xfuture/http/detail/json_target.hpp": "nlohmann"}
+            "xfuture/http/detail/json_readers.hpp": "nlohmann"}
 
 # The other rooms that each room of the way through HTTP may include.
 HTTP_ROOMS = {
     "message": (),
+    "json": ("message", "content"),
     "machine": ("message",),
     "h1": ("message", "machine"),
     "h2": ("message", "machine"),

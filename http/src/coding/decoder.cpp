@@ -7,6 +7,7 @@
 #endif
 #ifdef XFUTURE_HAS_ZSTD
 #include <zstd.h>
+#include <zstd_errors.h>
 #endif
 
 #include <algorithm>
@@ -17,6 +18,7 @@
 
 #include <xfuture/core/error.hpp>
 
+#include "http/src/coding/metered_heap.hpp"
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http::coding {
@@ -33,10 +35,13 @@ constexpr std::size_t most_codings = 4;
 // it does without a gzip trailer, which some servers never write. A part of one shows that the data was cut.
 class zlib_decoder final : public decoder {
  public:
-  explicit zlib_decoder(bool gzip) : gzip_(gzip) {
-    if (inflateInit2(&state_, gzip ? MAX_WBITS + 16 : MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  zlib_decoder(bool gzip, const detail::account_handle& account) : decoder(account), heap_(account), gzip_(gzip) {
+    state_.zalloc = metered_heap::allocate_array;
+    state_.zfree = metered_heap::deallocate;
+    state_.opaque = &heap_;
+    inflateInit2(&state_, gzip ? MAX_WBITS + 16 : MAX_WBITS);
+    heap_.throw_if_refused();
   }
-  ~zlib_decoder() override { inflateEnd(&state_); }
 
   step decode(std::string_view input, std::span<char> output) override {
     if (!input.empty()) choose_format(static_cast<unsigned char>(input.front()));
@@ -47,7 +52,7 @@ class zlib_decoder final : public decoder {
     state_.next_out = reinterpret_cast<Bytef*>(output.data());
     state_.avail_out = static_cast<uInt>(output.size());
     const int outcome = inflate_blocks();
-    if (outcome == Z_MEM_ERROR) throw std::bad_alloc();
+    heap_.throw_if_refused();
     if (outcome == Z_STREAM_END) {
       place_ = place::at_end;
     } else if (outcome != Z_OK && outcome != Z_BUF_ERROR) {
@@ -59,6 +64,7 @@ class zlib_decoder final : public decoder {
   bool finished() const noexcept override {
     return place_ >= place::at_end || (gzip_ && blocks_end_ == state_.total_in);
   }
+  std::size_t memory() const noexcept override { return heap_.size(); }
 
  private:
   enum class place : std::uint8_t { at_start, inside, at_end, past_end };
@@ -88,6 +94,7 @@ class zlib_decoder final : public decoder {
     }
   }
 
+  metered_heap heap_;
   z_stream state_{};
   std::optional<uLong> blocks_end_;  // in the input of this member
   const bool gzip_;
@@ -97,10 +104,9 @@ class zlib_decoder final : public decoder {
 #ifdef XFUTURE_HAS_BROTLI
 class brotli_decoder final : public decoder {
  public:
-  brotli_decoder() {
-    if (state_ == nullptr) throw std::bad_alloc();
+  explicit brotli_decoder(const detail::account_handle& account) : decoder(account), heap_(account) {
+    heap_.throw_if_refused();
   }
-  ~brotli_decoder() override { BrotliDecoderDestroyInstance(state_); }
 
   step decode(std::string_view input, std::span<char> output) override {
     if (finished()) return {input.size(), 0};
@@ -110,24 +116,30 @@ class brotli_decoder final : public decoder {
     auto* next_out = reinterpret_cast<std::uint8_t*>(output.data());
     if (BrotliDecoderDecompressStream(state_, &input_left, &next_in, &output_left, &next_out, nullptr) ==
         BROTLI_DECODER_RESULT_ERROR) {
+      heap_.throw_if_refused();
       refuse_data("brotli", BrotliDecoderErrorString(BrotliDecoderGetErrorCode(state_)));
     }
     return {input.size() - input_left, output.size() - output_left};
   }
 
   bool finished() const noexcept override { return BrotliDecoderIsFinished(state_) != 0; }
+  std::size_t memory() const noexcept override { return heap_.size(); }
 
  private:
-  BrotliDecoderState* const state_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+  metered_heap heap_;
+  BrotliDecoderState* const state_ =
+      BrotliDecoderCreateInstance(metered_heap::allocate, metered_heap::deallocate, &heap_);
 };
 #endif
 
 #ifdef XFUTURE_HAS_ZSTD
+// Its stable interface takes no allocator. So a window is charged just after it is made, while it is still untouched.
 class zstd_decoder final : public decoder {
  public:
-  zstd_decoder() {
+  explicit zstd_decoder(const detail::account_handle& account) : decoder(account), charge_(account) {
     if (state_ == nullptr) throw std::bad_alloc();
     ZSTD_DCtx_setParameter(state_, ZSTD_d_windowLogMax, 23);  // 8 MiB, the most that HTTP allows
+    charge_.set(ZSTD_sizeof_DCtx(state_));
   }
   ~zstd_decoder() override { ZSTD_freeDCtx(state_); }
 
@@ -136,15 +148,19 @@ class zstd_decoder final : public decoder {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t outcome = ZSTD_decompressStream(state_, &out, &in);
+    if (ZSTD_getErrorCode(outcome) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     if (ZSTD_isError(outcome) != 0) refuse_data("zstd", ZSTD_getErrorName(outcome));
+    charge_.require(ZSTD_sizeof_DCtx(state_));
     between_frames_ = outcome == 0;
     has_more_ = !between_frames_ && out.pos == out.size;
     return {in.pos, out.pos};
   }
 
   bool finished() const noexcept override { return between_frames_; }
+  std::size_t memory() const noexcept override { return charge_.size(); }
 
  private:
+  detail::memory_charge charge_;
   ZSTD_DCtx* const state_ = ZSTD_createDCtx();
   bool between_frames_ = false;
   bool has_more_ = false;
@@ -154,19 +170,20 @@ class zstd_decoder final : public decoder {
 class decoder_chain final : public decoder {
  public:
   decoder_chain(std::unique_ptr<decoder> outer, std::unique_ptr<decoder> inner) noexcept
-      : outer_(std::move(outer)), inner_(std::move(inner)) {}
+      : decoder(outer->account()), outer_(std::move(outer)), inner_(std::move(inner)) {}
 
   step decode(std::string_view input, std::span<char> output) override {
     step total;
-    while (total.produced == 0) {
+    while (total.produced == 0 && total.passed < most_passed_at_once) {
       const step second = inner_->decode(between_, output);
       between_.remove_prefix(second.consumed);
       total.produced = second.produced;
+      total.passed += second.consumed + second.passed;
       // The caller limits only what goes in and what comes out, so a middle layer must not grow for nothing.
       fruitless_ = second.produced != 0 ? fruitless_ - std::min(fruitless_, 2 * second.produced) : fruitless_;
       fruitless_ += second.consumed;
       if (fruitless_ > most_fruitless) refuse_data("layered", "it expands to data that decodes to nothing");
-      if (!between_.empty() || total.produced != 0) continue;
+      if (!between_.empty() || total.produced + second.passed != 0) continue;
       const step first = outer_->decode(input.substr(total.consumed), room_);
       if (first.consumed + first.produced == 0) break;
       total.consumed += first.consumed;
@@ -176,8 +193,10 @@ class decoder_chain final : public decoder {
   }
 
   bool finished() const noexcept override { return outer_->finished() && inner_->finished(); }
+  std::size_t memory() const noexcept override { return outer_->memory() + inner_->memory(); }
 
  private:
+  static constexpr std::size_t most_passed_at_once = std::size_t{256} * 1024;
   static constexpr std::size_t most_fruitless = std::size_t{32} * 1024 * 1024;
 
   std::unique_ptr<decoder> outer_;
@@ -187,30 +206,30 @@ class decoder_chain final : public decoder {
   std::size_t fruitless_ = 0;
 };
 
-std::unique_ptr<decoder> decoder_named(std::string_view name) {
+std::unique_ptr<decoder> decoder_named(std::string_view name, const detail::account_handle& account) {
   using detail::equals_ignoring_case;
   if (equals_ignoring_case(name, "gzip") || equals_ignoring_case(name, "x-gzip")) {
-    return std::make_unique<zlib_decoder>(true);
+    return std::make_unique<zlib_decoder>(true, account);
   }
-  if (equals_ignoring_case(name, "deflate")) return std::make_unique<zlib_decoder>(false);
+  if (equals_ignoring_case(name, "deflate")) return std::make_unique<zlib_decoder>(false, account);
 #ifdef XFUTURE_HAS_BROTLI
-  if (equals_ignoring_case(name, "br")) return std::make_unique<brotli_decoder>();
+  if (equals_ignoring_case(name, "br")) return std::make_unique<brotli_decoder>(account);
 #endif
 #ifdef XFUTURE_HAS_ZSTD
-  if (equals_ignoring_case(name, "zstd")) return std::make_unique<zstd_decoder>();
+  if (equals_ignoring_case(name, "zstd")) return std::make_unique<zstd_decoder>(account);
 #endif
   return nullptr;
 }
 
 }  // namespace
 
-std::unique_ptr<decoder> make_decoder(std::string_view codings) {
+std::unique_ptr<decoder> make_decoder(std::string_view codings, const detail::account_handle& account) {
   std::unique_ptr<decoder> all;
   for (std::size_t count = 0; !codings.empty();) {
     const std::string_view name = detail::trim(detail::take_until(codings, ','));
     if (name.empty() || detail::equals_ignoring_case(name, "identity")) continue;
     if (++count > most_codings) throw exception(error_kind::protocol, "", "the body has more than four codings");
-    std::unique_ptr<decoder> outer = decoder_named(name);
+    std::unique_ptr<decoder> outer = decoder_named(name, account);
     if (outer == nullptr) return nullptr;
     all = all == nullptr ? std::move(outer) : std::make_unique<decoder_chain>(std::move(outer), std::move(all));
   }

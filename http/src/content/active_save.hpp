@@ -8,7 +8,7 @@
 namespace xf::http::detail {
 
 /// Shows a call of `http::save` to the servers on its thread, which do not take a half-close as a reason to cancel a
-/// handler that waits for the disk. It is a local of that call's coroutine.
+/// handler that waits for the disk. It is a local of that call's coroutine. Heavy work shows itself in the same way.
 class active_save : public xf::detail::list_node<active_save> {
  public:
   active_save() noexcept;

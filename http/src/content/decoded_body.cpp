@@ -5,11 +5,11 @@
 #include <string>
 
 #include <xfuture/core/coroutine.hpp>
-#include <xfuture/core/loop.hpp>
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/forms.hpp>
 
 #include "http/internal/status_error.hpp"
+#include "http/src/content/heavy_work.hpp"
 #include "http/src/content/read_lock.hpp"
 #include "http/src/message/ascii.hpp"
 
@@ -18,8 +18,8 @@ namespace detail {
 namespace {
 
 constexpr std::size_t decoded_piece = std::size_t{60} * 1024;
-// A few bytes can decode to the whole limit, and the loop has others to serve meanwhile.
-constexpr unsigned steps_between_yields = 16;
+// Decoding is about so many times as fast as compressing.
+constexpr std::size_t decoding_speed = 4;
 
 class decoded_source final : public counted_source {
  public:
@@ -28,6 +28,7 @@ class decoded_source final : public counted_source {
       : input_(std::move(encoded)),
         lock_(input_),
         decoder_(std::move(decoder)),
+        unread_(decoder_->account()),
         limit_(limit),
         explain_(std::move(explain)) {}
 
@@ -39,65 +40,85 @@ class decoded_source final : public counted_source {
   xfuture<piece> pull(counted<body_source> /*self*/, permit /*held*/) {
     for (;;) {
       if (refusal_) refusal_->raise();
-      if (++steps_ % steps_between_yields == 0 && xf::detail::this_thread.loop != nullptr) co_await yield();
+      if (decoder_ == nullptr) co_return std::nullopt;
       if (has_more_) {
+        if (is_turn_over()) co_await wait_for_turn(account());
         if (bytes decoded = decode_some(); !decoded.empty() && !refusal_) co_return decoded;
       } else if (piece next = co_await input_.read()) {
         arrived_ += next->size();
         encoded_ = std::move(*next);
+        unread_.set(encoded_.size());
         has_more_ = true;
       } else if (arrived_ == 0 || decoder_->finished()) {
-        co_return std::nullopt;
+        decoder_.reset();
       } else {
-        refusal_ = explain_({error_kind::protocol, "", "the compressed body was cut short"});
+        refuse(explain_({error_kind::protocol, "", "the compressed body was cut short"}));
       }
     }
   }
 
   bytes decode_some() {
     xf::detail::byte_buffer out;
+    const std::span<char> room(out.prepare(decoded_piece), decoded_piece);
+    const std::size_t memory_before = decoder_->memory();
     coding::step done;
     try {
-      done = decoder_->decode(encoded_.view(), {out.prepare(decoded_piece), decoded_piece});
-    } catch (const exception& fault) {
-      refusal_ = fault.error().is(error_kind::protocol) ? explain_(fault.error()) : fault.error();
+      done = decoder_->decode(encoded_.view(), room);
+    } catch (...) {
+      const xf::error fault = xf::detail::current_error();
+      count_work(work_in_a_turn);
+      refuse(fault.is(error_kind::protocol) ? explain_(fault) : fault);
+      return {};
     }
+    // Brotli fills a new window before it gives anything.
+    count_work((done.total() + std::max(decoder_->memory(), memory_before) - memory_before) / decoding_speed);
     encoded_.remove_prefix(done.consumed);
-    has_more_ = done.consumed + done.produced != 0 || !encoded_.empty();
+    if (encoded_.empty()) unread_.set(0);
+    has_more_ = done.total() != 0 || !encoded_.empty();
     decoded_ += done.produced;
     // Compression adds little at worst, so the second test stops only input that decodes to nothing for ever.
     if (decoded_ > limit_ || arrived_ / 2 > std::max<std::uint64_t>(limit_, decoded_piece)) {
-      refusal_ =
-          explain_({error_kind::range, "", "the decoded body is larger than " + std::to_string(limit_) + " bytes"});
+      refuse(explain_({error_kind::range, "", "the decoded body is larger than " + std::to_string(limit_) + " bytes"}));
     }
     out.commit(done.produced);
     // A small piece does not keep the whole block alive.
     return done.produced < decoded_piece / 4 ? bytes(out.view()) : out.take();
   }
 
+  void refuse(const xf::error& why) noexcept {
+    refusal_ = why;
+    decoder_.reset();
+    encoded_ = {};
+    unread_.set(0);
+  }
+
+  account_handle account() const noexcept override { return unread_.account(); }
   std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
   headers trailers() const override { return input_.trailers(); }
   std::optional<loop_handle> home() const noexcept override { return lock_.home(); }
+  void note_use(body_use use) noexcept override {
+    if (body_source* source = access::source_of(input_)) source->note_use(use);
+  }
   void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override {
     if (body_source* source = access::source_of(input_)) source->set_limits(size, stall);
   }
 
   body input_;
   read_lock lock_;
-  std::unique_ptr<coding::decoder> decoder_;
+  std::unique_ptr<coding::decoder> decoder_;  // until the end
+  memory_charge unread_;
   const std::uint64_t limit_;
   unique_function<xf::error(const xf::error&)> explain_;
   bytes encoded_;
   std::uint64_t arrived_ = 0;
   std::uint64_t decoded_ = 0;
   std::optional<xf::error> refusal_;
-  unsigned steps_ = 0;
   bool has_more_ = false;
 };
 
-std::unique_ptr<coding::decoder> decoder_for(const std::string& codings) {
+std::unique_ptr<coding::decoder> decoder_for(const std::string& codings, const account_handle& account) {
   try {
-    if (std::unique_ptr<coding::decoder> made = coding::make_decoder(codings)) return made;
+    if (std::unique_ptr<coding::decoder> made = coding::make_decoder(codings, account)) return made;
   } catch (const exception& fault) {
     if (fault.error().is(error_kind::protocol)) throw error(415, fault.what());
     throw;
@@ -126,7 +147,7 @@ void decode_body(request& incoming) {
     }
   }
   if (codings.empty()) return;
-  std::unique_ptr<coding::decoder> decoder = detail::decoder_for(codings);
+  std::unique_ptr<coding::decoder> decoder = detail::decoder_for(codings, detail::access::account_of(incoming));
   body& content = incoming.body();
   const std::uint64_t limit = detail::access::data_of(incoming).max_decoded_body;
   content = detail::decoded(std::move(content), std::move(decoder), limit, [](const xf::error& fault) {

@@ -10,8 +10,8 @@
 namespace xf::http::detail {
 
 /// A file that gets its name only when it is whole. Until then it has none, so that even a process that is killed
-/// leaves nothing behind, or a hidden one where the system cannot do that. Its methods block, and their errors name
-/// `path`.
+/// leaves nothing behind, or a hidden one where the system cannot do that. A draft is locked while it is open, so a
+/// later one can tell those that were left, and removes them. Its methods block, and their errors name `path`.
 class draft_file {
  public:
   draft_file(std::string path, const save_options& options);

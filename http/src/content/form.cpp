@@ -5,24 +5,34 @@
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/content/field_parameters.hpp"
+#include "http/src/content/heavy_work.hpp"
 #include "http/src/message/pairs.hpp"
 #include "http/src/message/percent.hpp"
 
 namespace xf::http {
 namespace {
 
-xfuture<form> read_encoded_form(body content, std::size_t max_fields) {
+// Twice, since the list grows by doubling.
+constexpr std::size_t size_of_a_field = 2 * sizeof(decltype(form::fields)::value_type);
+
+xfuture<form> read_encoded_form(body content, std::size_t max_fields, detail::account_handle account) {
   const bytes text = co_await content.read_all();
+  detail::memory_charge charge(account);
   form read;
-  detail::query_reader reader(text.view());
-  while (const std::optional<field> pair = reader.next()) {
-    if (read.fields.size() == max_fields) throw error(413, "the form has too many parts");
-    read.fields.emplace_back(detail::decode_query(pair->name), detail::decode_query(pair->value));
-  }
+  co_await detail::run_heavy(account, text.size() / 4, [&](const token& /*stop*/) {
+    detail::query_reader reader(text.view());
+    while (const std::optional<field> pair = reader.next()) {
+      if (read.fields.size() == max_fields) throw error(413, "the form has too many parts");
+      charge.require(charge.size() + size_of_a_field + pair->name.size() + pair->value.size());
+      read.fields.emplace_back(detail::decode_query(pair->name), detail::decode_query(pair->value));
+    }
+  });
+  charge.leave_with_request();
   co_return read;
 }
 
-xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit) {
+xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit, detail::account_handle account) {
+  detail::memory_charge charge(std::move(account));
   form read;
   std::size_t total = 0;
   const auto count = [&](std::size_t size) {
@@ -31,13 +41,20 @@ xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit) {
   };
   while (std::optional<form_part> part = co_await reader.next()) {
     count(part->name.size());
+    const std::size_t before_value = charge.size() + size_of_a_field + part->name.size();
+    charge.require(before_value);
     std::string value;
     while (const detail::piece next = co_await part->body.read()) {
       count(next->size());
+      if (const std::size_t needed = value.size() + next->size(); needed > value.capacity()) {
+        charge.require(charge.size() + std::max(needed, 2 * value.capacity()));
+      }
       value += next->view();
+      charge.set(before_value + value.capacity());
     }
     read.fields.emplace_back(std::move(part->name), std::move(value));
   }
+  charge.leave_with_request();
   co_return read;
 }
 
@@ -62,17 +79,19 @@ xfuture<form> read_form(request& incoming) {
       throw error(415, "the body is neither application/x-www-form-urlencoded nor multipart/form-data");
     }
     decode_body(incoming);
-    const detail::body_source* const source = detail::access::source_of(incoming.body());
+    detail::body_source* const source = detail::access::source_of(incoming.body());
+    if (source != nullptr) source->note_use(detail::body_use::gathered);
     const std::size_t limit = detail::access::buffer_limit_of(incoming.body());
     if (incoming.body().size().value_or(0) > limit) detail::body_too_large(limit).raise();
+    const detail::account_handle& account = detail::access::account_of(incoming);
     if (is_multipart(incoming)) {
-      return detail::start_near(source, [reader = multipart_reader(incoming), limit]() mutable {
-        return read_multipart_form(std::move(reader), limit);
+      return detail::start_near(source, [reader = multipart_reader(incoming), limit, account]() mutable {
+        return read_multipart_form(std::move(reader), limit, account);
       });
     }
     const std::size_t max_fields = detail::access::data_of(incoming).max_form_parts;
-    return detail::start_near(source, [content = std::move(incoming.body()), max_fields]() mutable {
-      return read_encoded_form(std::move(content), max_fields);
+    return detail::start_near(source, [content = std::move(incoming.body()), max_fields, account]() mutable {
+      return read_encoded_form(std::move(content), max_fields, account);
     });
   } catch (...) {
     return failed<form>(xf::detail::current_error());

@@ -38,6 +38,10 @@ class multipart_parser {
   /// Call it with what is not yet consumed, until it needs more.
   multipart_step step(std::string_view input);
   headers take_head() noexcept { return std::move(fields_); }
+  /// What its buffers take.
+  std::size_t memory() const noexcept {
+    return candidate_.capacity() + released_.capacity() + head_.capacity() + ignored_.capacity();
+  }
   /// Whether the body is whole if the input ends here.
   bool finished() const noexcept { return place_ >= place::last_line && place_ != place::refused; }
 

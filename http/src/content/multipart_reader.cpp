@@ -12,11 +12,12 @@ namespace detail {
 
 /// What a reader and its parts share. Only whoever holds the lock touches it.
 struct multipart_stream {
-  multipart_stream(body content, std::string_view boundary, std::size_t max_parts)
+  multipart_stream(body content, std::string_view boundary, std::size_t max_parts, account_handle account)
       : buffer_limit(access::buffer_limit_of(content)),
         input(std::move(content)),
         lock(input),
-        parser(boundary, max_parts) {}
+        parser(boundary, max_parts),
+        charge(std::move(account)) {}
 
   /// The next event in what has come. Sets `data` for that event, and throws for a refusal.
   multipart_event step(bytes& data) {
@@ -31,9 +32,11 @@ struct multipart_stream {
 
   /// Resolves with false at the end of a whole form.
   xfuture<bool> refill() {
+    charge.require(parser.memory());
     piece next = co_await input.read();
     if (!next && !parser.finished()) throw error(400, "the form ended before its last boundary");
     if (next) unread = std::move(*next);
+    charge.set(parser.memory() + unread.size());
     co_return next.has_value();
   }
 
@@ -41,6 +44,7 @@ struct multipart_stream {
   body input;
   const read_lock lock;
   multipart_parser parser;
+  memory_charge charge;
   bytes unread;
   std::uint64_t calls_of_next = 0;
 };
@@ -74,6 +78,10 @@ class part_source final : public counted_source {
 
   std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
   std::optional<loop_handle> home() const noexcept override { return stream_->lock.home(); }
+  account_handle account() const noexcept override { return stream_->charge.account(); }
+  void note_use(body_use use) noexcept override {
+    if (body_source* source = access::source_of(stream_->input)) source->note_use(use);
+  }
 
   const std::shared_ptr<multipart_stream> stream_;
   const std::uint64_t born_in_call_;
@@ -116,7 +124,8 @@ multipart_reader::multipart_reader(request& incoming) {
   const std::string boundary = detail::boundary_of(incoming);
   decode_body(incoming);
   stream_ = std::make_shared<detail::multipart_stream>(std::move(incoming.body()), boundary,
-                                                       detail::access::data_of(incoming).max_form_parts);
+                                                       detail::access::data_of(incoming).max_form_parts,
+                                                       detail::access::account_of(incoming));
 }
 
 xfuture<std::optional<form_part>> multipart_reader::next() {

@@ -77,6 +77,7 @@ server_options checked(const server_options& options) {
   require_positive(options.max_target, "max_target");
   require_positive(options.max_buffered_body, "max_buffered_body");
   require_positive(options.max_body, "max_body");
+  require_positive(options.max_parsed_json, "max_parsed_json");
   require_positive(options.max_json_depth, "max_json_depth");
   require_positive(options.max_form_parts, "max_form_parts");
   require_positive(options.max_decoded_body, "max_decoded_body");

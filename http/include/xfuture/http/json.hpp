@@ -1,65 +1,95 @@
 #pragma once
 
-#include <cstddef>
-#include <string_view>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 #include <xfuture/core/detail/follower.hpp>
-#include <xfuture/http/detail/json_target.hpp>
+#include <xfuture/http/detail/json_readers.hpp>
 #include <xfuture/http/request.hpp>
 #include <xfuture/http/response.hpp>
 
 namespace xf::http {
 namespace detail {
 
-/// Checks the body's media type, undoes its coding, and reads it all.
-xfuture<bytes> read_json_text(request& incoming);
-std::size_t json_depth_limit(const request& incoming);
-/// Throws a 400 that says what is wrong.
-nlohmann::json parse_json(std::string_view text, std::size_t max_depth);
-/// Throws a 400 that names the value for which converting threw `mismatch`, and converts again to find that value.
-[[noreturn]] void refuse_json_form(nlohmann::json& document, std::size_t text_size,
-                                   const nlohmann::json::exception& mismatch, const json_target& target);
-/// Throws a 400 that names a value which converting would change. If it returns, the document is as it was.
-void refuse_json_loss(nlohmann::json& document, std::size_t text_size, const json_target& target);
+/// A value of some type, for code that is no template.
+class json_target {
+ public:
+  json_target(const json_target&) = delete;
+  json_target& operator=(const json_target&) = delete;
 
+  /// Replaces the value. Throws what its `from_json` throws.
+  virtual void convert(nlohmann::json& document) = 0;
+  virtual bool can_write() const noexcept = 0;
+  /// The value as its `to_json` writes it.
+  virtual nlohmann::json write() const = 0;
+
+ protected:
+  json_target() = default;
+  ~json_target() = default;
+};
+
+/// Borrows `target` until its future ends.
+xfuture<void> read_json_into(json_target& target, request& incoming);
+
+// A serializer for optionals or pointers seldom asks whether it could write what is inside.
 template <class T>
-T convert_json(nlohmann::json& document, std::size_t text_size) {
-  const json_target target = json_target_of<T>();
-  try {
-    refuse_json_loss(document, text_size, target);
-    return document.get<T>();
-  } catch (const nlohmann::json::exception& mismatch) {
-    refuse_json_form(document, text_size, mismatch, target);
+constexpr bool has_to_json() {
+  if constexpr (!std::is_constructible_v<nlohmann::json, const T&>) {
+    return false;
+  } else if constexpr (requires { requires !std::is_same_v<T, typename T::mapped_type>; }) {
+    return has_to_json<typename T::mapped_type>();
+  } else if constexpr (requires { requires !std::is_same_v<T, typename T::value_type>; }) {
+    return has_to_json<typename T::value_type>();
+  } else if constexpr (requires { sizeof(typename T::element_type); }) {
+    return std::is_abstract_v<typename T::element_type> || has_to_json<typename T::element_type>();
+  } else {
+    return true;
   }
 }
 
 template <class T>
-class json_reading final : public xf::detail::follower<T> {
+class json_reading final : public xf::detail::follower<T>, private json_target {
  public:
-  explicit json_reading(request& incoming) : max_depth_(json_depth_limit(incoming)), text_(read_json_text(incoming)) {}
+  explicit json_reading(request& incoming) { work_ = read_json_into(*this, incoming); }
 
-  xfuture<T> start() noexcept { return this->follow(text_, xf::detail::cancellation::forward); }
+  xfuture<T> start() noexcept { return this->follow(work_, xf::detail::cancellation::forward); }
 
  private:
-  void source_ended() noexcept override {
-    try {
-      nlohmann::json parsed = parse_json(text_.get().view(), max_depth_);
-      if constexpr (std::is_same_v<T, nlohmann::json>) {
-        this->out_.resolve(std::move(parsed));
-      } else {
-        this->out_.resolve(convert_json<T>(parsed, text_.get().size()));
-      }
-    } catch (...) {
-      const xf::error failure = xf::detail::current_error();
-      text_.state() == future_state::cancelled ? this->out_.cancel() : this->out_.fail(failure);
+  static constexpr bool is_dynamic = std::is_same_v<T, nlohmann::json>;
+
+  void convert(nlohmann::json& document) override {
+    value_.reset();
+    if constexpr (is_dynamic) {
+      value_.emplace(std::move(document));
+    } else {
+      value_.emplace(document.get<T>());
     }
   }
 
-  std::size_t max_depth_;
-  xfuture<bytes> text_;
+  bool can_write() const noexcept override { return !is_dynamic && has_to_json<T>(); }
+
+  nlohmann::json write() const override {
+    if constexpr (has_to_json<T>()) {
+      return nlohmann::json(*value_);
+    } else {
+      return {};
+    }
+  }
+
+  void source_ended() noexcept override {
+    try {
+      work_.get();
+      this->out_.resolve(std::move(*value_));
+    } catch (...) {
+      const xf::error failure = xf::detail::current_error();
+      work_.state() == future_state::cancelled ? this->out_.cancel() : this->out_.fail(failure);
+    }
+  }
+
+  std::optional<T> value_;
+  xfuture<void> work_;
 };
 
 }  // namespace detail
@@ -69,8 +99,9 @@ response json(const nlohmann::json& value);
 
 /// Reads the rest of the request's body as a `T`. It does not borrow the request. Cancelling loses what it has read.
 /// It undoes a Content-Encoding. It fails with an `http::error`: 415 for another media type, 413 for a body that is too
-/// large, and a 400 that names the place for JSON that is malformed, too deep or of another form, or has a value that
-/// its field would wrap, round or coerce. To find those, it also calls `from_json` on altered documents.
+/// large, also once parsed, and a 400 that names the place for JSON that is malformed, too deep or of another form, or
+/// has a value that its field would wrap, round or coerce. A text of more than 16 KiB is parsed and converted on the
+/// blocking pool. `from_json` may be called again on altered documents, to confirm a fault or to find its place.
 template <class T = nlohmann::json>
 xfuture<T> read_json(request& incoming) {
   return (new detail::json_reading<T>(incoming))->start();

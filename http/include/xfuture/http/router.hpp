@@ -49,6 +49,7 @@ struct route_options {
   std::optional<clock::duration> body_timeout = {};
   std::optional<std::size_t> max_form_parts = {};
   std::optional<std::uint64_t> max_decoded_body = {};
+  std::optional<std::size_t> max_parsed_json = {};
 };
 
 /// A handler that chooses among others by path and method, and answers 404, 405, HEAD and OPTIONS itself.

@@ -58,6 +58,7 @@ struct server_options {
   std::size_t max_json_depth = 128;
   std::size_t max_form_parts = 1000;
   std::uint64_t max_decoded_body = std::uint64_t{64} * 1024 * 1024;  ///< of a compressed body, also when it is streamed
+  std::size_t max_parsed_json = std::size_t{64} * 1024 * 1024;  ///< the memory that a document of `read_json` takes
   std::size_t max_connections = 100'000;  ///< when there are so many, idle ones make room for new ones
   /// From one IPv4 address or one IPv6 /64. Zero is no limit.
   std::size_t max_connections_per_client = 0;

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <memory>
 
+#include <xfuture/core/coroutine.hpp>
+
+#include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
+#include "http/src/content/heavy_work.hpp"
 #include "http/src/handlers/files/file_answer.hpp"
 #include "http/src/handlers/files/listing.hpp"
 #include "http/src/handlers/files/media_type.hpp"
@@ -82,6 +86,7 @@ class file_tree {
     if (std::optional<response> refusal = refusal_of_path(asked)) return resolved(std::move(*refusal));
     folder_visit quick(root_, disk_wait::refused);
     if (response given = answer(asked, quick); !quick.needs_wait()) return resolved(std::move(given));
+    if (options_.listing && asked.path().ends_with('/')) return serve_folder(std::move(asked));
     return wait_for_disk([this, kept = std::move(asked)] {
       folder_visit patient(root_, disk_wait::allowed);
       return answer(kept, patient);
@@ -89,6 +94,16 @@ class file_tree {
   }
 
  private:
+  xfuture<response> serve_folder(request asked) const {
+    std::optional<response> given;
+    const auto look = [&](const token& stop) {
+      folder_visit patient(root_, disk_wait::allowed, stop);
+      given = answer(asked, patient);
+    };
+    co_await run_off_loop(access::account_of(asked), look, on_half_close::drop);
+    co_return std::move(*given);
+  }
+
   response answer(const request& asked, folder_visit& visit) const {
     const target_parts target = split_target(asked.target());
     const std::string relative = relative_path(asked.path());
@@ -128,7 +143,7 @@ class file_tree {
     if (!options_.listing || visit.was_denied() || !visit.ask_to_wait()) return std::nullopt;
     const shared_file opened = visit.open(relative + '.');
     if (opened == nullptr || !opened->is_folder()) return std::nullopt;
-    return html(list_folder(*opened, relative, std::string(asked.mount_path()).append(asked.path()), visit));
+    return list_folder(asked, *opened, relative, visit);
   }
 
   response send(const request& asked, shared_file opened, const std::string& relative, std::string_view cache_control,

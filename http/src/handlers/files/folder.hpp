@@ -26,8 +26,11 @@ inline bool is_hidden(std::string_view name) noexcept { return name.starts_with(
 /// One request's look into a folder.
 class folder_visit {
  public:
-  folder_visit(const folder& root, disk_wait wait) noexcept
-      : root_(root), wait_(wait), needs_wait_(wait == disk_wait::refused && root.kept_on == storage::distant) {}
+  folder_visit(const folder& root, disk_wait wait, token stop = {}) noexcept
+      : root_(root),
+        stop_(std::move(stop)),
+        wait_(wait),
+        needs_wait_(wait == disk_wait::refused && root.kept_on == storage::distant) {}
 
   /// A regular file or a folder, or null. `relative` has no "..", no NUL and no slash at its start.
   /// Throws if the system fails, as when it has no descriptor left.
@@ -35,6 +38,8 @@ class folder_visit {
 
   const folder& root() const noexcept { return root_; }
   disk_wait wait() const noexcept { return wait_; }
+  /// Requested once nobody waits for the answer.
+  const token& stop() const noexcept { return stop_; }
   /// For a step that cannot go without waiting. Returns whether it may.
   bool ask_to_wait() noexcept {
     if (wait_ == disk_wait::refused) needs_wait_ = true;
@@ -51,6 +56,7 @@ class folder_visit {
   descriptor missing(int cause);
 
   const folder& root_;
+  token stop_;
   descriptor opened_root_;
   disk_wait wait_;
   bool needs_wait_;

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "http/internal/access.hpp"
 #include "http/src/message/date.hpp"
 #include "http/src/message/escape.hpp"
 
@@ -15,6 +16,7 @@ namespace xf::http::detail {
 namespace {
 
 constexpr std::size_t most_listed = 10'000;
+constexpr std::size_t longest_ending = 64;  // of the page, after its rows
 
 struct folder_entry {
   std::string name;
@@ -51,7 +53,8 @@ std::optional<folder_entry> describe(int parent, const char* name, const std::st
 }
 
 // One more than are listed, if there are more.
-std::vector<folder_entry> read_entries(int parent, const std::string& relative, folder_visit& visit) {
+std::vector<folder_entry> read_entries(int parent, const std::string& relative, folder_visit& visit,
+                                       memory_charge& charge) {
   descriptor copy(::fcntl(parent, F_DUPFD_CLOEXEC, 0));
   const auto close = [](DIR* opened) { ::closedir(opened); };
   const std::unique_ptr<DIR, decltype(close)> reader(copy ? ::fdopendir(copy.get()) : nullptr, close);
@@ -60,11 +63,15 @@ std::vector<folder_entry> read_entries(int parent, const std::string& relative, 
 
   std::vector<folder_entry> entries;
   while (entries.size() <= most_listed) {
+    if (visit.stop().requested()) xf::error::cancelled().raise();
     errno = 0;
     const dirent* const next = ::readdir(reader.get());
     if (next == nullptr && errno != 0) xf::error::from_errno("list a folder", errno).raise();
     if (next == nullptr) break;
-    if (auto entry = describe(parent, next->d_name, relative, visit)) entries.push_back(std::move(*entry));
+    std::optional<folder_entry> entry = describe(parent, next->d_name, relative, visit);
+    if (!entry) continue;
+    charge.require(charge.size() + (2 * sizeof(folder_entry)) + entry->name.size());
+    entries.push_back(std::move(*entry));
   }
   return entries;
 }
@@ -78,9 +85,13 @@ std::string row_for(const folder_entry& entry) {
 
 }  // namespace
 
-std::string list_folder(const open_file& opened, const std::string& relative, std::string_view title,
-                        folder_visit& visit) {
-  std::vector<folder_entry> entries = read_entries(opened.handle().get(), relative, visit);
+response list_folder(const request& asked, const open_file& opened, const std::string& relative, folder_visit& visit) {
+  // A body of unknown size, since only the page would tell its length.
+  if (asked.method() == "HEAD") return html(body::from_reader([] { return resolved(piece()); }));
+
+  const std::string title = std::string(asked.mount_path()).append(asked.path());
+  memory_charge charge(access::account_of(asked));
+  std::vector<folder_entry> entries = read_entries(opened.handle().get(), relative, visit, charge);
   const bool is_cut = entries.size() > most_listed;
   if (is_cut) entries.pop_back();
   std::ranges::sort(entries, {}, [](const folder_entry& entry) { return std::tie(entry.is_file, entry.name); });
@@ -97,10 +108,18 @@ tr > :nth-child(2) { text-align: right }
   page += "<title>" + as_html(title) + "</title>\n<h1>" + as_html(title) + "</h1>\n";
   page += "<table>\n<tr><th>Name<th>Bytes<th>Modified\n";
   if (!relative.empty()) page += "<tr><td><a href=\"../\">../</a><td><td>\n";
-  for (const folder_entry& entry : entries) page += row_for(entry);
+  std::vector<std::string> rows;
+  std::size_t size = page.size() + longest_ending;
+  for (const folder_entry& entry : entries) {
+    size += rows.emplace_back(row_for(entry)).size();
+    charge.require(charge.size() + (2 * sizeof(std::string)) + rows.back().capacity());
+  }
+  charge.require(charge.size() + size);
+  page.reserve(size);
+  for (const std::string& row : rows) page += row;
   page += "</table>\n";
   if (is_cut) page += "<p>The folder holds more than these " + std::to_string(most_listed) + ".\n";
-  return page;
+  return html(std::move(page));
 }
 
 }  // namespace xf::http::detail

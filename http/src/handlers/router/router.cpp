@@ -100,6 +100,7 @@ void tell_route(const request& incoming) {
 void apply(const route_options& options, request_data& data) noexcept {
   if (options.max_buffered_body) access::set_client_limit(data.content, *options.max_buffered_body);
   if (options.max_json_depth) data.max_json_depth = *options.max_json_depth;
+  if (options.max_parsed_json) data.max_parsed_json = *options.max_parsed_json;
   if (options.max_form_parts) data.max_form_parts = *options.max_form_parts;
   if (options.max_decoded_body) data.max_decoded_body = *options.max_decoded_body;
   if (body_source* source = access::source_of(data.content)) source->set_limits(options.max_body, options.body_timeout);

@@ -7,7 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include <xfuture/http/detail/json_target.hpp>
+#include <xfuture/core/token.hpp>
+#include <xfuture/http/json.hpp>
 
 // A `from_json` is code that cannot be looked into. What it does with a value shows when that value is changed.
 namespace xf::http::detail {
@@ -37,59 +38,49 @@ void for_each_leaf(Json& node, const F& visit, json_field field = {}) {
   }
 }
 
-/// Changes values of a document, and puts them back when it goes. Pointers into the document stay valid.
-class json_changes {
+/// Changes a value of a document, and puts it back when it goes. Pointers into the document stay valid.
+class json_change {
  public:
-  json_changes() = default;
-  json_changes(nlohmann::json& value, nlohmann::json replacement) { set(value, std::move(replacement)); }
-  json_changes(const json_changes&) = delete;
-  json_changes& operator=(const json_changes&) = delete;
-  ~json_changes() { undo(); }
-
-  void set(nlohmann::json& value, nlohmann::json replacement) {
-    originals_.emplace_back(&value, std::move(replacement)).second.swap(value);
+  json_change(nlohmann::json& value, nlohmann::json replacement) noexcept
+      : value_(value), other_(std::move(replacement)) {
+    value_.swap(other_);
   }
-  bool empty() const noexcept { return originals_.empty(); }
-  void undo() noexcept {
-    for (auto& [value, original] : originals_) value->swap(original);
-    keep();
-  }
-  void keep() noexcept { originals_.clear(); }
+  json_change(const json_change&) = delete;
+  json_change& operator=(const json_change&) = delete;
+  ~json_change() { value_.swap(other_); }
 
  private:
-  std::vector<std::pair<nlohmann::json*, nlohmann::json>> originals_;
+  nlohmann::json& value_;
+  nlohmann::json other_;
 };
 
-/// Converts a document as it is at the moment, and counts how often.
+/// Converts a document as it is at the moment, and counts how often. Each trial replaces the target's value.
 class json_trials {
  public:
   /// The larger the text, the fewer conversions a search may make.
-  json_trials(nlohmann::json& tried, std::size_t text_size, const json_target& type) noexcept;
+  json_trials(nlohmann::json& tried, std::size_t text_size, json_target& type, token stop) noexcept;
 
-  /// Each gives nothing if the conversion throws.
-  std::optional<std::vector<long double>> numbers();
-  std::optional<nlohmann::json> written();
-  /// What the conversion throws, or else an empty text.
+  /// What the conversion throws, or else an empty text. Throws `cancelled` once that is requested.
   std::string complaint();
+  /// What the target writes after it, or nothing if it throws.
+  std::optional<nlohmann::json> written();
 
+  bool were_made() const noexcept { return made_ != 0; }
   /// Whether a search should end. A trial can still be made.
   bool are_spent() const noexcept { return made_ >= allowed_; }
-  void begin_search() noexcept { made_ = 0; }
-  bool may_drop_values() const noexcept { return may_drop_values_; }
   /// The root's if it is not in the document.
   nlohmann::json::json_pointer place_of(const nlohmann::json* value) const;
 
   nlohmann::json& document;
-  const json_target& target;
+  json_target& target;
 
  private:
-  template <class F>
-  auto attempt(F convert) -> std::optional<decltype(convert())>;
-
+  token stop_;
   std::size_t allowed_;
   std::size_t made_ = 0;
-  bool may_drop_values_ = true;  // until a conversion has shown otherwise
-  std::string complaint_;
 };
+
+/// Nothing if its `to_json` throws.
+std::optional<nlohmann::json> written_by(const json_target& target);
 
 }  // namespace xf::http::detail
