@@ -15,6 +15,7 @@ int main(int argc, char** argv) try {
   std::string root;
   std::string uploads;
   std::string upstream;
+  bool parses = false;
 
   CLI::App flags("A server for conformance suites and load generators, with the library's default limits.", "testbed");
   flags.add_option("--listen", options.listen, "HOST:PORT, where port 0 picks a free one")->capture_default_str();
@@ -23,6 +24,7 @@ int main(int argc, char** argv) try {
   cert_flag->needs(flags.add_option("--key", key, "Its PEM private key")->needs(cert_flag));
   flags.add_option("--root", root, "A folder to serve under /static");
   flags.add_option("--uploads", uploads, "A folder where /upload saves forms")->check(CLI::ExistingDirectory);
+  flags.add_flag("--parse", parses, "Has /parse read dynamic JSON");
   flags.add_option("--upstream", upstream, "A URL that /proxy is forwarded to");
   try {
     flags.parse(argc, argv);
@@ -34,6 +36,7 @@ int main(int argc, char** argv) try {
   xf::http::router app = testbed::routes();
   if (!root.empty()) app.mount("/static", xf::http::files(root));
   if (!uploads.empty()) app.post("/upload", testbed::uploads(uploads));
+  if (parses) app.post("/parse", testbed::count_json_items);
   if (!upstream.empty()) app.mount("/proxy", xf::http::proxy({.upstreams = {upstream}}));
   return xf::http::serve(app, options);
 } catch (const std::exception& failure) {

@@ -102,6 +102,11 @@ xfuture<void> ticks(http::event_writer out) {
 
 }  // namespace
 
+xfuture<http::response> count_json_items(http::request req) {
+  const json document = co_await http::read_json(req);
+  co_return http::json(document.size());
+}
+
 http::handler uploads(std::string folder) {
   const auto count = std::make_shared<std::atomic<long>>(0);
   return [folder = std::move(folder), count](http::request req) -> xfuture<http::response> {
