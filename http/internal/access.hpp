@@ -6,6 +6,7 @@
 #include <xfuture/net/stream.hpp>
 
 #include "http/internal/body_source.hpp"
+#include "http/internal/scratch.hpp"
 
 namespace xf::http::detail {
 
@@ -38,7 +39,7 @@ struct request_data : xf::detail::pooled {
     max_parsed_json = options.max_parsed_json;
   }
 
-  xf::detail::byte_buffer line;  // what the views below point into
+  scratch<104> line;  // what the views below point into; it begins with the method, a space and the target
   std::string_view method;
   std::string_view target;
   std::string_view raw_path;

@@ -38,7 +38,7 @@ MACHINES = ("http/src/machine", "http/src/h1", "http/src/h2")
 # All that a machine may take from outside the rooms. None of it knows a socket, a clock, a future or a handler.
 FOR_MACHINES = re.compile(r"""core/include/xfuture/core/(bytes|error|detail/(byte_buffer|list|pool))\.hpp
   | http/include/xfuture/http/(headers|detail/(headers_access|version_code))\.hpp
-  | http/internal/websocket_key\.hpp | net/internal/send_queue\.hpp""", re.VERBOSE)
+  | http/internal/(scratch|websocket_key)\.hpp | net/internal/send_queue\.hpp""", re.VERBOSE)
 # What other rooms may see of a version: enough to make its machine, and nothing to frame with.
 MACHINE_HEADER = "machine.hpp"
 

@@ -1,6 +1,7 @@
 #include "http/src/h1/request_parser.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "http/src/h1/field_facts.hpp"
 #include "http/src/h1/field_scanner.hpp"
@@ -24,6 +25,11 @@ verdict skip_empty_lines(cursor& in) noexcept {
 }
 
 verdict read_method(cursor& in, request_head& head) noexcept {
+  if (in.rest().starts_with("GET ")) {
+    head.method = {std::exchange(in.at, in.at + 4), 3};
+    return well_formed;
+  }
+  if (const verdict before = skip_empty_lines(in); !before.complete()) return before;
   const char* const first = in.at;
   in.at = detail::skip<char_class::token>(first, in.end);
   head.method = {first, in.at};
@@ -91,8 +97,7 @@ verdict read_fields(cursor& in, request_head& head) noexcept {
 verdict request_parser::parse(std::string_view input, const request_limits& limits, request_head& head) noexcept {
   const std::size_t checked = mark_.where() == place::start_line ? mark_.offset() : 0;
   return parse_head(input, limits.head_size, mark_, [&](cursor& in) {
-    verdict step = skip_empty_lines(in);
-    if (step.complete()) step = read_method(in, head);
+    verdict step = read_method(in, head);
     if (step.complete()) step = read_target(in, in.begin + checked, limits.target_size, head);
     if (step.complete()) step = read_version(in, head);
     if (step.complete()) step = detail::check_target_form(head.method, head.target, head.host);

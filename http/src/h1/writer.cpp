@@ -1,8 +1,6 @@
 #include "http/src/h1/writer.hpp"
 
-#include <array>
 #include <charconv>
-#include <cstring>
 #include <string>
 
 #include <xfuture/core/error.hpp>
@@ -31,8 +29,7 @@ class pen {
       : out_(out), begin_(out.prepare(given_size + own_text_room)), at_(begin_) {}
 
   [[gnu::always_inline]] pen& operator<<(std::string_view text) noexcept {
-    if (!text.empty()) std::memcpy(at_, text.data(), text.size());
-    at_ += text.size();
+    at_ = detail::copy_text(text, at_);
     return *this;
   }
   template <int Base = 10>
@@ -84,11 +81,11 @@ void write_response_head(byte_buffer& out, const response_plan& plan, const head
   if (plan.status < 100 || plan.status > 999) refuse_status(plan.status);
   const std::string_view reason = detail::reason_phrase(plan.status);
   pen text(out, reason.size() + plan.date.size() + headers_access::wire(fields).size());
-  const auto digit = [&](int place) {
-    return static_cast<char>('0' + (static_cast<unsigned>(plan.status) / place % 10));
-  };
-  const std::array<char, 4> status = {digit(100), digit(10), digit(1), ' '};
-  text << "HTTP/1.1 " << std::string_view(status.data(), status.size()) << reason << crlf;
+  if (plan.status == 200) {
+    text << "HTTP/1.1 200 OK\r\n";
+  } else {
+    (text << "HTTP/1.1 ").number(static_cast<std::uint64_t>(plan.status)) << " " << reason << crlf;
+  }
   if (!plan.date.empty() && !headers_access::has_any(fields, known::date)) text << "Date: " << plan.date << crlf;
   put_fields(text, fields, detail::framing_fields);
 

@@ -36,30 +36,41 @@ inline bool head_reader::insist(bool holds, const char* violation) noexcept {
 }
 
 // Most of a browser's fields are entries of the table that have come before.
-void head_reader::add(field entry, field_note* note) {
+void head_reader::add(field entry, field_note& note) {
   const std::size_t line_size = entry.name.size() + entry.value.size() + line_overhead;
-  if (note == nullptr || *note != field_note::plain || size_ + line_size > limits_.head_size) {
-    field_note unkept = field_note::none;
-    return add_unknown(entry, note != nullptr ? *note : unkept);
+  const bool takes_pseudo_fields = kind_ == kind::request && !past_pseudo_fields_;
+  if (note == field_note::plain && size_ + line_size <= limits_.head_size) {
+    size_ += line_size;
+    past_pseudo_fields_ = true;
+    detail::copy_text({entry.name.data(), line_size}, lines_.prepare(line_size));
+    lines_.commit(line_size);
+  } else if (note == field_note::method && takes_pseudo_fields && method_.empty()) {
+    size_ += entry.value.size();
+    method_ = entry.value;
+  } else if (note == field_note::web_scheme && takes_pseudo_fields && !has_scheme_) {
+    has_scheme_ = scheme_is_http_ = true;
+  } else {
+    entry.name.starts_with(':') ? add_pseudo(entry, note) : add_regular(entry, note);
   }
-  size_ += line_size;
-  past_pseudo_fields_ = true;
-  lines_.append({entry.name.data(), line_size});
 }
 
-[[gnu::noinline]] void head_reader::add_unknown(field entry, field_note& note) {
-  const bool is_pseudo = entry.name.starts_with(':');
-  const bool is_further_cookie = !cookies_.empty() && entry.name == "cookie";
-  size_ += entry.value.size() + (is_pseudo || is_further_cookie ? 0 : entry.name.size() + line_overhead);
+inline void head_reader::count(std::size_t size) {
+  size_ += size;
   require((size_ + most_unpacked_heads - 1) / most_unpacked_heads <= limits_.head_size, error_code::enhance_your_calm,
           "a head is far past the size limit");
-  if (violation_ != nullptr) return;
-  if (is_pseudo) {
-    insist(!past_pseudo_fields_ && !entry.value.empty() && takes_pseudo_field(entry, note),
-           "a pseudo-field is unknown, repeated, late, empty or malformed");
-    return;
-  }
+}
 
+[[gnu::noinline]] void head_reader::add_pseudo(field entry, field_note& note) {
+  count(entry.value.size());
+  if (violation_ != nullptr) return;
+  insist(!past_pseudo_fields_ && !entry.value.empty() && takes_pseudo_field(entry, note),
+         "a pseudo-field is unknown, repeated, late, empty or malformed");
+}
+
+[[gnu::noinline]] void head_reader::add_regular(field entry, field_note& note) {
+  const bool is_further_cookie = !cookies_.empty() && entry.name == "cookie";
+  count(entry.value.size() + (is_further_cookie ? 0 : entry.name.size() + line_overhead));
+  if (violation_ != nullptr) return;
   past_pseudo_fields_ = true;
   if (size_ > limits_.head_size) return;
   if (note == field_note::none) {
@@ -77,7 +88,7 @@ void head_reader::add(field entry, field_note* note) {
 }
 
 // A method and a path are checked with the head, as they are in HTTP/1.
-bool head_reader::takes_pseudo_field(field entry, field_note& note) {
+[[gnu::always_inline]] inline bool head_reader::takes_pseudo_field(field entry, field_note& note) {
   const auto [name, value] = entry;
   if (kind_ != kind::request) {
     if (kind_ != kind::response || name != ":status" || status_ != 0 || value.size() != 3) return false;
@@ -92,8 +103,7 @@ bool head_reader::takes_pseudo_field(field entry, field_note& note) {
   if (name == ":scheme") {
     size_ -= value.size();
     scheme_is_http_ = value.starts_with("http");
-    return !std::exchange(has_scheme_, true) &&
-           (value == "https" || value == "http" || detail::is_all<char_class::text>(value));
+    return !std::exchange(has_scheme_, true) && detail::is_all<char_class::text>(value);
   }
   if (name != ":authority" || std::exchange(authority_size_, value.size()) != 0) return false;
   size_ += "host"sv.size() + line_overhead;
@@ -172,7 +182,7 @@ verdict head_reader::finish_request(detail::incoming_head& head) {
   const bool names_only_a_host = is_connect && protocol_.empty();
   head.target = names_only_a_host ? authority_in(detail::headers_access::wire(head.fields)) : path_;
 
-  insist(detail::is_token(head.method), ":method is missing or malformed");
+  insist(head.method == "GET" || detail::is_token(head.method), ":method is missing or malformed");
   insist(is_connect ? authority_size_ != 0 : protocol_.empty(), "the pseudo-fields do not suit the method");
   insist(has_scheme_ != names_only_a_host && path_.empty() == names_only_a_host,
          ":scheme and :path are both needed, except by CONNECT");

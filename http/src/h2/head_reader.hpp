@@ -7,9 +7,9 @@
 
 #include <xfuture/http/detail/headers_access.hpp>
 
+#include "http/internal/scratch.hpp"
 #include "http/src/h2/hpack_table.hpp"
 #include "http/src/h2/scheduler.hpp"
-#include "http/src/h2/scratch.hpp"
 #include "http/src/machine/events.hpp"
 #include "http/src/machine/request_rules.hpp"
 
@@ -23,9 +23,9 @@ struct pseudo_field_room {
     protocol.release();
   }
 
-  scratch<16> method;
-  scratch<128> path;
-  scratch<16> protocol;
+  detail::scratch<16> method;
+  detail::scratch<128> path;
+  detail::scratch<16> protocol;
 };
 
 /// Judges the fields of one block as they are decoded, and makes a head or trailers of them (RFC 9113, section 8).
@@ -38,8 +38,7 @@ class head_reader {
       : limits_(limits), room_(room), kind_(expected) {}
 
   /// Throws a `connection_error` once the block is so far past the limit that even skipping the rest is too much work.
-  /// `note`, if there is one, is the table's for this field.
-  void add(field entry, field_note* note);
+  void add(field entry, field_note& note);
   /// Fills `head`, whose `length` is what the fields announce. A refusal leaves the stream fit for an answer.
   detail::verdict finish(detail::incoming_head& head);
 
@@ -48,7 +47,9 @@ class head_reader {
   h2::priority priority() const noexcept { return priority_; }
 
  private:
-  void add_unknown(field entry, field_note& note);
+  void add_regular(field entry, field_note& note);
+  void add_pseudo(field entry, field_note& note);
+  void count(std::size_t size);
   bool takes_pseudo_field(field entry, field_note& note);
   bool keeps(field entry, detail::known_set bit);
   void add_line(field entry, detail::known_set bit);

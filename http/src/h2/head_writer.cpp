@@ -47,7 +47,7 @@ void head_writer::add_all(const headers& fields, detail::known_set unwanted) {
 
 // Returns false for an identifier.
 bool head_writer::add_line(std::string_view line, detail::known_set unwanted) {
-  scratch<64> lower_case;
+  detail::scratch<64> lower_case;
   char* const start = lower_case.room(line.size());
   std::size_t size = 0;
   for (; line[size] != ':'; ++size) start[size] = detail::to_lower(line[size]);

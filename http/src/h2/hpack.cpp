@@ -29,6 +29,8 @@ constexpr representation without_indexing{0x00, 4};
 constexpr representation huffman_string{0x80, 7};
 constexpr representation plain_string{0x00, 7};
 
+constexpr std::size_t first_method_index = 2;
+constexpr std::size_t first_scheme_index = 6;
 constexpr std::size_t first_status_index = 8;
 constexpr std::size_t content_length_index = 28;
 constexpr std::size_t longest_integer = 6;
@@ -79,11 +81,18 @@ hpack_decoder::hpack_decoder(hpack_table& table, std::string_view block) : table
 }
 
 field hpack_decoder::next() {
-  note_ = nullptr;
+  note_ = &passing_note_;
+  passing_note_ = field_note::none;
   if (!indexed.starts(rest_)) return read_literal();
   const std::size_t index = read_integer(indexed.prefix_bits);
   const field found = look_up(index);
-  note_ = table_.note_at(index);
+  if (index > hpack_table::static_entries) {
+    note_ = &table_.note_at(index);
+  } else if (index == first_method_index || index == first_method_index + 1) {
+    passing_note_ = field_note::method;
+  } else if (index == first_scheme_index || index == first_scheme_index + 1) {
+    passing_note_ = field_note::web_scheme;
+  }
   return found;
 }
 
@@ -101,7 +110,7 @@ field hpack_decoder::next() {
   return entry;
 }
 
-field hpack_decoder::look_up(std::size_t index) const {
+inline field hpack_decoder::look_up(std::size_t index) const {
   require_of_block(table_.has(index), "an index is not in the table of fields");
   return table_.at(index);
 }

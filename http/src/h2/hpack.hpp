@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include "http/internal/scratch.hpp"
 #include "http/src/h2/hpack_table.hpp"
-#include "http/src/h2/scratch.hpp"
 
 // HPACK, the compression of fields (RFC 7541). After either side has thrown, its table no longer matches the peer's.
 namespace xf::http::h2 {
@@ -21,11 +21,11 @@ class hpack_decoder {
   bool done() const noexcept { return rest_.empty(); }
   /// The views are valid until the next call.
   field next();
-  /// Of the field that `next` has given, if that was a dynamic entry of the table.
-  field_note* note() const noexcept { return note_; }
+  /// Of the field that `next` has given, which lasts only if that was a dynamic entry.
+  field_note& note() const noexcept { return *note_; }
 
  private:
-  using string_room = scratch<240>;
+  using string_room = detail::scratch<240>;
 
   field read_literal();
   std::size_t read_integer(unsigned prefix_bits);
@@ -35,6 +35,7 @@ class hpack_decoder {
 
   hpack_table& table_;
   std::string_view rest_;
+  field_note passing_note_ = field_note::none;
   field_note* note_ = nullptr;
   string_room name_room_;
   string_room value_room_;

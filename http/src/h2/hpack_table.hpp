@@ -13,8 +13,10 @@ namespace xf::http::h2 {
 /// What the reader of heads has found out about an entry of the table, which spares it the work when that comes again.
 enum class field_note : std::uint8_t {
   none,
-  valid,  // as it stands
-  plain,  // and it has no meaning for the protocol
+  valid,       // as it stands
+  plain,       // and it has no meaning for the protocol
+  method,      // GET or POST, from the static table
+  web_scheme,  // http or https, likewise
 };
 
 /// The fields that HPACK can refer to by an index: those of RFC 7541, appendix A, and then the most recent ones.
@@ -45,10 +47,8 @@ class hpack_table {
   bool has(std::size_t index) const noexcept { return index != 0 && index <= static_entries + entries_.size(); }
   /// The views are valid until the table changes. Those of a dynamic entry are parts of one line, as HTTP/1 writes it.
   field at(std::size_t index) const noexcept;
-  /// Null for a static entry.
-  field_note* note_at(std::size_t index) noexcept {
-    return index > static_entries ? &entries_[entries_.size() + static_entries - index].note : nullptr;
-  }
+  /// Only for a dynamic entry.
+  field_note& note_at(std::size_t index) noexcept { return entries_[entries_.size() + static_entries - index].note; }
   /// The name is in lower case. A match among the static entries is improved by one among the others.
   static match find_static(field wanted) noexcept;
   match find_dynamic(field wanted, match found) const noexcept;

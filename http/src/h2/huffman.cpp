@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <tuple>
+#include <utility>
 
 namespace xf::http::h2::huffman {
 namespace {
@@ -68,15 +70,8 @@ constexpr code_tables tables = [] {
 }();
 static_assert(tables.words[end_of_string] == (1U << longest_code) - 1, "the code must be complete");
 
-struct decoded {
-  std::size_t symbol;
-  unsigned length;
-};
-
-// The code is complete, so any bits start some word.
-decoded first_word_of(std::uint64_t bits) noexcept {
-  const code_tables::short_code found = tables.by_first_bits[bits >> (64 - lookup_bits)];
-  if (found.length != 0) return {found.symbol, found.length};
+// The symbol and its length. The code is complete, so any bits start some word.
+std::pair<std::size_t, unsigned> long_word_of(std::uint64_t bits) noexcept {
   for (unsigned length = lookup_bits + 1;; ++length) {
     const std::uint64_t place = tables.first_place[length] + (bits >> (64 - length)) - tables.first_word[length];
     if (place < tables.first_place[length + 1]) return {tables.symbols[place], length};
@@ -103,24 +98,26 @@ char* encode(std::string_view text, char* out) noexcept {
   return out;
 }
 
+// The bits are topped up only when the next word needs more than there are, which a short text never does.
 char* decode(std::string_view code, char* out) noexcept {
   std::uint64_t bits = 0;  // the first `count` of them, from the top
   unsigned count = 0;
-  for (const char *next = code.data(), *const end = next + code.size();;) {
-    if (count == 0 && end - next >= 8) {
-      for (int index = 0; index < 8; ++index) bits = (bits << 8) | static_cast<unsigned char>(next[index]);
-      next += 8;
-      count = 64;
-    } else if (count < longest_code && next != end) {
-      for (; count <= 56 && next != end; count += 8)
-        bits |= std::uint64_t{static_cast<unsigned char>(*next++)} << (56 - count);
+  const char* const end = code.data() + code.size();
+  for (const char* next = code.data(); next != end;) {
+    for (; count <= 56 && next != end; count += 8)
+      bits |= std::uint64_t{static_cast<unsigned char>(*next++)} << (56 - count);
+    for (;;) {
+      const code_tables::short_code word = tables.by_first_bits[bits >> (64 - lookup_bits)];
+      unsigned length = word.length;
+      std::size_t symbol = word.symbol;
+      if (length == 0) [[unlikely]]
+        std::tie(symbol, length) = long_word_of(bits);
+      if (length > count) break;
+      if (symbol == end_of_string) return nullptr;
+      *out++ = static_cast<char>(symbol);
+      bits <<= length;
+      count -= length;
     }
-    const decoded word = first_word_of(bits);
-    if (word.length > count) break;
-    if (word.symbol == end_of_string) return nullptr;
-    *out++ = static_cast<char>(word.symbol);
-    bits <<= word.length;
-    count -= word.length;
   }
   const bool is_padding = count < 8 && bits == ~(~std::uint64_t{0} >> count);
   return is_padding ? out : nullptr;

@@ -192,8 +192,8 @@ void machine::read_block(std::string_view block, message_event& event) {
   if (subject != nullptr && subject->awaits_head()) expected = head_reader::kind::response;
   head_reader reader(expected, options_.limits, pseudo_fields_);
   for (hpack_decoder fields(decoder_table_, block); !fields.done();) {
-    const field next = fields.next();
-    reader.add(next, fields.note());
+    const field entry = fields.next();
+    reader.add(entry, fields.note());
   }
   const detail::verdict judged = reader.finish(event.head);
 

@@ -9,6 +9,7 @@
 #include <xfuture/http/detail/headers_access.hpp>
 
 #include "http/src/message/ascii.hpp"
+#include "http/src/message/scan.hpp"
 
 namespace xf::http::detail {
 
@@ -52,9 +53,9 @@ inline constexpr known_set head_only_fields =
 /// Adds a wire line for a field that has been checked.
 inline void append_line(xf::detail::byte_buffer& lines, std::string_view name, std::string_view value) {
   const std::size_t size = name.size() + value.size() + 4;
-  char* at = std::copy(name.begin(), name.end(), lines.prepare(size));
+  char* at = copy_text(name, lines.prepare(size));
   at = std::copy_n(": ", 2, at);
-  at = std::copy(value.begin(), value.end(), at);
+  at = copy_text(value, at);
   std::copy_n("\r\n", 2, at);
   lines.commit(size);
 }

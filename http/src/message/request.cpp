@@ -26,14 +26,17 @@ void request_data::lend() noexcept {
 }
 
 bool request_data::set_line(std::string_view new_method, std::string_view new_target) {
-  const bool has_escapes = path_needs_decoding(new_target);
-  const std::size_t size = new_method.size() + new_target.size();
-  char* const start = line.prepare(size + (has_escapes ? new_target.size() : 0));
-  char* const end =
-      std::copy(new_target.begin(), new_target.end(), std::copy(new_method.begin(), new_method.end(), start));
+  const bool is_plain = is_all<char_class::plain_path>(new_target);
+  const bool has_escapes = !is_plain && path_needs_decoding(new_target);
+  const std::size_t size = new_method.size() + 1 + new_target.size();
+  char* const start = line.room(size + (has_escapes ? new_target.size() : 0));
+  char* const space = copy_text(new_method, start);
+  *space = ' ';
+  char* const end = copy_text(new_target, space + 1);
+  const std::string_view kept(space + 1, new_target.size());
   method = {start, new_method.size()};
-  target = {start + new_method.size(), new_target.size()};
-  path = raw_path = split_target(target).path;
+  target = kept;
+  path = raw_path = is_plain && kept.starts_with('/') ? kept : split_target(kept).path;
   if (!has_escapes) return true;
   const std::optional<std::size_t> decoded = decode_path(raw_path, end);
   path = {end, decoded.value_or(0)};

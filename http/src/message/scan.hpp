@@ -19,6 +19,7 @@ enum class char_class : std::uint8_t {
   target = 4,        // text without blanks and '#'; wider than a URI's rules, since browsers leave much unescaped
   host = 8,          // a host name; no comma, which is what two joined Host fields would look like
   lower_token = 16,  // a field's name in HTTP/2
+  plain_path = 32,   // anything but '%' and '?'
 };
 
 inline constexpr std::array<std::uint8_t, 256> char_classes = [] {
@@ -31,6 +32,7 @@ inline constexpr std::array<std::uint8_t, 256> char_classes = [] {
     if (plain || among("!#$%&'*+-.^_`|~")) mark(char_class::token);
     if ((plain || among("!#$%&'*+-.^_`|~")) && (code < 'A' || code > 'Z')) mark(char_class::lower_token);
     if (visible || among(" \t")) mark(char_class::text);
+    if (!among("%?")) mark(char_class::plain_path);
     if (visible && code != '#') mark(char_class::target);
     if (plain || among("-._~%!$&'()*+;=")) mark(char_class::host);
   }
@@ -56,6 +58,8 @@ template <char_class Kind>
     return bits(_mm_or_si128(between(block, 0, 0x1f), equal_to(0x7f)));
   } else if constexpr (Kind == char_class::target) {
     return bits(_mm_or_si128(between(block, 0, '#'), equal_to(0x7f)));
+  } else if constexpr (Kind == char_class::plain_path) {
+    return bits(_mm_or_si128(equal_to('%'), equal_to('?')));
   } else {
     const __m128i letters =
         between(_mm_or_si128(block, _mm_set1_epi8(Kind == char_class::lower_token ? 0 : 0x20)), 'a', 'z');
@@ -122,6 +126,28 @@ template <char_class Kind>
   if (unusual == 0) return true;
 #endif
   return span_of<Kind>(text) == text.size();
+}
+
+/// Copies `text`, and returns its end. A short one costs no call.
+[[gnu::always_inline]] inline char* copy_text(std::string_view text, char* to) noexcept {
+  const std::size_t size = text.size();
+  const auto both_ends = [&](std::size_t part) {
+    std::memcpy(to, text.data(), part);
+    std::memcpy(to + size - part, text.data() + size - part, part);
+  };
+  if (size > 32) {
+    std::memcpy(to, text.data(), size);
+  } else if (size >= 16) {
+    both_ends(16);
+  } else if (size >= 8) {
+    both_ends(8);
+  } else if (size >= 4) {
+    both_ends(4);
+  } else if (size != 0) {
+    both_ends(1);
+    to[size / 2] = text[size / 2];
+  }
+  return to + size;
 }
 
 inline bool is_token(std::string_view text) noexcept { return !text.empty() && is_all<char_class::token>(text); }

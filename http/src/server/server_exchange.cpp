@@ -92,10 +92,9 @@ inline void server_exchange::take_request(incoming_head& head) {
   input_is_for_tunnel_ = head.starts_tunnel;
   owes_continue_ = head.expects_continue;
 
-  char* const path = std::ranges::copy(head.method, line_.data()).out;
-  *path = ' ';
-  const std::size_t path_size = data.raw_path.copy(path + 1, line_.size() - head.method.size() - 1);
-  line_size_ = static_cast<std::uint8_t>(head.method.size() + 1 + path_size);
+  char* const path = copy_text({data.method.data(), data.method.size() + 1}, line_.data());
+  line_size_ = static_cast<std::uint8_t>(copy_text(data.raw_path.substr(0, line_.size() - longest_method - 1), path) -
+                                         line_.data());
 }
 
 bool server_exchange::advance() noexcept {

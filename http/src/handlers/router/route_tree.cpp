@@ -144,10 +144,18 @@ void route_tree::add(route added) {
   routes& place = root_->place_for(added);
   const auto rival = std::ranges::find(place, added.method, &route::method);
   if (rival != place.end()) refuse(added, "it conflicts with " + describe(*rival));
-  place.push_back(std::move(added));
+  const route& kept = place.emplace_back(std::move(added));
+  if (kept.takes != route::kind::mount && kept.pattern.find_first_of("{%") == std::string::npos)
+    literal_paths_.emplace(kept.pattern, &place);
 }
 
 const route* route_tree::find(std::string_view method, std::string_view raw_path) const {
+  const auto literal = literal_paths_.find(raw_path);
+  const route* const found = literal != literal_paths_.end() ? choose(*literal->second, method) : nullptr;
+  return found != nullptr ? found : search(method, raw_path);
+}
+
+const route* route_tree::search(std::string_view method, std::string_view raw_path) const {
   const route* found = nullptr;
   bool path_has_routes = false;
   auto visit = [&](const routes& candidates) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include <xfuture/http/router.hpp>
@@ -43,8 +44,14 @@ class route_tree {
 
  private:
   struct node;
+  // With the standard one, a table of up to twenty keys is searched from end to end.
+  struct path_hash : std::hash<std::string_view> {};
+
+  const route* search(std::string_view method, std::string_view raw_path) const;
 
   std::unique_ptr<node> root_;
+  // The routes without parameters, by their whole path. The tree could find no better match than one of these.
+  std::unordered_map<std::string_view, const std::list<route>*, path_hash> literal_paths_;
 };
 
 }  // namespace xf::http::detail

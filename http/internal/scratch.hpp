@@ -1,13 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <string_view>
 
 #include <xfuture/core/detail/byte_buffer.hpp>
 
-namespace xf::http::h2 {
+namespace xf::http::detail {
 
 /// Room for one piece of text at a time. A short one takes no memory from the pool.
 template <std::size_t ShortSize>
@@ -19,7 +18,7 @@ class scratch {
   char* room(std::size_t size) { return size <= ShortSize ? short_.data() : long_.prepare(size); }
   std::string_view keep(std::string_view text) {
     char* const start = room(text.size());
-    return {start, std::ranges::copy(text, start).out};
+    return {start, text.copy(start, text.size())};
   }
   void release() noexcept { long_.clear(); }
 
@@ -28,4 +27,4 @@ class scratch {
   std::array<char, ShortSize> short_;
 };
 
-}  // namespace xf::http::h2
+}  // namespace xf::http::detail
