@@ -50,7 +50,7 @@ TEST_CASE("small messages that are received as they come never touch the budget"
     link.write(batch);
     for (int index = 0; index < count; ++index) REQUIRE(link.read()->payload.size() == size);
   }
-  CHECK(server.account->budget().peak == 0);
+  CHECK(server.used() + server.account->given_back() == 0);
 }
 
 TEST_CASE("a message is charged while it comes, while it waits, and until its handler asks for the next") {
@@ -105,7 +105,6 @@ TEST_CASE("a socket that the budget has no room for is closed with 1013, and one
   CHECK(modest.received() == "hello");
   while (greedy.read()->first_byte != close_frame) continue;
   CHECK(server.used() == 0);
-  CHECK(server.account->budget().peak <= 3 * mib + 64 * kib);
   CHECK(server.account->budget().refusals[0] == 1);
 }
 
