@@ -6,6 +6,9 @@
 namespace xf::http::detail {
 namespace {
 
+// Most calls end long before their deadline, so until it is this near it has a coarse timer, which costs less.
+constexpr clock::duration near_deadline = std::chrono::seconds(1);
+
 // The outermost step, which owns the others, keeps the deadline, and ends the future.
 class call final : public xf::detail::loop_operation<response>,
                    private step,
@@ -22,7 +25,10 @@ class call final : public xf::detail::loop_operation<response>,
     loop().add(static_cast<loop_resource&>(*this));
     call_.innermost = &attempt_;
     resume([this] {
-      if (call_.settings.deadline != clock::never) arm(call_.settings.deadline);
+      if (const clock::time_point deadline = call_.settings.deadline; deadline != clock::never) {
+        const clock::duration until_near = deadline - near_deadline - loop().now();
+        until_near > near_deadline ? loop().arm(far_timer_, until_near) : arm(deadline);
+      }
       call_.message.add_defaults(call_.options());
       send();
     });
@@ -48,10 +54,14 @@ class call final : public xf::detail::loop_operation<response>,
   }
 
   void on_cancel() noexcept override { continue_ending(); }
+  void on_deadline_near() noexcept {
+    resume([this] { arm(call_.settings.deadline); });
+  }
   void on_time() noexcept override { on_failure(call_.ending_for(future_state::failed, deadline_passed())); }
   void on_loop_stop() noexcept override { on_failure(call_.ending_for(future_state::closed, xf::error::closed())); }
   void withdraw() noexcept override {
     disarm();
+    far_timer_.disarm();
     loop_resource::unlink();
     call_.innermost = nullptr;
   }
@@ -59,6 +69,7 @@ class call final : public xf::detail::loop_operation<response>,
   const url url_;
   const xf::detail::counted<call_state> shared_;
   std::optional<early_ending> ending_;
+  xf::detail::method_hook<xf::detail::coarse_timer, &call::on_deadline_near> far_timer_{*this};
 
   buffering buffering_{this};
   decoding decoding_{&buffering_};

@@ -171,7 +171,8 @@ origin& connection_pool::origin_for(const client_core& client, const url& where,
                            (!http1_origins_.empty() && http1_origins_.contains(where.origin()));
   const std::string own_name = keeps_apart ? std::string(where.origin()) + " over HTTP/1.1" : std::string();
   const std::string_view name = keeps_apart ? own_name : where.origin();
-  if (const auto known = origins_.find(name); known != origins_.end()) return known->second;
+  if (last_used_ != nullptr && last_used_->name_ == name) return *last_used_;
+  if (const auto known = origins_.find(name); known != origins_.end()) return *(last_used_ = &known->second);
   const proxy_server* const proxy = client.proxy_for(where);
   const http2_mode mode = keeps_apart ? http2_mode::off : client.mode_for(where, proxy);
   auto& [key, added] = *origins_.try_emplace(std::string(name), *this, where, proxy, mode, client.options()).first;
@@ -204,6 +205,7 @@ void connection_pool::trim() noexcept {
 }
 
 void connection_pool::erase(origin& unused) noexcept {
+  last_used_ = nullptr;
   origins_.erase(origins_.find(unused.name_));
   if (closing_ && origins_.empty()) retire();
 }

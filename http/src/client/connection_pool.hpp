@@ -137,6 +137,7 @@ class connection_pool final : public net::detail::loop_object {
   const std::shared_ptr<pool_slot> slot_;
   std::unordered_map<std::string, origin, name_hash, std::equal_to<>> origins_;
   std::unordered_set<std::string, name_hash, std::equal_to<>> http1_origins_;
+  origin* last_used_ = nullptr;
   xf::detail::list<is_idle_node> idle_;  // the oldest first
   std::size_t idle_count_ = 0;
   bool closing_ = false;

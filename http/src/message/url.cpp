@@ -54,9 +54,16 @@ std::string_view scheme_of(std::string_view text) noexcept {
   return found ? std::string_view(text.begin(), end) : std::string_view();
 }
 
-bool is_secure_scheme(std::string_view scheme) {
-  if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) return false;
-  if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) return true;
+// Removes the scheme and its slashes, and returns whether it is a secure one.
+bool take_url_scheme(std::string_view& text) {
+  for (const std::string_view start : {"http://", "https://", "ws://", "wss://"}) {
+    if (!equals_ignoring_case(text.substr(0, start.size()), start)) continue;
+    text.remove_prefix(start.size());
+    return start == "https://" || start == "wss://";
+  }
+  const std::string_view scheme = scheme_of(text);
+  if (scheme.empty() || text.substr(scheme.size(), 3) != "://")
+    refuse_url("it does not start with http:// or https://");
   refuse_url("the scheme \"" + std::string(scheme.substr(0, 32)) + "\" is neither http nor https");
 }
 
@@ -115,7 +122,7 @@ bool stands_unescaped(char c) noexcept { return c > ' ' && c < 0x7f && c != '"' 
 
 void append_target(byte_buffer& text, std::string_view target, url::spelling how) {
   if (target.size() > longest_url) refuse_url("it is longer than 1 MiB");
-  if (span_of<char_class::text>(target) != target.size()) refuse_url("it holds a control character");
+  if (!is_all<char_class::text>(target)) refuse_url("it holds a control character");
   if (how == url::spelling::exact) return text.append(target);
   target = target.substr(0, target.find('#'));
   const std::string_view path = target.substr(0, target.find('?'));
@@ -158,16 +165,13 @@ std::string_view without_outer_space(std::string_view text) noexcept {
 url url::parse(std::string_view text, spelling how) {
   if (text.size() > longest_url) refuse_url("it is longer than 1 MiB");
   if (how == spelling::tidy) text = without_outer_space(text);
-  const std::string_view scheme = scheme_of(text);
-  if (scheme.empty() || text.substr(scheme.size(), 3) != "://")
-    refuse_url("it does not start with http:// or https://");
   url made;
-  made.secure_ = is_secure_scheme(scheme);
-  text.remove_prefix(scheme.size() + 3);
+  made.secure_ = take_url_scheme(text);
   std::string_view authority(text.begin(),
                              std::ranges::find_if(text, [](char c) { return c == '/' || c == '?' || c == '#'; }));
   text.remove_prefix(authority.size());
-  if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
+  if (authority.find('@') != std::string_view::npos) {
+    const std::size_t at = authority.rfind('@');
     // A browser would end the host at the backslash, so the two would disagree on where the URL leads.
     if (authority.find('\\') != std::string_view::npos) refuse_url("the user or the password holds a backslash");
     const auto [user, password] = split_userinfo(authority.substr(0, at));
