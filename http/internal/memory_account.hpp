@@ -73,6 +73,10 @@ class memory_account final : public xf::detail::pooled {
   memory_budget& budget() const noexcept { return budget_; }
   /// The account that stands for the whole peer: its connection's, or else this one.
   const memory_account& of_peer() const noexcept;
+  /// The nearest `shared` one, which may be `account` itself.
+  static const account_handle& shared_of(const account_handle& account) noexcept {
+    return account->kind_ == level::shared ? account : shared_of(account->above_);
+  }
 
   /// Whether memory is short, for the budget or for this peer. Do without what is not needed, such as compression.
   bool is_under_pressure() const noexcept { return budget_.is_tight() || connection_is_crowded(); }

@@ -142,6 +142,19 @@ TEST_CASE("a compression bomb fails at the limit, buffered or streamed") {
   }
 }
 
+TEST_CASE("a decoder and what it makes count towards max_memory, however small the compressed body is") {
+  const memory_site client(version::http1, labelled, {.max_memory = 1'000'000});
+  const memory_site tiny(version::http1, labelled, {.max_memory = 20'000});
+  for (const encoding& each : encodings()) {
+    CAPTURE(each.name);
+    const std::string bomb = each.pack(std::string(1'000'000, '\0'));
+    const xf::error whole = failure_of(client.post(as(each.name), bomb));
+    CHECK(summary_of(whole) == "again, receiving, sent");
+    CHECK(contains(whole.message(), "max_memory"));
+    CHECK(thrown_kind([&] { tiny.stream("POST", as(each.name), bomb).get().body().read().get(); }) == "again");
+  }
+}
+
 TEST_CASE("a body may have four codings, and decode to exactly the limit") {
   const memory_site client(version::http1, labelled, {.max_decoded_body = 1000});
   const auto streamed = [&](std::size_t size) {

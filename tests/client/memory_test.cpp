@@ -124,5 +124,23 @@ TEST_CASE("a server that drips a body which is read whole has five minutes") {
   CHECK(clock::now() - start == 5min);
 }
 
+TEST_CASE("without a deadline, a body that has a length or is read whole has a least rate") {
+  const bool is_announced = GENERATE(true, false);
+  const memory_site client(GENERATE(version::http1, version::http2), [&] {
+    const auto drip = [](body_writer out) -> xfuture<void> {
+      for (int count = 0; count < 20; ++count) {
+        co_await xf::sleep(7s);
+        co_await out.write("x");
+      }
+    };
+    return response(200, body::from_writer(drip, is_announced ? std::optional<std::uint64_t>(20) : std::nullopt));
+  });
+  CHECK(summary_of(client.stream("GET", "/").get().body().read_all()) == "timeout, receiving, sent");
+  CHECK(client.stream("GET", "/", body(), {.timeout = 1h}).get().body().read_all().get().size() == 20);
+  if (is_announced) return;
+  response open_ended = client.stream("GET", "/").get();
+  for (int count = 0; count < 20; ++count) CHECK(piece_of(open_ended) == "x");
+}
+
 }  // namespace
 }  // namespace xf::http::client_test

@@ -26,7 +26,7 @@ xfuture_test(http2_server_test
 
 xfuture_test(http_proxy_test
   SOURCES early_hints_test.cpp leniency_test.cpp path_guard_test.cpp proxy_balance_test.cpp proxy_drain_test.cpp
-          proxy_h2_test.cpp proxy_test.cpp
+          proxy_h2_test.cpp proxy_memory_test.cpp proxy_test.cpp
   LINK http_test_site THREADED EACH_DRIVER)
 
 xfuture_test(http_resource_test

@@ -127,6 +127,15 @@ TEST_CASE("one slow endpoint pauses no upstream") {
   CHECK(both.ask(4) == "abab");
 }
 
+TEST_CASE("when the proxy runs out of memory, that is a 503 and pauses no upstream") {
+  two_upstreams both;
+  for (int count = 0; count < 8; ++count) {
+    body starved = body::from_reader([] { return failed<std::optional<bytes>>(xf::error::out_of_memory()); });
+    CHECK(both.forward(request("POST", "/", {}, std::move(starved))).get().status() == 503);
+  }
+  CHECK(both.ask(4) == "abab");
+}
+
 TEST_CASE("an upstream that answers nothing, while another does, is paused") {
   two_upstreams both;
   both.hung = "a";

@@ -54,7 +54,10 @@ void attempt::finish_dial() noexcept {
   client_connection* made = nullptr;
   try {
     net::stream connected = std::exchange(dial_, {}).get();
-    made = new client_connection(std::move(connected), origin_->mode(), *call_.client);
+    // A relay's connections are all for the server whose requests it passes on.
+    const account_handle& budget = call_.options().raw ? call_.account_above() : call_.client->budget();
+    made = new client_connection(std::move(connected), origin_->mode(), call_.options(),
+                                 memory_account::shared_of(budget));
   } catch (...) {
     origin_->dial_ended();
     return take_failure(call_.ending_for(ending, xf::detail::current_error()));

@@ -11,23 +11,26 @@ namespace {
 
 // However many a server allows.
 constexpr std::size_t most_streams = 256;
+// The least that a window starts with. It is what a stream holds when the relay's own client stops reading.
+constexpr std::uint32_t window_of_a_relay = 65'535;
 
 }  // namespace
 
-client_connection::client_connection(net::stream connected, http2_mode mode, const client_core& client)
+client_connection::client_connection(net::stream connected, http2_mode mode, const client_options& options,
+                                     account_handle budget)
     : loop_object(net::detail::core_on_its_loop(connected, "use a connection").loop()),
       stream_(std::move(connected)),
-      machine_options_{role::client, {.head_size = client.options().max_head}, most_streams},
-      account_(client.budget()),
+      machine_options_{role::client, {.head_size = options.max_head}, most_streams},
+      budget_(std::move(budget)),
       born_(loop().now()) {
   try {
     const std::optional<tls::session> secured = tls::session_of(stream_);
     driver::listener& told = *this;
     if (mode == http2_mode::prior_knowledge || (secured && secured->alpn() == "h2")) {
-      account_ = memory_account::make(memory_account::level::connection, account_);
-      liveness_.emplace(driver_.emplace(stream_, std::make_unique<h2::machine>(machine_options_), told, account_));
+      if (options.raw) machine_options_.largest_window = window_of_a_relay;
+      liveness_.emplace(driver_.emplace(stream_, std::make_unique<h2::machine>(machine_options_), told, budget_));
     } else {
-      driver_.emplace(stream_, std::make_unique<h1::machine>(machine_options_), told, account_);
+      driver_.emplace(stream_, std::make_unique<h1::machine>(machine_options_), told, budget_);
     }
   } catch (...) {
     retire();

@@ -25,7 +25,7 @@ class client_connection final : public net::detail::loop_object,
                                 private driver::listener {
  public:
   /// Speaks on `connected` whatever the mode or its handshake chose.
-  client_connection(net::stream connected, http2_mode mode, const client_core& client);
+  client_connection(net::stream connected, http2_mode mode, const client_options& options, account_handle budget);
 
   /// Starts an exchange, and reports the new load. Only while it has room. If it throws, nothing has changed.
   void open(call_state& request, const proxy_server* proxy);
@@ -40,7 +40,6 @@ class client_connection final : public net::detail::loop_object,
   /// Whether any answer has come on it.
   bool has_served() const noexcept { return has_served_; }
   void note_answer() noexcept;
-  const account_handle& account() const noexcept { return account_; }
   /// A request's stream is free for another, which may start in this call. `gave_up` means that it was reset.
   void request_ended(bool gave_up) noexcept;
 
@@ -59,8 +58,8 @@ class client_connection final : public net::detail::loop_object,
   void report_load() noexcept;
 
   net::stream stream_;
-  const machine_options machine_options_;
-  account_handle account_;        // its own if it multiplexes, and otherwise the budget
+  machine_options machine_options_;
+  const account_handle budget_;
   std::optional<driver> driver_;  // until it has ended
   std::optional<liveness> liveness_;
   xf::detail::method_hook<xf::detail::coarse_timer, &client_connection::close> idle_timer_{*this};

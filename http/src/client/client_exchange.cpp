@@ -20,6 +20,8 @@ constexpr clock::duration patience_for_continue = std::chrono::seconds(1);
 constexpr clock::duration longest_pause_of_a_kept_upload = std::chrono::seconds(1);
 // The system takes this much at once, so there is no need to be told when it has.
 constexpr std::uint64_t largest_short_upload = std::uint64_t{16} * 1024;
+// In bytes a second, for a body that has a length or is read whole, unless a deadline bounds it.
+constexpr std::size_t least_body_rate = 512;
 constexpr unsigned most_interim_heads = 128;
 
 bytes status_line_of(const incoming_head& head) {
@@ -166,9 +168,11 @@ void client_exchange::take_answer() {
   }
   if (starts_tunnel_) return take_tunnel();
   const call_settings& settings = call_->settings;
+  const bool has_no_end = settings.deadline == clock::never && !call_->options().raw;
   const bool is_here = receiver_.state() == progress::whole;
-  answer_->body() = receiver_.open(answer_length_, {UINT64_MAX, settings.body_timeout},
-                                   is_here ? account_handle() : call_->make_account(connection_.account()));
+  answer_->body() =
+      receiver_.open(answer_length_, {UINT64_MAX, settings.body_timeout, has_no_end ? least_body_rate : 0},
+                     is_here ? account_handle() : call_->make_account(driver_.account()));
   access::set_buffer_limit(answer_->body(), settings.max_buffered_body);
   has_streamed_ = receiver_.is_open();
   stage_ = has_streamed_ ? stage::receiving : stage::leaving;
@@ -178,7 +182,7 @@ void client_exchange::take_answer() {
 // The producer is joined first, since an exchange that has given up its transport gets no further turn.
 void client_exchange::take_tunnel() {
   if (!stop_sending()) return;
-  answer_->body() = access::adopt(new held_connection(open_tunnel(), call_->account_above(connection_.account())));
+  answer_->body() = access::adopt(new held_connection(open_tunnel(), call_->account_above(driver_.account())));
   stage_ = carries_tunnel() ? stage::tunnelling : stage::leaving;
 }
 

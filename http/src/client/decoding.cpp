@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <string>
 
+#include "http/internal/access.hpp"
 #include "http/src/client/wrappers.hpp"
 #include "http/src/content/decoded_body.hpp"
 
@@ -8,17 +9,19 @@ namespace xf::http::detail {
 namespace {
 
 // Null unless the answer has a whole body whose codings are all known.
-std::unique_ptr<coding::decoder> decoder_of(const response& answer) {
+std::unique_ptr<coding::decoder> decoder_of(const response& answer, const call_state& call) {
   if (answer.body().size() == 0 || answer.status() == 206 || !answer.header("content-encoding")) return nullptr;
   std::string codings;
   for (const std::string_view each : answer.headers().get_all("content-encoding")) codings.append(each).append(",");
-  return coding::make_decoder(codings);
+  const body_source* const source = access::source_of(answer.body());
+  const account_handle of_body = source != nullptr ? source->account() : account_handle();
+  return coding::make_decoder(codings, of_body ? of_body : call.make_account());
 }
 
 }  // namespace
 
 void decoding::on_answer(response&& answer) {
-  if (std::unique_ptr<coding::decoder> decoder = call_.options().decompress ? decoder_of(answer) : nullptr) {
+  if (std::unique_ptr<coding::decoder> decoder = call_.options().decompress ? decoder_of(answer, call_) : nullptr) {
     answer.headers().erase("content-encoding");
     answer.headers().erase("content-length");
     std::uint64_t limit = call_.options().max_decoded_body;

@@ -12,6 +12,7 @@ namespace {
 // Then the other connections get their turn, even if this body is always ready and its pieces are tiny.
 constexpr int most_pieces_in_a_turn = 256;
 // A relay reads on when no more than this is left of what it has sent, so that a stalled peer holds little.
+// A larger piece must have gone altogether, since its last byte keeps all of its memory.
 constexpr std::uint64_t relay_low_water = std::uint64_t{16} * 1024;
 
 }  // namespace
@@ -42,7 +43,8 @@ bool body_sender::pump() {
   }
   for (int pieces = 0; pieces < most_pieces_in_a_turn; ++pieces) {
     if (!reading_.valid()) {
-      if (!carrier_.stream().takes_data() || (relays_ && carrier_.unsent() > relay_low_water)) {
+      if (!carrier_.stream().takes_data() ||
+          (relays_ && carrier_.unsent() > (took_large_piece_ ? 0 : relay_low_water))) {
         carrier_.wake_when_sent();
         return false;
       }
@@ -72,6 +74,7 @@ bool body_sender::pass_file_on() {
 }
 
 void body_sender::take(bytes data) {
+  took_large_piece_ = data.size() > relay_low_water;
   const std::uint64_t total = sent_ + held_back_.size() + data.size();
   if (total > announced_.value_or(total)) refuse_length();
   if (total == announced_) {

@@ -55,6 +55,7 @@ class body_sender {
   std::optional<std::uint64_t> announced_;
   std::uint64_t sent_ = 0;
   bool has_read_ = false;
+  bool took_large_piece_ = false;
   bool relays_ = false;  // the body comes from another peer
 };
 

@@ -119,6 +119,7 @@ class upload_record::playback final : public counted_source {
   std::optional<std::uint64_t> size() const noexcept override { return size_; }  // of all of it
   headers trailers() const override { return tape_->source.trailers(); }
   std::optional<loop_handle> home() const noexcept override { return access::source_of(tape_->source)->home(); }
+  void note_use(body_use use) noexcept override { access::source_of(tape_->source)->note_use(use); }
   any_future stop() noexcept override { return tape_->is_recording() ? any_future() : tape_->stop(); }
 
   std::shared_ptr<tape> tape_;

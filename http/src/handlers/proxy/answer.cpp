@@ -14,7 +14,7 @@ namespace xf::http::detail {
 namespace {
 
 int gateway_status(const xf::error& failure) noexcept {
-  if (failure.kind() == error_kind::again) return 503;
+  if (is_own_shortage(failure)) return 503;
   // An upstream that does not even take the connection is out of reach, and not slow.
   return failure.kind() == error_kind::timeout && phase_of(failure) >= request_phase::sending ? 504 : 502;
 }

@@ -18,6 +18,9 @@ namespace xf::http::detail {
 namespace {
 
 constexpr std::size_t most_hops = 32;
+// What the proxy usually adds to a head.
+constexpr std::size_t size_of_via = 20;
+constexpr std::size_t size_of_forwarded_fields = 160;
 
 bool less_ignoring_case(std::string_view left, std::string_view right) noexcept {
   return std::ranges::lexicographical_compare(left, right, {}, to_lower, to_lower);
@@ -48,16 +51,24 @@ class hop_fields {
   std::vector<std::string_view> named_;
 };
 
-/// Copies the fields that are meant for the far end, and whose names `keeps` accepts.
+/// Copies the fields that are meant for the far end, and whose names `keeps` accepts, with room for `more` bytes.
 template <class Keeps>
-headers end_to_end_fields(const headers& from, const hop_fields& dropped, Keeps keeps) {
+headers end_to_end_fields(const headers& from, const hop_fields& dropped, std::size_t more, Keeps keeps) {
+  std::string_view rest = headers_access::wire(from);
+  xf::detail::byte_buffer room;
+  if (more != 0) room.prepare(rest.size() + more);
   headers kept;
-  for (std::string_view rest = headers_access::wire(from); !rest.empty();) {
+  headers_access::adopt(kept, std::move(room), known::none);
+  while (!rest.empty()) {
     const std::string_view line = take_line(rest);
     const std::string_view name = name_of(line);
     if (!dropped.contains(name) && keeps(name, line)) headers_access::append(kept, {line, classify(name)});
   }
   return kept;
+}
+
+headers end_to_end_fields(const headers& from, std::size_t more) {
+  return end_to_end_fields(from, hop_fields(from), more, [](std::string_view, std::string_view) { return true; });
 }
 
 // CGI and its heirs read an underscore in a name as a hyphen.
@@ -111,7 +122,8 @@ headers request_fields(const request& incoming, bool streams_body, const proxy_o
     if (!earlier.empty()) chain.append(earlier).append(", ");
     return false;
   };
-  headers fields = end_to_end_fields(incoming.headers(), hop_fields(incoming.headers()), keeps);
+  headers fields = end_to_end_fields(incoming.headers(), hop_fields(incoming.headers()),
+                                     size_of_via + size_of_forwarded_fields, keeps);
 
   const std::string_view host = incoming.host();
   if (!host.empty() && !options.rewrite_host) fields.add("Host", host);
@@ -142,15 +154,9 @@ forwarded_body::forwarded_body(body streamed, const headers& head, bool from_unt
 // Some servers merge trailers into the head.
 headers forwarded_body::trailers() const {
   return end_to_end_fields(
-      source_.trailers(), hop_fields(connection_fields_),
+      source_.trailers(), hop_fields(connection_fields_), 0,
       [&](std::string_view name, std::string_view) { return !from_untrusted_client_ || !tells_of_the_client(name); });
 }
-
-std::optional<loop_handle> forwarded_body::home() const noexcept { return access::source_of(source_)->home(); }
-
-account_handle forwarded_body::account() const noexcept { return access::source_of(source_)->account(); }
-
-any_future forwarded_body::stop() noexcept { return access::source_of(source_)->stop(); }
 
 // Through a tunnel of cleartext HTTP/2, a client could send requests that the proxy and its routes never see.
 std::string_view upgrade_to_forward(const request& incoming) {
@@ -168,9 +174,11 @@ std::optional<response> answer_without_upstream(const request& incoming) {
   }
   if (forwards_left(incoming) == 0U) return incoming.method() == "OPTIONS" ? response(204) : plain_answer(501);
   if (std::optional<response> refusal = refusal_of_path(incoming)) return refusal;
-  const auto hops =
-      std::ranges::count_if(incoming.headers(), [](field each) { return equals_ignoring_case(each.name, "via"); });
-  if (static_cast<std::size_t>(hops) >= most_hops) return plain_answer(508, "the request has passed too many proxies");
+  std::size_t hops = 0;
+  for (std::string_view rest = headers_access::wire(incoming.headers()); !rest.empty();) {
+    if (equals_ignoring_case(take_line(rest).substr(0, 4), "via:")) ++hops;
+  }
+  if (hops >= most_hops) return plain_answer(508, "the request has passed too many proxies");
   return std::nullopt;
 }
 
@@ -198,13 +206,11 @@ void pass_interim_on(const request& incoming, std::string_view status_line, cons
   take_until(status_line, ' ');
   const auto status = static_cast<int>(parse_decimal(take_until(status_line, ' ')).value_or(0));
   if (status < 102 || status >= 200) return;
-  send_interim(incoming, status,
-               end_to_end_fields(fields, hop_fields(fields), [](std::string_view, std::string_view) { return true; }));
+  send_interim(incoming, status, end_to_end_fields(fields, 0));
 }
 
 headers forwarded_fields(const response& answer) {
-  headers fields = end_to_end_fields(answer.headers(), hop_fields(answer.headers()),
-                                     [](std::string_view, std::string_view) { return true; });
+  headers fields = end_to_end_fields(answer.headers(), size_of_via);
   add_via(fields, answer.version());
   return fields;
 }

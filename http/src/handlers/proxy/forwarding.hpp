@@ -2,7 +2,7 @@
 
 #include <xfuture/http/proxy.hpp>
 
-#include "http/internal/body_source.hpp"
+#include "http/internal/access.hpp"
 
 // What becomes of a message's fields on its way through the proxy.
 namespace xf::http::detail {
@@ -15,11 +15,14 @@ class forwarded_body : public counted_source {
   xfuture<piece> read() override { return source_.read(); }
   std::optional<std::uint64_t> size() const noexcept override { return source_.size(); }
   headers trailers() const override;
-  std::optional<loop_handle> home() const noexcept override;
-  account_handle account() const noexcept override;
-  any_future stop() noexcept override;
+  std::optional<loop_handle> home() const noexcept override { return inner().home(); }
+  account_handle account() const noexcept override { return inner().account(); }
+  void note_use(body_use use) noexcept override { inner().note_use(use); }
+  any_future stop() noexcept override { return inner().stop(); }
 
  private:
+  body_source& inner() const noexcept { return *access::source_of(source_); }
+
   body source_;
   headers connection_fields_;
   bool from_untrusted_client_;

@@ -71,9 +71,9 @@ class reverse_proxy {
 
       const xf::error failure = attempt.error();
       bool is_news = false;
-      if (failure.kind() != error_kind::again && lost_connection(failure)) {
+      if (!is_own_shortage(failure) && lost_connection(failure)) {
         is_news = upstreams_.note_outage(chosen);
-      } else if (failure.kind() != error_kind::again) {
+      } else if (!is_own_shortage(failure)) {
         upstreams_.note_failed_request(chosen, answers_before);
       }
       tried.push_back(&chosen);
