@@ -22,7 +22,7 @@ struct send_report {
 
 /// What runs in place of HTTP after an upgrade or a CONNECT. It is called on the connection's loop, with a stream that
 /// holds whatever came after the request's head, and is kept until its future ends. The stream is then closed, or
-/// aborted if the future did not resolve. It counts as a connection of its server, whose shutdown requests
+/// aborted if the future did not resolve. In HTTP/1 it counts as a connection of its server, whose shutdown requests
 /// `request::draining()`, and at the deadline cancels the future and waits for it.
 using tunnel = unique_function<xfuture<void>(net::stream)>;
 
