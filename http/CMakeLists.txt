@@ -76,6 +76,7 @@ xfuture_library(http
   src/handlers/files/open_file.cpp
   src/handlers/files/ranges.cpp
   src/handlers/files/validators.cpp
+  src/handlers/middleware/access_line.cpp
   src/handlers/middleware/access_log.cpp
   src/handlers/middleware/auth.cpp
   src/handlers/middleware/compression.cpp
@@ -101,6 +102,7 @@ xfuture_library(http
   src/handlers/router/handler.cpp
   src/handlers/router/path_check.cpp
   src/handlers/router/path_readings.cpp
+  src/handlers/router/reply_steps.cpp
   src/handlers/router/route_tree.cpp
   src/handlers/router/router.cpp
   src/json/document.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -10,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include <xfuture/core/detail/spin_lock.hpp>
 #include <xfuture/core/event.hpp>
 
 #include "core/internal/descriptor.hpp"
@@ -33,7 +35,8 @@ class log_writer : public std::enable_shared_from_this<log_writer> {
   log_writer(std::string name, log_kind kind, int standard_stream);
   log_writer(std::string name, log_kind kind, descriptor file);
 
-  /// Queues one line, which ends in a line feed, or counts it as lost. As a rule it makes no system call.
+  /// Queues one line, which ends in a line feed, or counts it as lost. As a rule it makes no system call, and takes
+  /// no lock that another loop takes. The lines of one thread keep their order.
   void add(std::string_view line, paced pacing) noexcept;
   /// Blocks until the queued lines are out, but only for a moment, and not at all if the destination is behind.
   void flush_briefly() noexcept;
@@ -59,10 +62,21 @@ class log_writer : public std::enable_shared_from_this<log_writer> {
     event reached;
   };
 
+  /// Where a busy thread gathers lines until they are collected. It is open only while the writer's thread runs.
+  struct alignas(64) lane {
+    bool take(std::string_view line) noexcept;
+
+    spin_lock guard;
+    bool is_open = false;
+    std::string lines;
+  };
+
   std::uint64_t backlog() const noexcept { return added_ - done_; }
   time_point stalls_at() const noexcept;
   bool is_stalled() const noexcept;
   void enqueue(std::string_view line);
+  void open_lane(std::size_t index) noexcept;
+  void collect(std::uint64_t wanted_lanes = UINT64_MAX) noexcept;
   void wake() noexcept;
   void wait_briefly(lock& guard) noexcept;
 
@@ -80,7 +94,10 @@ class log_writer : public std::enable_shared_from_this<log_writer> {
   const bool is_standard_error_ = false;
   std::atomic<bool> has_room_{true};
 
+  std::array<lane, 64> lanes_;
+
   std::mutex mutex_;
+  std::uint64_t open_lanes_ = 0;  // a bit for each
   std::condition_variable woken_;
   std::condition_variable advanced_;
   std::shared_ptr<log_destination> destination_;

@@ -30,6 +30,8 @@ struct request_data : xf::detail::pooled {
     keep(new typed_slot<Part>(std::move(part)));
     part = std::move(copy);
   }
+  /// Adds the wire lines of fields that are not `known`, at the cost of one copy of the others even if they are lent.
+  void append_fields(std::string_view lines);
   void keep(slot* replaced) noexcept { replaced->next = std::exchange(retired, replaced); }
   template <class ServerOptions>
   void take_limits(const ServerOptions& options) noexcept {
@@ -86,6 +88,8 @@ struct access {
     return account;
   }
 
+  static void add_slot(request& message, slot* adopted) { message.add_slot(adopted); }
+
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
   static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
   static bool has_sequel(const response& message) noexcept {
@@ -117,8 +121,14 @@ struct access {
   }
 };
 
-/// Whether `rest` would give the request to a health check or to the metrics page, through any mounted routers.
-bool leads_to_probe(const next& rest, const request& incoming);
+/// The handler for a core that has just been made.
+inline handler adopt_handler(handler_core* born) noexcept {
+  struct adopting : handler {
+    explicit adopting(handler_core* core) noexcept : handler(core_pointer::adopt(core)) {}
+  };
+  const adopting made(born);
+  return static_cast<const handler&>(made);
+}
 
 inline handler_core& core_of(const handler& handle) noexcept { return *xf::detail::access::core_of(handle); }
 

@@ -77,6 +77,9 @@ class memory_account final : public xf::detail::pooled {
   static const account_handle& shared_of(const account_handle& account) noexcept {
     return account->kind_ == level::shared ? account : shared_of(account->above_);
   }
+  /// The account that owns the budget. Holding it keeps no charge alive.
+  account_handle root() noexcept { return above_ ? above_->root() : account_handle(this); }
+  bool has_one_handle() const noexcept { return handles_.alone(); }
 
   /// Whether memory is short, for the budget or for this peer. Do without what is not needed, such as compression.
   bool is_under_pressure() const noexcept { return budget_.is_tight() || connection_is_crowded(); }

@@ -4,7 +4,8 @@
 #include <span>
 #include <string>
 
-// Values that no peer can predict, from OpenSSL's generator. Any thread. Each throws an `internal` error if that fails.
+// Values that no peer can predict, from OpenSSL's generator. Any thread, and the child of a fork gets others than its
+// parent. Each throws an `internal` error if the generator fails.
 namespace xf::http::detail {
 
 void fill_random(std::span<std::byte> place);
@@ -17,6 +18,8 @@ T random_value() {
   return value;
 }
 
+/// With lower-case hexadecimal digits.
+void fill_random_hex(std::span<char> place);
 /// So many bytes, as twice as many lower-case digits.
 std::string random_hex(std::size_t size);
 

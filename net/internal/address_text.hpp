@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,10 @@ struct host_and_port {
 
 /// Takes "HOST:PORT" apart. An IPv6 address keeps its brackets. Throws an `argument` error that says what is wrong.
 host_and_port split_host_and_port(std::string_view text);
+
+using ip_room = std::array<char, 40>;
+/// Writes an IP address, with no brackets, zone or port, into `room`. Empty for any other address.
+std::string_view ip_text(const address& from, ip_room& room) noexcept;
 
 /// An IP address with no port. The brackets of IPv6 are optional.
 std::optional<address> parse_ip(std::string_view text);

@@ -17,6 +17,8 @@ class native_address {
   explicit native_address(const address& from) noexcept;
 
   static address local_end_of(int socket);
+  /// In the order of the wire. IPv4 has the first four.
+  static const std::array<std::uint8_t, 16>& ip_of(const address& from) noexcept { return from.ip_; }
 
   sockaddr* data() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }
   socklen_t& size() noexcept { return size_; }

@@ -95,9 +95,10 @@ address address::parse(std::string_view text) {
 
 std::string address::host() const {
   if (family_ == address_family::none || family_ == address_family::unix_socket) return std::string(path());
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  ::inet_ntop(family_ == address_family::ipv4 ? AF_INET : AF_INET6, ip_.data(), text.data(), text.size());
-  return scope_ == 0 ? text.data() : text.data() + ('%' + std::to_string(scope_));
+  detail::ip_room room;
+  std::string text(detail::ip_text(*this, room));
+  if (scope_ != 0) text.append("%").append(std::to_string(scope_));
+  return text;
 }
 
 address address::with_port(std::uint16_t port) const noexcept {
@@ -134,15 +135,58 @@ host_and_port split_host_and_port(std::string_view text) {
   return {host, *port};
 }
 
-std::optional<address> parse_ip(std::string_view text) {
-  const bool is_ipv6 = text.find(':') != std::string_view::npos;
-  if (!is_ipv6 && text.find_first_not_of("0123456789.") != std::string_view::npos) return std::nullopt;
-  try {
-    return address::parse(is_ipv6 && !text.starts_with('[') ? '[' + std::string(text) + "]:0"
-                                                            : std::string(text) + ":0");
-  } catch (const exception&) {
-    return std::nullopt;
+// Not inet_ntop, whose sprintf is too slow for each request. The form is that of RFC 5952.
+std::string_view ip_text(const address& from, ip_room& room) noexcept {
+  const std::array<std::uint8_t, 16>& ip = native_address::ip_of(from);
+  char* at = room.data();
+  if (from.family() == address_family::ipv4) {
+    for (std::size_t index = 0; index < 4; ++index) {
+      if (index != 0) *at++ = '.';
+      at = std::to_chars(at, at + 3, ip[index]).ptr;
+    }
+  } else if (from.family() == address_family::ipv6) {
+    const auto group = [&](std::size_t index) { return (unsigned{ip[2 * index]} << 8) | ip[(2 * index) + 1]; };
+    std::size_t gap_start = 8;
+    std::size_t gap_size = 1;
+    for (std::size_t index = 0, zeros = 0; index < 8; ++index) {
+      zeros = group(index) == 0 ? zeros + 1 : 0;
+      if (zeros <= gap_size) continue;
+      gap_start = index + 1 - zeros;
+      gap_size = zeros;
+    }
+    for (std::size_t index = 0; index < 8; ++index) {
+      if (index == gap_start) {
+        at = std::copy_n("::", 2, at);
+        index += gap_size - 1;
+        continue;
+      }
+      if (index != 0 && index != gap_start + gap_size) *at++ = ':';
+      at = std::to_chars(at, at + 4, group(index), 16).ptr;
+    }
   }
+  return {room.data(), at};
+}
+
+std::optional<address> parse_ip(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+  const bool is_ipv6 = text.find(':') != std::string_view::npos;
+  if (is_ipv6 && text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  if (is_ipv6 && text.find('%') != std::string_view::npos) {
+    try {
+      return address::parse('[' + std::string(text) + "]:0");
+    } catch (const exception&) {
+      return std::nullopt;
+    }
+  }
+  std::array<char, INET6_ADDRSTRLEN> terminated{};
+  if (text.copy(terminated.data(), terminated.size() - 1) != text.size()) return std::nullopt;
+  native_address native;
+  const sa_family_t family = is_ipv6 ? AF_INET6 : AF_INET;
+  std::memcpy(&native.data()->sa_family, &family, sizeof(family));
+  void* const ip = reinterpret_cast<char*>(native.data()) +
+                   (is_ipv6 ? offsetof(sockaddr_in6, sin6_addr) : offsetof(sockaddr_in, sin_addr));
+  if (::inet_pton(family, terminated.data(), ip) != 1) return std::nullopt;
+  return native.to_address();
 }
 
 native_address::native_address(const address& from) noexcept {

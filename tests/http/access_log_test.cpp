@@ -139,3 +139,34 @@ TEST_CASE_METHOD(logged_to_fifo, "the lines of several threads and of two logs o
     CHECK(whole == 100);
   }
 }
+
+TEST_CASE("the lines of busy threads keep their order, and all come out although nothing flushes them") {
+  constexpr int threads = 3;
+  constexpr int each = 300;
+  const http::test::scratch_folder folder;
+  const bool flushes = GENERATE(false, true);
+  http::router app;
+  app.use(http::access_log({.file = folder / "log"}));
+  const auto ask_many = [&](int thread) {
+    for (int count = 0; count < each; ++count) {
+      static_cast<void>(app(http::request("GET", '/' + std::to_string(thread) + '/' + std::to_string(count))).get());
+    }
+  };
+  {
+    std::array<std::jthread, threads> busy;
+    for (int thread = 0; thread < threads; ++thread) busy[thread] = std::jthread(ask_many, thread);
+  }
+  if (flushes) xf::flush_logs();
+  const xf::clock::time_point limit = xf::clock::after(std::chrono::seconds(flushes ? 0 : 30));
+  std::string lines;
+  while (std::ranges::count(lines = folder.contents(), '\n') != threads * each && xf::clock::now() < limit) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  for (int thread = 0; thread < threads; ++thread) {
+    std::size_t at = 0;
+    for (int count = 0; count < each; ++count) {
+      at = lines.find("GET /" + std::to_string(thread) + '/' + std::to_string(count) + ' ', at);
+    }
+    CHECK(at != std::string::npos);
+  }
+}

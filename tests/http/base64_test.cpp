@@ -1,5 +1,9 @@
 #include "http/internal/base64.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
 #include <set>
 
 #include "http/internal/random.hpp"
@@ -26,6 +30,22 @@ TEST_CASE("random digits use the whole alphabet, and do not repeat") {
   CHECK(digits.size() == 4096);
   CHECK(std::string(used.begin(), used.end()) == "0123456789abcdef");
   CHECK(detail::random_name() != detail::random_name());
+}
+
+TEST_CASE("the child of a fork does not repeat its parent's random bytes") {
+  using bits = std::array<std::uint64_t, 2>;
+  static_cast<void>(detail::random_value<bits>());
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe(ends.data()) == 0);
+  const pid_t child = ::fork();
+  const auto own = detail::random_value<bits>();
+  if (child == 0) ::_exit(::write(ends[1], &own, sizeof own) == sizeof own ? 0 : 1);
+  ::close(ends[1]);
+  bits of_child{};
+  CHECK(::read(ends[0], &of_child, sizeof of_child) == sizeof of_child);
+  ::close(ends[0]);
+  CHECK(::waitpid(child, nullptr, 0) == child);
+  CHECK(of_child != own);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
+#include <ctime>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <xfuture/core.hpp>
@@ -29,6 +31,55 @@ TEST_CASE_METHOD(routed, "next.answer turns a failure into the server's answer, 
   slow.wait();
   CHECK(slow.state() == xf::future_state::cancelled);
   CHECK(seen == std::vector{500, 418});
+}
+
+TEST_CASE_METHOD(routed, "the library's middleware can be called by a user's, and outlives its last copy") {
+  std::vector<std::string> lines;
+  app.use([&](http::request req, const http::next& next) {
+    return http::access_log({.write = [&](std::string_view line) { lines.emplace_back(line); }})(std::move(req), next);
+  });
+  const std::string target = GENERATE("/", "/slow", "/teapot");
+  std::optional<http::response> answer = ask(target);
+  const std::string expected = "\"GET " + target + " HTTP/1.1\" " + std::to_string(answer->status()) + ' ';
+  CHECK(lines.empty());
+  answer.reset();
+  REQUIRE(lines.size() == 1);
+  CHECK(lines[0].find(expected) != std::string::npos);
+}
+
+TEST_CASE("the access log's callback runs on the request's loop, wherever the handler's future ends") {
+  const xf::loop own;
+  const bool is_cancelled = GENERATE(false, true);
+  const auto ends = xf::make_promise<http::response>();
+  std::vector<std::thread::id> threads;
+  http::router app;
+  app.use(http::access_log({.write = [&](std::string_view) { threads.push_back(std::this_thread::get_id()); }}));
+  app.get("/", [&] { return ends.future; });
+  xfuture<http::response> answer = app(http::request("GET", "/"));
+  if (is_cancelled) answer.cancel();
+  std::jthread([&] { is_cancelled ? ends.promise.cancel() : ends.promise.resolve(http::text("")); }).join();
+  CHECK(std::move(answer).result().state() ==
+        (is_cancelled ? xf::future_state::cancelled : xf::future_state::resolved));
+  CHECK(threads == std::vector{std::this_thread::get_id()});
+}
+
+TEST_CASE_METHOD(routed, "the access log's two formats give the same time") {
+  std::vector<std::string> lines;
+  const auto keep = [&](std::string_view line) { lines.emplace_back(line); };
+  app.use(http::access_log({.write = keep}));
+  app.use(http::access_log({.format = http::log_format::json, .write = keep}));
+  std::time_t now = 0;
+  do {
+    lines.clear();
+    now = std::time(nullptr);
+    ask("/");
+  } while (now != std::time(nullptr));
+  std::tm utc{};
+  std::array<char, 40> text{};
+  std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &utc));
+  CHECK(nlohmann::json::parse(lines.at(1))["time"] == text.data());
+  std::strftime(text.data(), text.size(), "- - - [%d/%b/%Y:%T +0000] ", &utc);
+  CHECK(lines.at(0).starts_with(text.data()));
 }
 
 TEST_CASE_METHOD(routed, "the access log has one line for each request, in which a client's text stays text") {

@@ -4,6 +4,7 @@
 
 #include <xfuture/http/json.hpp>
 
+#include "http/internal/access.hpp"
 #include "http/src/server/proxy_header.hpp"
 #include "tests/http/routed.hpp"
 #include "tests/http/site.hpp"
@@ -55,6 +56,38 @@ TEST_CASE_METHOD(routed, "metrics count by route pattern, also below a mount, an
     CHECK(contains(page, '\n' + line + '\n'));
   }
   CHECK(pending.get().status() == 200);
+}
+
+TEST_CASE("the metrics show the budget of the servers that they measure, wherever their page is") {
+  using namespace http::test;
+  const http::metrics metrics;
+  mailbox<http::detail::memory_charge> charges;
+  http::router app;
+  app.use(metrics.recorder());
+  app.get("/", [&](const http::request& req) {
+    http::detail::memory_charge charge(http::detail::access::account_of(req));
+    charge.set(5'000'000);
+    const bool is_refused = charge.try_set(200'000'000).has_value();
+    charges.put(std::move(charge));
+    return http::response(is_refused ? 503 : 200);
+  });
+  const site admin(protocol::http1, metrics.page(), {.max_memory = 77'000'000});
+  const auto figure = [&](const std::string& name) {
+    const std::string page = admin.get("/").body;
+    return contains(page, '\n' + name + ' ') ? std::stol(page.substr(page.find('\n' + name + ' ') + name.size() + 2))
+                                             : -1;
+  };
+  CHECK(figure("xfuture_memory_limit_bytes") == -1);
+  {
+    const site measured(protocol::http1, app, {.max_memory = 100'000'000}, 2);
+    for (int count = 0; count < 2; ++count) CHECK(measured.get("/").status == 503);
+    const std::array held = {charges.take(), charges.take()};
+    CHECK(figure("xfuture_memory_limit_bytes") == 100'000'000);
+    CHECK(figure("xfuture_memory_used_bytes") / 1'000'000 == 10);
+  }
+  CHECK(figure("xfuture_memory_limit_bytes") == 0);
+  CHECK(figure(R"(xfuture_refusals_total{cause="memory"})") == 2);
+  CHECK(figure(R"(xfuture_refusals_total{cause="malformed"})") == 0);
 }
 
 TEST_CASE("the loop's lag shows a handler that held the loop up") {

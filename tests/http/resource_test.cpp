@@ -4,6 +4,7 @@
 #include <atomic>
 #include <fstream>
 
+#include "tests/http/scratch_folder.hpp"
 #include "tests/http/site.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/sanitized.hpp"
@@ -121,6 +122,80 @@ TEST_CASE("in the steady state a request that is answered at once allocates noth
   CHECK(served == 200 * depth);
   // AddressSanitizer switches the pool off.
   if (!sanitized) CHECK(made == 0);
+}
+
+router with_much_middleware(const scratch_folder& folder, log_format format, int& finished) {
+  struct visitor_id {
+    int number;
+  };
+  router app;
+  app.use(trust_proxies({.trusted_peers = {"127.0.0.1"}}));
+  app.use(metrics().recorder());
+  app.use(access_log({.format = format, .file = folder / "log"}));
+  app.use(request_ids());
+  app.use(security_headers());
+  app.use([](request req, next rest) {
+    req.set(visitor_id{7});
+    return rest(std::move(req));
+  });
+  app.use(cors({.origins = {"https://some.application.example"}}));
+  app.use(rate_limit({.requests = 1'000'000}));
+  app.use([&finished](request req, next rest) -> xfuture<response> {
+    const int number = req.get<visitor_id>().number;
+    req.headers().add("X-Seen", "by the second of a user's own");
+    response answer = co_await rest.answer(std::move(req));
+    answer.on_finished([&finished, number](const send_report& /*sent*/) { finished += number == 7 ? 1 : 0; });
+    co_return std::move(answer).with_header("X-Region", "a name that fits in no small string");
+  });
+  app.use(deadline(1min));
+  app.use(compression());
+  app.get("/answered/at/once/by/its/handler", [] { return text("Hello, World!"); });
+  app.get("/later", []() -> xfuture<response> {
+    co_await yield();
+    co_return text("Hello, World!");
+  });
+  folder.put("www/a.txt", "Hello, World!");
+  app.mount("/static", files(folder / "www"));
+  return app;
+}
+
+TEST_CASE("in the steady state middleware allocates nothing for a request, be it the library's or a user's") {
+  if (sanitized) return;  // AddressSanitizer switches the pool off
+  const auto [target, format] =
+      GENERATE(table<std::string, log_format>({{"/answered/at/once/by/its/handler", log_format::text},
+                                               {"/later", log_format::json},
+                                               {"/static/a.txt", log_format::text}}));
+  constexpr int rounds = 500;
+  const std::string request = request_text("GET " + target,
+                                           "User-Agent: Mozilla/5.0 (X11; Linux x86_64) and so forth\r\n"
+                                           "Accept-Encoding: gzip, deflate, br, zstd\r\n"
+                                           "Origin: https://some.application.example\r\n"
+                                           "X-Forwarded-For: 2001:db8:85a3:8d3:1319:8a2e:370:7348\r\n"
+                                           "X-Forwarded-Host: another.application.example\r\n");
+  const loop own;
+  const scratch_folder folder;
+  int finished = 0;
+  const server embedded(with_much_middleware(folder, format, finished), {.listen = "127.0.0.1:0"});
+  sleep(30ms).get();  // a file's hash is not kept while the file is newer than that
+  wire client(embedded.local());
+  int served = 0;
+
+  const allocation_counter counter;
+  std::size_t made = 0;
+  for (int pass = 0; pass < 2; ++pass) {
+    const auto done = make_promise<void>();
+    const std::jthread other = visitor(done.promise, [&] {
+      for (int round = 0; round < rounds; ++round) served += client.ask(request).summary() == hello ? 1 : 0;
+    });
+    const std::size_t before = counter.made();
+    done.future.get();
+    made = counter.made() - before;
+  }
+  CHECK(served == 2 * rounds);
+  CHECK(finished >= served - 1);
+  // The log's queue grows to its largest batch, and the file is hashed once more.
+  CHECK(made < rounds / 20);
+  embedded.shutdown(1h).get();
 }
 
 TEST_CASE("an allocation that fails costs one connection at most, and never gives a wrong answer") {

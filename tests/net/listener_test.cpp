@@ -1,3 +1,4 @@
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -70,6 +71,17 @@ TEST_CASE("an address is read and written back") {
   CHECK(address::parse("unix:@a").family() == address_family::unix_socket);
   CHECK(detail::native_address(address::parse("[::ffff:127.0.0.1]:8")).to_address().text() == "127.0.0.1:8");
   CHECK(address().text() == "memory");
+}
+
+TEST_CASE("an IPv6 address is written as the system writes it, wherever its zeros are") {
+  for (unsigned zeros = 0; zeros < 256; ++zeros) {
+    std::array<std::uint16_t, 8> groups{};
+    for (unsigned index = 0; index < 8; ++index) groups[index] = (zeros >> index) % 2 == 1 ? 0 : 0xa0U << index;
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    const std::string expected = ::inet_ntop(AF_INET6, groups.data(), text.data(), text.size());
+    // It has a form of its own for the addresses that once stood for IPv4's.
+    if (expected.find('.') == std::string::npos) CHECK(address::parse('[' + expected + "]:1").host() == expected);
+  }
 }
 
 TEST_CASE("a bad address is refused with what is wrong") {

@@ -1,6 +1,7 @@
 #include "core/internal/log_writer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <csignal>
 #include <system_error>
@@ -11,6 +12,7 @@
 #include <xfuture/core/task.hpp>
 #include <xfuture/core/time.hpp>
 
+#include "core/internal/thread_number.hpp"
 #include "core/src/log/log_destination.hpp"
 #include "core/src/log/process_logs.hpp"
 
@@ -21,7 +23,8 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 using std::chrono::steady_clock;
 
-constexpr std::size_t full_batch = std::size_t{64} * 1024;
+constexpr std::size_t full_lane = std::size_t{16} * 1024;
+constexpr std::size_t full_batch = std::size_t{256} * 1024;
 constexpr std::size_t high_water_mark = std::size_t{1024} * 1024;
 constexpr std::size_t most_unpaced = 8 * high_water_mark;
 constexpr std::size_t milestone_spacing = 4096;
@@ -78,15 +81,29 @@ log_writer::time_point log_writer::stalls_at() const noexcept {
 
 bool log_writer::is_stalled() const noexcept { return backlog() != 0 && steady_clock::now() >= stalls_at(); }
 
+bool log_writer::lane::take(std::string_view line) noexcept {
+  const std::lock_guard held(guard);
+  if (!is_open || line.size() > lines.capacity() - lines.size()) return false;
+  lines.append(line);
+  return true;
+}
+
+// The first line after a collection is queued directly, so lines that come seldom are in order across threads too.
 void log_writer::add(std::string_view line, paced pacing) noexcept {
+  const std::size_t own = thread_number() % lanes_.size();
+  const bool may_gather = pacing == paced::yes && has_room();
+  if (may_gather && lanes_[own].take(line)) return;
   lock guard(mutex_);
+  collect(std::uint64_t{1} << own);
   if (backlog() >= high_water_mark && is_stalled()) {
     lose(line, stalled);
   } else if (backlog() >= most_unpaced && pacing == paced::no) {
     lose(line, overfull);
   } else {
     try {
-      return enqueue(line);
+      enqueue(line);
+      if (may_gather) open_lane(own);
+      return;
     } catch (const std::exception&) {
       // There is no memory or no thread to be had, which is just when a line matters.
       if (backlog() == 0 && batch_.empty() && destination_->write_some(line, true, {}).written == line.size()) return;
@@ -109,6 +126,35 @@ void log_writer::enqueue(std::string_view line) {
   if (queued_.size() >= full_batch) wake();
 }
 
+void log_writer::open_lane(std::size_t index) noexcept {
+  lane& opened = lanes_[index];
+  try {
+    opened.lines.reserve(full_lane);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+  const std::lock_guard held(opened.guard);
+  opened.is_open = true;
+  open_lanes_ |= std::uint64_t{1} << index;
+}
+
+// Whoever holds the writer's lock may use the lines of a lane that is closed.
+void log_writer::collect(std::uint64_t wanted_lanes) noexcept {
+  for (std::uint64_t left = open_lanes_ & wanted_lanes; left != 0; left &= left - 1) {
+    lane& closed = lanes_[static_cast<std::size_t>(std::countr_zero(left))];
+    closed.guard.lock();
+    closed.is_open = false;
+    closed.guard.unlock();
+    try {
+      if (!closed.lines.empty()) enqueue(closed.lines);
+    } catch (const std::exception&) {
+      lose(closed.lines, ENOMEM);
+    }
+    closed.lines.clear();
+  }
+  open_lanes_ &= ~wanted_lanes;
+}
+
 void log_writer::wake() noexcept {
   if (!queued_.empty() && !std::exchange(is_woken_, true)) woken_.notify_one();
 }
@@ -120,6 +166,7 @@ void log_writer::flush_briefly() noexcept {
 
 // A full pipe ends the wait early. A disk that hangs cannot be told from a thread that is late, and takes all of it.
 void log_writer::wait_briefly(lock& guard) noexcept {
+  collect();
   wake();
   const time_point limit = steady_clock::now() + longest_brief_wait;
   const auto is_over = [this, position = added_] { return done_ >= position || is_behind_; };
@@ -130,6 +177,7 @@ void log_writer::wait_briefly(lock& guard) noexcept {
 
 void log_writer::flush(time_point began, bool hurried) noexcept {
   lock guard(mutex_);
+  collect();
   const std::uint64_t position = added_;
   wait_briefly(guard);
   while (done_ < position) {
@@ -186,13 +234,16 @@ void log_writer::run() noexcept {
   time_point last_busy = steady_clock::now();
   do {
     woken_.wait_for(guard, batch_interval, [this] { return is_woken_; });
+    collect();
     is_woken_ = false;
     if (queued_.empty()) continue;
     write_batch(guard);
     last_busy = steady_clock::now();
-  } while (!queued_.empty() || (!is_closed_ && steady_clock::now() < last_busy + longest_thread_idle));
+  } while (!queued_.empty() || open_lanes_ != 0 ||
+           (!is_closed_ && steady_clock::now() < last_busy + longest_thread_idle));
   queued_.shrink_to_fit();
   batch_.shrink_to_fit();
+  for (lane& each : lanes_) each.lines.shrink_to_fit();
   has_thread_ = false;
 }
 

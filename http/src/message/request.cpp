@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <memory>
 
+#include <xfuture/http/detail/headers_access.hpp>
+
 #include "http/internal/access.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/pairs.hpp"
@@ -23,6 +25,19 @@ void request_data::lend() noexcept {
   if (users.alone()) return;
   fields_are_lent = route_is_lent = true;
   for (slot* each = slots; each != nullptr; each = each->next) each->is_lent = true;
+}
+
+void request_data::append_fields(std::string_view lines) {
+  if (!fields_are_lent) return headers_access::append(fields, {lines});
+  const std::string_view earlier = headers_access::wire(fields);
+  xf::detail::byte_buffer all;
+  all.prepare(earlier.size() + lines.size());
+  all.append(earlier);
+  all.append(lines);
+  const known_set known = headers_access::known_among(fields);
+  keep(new typed_slot<headers>(std::move(fields)));
+  headers_access::adopt(fields, std::move(all), known);
+  fields_are_lent = false;
 }
 
 bool request_data::set_line(std::string_view new_method, std::string_view new_target) {

@@ -14,7 +14,7 @@ namespace xf::http {
 struct detail::finish_hooks::hook : xf::detail::pooled {
   unique_function<void(const send_report&)> callback;
   hook* earlier;
-  counted<handler_core> kept;  // in place of a callback; those that have one come first
+  counted<shared_code> kept;  // in place of a callback; those that have one come first
 };
 
 void detail::finish_hooks::add(unique_function<void(const send_report&)> callback) {
@@ -22,12 +22,12 @@ void detail::finish_hooks::add(unique_function<void(const send_report&)> callbac
   last_ = new hook{{}, std::move(callback), last_, {}};
 }
 
-void detail::finish_hooks::keep(handler_core& maker) {
+void detail::finish_hooks::keep(shared_code& maker) {
   hook** end = &last_;
   for (; *end != nullptr; end = &(*end)->earlier) {
     if ((*end)->kept.get() == &maker) return;
   }
-  *end = new hook{{}, {}, nullptr, counted<handler_core>(&maker)};
+  *end = new hook{{}, {}, nullptr, counted<shared_code>(&maker)};
 }
 
 bool detail::finish_hooks::only_keeps() const noexcept { return !last_->callback; }

@@ -87,7 +87,7 @@ struct rate_limit_options {
   std::size_t burst = 0;  ///< at once; zero stands for `requests`
   /// Says whose request it is. By default that is the address in `origin_of`, and for IPv6 its first 64 bits.
   std::function<std::string(const request&)> key = {};
-  std::size_t max_keys = 100'000;  ///< past this, the one that was seen longest ago is forgotten
+  std::size_t max_keys = 100'000;  ///< past this, one of those seen longest ago is forgotten
 };
 
 /// Answers 429, with `Retry-After`, to a client that asks too often.

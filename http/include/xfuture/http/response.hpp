@@ -28,7 +28,22 @@ using tunnel = unique_function<xfuture<void>(net::stream)>;
 
 namespace detail {
 
-class handler_core;
+/// A handler or a middleware, with all that it has captured. It is deleted with its last handle, on any thread.
+class shared_code {
+ public:
+  shared_code() = default;
+  shared_code(const shared_code&) = delete;
+  shared_code& operator=(const shared_code&) = delete;
+  virtual ~shared_code() = default;
+
+  friend void retain(shared_code& code) noexcept { code.handles_.add(); }
+  friend void release(shared_code& code) noexcept {
+    if (code.handles_.drop()) delete &code;
+  }
+
+ private:
+  xf::detail::use_count handles_;
+};
 
 /// What a server runs for a `tunnel`, on the connection's loop. It is kept until the future of `finish` has ended.
 class tunnel_task : public xf::detail::pooled {
@@ -59,7 +74,7 @@ class finish_hooks {
   bool empty() const noexcept { return last_ == nullptr || only_keeps(); }
   void add(unique_function<void(const send_report&)> callback);
   /// Keeps `maker` alive until all callbacks have run, since they, the body and the tunnel may use its captures.
-  void keep(handler_core& maker);
+  void keep(shared_code& maker);
   void run(const send_report& report) noexcept;
 
  private:

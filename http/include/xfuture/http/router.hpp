@@ -93,12 +93,12 @@ class router : public handler {
     static_assert(
         detail::replies_to<F, request, next>,
         "middleware takes (http::request, http::next), and returns http::response or xfuture<http::response>");
-    if constexpr (detail::replies_to<F, request, next>) {
+    if constexpr (std::is_same_v<F, middleware>) {
+      add_stored(std::move(callable));
+    } else if constexpr (detail::replies_to<F, request, next>) {
       if (xf::detail::is_empty_callable(callable)) detail::refuse_empty_callable("middleware");
       add_middleware([kept = std::move(callable)](request&& incoming, const next& rest) mutable {
-        if constexpr (std::is_same_v<F, middleware>) {
-          return detail::reply(kept(std::move(incoming), rest));  // which holds its parameters itself
-        } else if constexpr (detail::replies_later<F, request, next>) {
+        if constexpr (detail::replies_later<F, request, next>) {
           return detail::reply(detail::call_holding(kept, std::move(incoming), rest));
         } else {
           const detail::request_pin pinned = detail::pin(incoming);
@@ -111,6 +111,7 @@ class router : public handler {
 
  private:
   router& add_middleware(unique_function<detail::reply(request&&, const next&)> added);
+  void add_stored(middleware&& added);
 };
 
 }  // namespace xf::http

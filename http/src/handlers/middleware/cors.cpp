@@ -1,10 +1,9 @@
-#include <memory>
 #include <set>
 
-#include <xfuture/core/coroutine.hpp>
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/middleware.hpp>
 
+#include "http/src/handlers/router/filter.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/scan.hpp"
 #include "parts.hpp"
@@ -36,9 +35,9 @@ std::string as_browsers_send(std::string origin) {
   return origin;
 }
 
-class cors_policy {
+class cors_filter final : public detail::filter {
  public:
-  explicit cors_policy(const cors_options& options)
+  explicit cors_filter(const cors_options& options)
       : any_origin_(options.origins == std::vector<std::string>{"*"}), any_headers_(options.headers.empty()) {
     detail::require_option(!options.origins.empty(), "cors", "there are no origins");
     detail::require_option(!any_origin_ || !options.credentials, "cors",
@@ -56,6 +55,17 @@ class cors_policy {
     if (!any_headers_) for_preflight_.add("Access-Control-Allow-Headers", comma_separated(options.headers));
   }
 
+  std::optional<detail::reply> enter(request& incoming, const detail::onward& /*rest*/,
+                                     detail::reply_steps& steps) override {
+    const std::string_view origin = incoming.header("origin").value_or("");
+    steps.add([this, kept = bytes(origin)](response& answer) { mark(answer.headers(), kept.view()); });
+    if (incoming.method() != "OPTIONS" || origin.empty() || !incoming.header("access-control-request-method")) {
+      return std::nullopt;
+    }
+    return answer_preflight(incoming, origin);
+  }
+
+ private:
   bool allows(std::string_view origin) const { return any_origin_ || origins_.contains(origin); }
 
   response answer_preflight(const request& incoming, std::string_view origin) const {
@@ -78,7 +88,6 @@ class cors_policy {
     for (const auto [name, value] : for_all_) fields.set(name, value);
   }
 
- private:
   bool any_origin_;
   bool any_headers_;
   std::set<std::string, std::less<>> origins_;
@@ -88,18 +97,6 @@ class cors_policy {
 
 }  // namespace
 
-middleware cors(const cors_options& options) {
-  return [policy = std::make_shared<const cors_policy>(options)](request incoming, next rest) -> xfuture<response> {
-    const std::string origin(incoming.header("origin").value_or(""));
-    response answer;
-    if (incoming.method() == "OPTIONS" && !origin.empty() && incoming.header("access-control-request-method")) {
-      answer = policy->answer_preflight(incoming, origin);
-    } else {
-      answer = co_await rest.answer(std::move(incoming));
-    }
-    policy->mark(answer.headers(), origin);
-    co_return answer;
-  };
-}
+middleware cors(const cors_options& options) { return detail::make_filter<cors_filter>(options); }
 
 }  // namespace xf::http

@@ -1,13 +1,18 @@
 #include <xfuture/http/origin.hpp>
 
-#include "http/src/message/ascii.hpp"
+#include "http/src/handlers/router/filter.hpp"
+#include "http/src/message/field_lines.hpp"
 #include "http/src/message/target.hpp"
+#include "net/internal/address_text.hpp"
+#include "net/internal/stream_core.hpp"
 #include "parts.hpp"
+#include "recycled_slot.hpp"
 
 namespace xf::http {
 namespace {
 
 constexpr std::size_t most_hops = 32;
+constexpr std::size_t longest_recycled_host = 260;
 
 /// What one proxy says of the request that it got.
 struct hop {
@@ -31,78 +36,121 @@ std::string_view take_last(std::string_view& list, char separator) noexcept {
   return detail::trim(last);
 }
 
-// The nearest proxy's item comes first.
-std::vector<std::string_view> items_from_the_right(const headers& fields, std::string_view name) {
-  std::vector<std::string_view> items;
-  for (std::vector<std::string_view> lists = fields.get_all(name); !lists.empty() && items.size() < most_hops;) {
-    if (const std::string_view item = take_last(lists.back(), ','); !item.empty()) items.push_back(item);
-    if (lists.back().empty()) lists.pop_back();
-  }
-  return items;
-}
+/// The items of all fields of one name, from the right, so that the nearest proxy's comes first.
+class items_from_the_right {
+ public:
+  items_from_the_right(const headers& fields, std::string_view lower_name) noexcept
+      : lines_(detail::headers_access::wire(fields)), name_(lower_name) {}
 
-std::vector<hop> x_forwarded_hops(const headers& fields) {
-  std::vector<hop> hops;
-  const auto fill = [&](std::string_view name, std::string_view hop::* part) {
-    const std::vector<std::string_view> items = items_from_the_right(fields, name);
-    hops.resize(std::max(hops.size(), items.size()));
-    for (std::size_t index = 0; index < items.size(); ++index) hops[index].*part = items[index];
-  };
-  fill("x-forwarded-for", &hop::client);
-  fill("x-forwarded-proto", &hop::scheme);
-  fill("x-forwarded-host", &hop::host);
-  return hops;
-}
-
-std::vector<hop> forwarded_hops(const headers& fields) {
-  std::vector<hop> hops;
-  for (std::string_view pairs : items_from_the_right(fields, "forwarded")) {
-    hop& added = hops.emplace_back();
-    while (!pairs.empty()) {
-      std::string_view value = take_last(pairs, ';');
-      const std::string_view name = detail::take_until(value, '=');
-      if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"'))
-        value = value.substr(1, value.size() - 2);
-      if (detail::equals_ignoring_case(name, "for")) added.client = value;
-      if (detail::equals_ignoring_case(name, "proto")) added.scheme = value;
-      if (detail::equals_ignoring_case(name, "host")) added.host = value;
+  /// Empty when there are no more.
+  std::string_view take() noexcept {
+    for (;;) {
+      while (!list_.empty()) {
+        if (const std::string_view item = take_last(list_, ','); !item.empty()) return item;
+      }
+      if (lines_.empty()) return {};
+      const std::string_view line = lines_.substr(lines_.rfind('\n', lines_.size() - 2) + 1);
+      lines_.remove_suffix(line.size());
+      if (detail::is_line_of(line, name_)) list_ = detail::value_of(line, name_.size());
     }
   }
-  return hops;
+
+ private:
+  std::string_view lines_;  // those before the field that `list_` is of
+  std::string_view name_;
+  std::string_view list_;
+};
+
+hop forwarded_hop(std::string_view pairs) noexcept {
+  hop found;
+  while (!pairs.empty()) {
+    std::string_view value = take_last(pairs, ';');
+    const std::string_view name = detail::take_until(value, '=');
+    if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"')) value = value.substr(1, value.size() - 2);
+    if (detail::equals_ignoring_case(name, "for")) found.client = value;
+    if (detail::equals_ignoring_case(name, "proto")) found.scheme = value;
+    if (detail::equals_ignoring_case(name, "host")) found.host = value;
+  }
+  return found;
 }
 
 // Proxies write "1.2.3.4", "1.2.3.4:5", "::1", "[::1]" and "[::1]:5", and words such as "unknown".
 std::optional<net::address> hop_address(std::string_view text) {
   if (text.empty() || text.find_first_not_of("0123456789abcdefABCDEF.:[]") != std::string_view::npos)
     return std::nullopt;
-  std::string spelled(text);
-  if (!text.starts_with('[') && std::ranges::count(text, ':') > 1) spelled = '[' + spelled + ']';
-  if (spelled.ends_with(']') || spelled.find(':') == std::string::npos) spelled += ":0";
-  try {
-    return net::address::parse(spelled);
-  } catch (const exception&) {
+  const bool is_bare_ipv6 = !text.starts_with('[') && std::ranges::count(text, ':') > 1;
+  std::uint16_t port = 0;
+  if (!is_bare_ipv6 && !text.ends_with(']') && text.find(':') != std::string_view::npos) {
+    const auto given = net::detail::whole_number<std::uint16_t>(text.substr(text.rfind(':') + 1));
+    if (!given) return std::nullopt;
+    port = *given;
+    text = text.substr(0, text.rfind(':'));
+  }
+  const std::optional<net::address> ip = net::detail::parse_ip(text);
+  return ip ? std::optional(ip->with_port(port)) : std::nullopt;
+}
+
+class trust_filter final : public detail::filter {
+ public:
+  explicit trust_filter(trust_proxies_options options) noexcept : options_(std::move(options)) {}
+
+  std::optional<detail::reply> enter(request& incoming, const detail::onward& /*rest*/,
+                                     detail::reply_steps& /*steps*/) override {
+    if (incoming.find<origin>() == nullptr) trace_back(incoming);
     return std::nullopt;
   }
-}
 
-origin trace_back(const request& incoming, const trust_proxies_options& options) {
-  origin found = origin_of(incoming);
-  const auto is_trusted = [&] {
-    return std::ranges::any_of(options.trusted_peers, [&](const auto& range) { return range.contains(found.client); });
-  };
-  if (!is_trusted()) return found;
-  const bool is_standard = options.fields == forwarding_fields::forwarded;
-  for (const hop& each : is_standard ? forwarded_hops(incoming.headers()) : x_forwarded_hops(incoming.headers())) {
-    if (!each.scheme.empty()) found.secure = detail::list_contains("https,wss", each.scheme);
-    if (!each.host.empty() && detail::is_authority(each.host)) found.host = each.host;
-    const std::optional<net::address> client = hop_address(each.client);
-    if (client) found.client = *client;
-    if (!client || !is_trusted()) break;
+ private:
+  bool trusts(const net::address& peer) const noexcept {
+    return std::ranges::any_of(options_.trusted_peers, [&](const auto& range) { return range.contains(peer); });
   }
-  return found;
-}
+
+  void trace_back(request& incoming) const {
+    net::address client = incoming.peer();
+    bool secure = detail::is_secure(incoming);
+    std::string_view host = incoming.host();
+
+    const headers& fields = std::as_const(incoming).headers();
+    const bool is_standard = options_.fields == forwarding_fields::forwarded;
+    items_from_the_right clients(fields, is_standard ? "forwarded" : "x-forwarded-for");
+    items_from_the_right schemes(fields, "x-forwarded-proto");
+    items_from_the_right hosts(fields, "x-forwarded-host");
+    for (std::size_t count = 0; count < most_hops && trusts(client); ++count) {
+      const hop each = is_standard ? forwarded_hop(clients.take()) : hop{clients.take(), schemes.take(), hosts.take()};
+      if (!each.scheme.empty()) secure = detail::list_contains("https,wss", each.scheme);
+      if (!each.host.empty() && detail::is_authority(each.host)) host = each.host;
+      const std::optional<net::address> earlier = hop_address(each.client);
+      if (!earlier) break;
+      client = *earlier;
+    }
+
+    // A client chooses the host's length, and a long one must not stay in memory after its request.
+    if (host.size() > longest_recycled_host) {
+      incoming.set(origin{std::move(client), secure, std::string(host)});
+      return;
+    }
+    origin& found = detail::recycled_slot<origin>::set_in(incoming);
+    found.client = std::move(client);
+    found.secure = secure;
+    found.host = host;
+  }
+
+  trust_proxies_options options_;
+};
 
 }  // namespace
+
+const net::address& detail::client_of(const request& incoming) {
+  static const net::address none;
+  if (const origin* found = incoming.find<origin>()) return found->client;
+  const net::stream& connection = access::data_of(incoming).connection;
+  return connection.valid() ? net::detail::core_of(connection).peer() : none;
+}
+
+bool detail::is_secure(const request& incoming) {
+  const origin* const found = incoming.find<origin>();
+  return found != nullptr ? found->secure : incoming.tls().has_value();
+}
 
 origin origin_of(const request& incoming) {
   if (const origin* found = incoming.find<origin>()) return *found;
@@ -111,10 +159,7 @@ origin origin_of(const request& incoming) {
 
 middleware trust_proxies(trust_proxies_options options) {
   detail::require_option(!options.trusted_peers.empty(), "trust_proxies", "trusted_peers is empty");
-  return [trust = std::move(options)](request incoming, next rest) {
-    if (incoming.find<origin>() == nullptr) incoming.set(trace_back(incoming, trust));
-    return rest(std::move(incoming));
-  };
+  return detail::make_filter<trust_filter>(std::move(options));
 }
 
 }  // namespace xf::http

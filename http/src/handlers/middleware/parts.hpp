@@ -6,8 +6,9 @@
 #include <vector>
 
 #include <xfuture/core/error.hpp>
-#include <xfuture/http/headers.hpp>
+#include <xfuture/http/request.hpp>
 
+#include "core/internal/loop_core.hpp"
 #include "http/src/message/pairs.hpp"
 
 // What several kinds of middleware need.
@@ -20,6 +21,16 @@ inline void require_option(bool condition, std::string_view middleware_name, std
 /// Says that the response depends on that field of the request.
 inline void vary_by(headers& fields, std::string_view name) {
   if (!lists_token(fields, "vary", name) && !lists_token(fields, "vary", "*")) fields.add("Vary", name);
+}
+
+/// The parts of `origin_of`, without a copy. The address is valid until the request is changed or passed on.
+const net::address& client_of(const request& incoming);
+bool is_secure(const request& incoming);
+
+/// When the loop last looked for input, and so about when a request that is being handled came. It reads no clock.
+inline clock::time_point turn_began() noexcept {
+  const xf::detail::loop_core* const loop = xf::detail::this_thread.loop;
+  return loop != nullptr ? loop->now() : clock::now();
 }
 
 /// The 32 bytes of its SHA-256.

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <map>
 #include <mutex>
-#include <shared_mutex>
 #include <thread>
+#include <vector>
 
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/time.hpp>
@@ -14,6 +14,8 @@
 
 #include "core/internal/log_writer.hpp"
 #include "exposition.hpp"
+#include "http/src/handlers/middleware/parts.hpp"
+#include "http/src/handlers/router/filter.hpp"
 #include "probe.hpp"
 
 namespace xf::http {
@@ -23,12 +25,13 @@ constexpr clock::duration probe_interval = std::chrono::milliseconds(100);
 constexpr clock::duration probe_outlasts_requests_by = std::chrono::minutes(2);
 
 // A client may send any word as a method, and each would be a series of its own.
-std::string_view method_label(std::string_view method) {
-  constexpr std::array<std::string_view, 9> known = {"GET",     "HEAD",    "POST",  "PUT",  "DELETE",
-                                                     "CONNECT", "OPTIONS", "TRACE", "PATCH"};
-  const auto* const found = std::ranges::find(known, method);
-  return found != known.end() ? *found : "other";
-}
+constexpr std::array<std::string_view, 10> method_labels = {"GET",     "HEAD",    "POST",  "PUT",   "DELETE",
+                                                            "CONNECT", "OPTIONS", "TRACE", "PATCH", "other"};
+
+constexpr auto refusal_labels =
+    std::to_array<std::string_view>({"memory", "connection_memory", "connections", "client_connections", "streams",
+                                     "slow_head", "slow_body", "large_head", "malformed"});
+static_assert(refusal_labels.size() == detail::refusal_causes);
 
 struct route_figures {
   std::map<int, std::uint64_t> by_status;
@@ -37,28 +40,44 @@ struct route_figures {
 };
 
 struct figures {
+  route_figures& of(std::size_t method, std::string_view pattern) {
+    auto& by_pattern = routes[method];
+    const auto found = by_pattern.find(pattern);
+    return found != by_pattern.end() ? found->second : by_pattern[std::string(pattern)];
+  }
+
   void operator+=(const figures& other) {
-    for (const auto& [key, counted] : other.routes) {
-      route_figures& sum = routes[key];
-      for (const auto& [status, count] : counted.by_status) sum.by_status[status] += count;
-      sum.times += counted.times;
-      sum.bytes += counted.bytes;
+    for (std::size_t method = 0; method < routes.size(); ++method) {
+      for (const auto& [pattern, counted] : other.routes[method]) {
+        route_figures& sum = of(method, pattern);
+        for (const auto& [status, count] : counted.by_status) sum.by_status[status] += count;
+        sum.times += counted.times;
+        sum.bytes += counted.bytes;
+      }
     }
     lag += other.lag;
     under_way += other.under_way;
   }
 
-  std::map<std::pair<std::string_view, std::string>, route_figures> routes;  // by method and pattern
+  std::array<std::map<std::string, route_figures, std::less<>>, method_labels.size()> routes;
   detail::histogram lag;
   std::uint64_t under_way = 0;
 };
 
 /// One thread's share, so that threads do not wait for each other.
-struct shard {
+struct shard : std::enable_shared_from_this<shard> {
   std::mutex mutex;
   figures counted;
   clock::time_point last_request;
   bool is_probed = false;
+  std::vector<const detail::memory_budget*> budgets;  // those that the registry is known to have; only to compare with
+};
+
+/// The sums of the budgets of the servers whose requests have been measured.
+struct budget_figures {
+  std::size_t limit = 0;
+  std::size_t used = 0;
+  std::array<std::uint64_t, detail::refusal_causes> refusals{};
 };
 
 xfuture<void> probe_lag(std::shared_ptr<shard> share, token draining) {
@@ -74,46 +93,59 @@ xfuture<void> probe_lag(std::shared_ptr<shard> share, token draining) {
   }
 }
 
-/// One request, from its head until `finish`.
-class measurement {
- public:
-  measurement(std::shared_ptr<shard> share, const request& incoming)
-      : share_(std::move(share)), key_(method_label(incoming.method()), incoming.route()) {
-    std::unique_lock guard(share_->mutex);
-    ++share_->counted.under_way;
-    share_->last_request = began_;
-    if (std::exchange(share_->is_probed, true)) return;
-    guard.unlock();
-    static_cast<void>(probe_lag(share_, incoming.draining()));
+/// The pattern that a request is counted under. A later router may change it, on any thread and at any time.
+struct latest_route : xf::detail::pooled {
+  friend void retain(latest_route& route) noexcept { route.handles.add(); }
+  friend void release(latest_route& route) noexcept {
+    if (route.handles.alone() || route.handles.drop()) delete &route;
   }
+
+  xf::detail::spin_lock lock;
+  bytes pattern;
+  xf::detail::use_count handles;
+};
+
+/// One request, from its head until this is destroyed.
+class measurement : public xf::detail::pooled {
+ public:
+  /// The caller has counted the request as under way.
+  measurement(shard& share, std::size_t method, xf::detail::counted<latest_route> route) noexcept
+      : share_(share), method_(method), route_(std::move(route)) {}
   measurement(const measurement&) = delete;
   measurement& operator=(const measurement&) = delete;
-  ~measurement() = default;
-
-  void set_route(std::string_view pattern) {
-    const std::lock_guard guard(share_->mutex);
-    key_.second = pattern;
+  ~measurement() {
+    const clock::duration time = clock::now() - began_;
+    route_->lock.lock();
+    const bytes pattern = std::move(route_->pattern);
+    route_->lock.unlock();
+    const std::lock_guard guard(share_.mutex);
+    --share_.counted.under_way;
+    try {
+      route_figures& route = share_.counted.of(method_, pattern.view());
+      ++route.by_status[status];
+      route.times.add(time);
+      route.bytes += body_bytes;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a new series can wait for its next request
+    }
   }
 
-  void finish(int status, std::uint64_t bytes) {
-    const std::lock_guard guard(share_->mutex);
-    --share_->counted.under_way;
-    route_figures& route = share_->counted.routes[key_];
-    ++route.by_status[status];
-    route.times.add(clock::now() - began_);
-    route.bytes += bytes;
-  }
+  int status = 499;
+  std::uint64_t body_bytes = 0;
 
  private:
-  std::shared_ptr<shard> share_;
-  std::pair<std::string_view, std::string> key_;
-  clock::time_point began_ = clock::now();
+  shard& share_;
+  const std::size_t method_;
+  const xf::detail::counted<latest_route> route_;
+  const clock::time_point began_ = detail::turn_began();
 };
 
 void expose_requests(detail::exposition& page, const figures& all) {
   const auto for_each_route = [&](auto write) {
-    for (const auto& [key, route] : all.routes) {
-      write(detail::metric_label("method", key.first) + ',' + detail::metric_label("route", key.second), route);
+    for (std::size_t method = 0; method < all.routes.size(); ++method) {
+      for (const auto& [pattern, route] : all.routes[method]) {
+        write(detail::metric_label("method", method_labels[method]) + ',' + detail::metric_label("route", pattern),
+              route);
+      }
     }
   };
   page.begin("http_requests_total", "counter", "Requests that have ended. The status is 499 if the client left first.");
@@ -132,6 +164,17 @@ void expose_requests(detail::exposition& page, const figures& all) {
   page.sample("", static_cast<double>(all.under_way));
   page.begin("xfuture_loop_lag_seconds", "histogram", "How late a timer fires that each loop sets every 100 ms.");
   page.sample("", all.lag);
+}
+
+void expose_budgets(detail::exposition& page, const budget_figures& all) {
+  page.begin("xfuture_memory_limit_bytes", "gauge", "How much memory peers may make the server hold.");
+  page.sample("", static_cast<double>(all.limit));
+  page.begin("xfuture_memory_used_bytes", "gauge", "How much of that they do.");
+  page.sample("", static_cast<double>(all.used));
+  page.begin("xfuture_refusals_total", "counter", "Connections and requests that a limit of the server turned away.");
+  for (std::size_t cause = 0; cause < all.refusals.size(); ++cause) {
+    page.sample(detail::metric_label("cause", refusal_labels[cause]), static_cast<double>(all.refusals[cause]));
+  }
 }
 
 void expose_logs(detail::exposition& page) {
@@ -156,46 +199,131 @@ void expose_process(detail::exposition& page) {
 
 class metrics::registry {
  public:
-  std::shared_ptr<shard> own_shard() {
+  class recorder;
+
+  shard& own_shard() {
+    struct remembered {
+      std::uint64_t registry_number;
+      shard* share;
+    };
+    static constinit thread_local std::array<remembered, 8> recent{};
+    remembered& found = recent[number_ % recent.size()];
+    if (found.registry_number == number_) return *found.share;
+    const std::lock_guard guard(mutex_);
     const std::thread::id thread = std::this_thread::get_id();
-    if (const std::shared_lock reading(mutex_); shards_.contains(thread)) return shards_.at(thread);
-    auto made = std::make_shared<shard>();
-    const std::lock_guard writing(mutex_);
-    return shards_[thread] = std::move(made);
+    if (!shards_.contains(thread)) shards_.emplace(thread, std::make_shared<shard>());
+    found = {number_, shards_[thread].get()};
+    return *found.share;
+  }
+
+  void watch(detail::memory_account& account, shard& seen_by) {
+    const std::lock_guard guard(mutex_);
+    forget_ended_servers();
+    detail::account_handle root = account.root();
+    if (std::ranges::find(budgets_, root) == budgets_.end()) budgets_.push_back(std::move(root));
+    const std::lock_guard shard_guard(seen_by.mutex);
+    seen_by.budgets.push_back(&account.budget());
   }
 
   figures sum() {
     figures all;
-    const std::shared_lock reading(mutex_);
+    const std::lock_guard guard(mutex_);
     for (const auto& [thread, share] : shards_) {
-      const std::lock_guard guard(share->mutex);
+      const std::lock_guard shard_guard(share->mutex);
       all += share->counted;
     }
     return all;
   }
 
+  std::optional<budget_figures> sum_of_budgets() {
+    const std::lock_guard guard(mutex_);
+    forget_ended_servers();
+    if (budgets_.empty() && !of_ended_servers_) return std::nullopt;
+    budget_figures all = of_ended_servers_.value_or(budget_figures());
+    for (const detail::account_handle& each : budgets_) {
+      all.limit += each->budget().limit;
+      all.used += each->budget().used.load(std::memory_order_relaxed);
+      add_refusals(all, each->budget());
+    }
+    return all;
+  }
+
  private:
-  std::shared_mutex mutex_;
+  static std::uint64_t next_number() noexcept {
+    static constinit std::atomic<std::uint64_t> latest{0};
+    return ++latest;
+  }
+
+  static void add_refusals(budget_figures& sum, const detail::memory_budget& budget) noexcept {
+    for (std::size_t cause = 0; cause < sum.refusals.size(); ++cause) {
+      sum.refusals[cause] += budget.refusals[cause].load(std::memory_order_relaxed);
+    }
+  }
+
+  // Their refusals stay, since a counter must not fall.
+  void forget_ended_servers() {
+    std::erase_if(budgets_, [&](const detail::account_handle& root) {
+      if (!root->has_one_handle()) return false;
+      add_refusals(of_ended_servers_ ? *of_ended_servers_ : of_ended_servers_.emplace(), root->budget());
+      for (const auto& [thread, share] : shards_) {
+        const std::lock_guard shard_guard(share->mutex);
+        std::erase(share->budgets, &root->budget());
+      }
+      return true;
+    });
+  }
+
+  const std::uint64_t number_ = next_number();
+  std::mutex mutex_;
   std::map<std::thread::id, std::shared_ptr<shard>> shards_;
+  std::vector<detail::account_handle> budgets_;
+  std::optional<budget_figures> of_ended_servers_;
+};
+
+class metrics::registry::recorder final : public detail::filter {
+ public:
+  explicit recorder(std::shared_ptr<registry> all) noexcept : all_(std::move(all)) {}
+
+  std::optional<detail::reply> enter(request& incoming, const detail::onward& /*rest*/,
+                                     detail::reply_steps& steps) override {
+    auto route = xf::detail::counted<latest_route>::adopt(new latest_route);
+    route->pattern = incoming.route();
+    incoming.on_route([route](bytes pattern) {
+      const std::lock_guard guard(route->lock);
+      std::swap(route->pattern, pattern);
+    });
+    const auto* const label = std::find(method_labels.begin(), method_labels.end() - 1, incoming.method());
+    shard& share = all_->own_shard();
+    auto made = std::make_unique<measurement>(share, label - method_labels.begin(), std::move(route));
+    begin(share, incoming);
+    steps.add([measured = std::move(made)](response& answer) mutable {
+      measured->status = answer.status();
+      answer.on_finished(
+          [sent = std::move(measured)](const send_report& report) { sent->body_bytes = report.body_bytes; });
+    });
+    return std::nullopt;
+  }
+
+ private:
+  void begin(shard& share, const request& incoming) const {
+    detail::memory_account* const account = detail::access::data_of(incoming).account.get();
+    std::unique_lock guard(share.mutex);
+    ++share.counted.under_way;
+    share.last_request = detail::turn_began();
+    const bool was_probed = std::exchange(share.is_probed, true);
+    const bool is_new_server =
+        account != nullptr && std::ranges::find(share.budgets, &account->budget()) == share.budgets.end();
+    guard.unlock();
+    if (!was_probed) static_cast<void>(probe_lag(share.shared_from_this(), incoming.draining()));
+    if (is_new_server) all_->watch(*account, share);
+  }
+
+  const std::shared_ptr<registry> all_;
 };
 
 metrics::metrics() : registry_(std::make_shared<registry>()) {}
 
-middleware metrics::recorder() const {
-  return [all = registry_](request incoming, next rest) -> xfuture<response> {
-    const auto measured = std::make_shared<measurement>(all->own_shard(), incoming);
-    try {
-      incoming.on_route([measured](std::string_view pattern) { measured->set_route(pattern); });
-      response answer = co_await rest.answer(std::move(incoming));
-      answer.on_finished(
-          [measured, status = answer.status()](const send_report& sent) { measured->finish(status, sent.body_bytes); });
-      co_return answer;
-    } catch (...) {
-      measured->finish(499, 0);
-      throw;
-    }
-  };
-}
+middleware metrics::recorder() const { return detail::make_filter<registry::recorder>(registry_); }
 
 handler metrics::page() const {
   return detail::as_probe([self = *this] {
@@ -206,6 +334,7 @@ handler metrics::page() const {
 std::string metrics::text() const {
   detail::exposition page;
   expose_requests(page, registry_->sum());
+  if (const std::optional<budget_figures> budgets = registry_->sum_of_budgets()) expose_budgets(page, *budgets);
   expose_logs(page);
   expose_process(page);
   return page.take();

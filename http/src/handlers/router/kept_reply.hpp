@@ -1,12 +1,11 @@
 #pragma once
 
-#include <memory>
-
 #include <xfuture/core/detail/follower.hpp>
 #include <xfuture/http/handler.hpp>
 
 #include "core/internal/ending.hpp"
 #include "http/internal/access.hpp"
+#include "http/src/handlers/router/follower_room.hpp"
 
 namespace xf::http::detail {
 
@@ -15,14 +14,14 @@ inline bool runs_on(const response& message) noexcept {
   return access::source_of(message.body()) != nullptr || access::has_sequel(message);
 }
 
-inline response kept_with(handler_core& owner, response message) {
+inline response&& kept_with(shared_code& owner, response&& message) {
   if (runs_on(message)) access::hooks_of(message).keep(owner);
-  return message;
+  return std::move(message);
 }
 
 class kept_reply final : public xf::detail::follower<response> {
  public:
-  explicit kept_reply(handler_core& owner) : owner_(&owner) {}
+  explicit kept_reply(shared_code& owner) : owner_(&owner) {}
 
   xfuture<response> source;
 
@@ -36,25 +35,21 @@ class kept_reply final : public xf::detail::follower<response> {
     }
   }
 
-  xf::detail::counted<handler_core> owner_;
+  xf::detail::counted<shared_code> owner_;
 };
 
 /// Gives the reply of `call`, which takes `incoming`, or what it throws. It keeps `owner` alive while the reply is
 /// pending, and then for as long as the response runs on.
 template <class Call>
-xfuture<response> call_keeping(handler_core& owner, const request& incoming, Call call) {
+xfuture<response> call_keeping(shared_code& owner, const request& incoming, Call call) {
   try {
     access::data_of(incoming).lend();
-    // It comes first, since a running handler must not be left without one.
-    auto keeper = std::make_unique<kept_reply>(owner);
+    follower_room<kept_reply> room;
     reply given = call();
     if (given.now) return resolved(kept_with(owner, std::move(*given.now)));
-    if (given.later.done() && !(xf::detail::has_value(given.later) && runs_on(given.later.get()))) {
-      return std::move(given.later);
-    }
-    keeper->source = std::move(given.later);
-    kept_reply* const started = keeper.release();
-    return started->follow(started->source, xf::detail::cancellation::forward);
+    if (!given.later.done()) return room.follow(std::move(given.later), owner);
+    if (!xf::detail::has_value(given.later) || !runs_on(given.later.get())) return std::move(given.later);
+    return resolved(kept_with(owner, std::move(given.later).get()));
   } catch (...) {
     return failed<response>(xf::detail::current_error());
   }

@@ -1,9 +1,11 @@
 #include <xfuture/http/router.hpp>
 
-#include <deque>
+#include <memory>
+#include <vector>
 
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
+#include "http/src/handlers/router/filter.hpp"
 #include "http/src/handlers/router/kept_reply.hpp"
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/handlers/router/path_readings.hpp"
@@ -83,19 +85,34 @@ class refusing_excess final : public handler_core {
   handler target_;
 };
 
-struct adopted_handler : handler {
-  explicit adopted_handler(handler_core* born) noexcept : handler(core_pointer::adopt(born)) {}
-};
+/// A list, with the latest first.
+struct route_listener : xf::detail::pooled {
+  void tell(std::string_view pattern) const {
+    if (earlier != nullptr) earlier->tell(pattern);
+    callback(pattern);
+  }
 
-struct route_listeners {
-  std::vector<unique_function<void(std::string_view)>> all;
+  unique_function<void(std::string_view)> callback;
+  std::unique_ptr<route_listener> earlier;
 };
 
 void tell_route(const request& incoming) {
-  if (const auto* listeners = incoming.find<route_listeners>()) {
-    for (const auto& each : listeners->all) each(incoming.route());
-  }
+  if (const auto* latest = incoming.find<route_listener>()) latest->tell(incoming.route());
 }
+
+/// What an `http::middleware` holds for a filter. A router takes the filter out, so this runs only if a program calls
+/// it.
+struct filter_call {
+  xfuture<response> operator()(request incoming, const next& rest) const;
+
+  counted<filter> own;
+};
+
+/// One of the two is set.
+struct router_layer {
+  counted<filter> own;
+  unique_function<reply(request&&, const next&)> function;
+};
 
 void apply(const route_options& options, request_data& data) noexcept {
   if (options.max_buffered_body) access::set_client_limit(data.content, *options.max_buffered_body);
@@ -121,14 +138,14 @@ class router_core final : public handler_core {
     }
     added.nested = dynamic_cast<const router_core*>(&core_of(added.target));
     has_nested_ |= added.nested != nullptr;
-    if (added.takes == route::kind::mount) added.target = adopted_handler(new mount_point(added.pattern, added.target));
+    if (added.takes == route::kind::mount) added.target = adopt_handler(new mount_point(added.pattern, added.target));
     if (added.options.max_body) {
-      added.target = adopted_handler(new refusing_excess(*added.options.max_body, added.target));
+      added.target = adopt_handler(new refusing_excess(*added.options.max_body, added.target));
     }
     routes_.add(std::move(added));
   }
 
-  void use(unique_function<reply(request&&, const next&)> middleware) { middleware_.push_back(std::move(middleware)); }
+  void use(router_layer added) { layers_.push_back(std::make_unique<router_layer>(std::move(added))); }
 
   // Matching comes first, so that middleware sees the route, its parameters and its limits.
   reply call(request&& incoming) override {
@@ -151,11 +168,21 @@ class router_core final : public handler_core {
     return found != nullptr && core_of(found->target).is_probe(method, raw_path);
   }
 
-  static const handler_core& end_of(const next& rest) noexcept { return *rest.end_; }
+  static onward behind(const next& rest) noexcept {
+    return {static_cast<router_core&>(*rest.router_), rest.position_, *rest.end_};
+  }
 
   reply pass(request&& incoming, std::size_t position, handler_core& end) {
-    if (position == middleware_.size()) return end.call(std::move(incoming));
-    return middleware_[position](std::move(incoming), next(*this, position + 1, end));
+    if (position == layers_.size()) return end.call(std::move(incoming));
+    const router_layer& first = *layers_[position];
+    if (!first.own) return first.function(std::move(incoming), next(*this, position + 1, end));
+    return call_with_steps(incoming, [&](reply_steps& steps) -> reply {
+      while (position != layers_.size() && layers_[position]->own) {
+        filter& each = *layers_[position++]->own;
+        if (std::optional<reply> given = each.enter(incoming, {*this, position, end}, steps)) return std::move(*given);
+      }
+      return pass(std::move(incoming), position, end);
+    });
   }
 
  private:
@@ -188,7 +215,7 @@ class router_core final : public handler_core {
     const route* const found = routes_.find(method, path);
     if (found == nullptr || found == taken || found->nested == nullptr) return false;
     const router_core& inner = *found->nested;
-    if (!inner.middleware_.empty() && (taken == nullptr || taken->nested != &inner)) return true;
+    if (!inner.layers_.empty() && (taken == nullptr || taken->nested != &inner)) return true;
     const std::string_view below = path_below(*found, path).empty() ? "/" : path_below(*found, path);
     return inner.is_guarded(method, below, nullptr) || inner.is_guarded_in_other_case(method, below, 0, nullptr);
   }
@@ -202,11 +229,30 @@ class router_core final : public handler_core {
   route_tree routes_;
   unmatched unmatched_{routes_};
   bool has_nested_ = false;
-  std::deque<unique_function<reply(request&&, const next&)>> middleware_;
+  std::vector<std::unique_ptr<router_layer>> layers_;  // a running coroutine's captures must not move
 };
 
-bool leads_to_probe(const next& rest, const request& incoming) {
-  return router_core::end_of(rest).is_probe(incoming.method(), unmounted_raw_path(access::data_of(incoming)));
+reply onward::pass(request&& incoming) const { return router.pass(std::move(incoming), position, end); }
+
+bool onward::leads_to_probe(const request& incoming) const {
+  return end.is_probe(incoming.method(), unmounted_raw_path(access::data_of(incoming)));
+}
+
+xfuture<response> filter_call::operator()(request incoming, const next& rest) const {
+  const onward behind = router_core::behind(rest);
+  const auto enter = [&](reply_steps& steps) {
+    std::optional<reply> given = own->enter(incoming, behind, steps);
+    return given ? std::move(*given) : behind.pass(std::move(incoming));
+  };
+  return call_keeping(behind.router, incoming, [&]() -> reply {
+    return call_keeping(*own, incoming, [&] { return call_with_steps(incoming, enter); });
+  });
+}
+
+middleware as_middleware(counted<filter> own) {
+  middleware made;
+  static_cast<middleware::function&>(made) = filter_call{std::move(own)};
+  return made;
 }
 
 }  // namespace detail
@@ -217,9 +263,14 @@ xfuture<response> next::operator()(request incoming) const {
 }
 
 void request::on_route(unique_function<void(std::string_view pattern)> callback) {
+  using detail::route_listener;
   if (!callback) detail::refuse_empty_callable("request::on_route");
-  auto* const listeners = find<detail::route_listeners>();
-  (listeners != nullptr ? *listeners : set(detail::route_listeners())).all.push_back(std::move(callback));
+  if (auto* const latest = find<route_listener>()) {
+    latest->earlier = std::make_unique<route_listener>(std::move(*latest));
+    latest->callback = std::move(callback);
+  } else {
+    set(route_listener{{}, std::move(callback), nullptr});
+  }
 }
 
 router::router() : handler(core_pointer::adopt(new detail::router_core)) {}
@@ -242,8 +293,19 @@ router& router::mount(std::string_view prefix, handler target, const route_optio
 }
 
 router& router::add_middleware(unique_function<detail::reply(request&&, const next&)> added) {
-  detail::router_core::of(*this).use(std::move(added));
+  detail::router_core::of(*this).use({{}, std::move(added)});
   return *this;
+}
+
+void router::add_stored(middleware&& added) {
+  if (!added) detail::refuse_empty_callable("middleware");
+  if (const auto* const call = added.target<detail::filter_call>()) {
+    return detail::router_core::of(*this).use({call->own, {}});
+  }
+  // It holds its parameters itself.
+  add_middleware([kept = std::move(added)](request&& incoming, const next& rest) {
+    return detail::reply(kept(std::move(incoming), rest));
+  });
 }
 
 }  // namespace xf::http

@@ -6,22 +6,10 @@
 
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
+#include <xfuture/core/detail/pool_allocator.hpp>
 #include <xfuture/core/detail/reactor.hpp>
 
 namespace xf::detail {
-
-template <class T>
-struct asio_pool_allocator {
-  using value_type = T;
-
-  asio_pool_allocator() noexcept = default;
-  template <class U>
-  asio_pool_allocator(const asio_pool_allocator<U>& /*other*/) noexcept {}
-
-  T* allocate(std::size_t count) { return static_cast<T*>(pool_allocate(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) noexcept { pool_free(block, count * sizeof(T)); }
-  bool operator==(const asio_pool_allocator& /*other*/) const noexcept = default;
-};
 
 /// Waits for a descriptor on the reactor of an `io_context`: the portable driver's own, or the user's.
 class asio_watch : public reactor_watch {
@@ -45,7 +33,7 @@ class asio_watch : public reactor_watch {
   using stream = asio::posix::stream_descriptor;
 
   struct handler {
-    using allocator_type = asio_pool_allocator<char>;
+    using allocator_type = pool_allocator<char>;
 
     allocator_type get_allocator() const noexcept { return {}; }
     void operator()(const std::error_code& /*found_by_the_next_call*/) const noexcept {

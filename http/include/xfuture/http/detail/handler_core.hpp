@@ -42,24 +42,11 @@ reply make_reply(T&& given) {
 }
 
 /// What an `http::handler` points to. Whoever calls it keeps it alive until the reply has ended.
-class handler_core {
+class handler_core : public shared_code {
  public:
-  handler_core() = default;
-  handler_core(const handler_core&) = delete;
-  handler_core& operator=(const handler_core&) = delete;
-  virtual ~handler_core() = default;
-
   virtual reply call(request&& incoming) = 0;
   /// Whether such a request would end at a health check or at the metrics page. The path is less the mounts above.
   virtual bool is_probe(std::string_view /*method*/, std::string_view /*raw_path*/) const { return false; }
-
-  friend void retain(handler_core& core) noexcept { core.handles_.add(); }
-  friend void release(handler_core& core) noexcept {
-    if (core.handles_.drop()) delete &core;
-  }
-
- private:
-  xf::detail::use_count handles_;
 };
 
 template <class F, class... Args>

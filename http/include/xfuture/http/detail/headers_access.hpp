@@ -38,13 +38,15 @@ struct headers_access {
     fields.lines_.append(lines.text);
     fields.known_ |= lines.known;
   }
-  /// The same for an empty `fields`, without a copy.
+  static void reserve(headers& fields, std::size_t more) { fields.lines_.prepare(more); }
+  /// As `append`, for an empty `fields`, and without a copy.
   static void adopt(headers& fields, xf::detail::byte_buffer lines, known_set known) noexcept {
     fields.lines_ = std::move(lines);
     fields.known_ = known;
   }
 
   static std::string_view wire(const headers& fields) noexcept { return fields.lines_.view(); }
+  static known_set known_among(const headers& fields) noexcept { return fields.known_; }
   static bool has_any(const headers& fields, known_set wanted) noexcept { return (fields.known_ & wanted) != 0; }
 };
 

@@ -58,7 +58,7 @@ struct slot : xf::detail::pooled {
 };
 
 template <class T>
-struct typed_slot final : slot {
+struct typed_slot : slot {
   static_assert(alignof(T) <= alignof(std::max_align_t), "a request cannot hold an over-aligned value");
 
   explicit typed_slot(T&& kept) : slot(&slot_key<T>), value(std::move(kept)) {}
