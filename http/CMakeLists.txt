@@ -75,6 +75,7 @@ xfuture_library(http
   src/handlers/files/one_file.cpp
   src/handlers/files/open_file.cpp
   src/handlers/files/ranges.cpp
+  src/handlers/files/shared_look.cpp
   src/handlers/files/validators.cpp
   src/handlers/middleware/access_line.cpp
   src/handlers/middleware/access_log.cpp

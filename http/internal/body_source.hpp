@@ -53,6 +53,9 @@ class body_source {
   /// A server is about to send it, and requests `notice` when it begins to shut down.
   virtual void note_draining(const token& /*notice*/) {}
 
+  /// The reader could pass on this many bytes at once. A source that chooses the size of its pieces keeps to that.
+  virtual void expect_room(std::size_t /*size*/) noexcept {}
+
   virtual bool is_file() const noexcept { return false; }
   /// In place of a read, the next piece of a file, if it can be sent without waiting for a disk.
   virtual std::optional<net::detail::file_range> take_cached_range() noexcept { return std::nullopt; }

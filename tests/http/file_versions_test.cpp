@@ -1,9 +1,11 @@
 // How a file's ETag and date tell its versions apart.
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <thread>
 
+#include "http/internal/access.hpp"
 #include "tests/http/routed.hpp"
 #include "tests/http/scratch_folder.hpp"
 
@@ -98,6 +100,85 @@ TEST_CASE_METHOD(deployed, "equal copies share a tag up to 64 MiB, and a larger 
   CHECK(field_of("b", "etag") != tag);
   fs::rename(put("c", "new", build_time, largest_hashed + 1), root / "a");
   CHECK(field_of("a", "etag") != tag);
+}
+
+/// A file's first bytes, to change without a system call. After the first change, not even the file's times move.
+struct mapped_file {
+  explicit mapped_file(const std::string& path) {
+    const int file = ::open(path.c_str(), O_RDWR);
+    start = static_cast<char*>(::mmap(nullptr, 3, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+    ::close(file);
+    REQUIRE(start != MAP_FAILED);
+    write("old");
+  }
+  mapped_file(const mapped_file&) = delete;
+  mapped_file& operator=(const mapped_file&) = delete;
+  ~mapped_file() { ::munmap(start, 3); }
+
+  void write(std::string_view three_letters) const { three_letters.copy(start, 3); }
+
+  char* start;
+};
+
+TEST_CASE_METHOD(deployed, "a crowd shares one look at a file, and none of it gets what was there before it asked") {
+  const mapped_file mapped(put("one/a", "old"));
+  put("two/a", "new");
+  root.link("link", "one");
+  const std::string target = GENERATE("/s/one/a", "/s/link/a");
+  std::vector<xfuture<http::response>> crowd(8);
+  for (auto& each : crowd) each = start(target);
+  CHECK(crowd[1].get().text() == "old");
+  CHECK(crowd[1].get().text().data() == crowd[7].get().text().data());
+
+  for (auto& each : crowd) each = start(target);
+  std::string expected = "200 new";
+  SECTION("written in place") { put("one/a", "new"); }
+  SECTION("written through a mapping") { mapped.write("new"); }
+  SECTION("its folder replaced") {
+    fs::rename(root / "one", root / "gone");
+    fs::rename(root / "two", root / "one");
+  }
+  SECTION("its folder turned into a link that leaves the root") {
+    const http::test::scratch_folder outside;
+    fs::rename(root / "one", outside / "one");
+    root.link("one", outside / "one");
+    CHECK(get(target.substr(3), {}) == (expected = "404 Not Found\n"));
+  }
+  CHECK(get(target.substr(3), {}) == expected);
+  for (auto& each : crowd) each.wait();
+}
+
+TEST_CASE_METHOD(deployed, "requests share a look only if their answers must be the same, and cancelling stops none") {
+  const std::string large(100'000, 'x');
+  put("a", "plain");
+  put("a.gz", "coded");
+  put("large", large);
+  const std::string tag = field_of("a", "etag");
+  const std::vector<std::tuple<std::string, http::headers, std::string>> kinds = {
+      {"a", {}, "200 plain"},
+      {"a", {{"Accept-Encoding", "gzip"}}, "200 coded"},
+      {"a", {{"if-none-match", tag}}, "304 "},
+      {"a", {{"Range", "bytes=1-"}}, "206 lain"},
+      {"large", {}, "200 " + large}};
+  std::vector<xfuture<http::response>> crowd;
+  for (int round = 0; round < 4; ++round) {
+    for (const auto& [name, fields, expected] : kinds) crowd.push_back(start("/s/" + name, fields));
+  }
+  for (std::size_t index = 0; index < crowd.size(); ++index) {
+    crowd[index].cancel();
+    http::response answer = std::move(crowd[index]).get();
+    const std::string seen = std::to_string(answer.status()) + ' ' + answer.body().read_all().get().text();
+    CHECK((seen == std::get<2>(kinds[index % kinds.size()])));
+  }
+}
+
+TEST_CASE_METHOD(deployed, "a file is read in pieces no larger than its reader has room for") {
+  put("a", "", build_time, 1 << 20);
+  http::response answer = ask("/s/a");
+  for (const auto& [room, size] : {std::pair(0, 4096), {10'000, 10'000}}) {
+    http::detail::access::source_of(answer.body())->expect_room(room);
+    CHECK(answer.body().read().get()->size() <= static_cast<std::size_t>(size));
+  }
 }
 
 std::uint64_t bytes_read_so_far() {

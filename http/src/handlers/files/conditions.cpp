@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "http/src/message/ascii.hpp"
+#include "http/src/message/field_lines.hpp"
 #include "http/src/message/loose_date.hpp"
 
 namespace xf::http::detail {
@@ -21,7 +21,7 @@ bool lists_tag(std::string_view list, std::string_view tag, comparison kind) noe
 
 // A date proves nothing while the file could still change within its second.
 bool is_same_version(std::string_view if_range, const validators& current) noexcept {
-  return if_range == current.tag || (parse_date(if_range) == current.modified && current.modified < current.now);
+  return if_range == current.tag.view() || (parse_date(if_range) == current.modified && current.modified < current.now);
 }
 
 }  // namespace
@@ -33,11 +33,15 @@ condition_outcome judge_conditions(const headers& asked, const validators& curre
   std::optional<std::int64_t> modified_since;
   std::string_view range;
   bool range_applies = true;
-  for (const auto [name, value] : asked) {
+  for (std::string_view rest = headers_access::wire(asked); !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    if (to_lower(line.front()) != 'i' && !is_line_of(line, "range")) continue;
+    const std::string_view name = name_of(line);
+    const std::string_view value = value_of(line, name.size());
     if (equals_ignoring_case(name, "if-match")) {
-      matches = matches.value_or(false) || lists_tag(value, current.tag, comparison::strong);
+      matches = matches.value_or(false) || lists_tag(value, current.tag.view(), comparison::strong);
     } else if (equals_ignoring_case(name, "if-none-match")) {
-      is_held = is_held.value_or(false) || lists_tag(value, current.tag, comparison::weak);
+      is_held = is_held.value_or(false) || lists_tag(value, current.tag.view(), comparison::weak);
     } else if (equals_ignoring_case(name, "if-unmodified-since")) {
       unmodified_since = parse_date(value);
     } else if (equals_ignoring_case(name, "if-modified-since")) {

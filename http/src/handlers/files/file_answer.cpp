@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <xfuture/http/detail/headers_access.hpp>
+
 #include "http/internal/random.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/handlers/files/conditions.hpp"
@@ -13,6 +15,8 @@
 
 namespace xf::http::detail {
 namespace {
+
+constexpr std::size_t usual_size_of_fields = 480;  // with those that middleware adds
 
 // Puts the sibling that the client likes best in the file's place, and returns its coding.
 std::string_view choose_sibling(const headers& asked, found_file& found, folder_visit& visit) {
@@ -80,7 +84,8 @@ response answer_with_file(const file_question& asked, found_file found, folder_v
   if (outcome.status == 412) return plain_answer(412);
 
   headers fields;
-  fields.add("ETag", current.tag);
+  headers_access::reserve(fields, usual_size_of_fields);
+  fields.add("ETag", current.tag.view());
   if (!found.cache_control.empty()) fields.add("Cache-Control", found.cache_control);
   if (found.may_have_compressed_siblings) fields.add("Vary", "Accept-Encoding");
   if (outcome.status == 304) return {304, std::move(fields), {}};

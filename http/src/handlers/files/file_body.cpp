@@ -11,6 +11,7 @@ namespace detail {
 namespace {
 
 constexpr std::uint64_t largest_read_at_once = std::uint64_t{32} * 1024;
+constexpr std::uint64_t smallest_piece = std::uint64_t{4} * 1024;
 constexpr std::uint64_t cached_piece = std::uint64_t{64} * 1024;
 constexpr std::uint64_t awaited_piece = std::uint64_t{256} * 1024;
 // Small enough that it is seldom evicted between the look at the cache and the sending.
@@ -21,23 +22,29 @@ class file_source final : public counted_source {
   file_source(shared_file source, std::uint64_t offset, std::uint64_t size) noexcept
       : file_(std::move(source)), end_(offset + size), left_(size) {}
 
+  body copy() const { return unread_body_of(file_, end_ - left_, left_); }
+
  private:
   xfuture<piece> read() override {
     if (reading_.load(std::memory_order_acquire)) return failed<piece>(overlapping_read());
     if (left_ == 0) return resolved(piece());
     try {
-      if (piece cached = take(cached_piece, disk_wait::refused)) return resolved(std::move(cached));
+      if (piece cached = take(std::min(cached_piece, room_), disk_wait::refused)) return resolved(std::move(cached));
     } catch (const exception& failure) {
       return failed<piece>(failure.error());
     }
     add_reference();
     reading_.store(true, std::memory_order_relaxed);
-    return wait_for_disk([self = std::unique_ptr<file_source, end_of_read>(this)] {
-      return self->take(awaited_piece, disk_wait::allowed);
+    return wait_for_disk([self = std::unique_ptr<file_source, end_of_read>(this), most = room_] {
+      return self->take(most, disk_wait::allowed);
     });
   }
 
   std::optional<std::uint64_t> size() const noexcept override { return left_.load(); }
+  // A stream that its client has stalled holds the last piece for as long as that lasts.
+  void expect_room(std::size_t size) noexcept override {
+    room_ = std::clamp<std::uint64_t>(size, smallest_piece, awaited_piece);
+  }
   bool is_file() const noexcept override { return true; }
 
   std::optional<net::detail::file_range> take_cached_range() noexcept override {
@@ -65,6 +72,7 @@ class file_source final : public counted_source {
   const shared_file file_;
   const std::uint64_t end_;
   std::atomic<std::uint64_t> left_;
+  std::uint64_t room_ = awaited_piece;
   std::atomic<bool> reading_{false};
 };
 
@@ -87,6 +95,11 @@ body open_as_body(const std::string& path, std::uint64_t offset, std::optional<s
 
 body unread_body_of(shared_file source, std::uint64_t offset, std::uint64_t size) {
   return access::adopt(new file_source(std::move(source), offset, size));
+}
+
+body copy_of_unread(const body& original) {
+  const body_source* const source = access::source_of(original);
+  return source != nullptr ? static_cast<const file_source*>(source)->copy() : body(access::bytes_of(original));
 }
 
 body body_of(shared_file source, std::uint64_t offset, std::uint64_t size, disk_wait wait) {

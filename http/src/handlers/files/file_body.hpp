@@ -15,5 +15,7 @@ using shared_file = std::shared_ptr<const open_file>;
 body unread_body_of(shared_file source, std::uint64_t offset, std::uint64_t size);
 /// The same, but a few are read at once if they can be, since that is cheaper than sending a file.
 body body_of(shared_file source, std::uint64_t offset, std::uint64_t size, disk_wait wait);
+/// For a body that one of those two gave, or any that is in memory.
+body copy_of_unread(const body& original);
 
 }  // namespace xf::http::detail

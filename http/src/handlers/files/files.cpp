@@ -11,6 +11,7 @@
 #include "http/src/handlers/files/file_answer.hpp"
 #include "http/src/handlers/files/listing.hpp"
 #include "http/src/handlers/files/media_type.hpp"
+#include "http/src/handlers/files/shared_look.hpp"
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/target.hpp"
@@ -66,7 +67,7 @@ void check_options(const files_options& options) {
   }
 }
 
-class file_tree {
+class file_tree final : public file_handler {
  public:
   file_tree(std::string_view root, const files_options& options)
       : root_(folder::checked(root, link_reach::beneath)), options_(options) {
@@ -78,14 +79,19 @@ class file_tree {
     }
   }
 
-  xfuture<response> serve(request asked) const {
+  reply call(request&& asked) override {
     if (asked.method() != "GET" && asked.method() != "HEAD") {
       response allowed = asked.method() == "OPTIONS" ? response(204) : plain_answer(405);
-      return resolved(std::move(allowed).with_header("Allow", "GET, HEAD, OPTIONS"));
+      return std::move(allowed).with_header("Allow", "GET, HEAD, OPTIONS");
     }
-    if (std::optional<response> refusal = refusal_of_path(asked)) return resolved(std::move(*refusal));
+    if (std::optional<response> refusal = refusal_of_path(asked)) return std::move(*refusal);
+    const bool may_be_listing = options_.listing && access::data_of(asked).raw_path.ends_with('/');
+    return may_be_listing ? look(asked) : look_together(asked, options_.precompressed);
+  }
+
+  reply look(request& asked) const override {
     folder_visit quick(root_, disk_wait::refused);
-    if (response given = answer(asked, quick); !quick.needs_wait()) return resolved(std::move(given));
+    if (response given = answer(asked, quick); !quick.needs_wait()) return given;
     if (options_.listing && asked.path().ends_with('/')) return serve_folder(std::move(asked));
     return wait_for_disk([this, kept = std::move(asked)] {
       folder_visit patient(root_, disk_wait::allowed);
@@ -171,7 +177,7 @@ class file_tree {
 }  // namespace detail
 
 handler files(std::string_view root, const files_options& options) {
-  return [tree = detail::file_tree(root, options)](request asked) { return tree.serve(std::move(asked)); };
+  return detail::adopt_handler(new detail::file_tree(root, options));
 }
 
 }  // namespace xf::http

@@ -3,10 +3,13 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+
+#include <xfuture/core/detail/pool_allocator.hpp>
 
 #include "http/src/message/ascii.hpp"
 
@@ -14,6 +17,8 @@ namespace xf::http::detail {
 namespace {
 
 constexpr int folder_flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+
+constexpr std::uint64_t direct_way = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
 
 using path_buffer = std::array<char, PATH_MAX>;
 
@@ -36,6 +41,7 @@ folder folder::checked(std::string_view path, link_reach links) {
   if (path_buffer here; !path.starts_with('/') && ::getcwd(here.data(), here.size()) != nullptr) {
     made.path = here.data() + ('/' + made.path);
   }
+  made.is_reached_directly = static_cast<bool>(open_from_cache(AT_FDCWD, made.path.c_str(), folder_flags, direct_way));
   return made;
 }
 
@@ -44,12 +50,21 @@ shared_file folder_visit::open(const std::string& relative) {
   descriptor opened = wait_ == disk_wait::refused ? open_cached(relative) : open_waiting(relative);
   if (!opened) return nullptr;
   const storage kept_on = wait_ == disk_wait::refused ? root_.kept_on : storage_of(opened.get());
-  auto found = std::make_shared<const open_file>(std::move(opened), kept_on);
+  auto found =
+      std::allocate_shared<const open_file>(xf::detail::pool_allocator<open_file>(), std::move(opened), kept_on);
   return found->is_regular() || found->is_folder() ? std::move(found) : nullptr;
 }
 
 // Whatever is not plainly there or plainly missing is left to `open_waiting`, as is another file system.
 descriptor folder_visit::open_cached(const std::string& relative) {
+  // With no link and no ".." on the way, a path cannot leave the root, which then need not be opened.
+  if (path_buffer whole; root_.is_reached_directly && root_.path.size() + relative.size() + 2 <= whole.size()) {
+    char* const slash = std::ranges::copy(root_.path, whole.data()).out;
+    *slash = '/';
+    *std::ranges::copy(relative, slash + 1).out = '\0';
+    descriptor opened = open_from_cache(AT_FDCWD, whole.data(), reading_flags, direct_way);
+    if (opened || errno == ENOENT || errno == ENOTDIR) return opened;
+  }
   if (!opened_root_) opened_root_ = open_from_cache(AT_FDCWD, root_.path.c_str(), folder_flags, 0);
   if (opened_root_) {
     const std::uint64_t rules = RESOLVE_NO_XDEV | (root_.links == link_reach::beneath ? RESOLVE_BENEATH : 0);

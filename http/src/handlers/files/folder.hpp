@@ -18,6 +18,7 @@ struct folder {
   std::string path;
   link_reach links = link_reach::beneath;
   storage kept_on = storage::distant;
+  bool is_reached_directly = false;  // at first, its path passed no link and no mount point
 };
 
 /// Whether a file or a folder of that name is kept from clients.

@@ -3,7 +3,10 @@
 
 #include <xfuture/http/files.hpp>
 
+#include "http/internal/access.hpp"
 #include "http/src/handlers/files/file_answer.hpp"
+#include "http/src/handlers/files/shared_look.hpp"
+#include "http/src/handlers/router/filter.hpp"
 #include "http/src/message/escape.hpp"
 
 namespace xf::http {
@@ -47,16 +50,25 @@ struct single_file {
   file_options options;
 };
 
-xfuture<response> serve_one(std::shared_ptr<const single_file> served, const request& asked) {
+reply serve_one(const std::shared_ptr<const single_file>& served, const request& asked) {
   folder_visit quick(served->parent, disk_wait::refused);
-  if (response given = served->answer({asked.method(), asked.headers()}, quick); !quick.needs_wait()) {
-    return resolved(std::move(given));
-  }
+  if (response given = served->answer({asked.method(), asked.headers()}, quick); !quick.needs_wait()) return given;
   return wait_for_disk([served, method = std::string(asked.method()), fields = asked.headers()] {
     folder_visit patient(served->parent, disk_wait::allowed);
     return served->answer({method, fields}, patient);
   });
 }
+
+class one_file final : public file_handler {
+ public:
+  explicit one_file(std::shared_ptr<const single_file> served) noexcept : served_(std::move(served)) {}
+
+  reply call(request&& asked) override { return look_together(asked, served_->options.precompressed); }
+  reply look(request& asked) const override { return serve_one(served_, asked); }
+
+ private:
+  std::shared_ptr<const single_file> served_;
+};
 
 }  // namespace
 }  // namespace detail
@@ -69,13 +81,13 @@ handler file(std::string_view path, const file_options& options) {
   if (opened == nullptr || !opened->is_regular()) {
     throw exception(error_kind::not_found, path, "it is not a file that can be read");
   }
-  return [served](request asked) { return detail::serve_one(served, asked); };
+  return detail::adopt_handler(new detail::one_file(std::move(served)));
 }
 
 // Nothing is known of its file system, so it is always opened on the pool.
 xfuture<response> file(const request& asked, std::string_view path, const file_options& options) {
   try {
-    return detail::serve_one(std::make_shared<detail::single_file>(path, options), asked);
+    return detail::as_future(detail::serve_one(std::make_shared<detail::single_file>(path, options), asked));
   } catch (const exception& refusal) {
     return failed<response>(refusal.error());
   }

@@ -127,7 +127,7 @@ std::int64_t date_of(const open_file& file, const version_id& version, known_dat
   return date;
 }
 
-std::string tag_of(const version_id& version, std::string_view coding) {
+bytes tag_of(const version_id& version, std::string_view coding) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::array<char, 48> tag{'"'};
   char* end = &tag[1];
@@ -138,7 +138,7 @@ std::string tag_of(const version_id& version, std::string_view coding) {
   if (!coding.empty()) *end++ = '-';
   end = std::ranges::copy(coding, end).out;
   *end++ = '"';
-  return {tag.data(), end};
+  return std::string_view(tag.data(), end);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "http/src/handlers/files/folder.hpp"
@@ -11,7 +10,7 @@ namespace xf::http::detail {
 
 /// What tells one version of a file from another.
 struct validators {
-  std::string tag;        // a strong one, with its quotes and no comma
+  bytes tag;              // a strong one, with its quotes and no comma
   std::int64_t modified;  // in Unix seconds; one after `now` if another version has gone out with the date `now`
   std::int64_t now;
 };
