@@ -65,6 +65,7 @@ xfuture_library(http
   src/h2/stream.cpp
   src/h2/stream_sending.cpp
   src/handlers/debug/task_dump.cpp
+  src/handlers/files/compressed_copies.cpp
   src/handlers/files/conditions.cpp
   src/handlers/files/file_answer.cpp
   src/handlers/files/file_body.cpp

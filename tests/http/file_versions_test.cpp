@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "http/internal/access.hpp"
+#include "http/src/coding/encoder.hpp"
 #include "tests/http/routed.hpp"
 #include "tests/http/scratch_folder.hpp"
 
@@ -128,7 +129,7 @@ TEST_CASE_METHOD(deployed, "a crowd shares one look at a file, and none of it ge
   std::vector<xfuture<http::response>> crowd(8);
   for (auto& each : crowd) each = start(target);
   CHECK(crowd[1].get().text() == "old");
-  CHECK(crowd[1].get().text().data() == crowd[7].get().text().data());
+  CHECK(static_cast<const void*>(crowd[1].get().text().data()) == crowd[7].get().text().data());
 
   for (auto& each : crowd) each = start(target);
   std::string expected = "200 new";
@@ -170,6 +171,50 @@ TEST_CASE_METHOD(deployed, "requests share a look only if their answers must be 
     const std::string seen = std::to_string(answer.status()) + ' ' + answer.body().read_all().get().text();
     CHECK((seen == std::get<2>(kinds[index % kinds.size()])));
   }
+}
+
+TEST_CASE_METHOD(deployed, "a file is compressed once in each coding, and again when only its content has changed") {
+  app.use(http::compression());
+  std::string content = "old" + std::string(GENERATE(2000, 100'000, 300'000), 'x');
+  const mapped_file mapped(put("a.txt", content));
+  const auto fetch = [&](std::string_view name) {
+    http::response answer = ask("/s/a.txt", {{"Accept-Encoding", name}});
+    CHECK(answer.header("content-encoding") == name);
+    CHECK((answer.text() == http::coding::encode_whole(name, content)));
+    return answer;
+  };
+  // From here on the file's hash is kept, so its tag no longer follows the mapping.
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  for (const std::string_view name : http::coding::encodable()) {
+    const http::response first = fetch(name);
+    const http::response second = fetch(name);
+    CHECK(static_cast<const void*>(first.text().data()) == second.text().data());
+  }
+  mapped.write("new");
+  content.replace(0, 3, "new");
+  fetch("gzip");
+}
+
+TEST_CASE_METHOD(deployed, "the compressed copies that were used longest ago make room") {
+  app.use(http::compression());
+  const std::string_view name = http::coding::encodable().front();
+  const auto fetch = [&](const std::string& file) { return ask("/s/" + file, {{"Accept-Encoding", name}}); };
+  put("used.txt", "used", build_time, 2000);
+  put("unused.txt", "unused", build_time, 2000);
+  const http::response used = fetch("used.txt");
+  const http::response unused = fetch("unused.txt");
+  const auto is_kept = [&](const std::string& file, const http::response& first) {
+    const http::response again = fetch(file);
+    return again.text().data() == first.text().data();
+  };
+  for (int count = 0; count < 8; ++count) {
+    put("large.txt", std::to_string(count), build_time, 4 << 20);
+    CHECK(fetch("large.txt").body().in_memory());
+    CHECK(is_kept("used.txt", used));
+  }
+  CHECK_FALSE(is_kept("unused.txt", unused));
+  put("large.txt", "", build_time, (4 << 20) + 1);
+  CHECK_FALSE(fetch("large.txt").body().in_memory());
 }
 
 TEST_CASE_METHOD(deployed, "a file is read in pieces no larger than its reader has room for") {

@@ -1,11 +1,12 @@
 #include "http/src/message/negotiation.hpp"
 
-#include "http/src/message/ascii.hpp"
+#include "http/src/message/field_lines.hpp"
 
 namespace xf::http::detail {
 namespace {
 
 constexpr int full_weight = 1000;
+constexpr std::string_view field_name = "accept-encoding";
 
 // `parameter` is such as "q=0.5", or empty.
 int weight_in(std::string_view parameter) noexcept {
@@ -20,10 +21,18 @@ int weight_in(std::string_view parameter) noexcept {
 
 }  // namespace
 
-int coding_weight(const headers& asked, std::string_view coding) noexcept {
+accepted_codings::accepted_codings(std::string_view lines) noexcept {
+  while (!lines.empty()) {
+    const std::string_view line = take_line(lines);
+    if (is_line_of(line, field_name)) lines_ = {lines_.empty() ? line.data() : lines_.data(), lines.data()};
+  }
+}
+
+int accepted_codings::weight_of(std::string_view coding) const noexcept {
   int of_any_other = 0;
-  for (auto [name, list] : asked) {
-    if (!equals_ignoring_case(name, "accept-encoding")) continue;
+  for (std::string_view rest = lines_; !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    std::string_view list = is_line_of(line, field_name) ? value_of(line, field_name.size()) : "";
     while (!list.empty()) {
       std::string_view item = take_until(list, ',');
       const std::string_view listed = trim(take_until(item, ';'));

@@ -24,11 +24,12 @@ std::string_view choose_sibling(const headers& asked, found_file& found, folder_
     std::string_view coding;
     const char* suffix;
   };
+  const accepted_codings accepted(headers_access::wire(asked));
   const timespec original = found.opened->modified();
   std::string_view chosen;
   int best = 0;
   for (const sibling each : {sibling{"br", ".br"}, {"zstd", ".zst"}, {"gzip", ".gz"}}) {
-    const int weight = coding_weight(asked, each.coding);
+    const int weight = accepted.weight_of(each.coding);
     if (weight <= best) continue;
     shared_file opened = visit.open(found.relative + each.suffix);
     // By whole seconds, since some compressors copy no more of the time than that.

@@ -23,6 +23,9 @@ class file_source final : public counted_source {
       : file_(std::move(source)), end_(offset + size), left_(size) {}
 
   body copy() const { return unread_body_of(file_, end_ - left_, left_); }
+  piece peek(std::uint64_t offset, std::uint64_t most, disk_wait wait) const {
+    return file_->read(end_ - left_ + offset, std::min(left_ - offset, most), wait);
+  }
 
  private:
   xfuture<piece> read() override {
@@ -56,7 +59,7 @@ class file_source final : public counted_source {
   }
 
   piece take(std::uint64_t most, disk_wait wait) {
-    piece taken = file_->read(end_ - left_, std::min(left_.load(), most), wait);
+    piece taken = peek(0, most, wait);
     if (taken) left_ -= taken->size();
     return taken;
   }
@@ -100,6 +103,12 @@ body unread_body_of(shared_file source, std::uint64_t offset, std::uint64_t size
 body copy_of_unread(const body& original) {
   const body_source* const source = access::source_of(original);
   return source != nullptr ? static_cast<const file_source*>(source)->copy() : body(access::bytes_of(original));
+}
+
+piece peek_at(const body& content, std::uint64_t offset, std::size_t most, disk_wait wait) {
+  const body_source* const source = access::source_of(content);
+  if (source == nullptr) return access::bytes_of(content).slice(offset, most);
+  return static_cast<const file_source*>(source)->peek(offset, most, wait);
 }
 
 body body_of(shared_file source, std::uint64_t offset, std::uint64_t size, disk_wait wait) {

@@ -7,23 +7,23 @@
 #include "http/src/coding/encoder.hpp"
 #include "http/src/content/encoded_body.hpp"
 #include "http/src/content/heavy_work.hpp"
-#include "http/src/message/ascii.hpp"
+#include "http/src/handlers/files/compressed_copies.hpp"
+#include "http/src/message/field_lines.hpp"
 #include "http/src/message/negotiation.hpp"
 #include "parts.hpp"
 
 namespace xf::http {
 namespace {
 
-std::string_view preferred_coding(const headers& asked) {
-  if (!asked.contains("accept-encoding")) return {};
+std::string_view preferred_coding(const detail::accepted_codings& accepted) {
   std::string_view chosen;
   int best = 0;
   for (const std::string_view name : coding::encodable()) {
-    const int weight = detail::coding_weight(asked, name);
+    const int weight = accepted.weight_of(name);
     if (weight > best) chosen = name;
     best = std::max(best, weight);
   }
-  return best >= detail::coding_weight(asked, "identity") ? chosen : "";
+  return best >= accepted.weight_of("identity") ? chosen : "";
 }
 
 bool is_compressible_type(std::string_view content_type, const std::vector<std::string>& more) {
@@ -58,7 +58,9 @@ bool may_compress(const response& answer, bool is_head, const compression_option
 }
 
 // A cache takes a 304 only if it has the validator and the `Vary` of the response that the cache holds.
-void confirm_as_encoded(headers& fields, std::string_view known_tags) {
+void confirm_as_encoded(headers& fields, std::string_view asked) {
+  std::string_view known_tags;
+  while (!asked.empty()) detail::note_first(detail::take_line(asked), "if-none-match", known_tags);
   detail::vary_by(fields, "Accept-Encoding");
   const std::string_view tag = fields.get("etag").value_or("");
   for (std::size_t at = 0; !tag.empty() && (at = known_tags.find("W/", at)) != std::string_view::npos; at += 2) {
@@ -93,6 +95,12 @@ xfuture<void> compress(response& answer, std::string_view name, bool is_head, de
   using level = detail::memory_account::level;
   if (account && account->kind() != level::request) account = detail::memory_account::make(level::request, account);
   if (account && account->is_under_pressure()) co_return;
+  if (!is_head && detail::is_static_file(answer)) {
+    std::optional<bytes> copy = co_await detail::compressed_copy(answer, name, account);
+    if (!copy) co_return;
+    answer.body() = std::move(*copy);
+    co_return describe_as_encoded(answer.headers(), name);
+  }
   detail::memory_charge room(account);
   const bool is_small = !is_head && answer.body().in_memory() && answer.text().size() <= detail::work_in_a_turn;
   if (is_small && detail::is_turn_over()) {
@@ -110,16 +118,16 @@ xfuture<void> compress(response& answer, std::string_view name, bool is_head, de
 
 middleware compression(compression_options options) {
   return [settings = std::move(options)](request incoming, next rest) -> xfuture<response> {
-    const std::string_view name = preferred_coding(incoming.headers());
-    const std::string_view known_tags = incoming.header("if-none-match").value_or("");
+    // Most answers are left alone, so the request's fields are read only later. The view lasts until then.
+    const std::string_view asked = detail::headers_access::wire(std::as_const(incoming).headers());
     const bool is_head = incoming.method() == "HEAD";
     // Not `account_of`, which would make one for every request.
-    detail::account_handle account =
-        name.empty() ? detail::account_handle() : detail::access::data_of(incoming).account;
+    detail::account_handle account = detail::access::data_of(incoming).account;
     response answer = co_await rest(std::move(incoming));
-    if (answer.status() == 304) confirm_as_encoded(answer.headers(), known_tags);
+    if (answer.status() == 304) confirm_as_encoded(answer.headers(), asked);
     if (!may_compress(answer, is_head, settings)) co_return answer;
     detail::vary_by(answer.headers(), "Accept-Encoding");
+    const std::string_view name = preferred_coding(detail::accepted_codings(asked));
     if (!name.empty()) co_await compress(answer, name, is_head, std::move(account));
     co_return answer;
   };
