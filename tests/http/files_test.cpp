@@ -325,6 +325,28 @@ TEST_CASE("a file that middleware compresses can be revalidated, and its ranges 
   CHECK(get("Range", "bytes=-200000").body == std::string(200'000, 'x'));
 }
 
+TEST_CASE("a file is read little further than the windows of stalled HTTP/2 streams") {
+  const scratch_folder root;
+  const std::string content = pattern(300'000);
+  root.put("a", content);
+  const metrics figures;
+  router app = mounted(files(root / ""));
+  app.use(figures.recorder());
+  const site server(protocol::http2, app);
+  h2_wire client = server.connect_http2(100);
+  std::vector<std::int32_t> streams(128);
+  for (std::int32_t& id : streams) id = client.get("/s/a");
+  for (const std::int32_t id : streams) REQUIRE(client.read_head(id).status == 200);
+  REQUIRE(client.ping());
+  const std::string page = figures.text();
+  const std::string name = "\nxfuture_memory_used_bytes ";
+  const long used = std::stol(page.substr(page.find(name) + name.size()));
+  CHECK((used > 128 * 3000 && used < 128 * 16'000));
+
+  h2_wire reader = server.connect_http2(10'000);
+  CHECK((reader.read_answer(reader.get("/s/a")).body == content));
+}
+
 TEST_CASE("one file is served by a route or from a handler") {
   const scratch_folder root;
   const std::string path = root.put(".report.csv", "0123456789");

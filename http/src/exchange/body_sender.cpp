@@ -28,10 +28,22 @@ bool body_sender::sends_file() const noexcept {
   return access::source_of(*content_)->is_file() && carrier_.io().carries_files();
 }
 
+bool body_sender::is_ahead() const noexcept {
+  const message_stream& stream = carrier_.stream();
+  if (!stream.takes_data()) return true;
+  if (relays_) return carrier_.unsent() > (took_large_piece_ ? 0 : relay_low_water);
+  return stream.queued() != 0 && stream.room() == 0 && access::source_of(*content_)->is_file() && content_->size() != 0;
+}
+
+void body_sender::start_read() {
+  access::source_of(*content_)->expect_room(carrier_.stream().room());
+  reading_ = content_->read();
+}
+
 std::optional<xf::error> body_sender::read_ahead() {
   if (content_->in_memory() || sends_file()) return std::nullopt;
   has_read_ = true;
-  reading_ = content_->read();
+  start_read();
   if (!reading_.done() || xf::detail::has_value(reading_)) return std::nullopt;
   return xf::detail::error_of(std::exchange(reading_, {}));
 }
@@ -43,14 +55,13 @@ bool body_sender::pump() {
   }
   for (int pieces = 0; pieces < most_pieces_in_a_turn; ++pieces) {
     if (!reading_.valid()) {
-      if (!carrier_.stream().takes_data() ||
-          (relays_ && carrier_.unsent() > (took_large_piece_ ? 0 : relay_low_water))) {
+      if (is_ahead()) {
         carrier_.wake_when_sent();
         return false;
       }
       has_read_ = true;
       if (sends_file() && pass_file_on()) continue;
-      reading_ = content_->read();
+      start_read();
     }
     if (watch_.wait_for(reading_, carrier_.loop())) return false;
     if (!xf::detail::has_value(reading_)) xf::detail::error_of(reading_).raise();

@@ -42,6 +42,8 @@ class body_sender {
 
  private:
   bool sends_file() const noexcept;
+  bool is_ahead() const noexcept;
+  void start_read();
   bool pass_file_on();
   void take(bytes data);
   [[noreturn]] void refuse_length() const;

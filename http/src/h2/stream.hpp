@@ -76,6 +76,7 @@ class stream final : public detail::message_stream,
   template <class Filler>
   void write_head(bool ends, Filler fill);
   bool takes_data() const noexcept override;
+  std::size_t room() const noexcept override;
   void send_data(bytes data) override;
   void send_end(bytes last_data, const headers& trailers) override;
   void break_off() noexcept override;

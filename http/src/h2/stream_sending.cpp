@@ -110,6 +110,13 @@ void stream::send_request_head(const outgoing_head& head) {
 
 bool stream::takes_data() const noexcept { return !closed_ && queued_ < queue_high_water; }
 
+// Many streams take turns at the connection, so each needs less.
+std::size_t stream::room() const noexcept {
+  const std::size_t share = std::max(largest_frame, 8 * queue_high_water / (machine_.streams_.size() + 1));
+  const std::int64_t wanted = std::min(send_window_, static_cast<std::int64_t>(share));
+  return static_cast<std::size_t>(std::max<std::int64_t>(wanted - static_cast<std::int64_t>(queued_), 0));
+}
+
 void stream::send_data(bytes data) {
   if (closed_ || data.empty()) return;
   if (queued_ == 0) data_frames_at_last_look_ = machine_.data_frames_sent_;

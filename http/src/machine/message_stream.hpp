@@ -55,6 +55,8 @@ class message_stream {
   virtual void send_head(const outgoing_head& head) = 0;
   /// Whether more data should be given now. It takes any amount.
   virtual bool takes_data() const noexcept = 0;
+  /// How many more bytes are worth queueing, from a source that can give them at any time.
+  virtual std::size_t room() const noexcept { return SIZE_MAX; }
   virtual void send_data(bytes data) = 0;
   /// Whether `send_file` may take the place of `send_data`, if the connection can send files.
   virtual bool takes_files() const noexcept { return false; }
