@@ -110,6 +110,26 @@ TEST_CASE("a decoder's window is charged until the body ends, and refused if the
   }
 }
 
+TEST_CASE("brotli fills a large window off the loop, and gives it in pieces") {
+  using namespace std::string_literals;
+  if (coding::make_decoder("br") == nullptr) return;
+  // With a window of 2 MiB: the block "xxxx", a block that copies it to 3 MiB, and the end.
+  const std::string packed = "\x89\x01\x80\x78\x78\x78\x78\xfc\xff\x7f\x01\x00\x02\x20\x0e\x0b\x40\xf7\xfe\x65"s;
+  CHECK(coding::make_decoder("br")->may_take_long(packed));
+  CHECK_FALSE(coding::make_decoder("br")->may_take_long(coding::encode_whole("br", "x")));
+
+  const loop own;
+  request asked("POST", "/", {{"Content-Encoding", "br"}}, packed);
+  decode_body(asked);
+  const xfuture<detail::piece> first = asked.body().read();
+  CHECK_FALSE(first.done());
+  first.cancel();
+  const std::size_t given = first.result() ? first.get()->size() : 0;
+  const bytes rest = asked.body().read_all().get();
+  CHECK(given + rest.size() == 4 + (3 * kibibyte * kibibyte));
+  CHECK(rest.view().find_first_not_of('x') == std::string_view::npos);
+}
+
 TEST_CASE("a body that is read whole is charged for what it takes, which is little more than its size") {
   const loop own;
   const std::size_t size = GENERATE(5, 3000, 262'136, 262'137, 4'300'000);

@@ -64,7 +64,6 @@ class zlib_decoder final : public decoder {
   bool finished() const noexcept override {
     return place_ >= place::at_end || (gzip_ && blocks_end_ == state_.total_in);
   }
-  std::size_t memory() const noexcept override { return heap_.size(); }
 
  private:
   enum class place : std::uint8_t { at_start, inside, at_end, past_end };
@@ -102,6 +101,7 @@ class zlib_decoder final : public decoder {
 };
 
 #ifdef XFUTURE_HAS_BROTLI
+// It fills its whole window before it gives any output, and a few bytes can fill 16 MiB.
 class brotli_decoder final : public decoder {
  public:
   explicit brotli_decoder(const detail::account_handle& account) : decoder(account), heap_(account) {
@@ -110,12 +110,19 @@ class brotli_decoder final : public decoder {
 
   step decode(std::string_view input, std::span<char> output) override {
     if (finished()) return {input.size(), 0};
+    if (BrotliDecoderHasMoreOutput(state_) != 0) {
+      std::size_t size = output.size();
+      const std::uint8_t* const decoded = BrotliDecoderTakeOutput(state_, &size);
+      std::copy_n(reinterpret_cast<const char*>(decoded), size, output.data());
+      if (size != 0) return {0, size};
+    }
+    if (!first_byte_ && !input.empty()) first_byte_ = input.front();
     std::size_t input_left = input.size();
     std::size_t output_left = output.size();
     const auto* next_in = reinterpret_cast<const std::uint8_t*>(input.data());
     auto* next_out = reinterpret_cast<std::uint8_t*>(output.data());
-    if (BrotliDecoderDecompressStream(state_, &input_left, &next_in, &output_left, &next_out, nullptr) ==
-        BROTLI_DECODER_RESULT_ERROR) {
+    outcome_ = BrotliDecoderDecompressStream(state_, &input_left, &next_in, &output_left, &next_out, nullptr);
+    if (outcome_ == BROTLI_DECODER_RESULT_ERROR) {
       heap_.throw_if_refused();
       refuse_data("brotli", BrotliDecoderErrorString(BrotliDecoderGetErrorCode(state_)));
     }
@@ -123,9 +130,23 @@ class brotli_decoder final : public decoder {
   }
 
   bool finished() const noexcept override { return BrotliDecoderIsFinished(state_) != 0; }
-  std::size_t memory() const noexcept override { return heap_.size(); }
+
+  bool may_take_long(std::string_view input) const noexcept override {
+    if (finished() || BrotliDecoderHasMoreOutput(state_) != 0) return false;
+    if (input.empty() && outcome_ == BROTLI_DECODER_RESULT_NEEDS_MORE_INPUT) return false;
+    return can_pass_a_mebibyte(static_cast<unsigned char>(first_byte_ ? *first_byte_ : input.front()));
+  }
 
  private:
+  // The first byte tells the window's size, whether the first block is the last, and how many digits its length has.
+  static bool can_pass_a_mebibyte(unsigned first_byte) noexcept {
+    const bool has_large_window = (first_byte & 0x09U) == 0x09;
+    const bool is_one_short_block = (first_byte & 0x90U) == 0x10;
+    return has_large_window && !is_one_short_block;
+  }
+
+  std::optional<char> first_byte_;
+  BrotliDecoderResult outcome_ = BROTLI_DECODER_RESULT_NEEDS_MORE_INPUT;
   metered_heap heap_;
   BrotliDecoderState* const state_ =
       BrotliDecoderCreateInstance(metered_heap::allocate, metered_heap::deallocate, &heap_);
@@ -157,7 +178,6 @@ class zstd_decoder final : public decoder {
   }
 
   bool finished() const noexcept override { return between_frames_; }
-  std::size_t memory() const noexcept override { return charge_.size(); }
 
  private:
   detail::memory_charge charge_;
@@ -174,16 +194,15 @@ class decoder_chain final : public decoder {
 
   step decode(std::string_view input, std::span<char> output) override {
     step total;
-    while (total.produced == 0 && total.passed < most_passed_at_once) {
+    while (total.produced == 0) {
       const step second = inner_->decode(between_, output);
       between_.remove_prefix(second.consumed);
       total.produced = second.produced;
-      total.passed += second.consumed + second.passed;
       // The caller limits only what goes in and what comes out, so a middle layer must not grow for nothing.
       fruitless_ = second.produced != 0 ? fruitless_ - std::min(fruitless_, 2 * second.produced) : fruitless_;
       fruitless_ += second.consumed;
       if (fruitless_ > most_fruitless) refuse_data("layered", "it expands to data that decodes to nothing");
-      if (!between_.empty() || total.produced + second.passed != 0) continue;
+      if (!between_.empty() || total.produced != 0) continue;
       const step first = outer_->decode(input.substr(total.consumed), room_);
       if (first.consumed + first.produced == 0) break;
       total.consumed += first.consumed;
@@ -193,10 +212,9 @@ class decoder_chain final : public decoder {
   }
 
   bool finished() const noexcept override { return outer_->finished() && inner_->finished(); }
-  std::size_t memory() const noexcept override { return outer_->memory() + inner_->memory(); }
+  bool may_take_long(std::string_view /*input*/) const noexcept override { return true; }
 
  private:
-  static constexpr std::size_t most_passed_at_once = std::size_t{256} * 1024;
   static constexpr std::size_t most_fruitless = std::size_t{32} * 1024 * 1024;
 
   std::unique_ptr<decoder> outer_;

@@ -13,10 +13,6 @@ namespace xf::http::coding {
 struct step {
   std::size_t consumed = 0;
   std::size_t produced = 0;
-  std::size_t passed = 0;  ///< from one of several codings to the next
-
-  /// Zero if the step has done nothing.
-  std::size_t total() const noexcept { return consumed + produced + passed; }
 };
 
 /// Undoes the codings of one body, in memory that does not grow with it.
@@ -27,13 +23,14 @@ class decoder {
   decoder& operator=(const decoder&) = delete;
   virtual ~decoder() = default;
 
-  /// Takes some of `input`, which may be empty, and fills some of `output`. Call it until it does nothing and no
+  /// Takes some of `input`, which may be empty, and fills some of `output`. Call it until it does neither and no
   /// input is left. Throws a `protocol` error if the input is malformed, and the account's refusal if that is full.
   virtual step decode(std::string_view input, std::span<char> output) = 0;
   /// Whether the body is whole if the input ends here.
   virtual bool finished() const noexcept = 0;
-  /// What its state takes now, all of which is charged to the account.
-  virtual std::size_t memory() const noexcept = 0;
+  /// Whether decoding `input` may take far longer than filling the output does.
+  virtual bool may_take_long(std::string_view /*input*/) const noexcept { return false; }
+  /// Its state is charged to this.
   const detail::account_handle& account() const noexcept { return account_; }
 
  private:

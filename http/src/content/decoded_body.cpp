@@ -39,11 +39,21 @@ class decoded_source final : public counted_source {
 
   xfuture<piece> pull(counted<body_source> /*self*/, permit /*held*/) {
     for (;;) {
+      if (fault_) refuse(fault_->is(error_kind::protocol) ? explain_(*fault_) : *fault_);
+      if (!refusal_ && is_too_large()) {
+        refuse(
+            explain_({error_kind::range, "", "the decoded body is larger than " + std::to_string(limit_) + " bytes"}));
+      }
       if (refusal_) refusal_->raise();
+      if (!ready_.empty()) co_return std::exchange(ready_, {});
       if (decoder_ == nullptr) co_return std::nullopt;
       if (has_more_) {
-        if (is_turn_over()) co_await wait_for_turn(account());
-        if (bytes decoded = decode_some(); !decoded.empty() && !refusal_) co_return decoded;
+        if (decoder_->may_take_long(encoded_.view())) {
+          co_await run_off_loop(account(), [this](const token& /*stop*/) { decode_some(); });
+        } else {
+          if (is_turn_over()) co_await wait_for_turn(account());
+          count_work(decode_some() / decoding_speed);
+        }
       } else if (piece next = co_await input_.read()) {
         arrived_ += next->size();
         encoded_ = std::move(*next);
@@ -57,38 +67,36 @@ class decoded_source final : public counted_source {
     }
   }
 
-  bytes decode_some() {
+  // Returns how many bytes went in and came out. It may run off the loop.
+  std::size_t decode_some() {
     xf::detail::byte_buffer out;
     const std::span<char> room(out.prepare(decoded_piece), decoded_piece);
-    const std::size_t memory_before = decoder_->memory();
     coding::step done;
     try {
-      done = decoder_->decode(encoded_.view(), room);
+      done = decoder_->decode(encoded_.view().substr(0, decoded_piece), room);
     } catch (...) {
-      const xf::error fault = xf::detail::current_error();
-      count_work(work_in_a_turn);
-      refuse(fault.is(error_kind::protocol) ? explain_(fault) : fault);
-      return {};
+      fault_ = xf::detail::current_error();
     }
-    // Brotli fills a new window before it gives anything.
-    count_work((done.total() + std::max(decoder_->memory(), memory_before) - memory_before) / decoding_speed);
     encoded_.remove_prefix(done.consumed);
     if (encoded_.empty()) unread_.set(0);
-    has_more_ = done.total() != 0 || !encoded_.empty();
+    has_more_ = done.consumed + done.produced != 0 || !encoded_.empty();
     decoded_ += done.produced;
-    // Compression adds little at worst, so the second test stops only input that decodes to nothing for ever.
-    if (decoded_ > limit_ || arrived_ / 2 > std::max<std::uint64_t>(limit_, decoded_piece)) {
-      refuse(explain_({error_kind::range, "", "the decoded body is larger than " + std::to_string(limit_) + " bytes"}));
-    }
     out.commit(done.produced);
     // A small piece does not keep the whole block alive.
-    return done.produced < decoded_piece / 4 ? bytes(out.view()) : out.take();
+    ready_ = done.produced < decoded_piece / 4 ? bytes(out.view()) : out.take();
+    return done.consumed + done.produced;
+  }
+
+  // Compression adds little at worst, so the second test stops only input that decodes to nothing for ever.
+  bool is_too_large() const noexcept {
+    return decoded_ > limit_ || arrived_ / 2 > std::max<std::uint64_t>(limit_, decoded_piece);
   }
 
   void refuse(const xf::error& why) noexcept {
     refusal_ = why;
+    fault_.reset();
     decoder_.reset();
-    encoded_ = {};
+    encoded_ = ready_ = {};
     unread_.set(0);
   }
 
@@ -110,8 +118,10 @@ class decoded_source final : public counted_source {
   const std::uint64_t limit_;
   unique_function<xf::error(const xf::error&)> explain_;
   bytes encoded_;
+  bytes ready_;
   std::uint64_t arrived_ = 0;
   std::uint64_t decoded_ = 0;
+  std::optional<xf::error> fault_;  // the decoder's, until it is explained
   std::optional<xf::error> refusal_;
   bool has_more_ = false;
 };
