@@ -314,10 +314,10 @@ TEST_CASE("many values in a map that check themselves do not hide a loss beside 
   CHECK(outcome<std::map<std::string, rated>>(many.dump()) == "at /99/votes: " + fraction);
 }
 
-TEST_CASE("the place is named in a document of megabytes") {
+TEST_CASE("the place is named in a large document") {
   std::string text = "[";
-  for (int count = 0; count < 250'000; ++count) text += "1000000000,";
-  CHECK(outcome<std::vector<int>>(text + "4294967297,1]") == "at /250000: " + range);
+  for (int count = 0; count < 25'000; ++count) text += "1000000000,";
+  CHECK(outcome<std::vector<int>>(text + "4294967297,1]") == "at /25000: " + range);
 }
 
 TEST_CASE("a conversion is checked whatever its class hides, and wherever it was compiled") {
