@@ -58,6 +58,9 @@ target_link_libraries(probe PRIVATE load_connection)
 add_custom_target(bench_traits)
 add_dependencies(bench_traits testbed xfserve load probe h2o_peer)
 
+add_custom_target(bench_fairness)
+add_dependencies(bench_fairness testbed xfserve)
+
 add_custom_target(bench_deployment)
 add_dependencies(bench_deployment xfserve)
 

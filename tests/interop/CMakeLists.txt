@@ -16,4 +16,5 @@ xfuture_script_test(interop.framing test_framing.py)
 # A sanitizer keeps freed memory, and reserves more than the cap.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   xfuture_script_test(interop.soak test_soak.py EACH_DRIVER TIMEOUT 1200)
+  xfuture_script_test(interop.fair_shares test_fair_shares.py)
 endif()
