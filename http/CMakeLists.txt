@@ -21,7 +21,6 @@ xfuture_library(http
   src/coding/decoder.cpp
   src/coding/encoder.cpp
   src/coding/metered_heap.cpp
-  src/content/active_save.cpp
   src/content/cookie_jar.cpp
   src/content/decoded_body.cpp
   src/content/draft_file.cpp
@@ -35,6 +34,7 @@ xfuture_library(http
   src/content/heavy_work.cpp
   src/content/multipart_parser.cpp
   src/content/multipart_reader.cpp
+  src/content/offloaded_work.cpp
   src/content/redirect.cpp
   src/content/save.cpp
   src/content/set_cookie.cpp

@@ -40,13 +40,25 @@ std::size_t cgroup_memory_limit(const std::string& memberships, const std::strin
   return least;
 }
 
+std::size_t address_space_limit() noexcept {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : SIZE_MAX;
+}
+
 std::size_t memory_limit() {
   static const std::size_t of_machine =
       std::min(static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)),
                cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup"));
-  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
-  ::getrlimit(RLIMIT_AS, &address_space);
-  return std::min<std::size_t>(of_machine, address_space.rlim_cur);
+  return std::min(of_machine, address_space_limit());
+}
+
+// Each of glibc's arenas reserves 64 MiB, and twice that while it is made.
+void spare_address_space() noexcept {
+#ifdef __GLIBC__
+  constexpr std::size_t limit_for_an_arena = std::size_t{1} << 30;
+  if (address_space_limit() == SIZE_MAX) return;
+  ::mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<std::size_t>(address_space_limit() / limit_for_an_arena, 1, 64)));
+#endif
 }
 
 void return_free_memory() noexcept {

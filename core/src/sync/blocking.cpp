@@ -1,12 +1,17 @@
 #include "core/src/sync/blocking.hpp"
 
+#include <algorithm>
+
 #include "core/internal/loop_core.hpp"
+#include "core/internal/platform.hpp"
 #include "core/src/sync/pool_work.hpp"
 
 namespace xf::detail {
 namespace {
 
 constexpr std::size_t blocking_threads = 32;
+// A stack takes 8 MiB of address space, and the pool may have an eighth of a limit on that.
+constexpr std::size_t address_space_for_a_thread = std::size_t{64} * 1024 * 1024;
 
 class loop_client;
 constinit thread_local loop_client* client_of_this_loop = nullptr;
@@ -48,7 +53,9 @@ class loop_client final : public pool_client, private loop_resource, private wor
 
 // Idle threads end, since a loop can report a stall only in a process that has no other thread.
 std::shared_ptr<pool_threads> make_blocking_threads() {
-  return std::make_shared<pool_threads>(blocking_threads, pool_threads::when_idle::end);
+  const std::size_t affordable = platform::address_space_limit() / address_space_for_a_thread;
+  return std::make_shared<pool_threads>(std::clamp<std::size_t>(affordable, 2, blocking_threads),
+                                        pool_threads::when_idle::end);
 }
 
 void use_for_blocking(std::shared_ptr<pool_threads> shared) {

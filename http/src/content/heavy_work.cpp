@@ -9,7 +9,7 @@
 #include <xfuture/core/thread_pool.hpp>
 #include <xfuture/core/time.hpp>
 
-#include "http/src/content/active_save.hpp"
+#include "http/src/content/offloaded_work.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -59,7 +59,7 @@ bool is_turn_over() noexcept {
 
 // A timer, since a task that yields can come round hundreds of times between two polls.
 xfuture<void> wait_for_turn(account_handle account) {
-  const active_save shown;
+  const offloaded_work shown;
   const lines_of_peer lines(account);
   const permit first_in_line = co_await lines->for_a_turn.lock();
   co_await xf::sleep({});
@@ -68,7 +68,7 @@ xfuture<void> wait_for_turn(account_handle account) {
 
 xfuture<void> run_off_loop(account_handle account, heavy_function function, on_half_close queued) {
   if (xf::detail::this_thread.loop == nullptr) co_return function(token());
-  active_save shown;
+  offloaded_work shown;
   shown.set_reading(queued == on_half_close::drop);
   const lines_of_peer lines(account);
   const permit first_in_line = co_await lines->for_the_pool.lock();

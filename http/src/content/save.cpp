@@ -5,8 +5,8 @@
 #include <xfuture/core/thread_pool.hpp>
 
 #include "http/internal/access.hpp"
-#include "http/src/content/active_save.hpp"
 #include "http/src/content/draft_file.hpp"
+#include "http/src/content/offloaded_work.hpp"
 
 namespace xf::http {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t smallest_write = std::size_t{128} * 1024;
 
 xfuture<std::uint64_t> write_out(body& content, const detail::draft_file& target, std::uint64_t max_size,
-                                 detail::active_save& shown) {
+                                 detail::offloaded_work& shown) {
   std::uint64_t written = 0;
   xf::detail::byte_buffer gathered;
   for (bool more = true; more;) {
@@ -45,7 +45,7 @@ xfuture<std::uint64_t> save(body content, std::string path, save_options options
   if (content.size().value_or(0) > options.max_size) detail::access::too_large(content, options.max_size).raise();
 
   detail::draft_file draft(std::move(path), options);
-  detail::active_save shown;
+  detail::offloaded_work shown;
   std::optional<xf::error> failure;
   try {
     co_await blocking([&] { draft.open(); });

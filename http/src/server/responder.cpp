@@ -4,7 +4,7 @@
 
 #include "core/internal/ending.hpp"
 #include "http/internal/status_error.hpp"
-#include "http/src/content/active_save.hpp"
+#include "http/src/content/offloaded_work.hpp"
 #include "http/src/message/semantics.hpp"
 #include "http/src/server/server_exchange.hpp"
 
@@ -13,8 +13,8 @@ namespace {
 
 using xf::detail::error_of;
 
-constexpr clock::duration time_between_looks_at_a_save = std::chrono::milliseconds(10);
-constexpr std::uint8_t most_looks_for_a_save = 16;
+constexpr clock::duration time_between_looks_at_work = std::chrono::milliseconds(10);
+constexpr std::uint8_t most_looks_for_work = 16;
 
 bool was_cancelled(const any_future& ended) noexcept {
   if (!ended.valid() || !xf::detail::access::state_of(ended)->cancel_requested()) return false;
@@ -135,20 +135,20 @@ void responder::abandon(const xf::error& why) noexcept {
 // Reads of what has arrived, and what follows from them, are over by the time that the loop is idle.
 void responder::look_when_idle() noexcept {
   when_idle_.unlink();
-  after_save_.disarm();
-  steps_of_saves_ = active_save::steps();
-  looks_left_ = most_looks_for_a_save;
+  after_work_.disarm();
+  steps_of_work_ = offloaded_work::steps();
+  looks_left_ = most_looks_for_work;
   if (reply_watch_.waiting() || sender_.waiting()) owner_.loop().when_idle(when_idle_);
 }
 
-// A loop that is never idle can catch a handler between two waits for the disk. So while any save moves on, it takes
-// several looks to tell that this handler waits for something else.
+// A loop that is never idle can catch a handler between two waits for the disk. So while any such work moves on, it
+// takes several looks to tell that this handler waits for something else.
 void responder::cancel_awaited() noexcept {
-  if (active_save::holds_up(reply_) || active_save::holds_up(sender_.reading())) {
-    return owner_.loop().arm(after_save_, time_between_looks_at_a_save);
+  if (offloaded_work::holds_up(reply_) || offloaded_work::holds_up(sender_.reading())) {
+    return owner_.loop().arm(after_work_, time_between_looks_at_work);
   }
-  const bool a_save_moved = std::exchange(steps_of_saves_, active_save::steps()) != active_save::steps();
-  if (a_save_moved && --looks_left_ != 0) return owner_.loop().when_idle(when_idle_);
+  const bool work_moved = std::exchange(steps_of_work_, offloaded_work::steps()) != offloaded_work::steps();
+  if (work_moved && --looks_left_ != 0) return owner_.loop().when_idle(when_idle_);
   reply_.cancel();
   sender_.cancel_read();
 }

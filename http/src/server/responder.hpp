@@ -25,7 +25,8 @@ class responder final : public xf::detail::pooled {
   // Call `advance` after these two.
   /// Nothing more can be sent. Cancels the handler or the producer.
   void abandon(const xf::error& why) noexcept;
-  /// The client will send no more, and may have left. Whatever then waits on anything but a save is cancelled.
+  /// The client will send no more, and may have left. Whatever then waits on anything but `offloaded_work` is
+  /// cancelled.
   void suspect_departure() noexcept { may_have_left_ = true; }
 
  private:
@@ -45,13 +46,13 @@ class responder final : public xf::detail::pooled {
   server_exchange& owner_;
   xf::detail::method_hook<xf::detail::future_watch, &exchange::wake> reply_watch_;
   xf::detail::method_hook<xf::detail::work, &responder::cancel_awaited> when_idle_{*this};
-  xf::detail::method_hook<xf::detail::coarse_timer, &responder::look_when_idle> after_save_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &responder::look_when_idle> after_work_{*this};
 
   xfuture<response> reply_;
   std::optional<response> response_;
   body_sender sender_;
 
-  std::uint32_t steps_of_saves_ = 0;
+  std::uint32_t steps_of_work_ = 0;
   std::uint8_t looks_left_ = 0;
   phase phase_ = phase::handling;
   bool holds_head_ = false;

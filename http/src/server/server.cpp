@@ -8,6 +8,7 @@
 #include <xfuture/core.hpp>
 
 #include "core/internal/log_writer.hpp"
+#include "core/internal/platform.hpp"
 #include "http/src/server/server_core.hpp"
 
 namespace xf::http {
@@ -108,6 +109,7 @@ int detail::serve(handler_maker factory, const server_options& options) noexcept
       throw exception(error_kind::argument, "server options", "threads is not from 1 to 1024");
     }
     outlive_broken_pipes();
+    xf::detail::platform::spare_address_space();
     raise_descriptor_limit(options.max_connections);
     std::optional<runtime> others;
     if (options.threads > 1) others.emplace(options.threads - 1);

@@ -1,4 +1,4 @@
-#include "http/src/content/active_save.hpp"
+#include "http/src/content/offloaded_work.hpp"
 
 #include <new>
 
@@ -7,25 +7,25 @@
 namespace xf::http::detail {
 namespace {
 
-thread_local xf::detail::list<active_save> saves_at_the_disk;
+thread_local xf::detail::list<offloaded_work> saves_at_the_disk;
 thread_local std::uint32_t steps_of_saves = 0;
 
 }  // namespace
 
-active_save::active_save() noexcept : future_(xf::detail::this_thread.task->own_state()) { set_reading(false); }
+offloaded_work::offloaded_work() noexcept : future_(xf::detail::this_thread.task->own_state()) { set_reading(false); }
 
-active_save::~active_save() { set_reading(true); }
+offloaded_work::~offloaded_work() { set_reading(true); }
 
-void active_save::set_reading(bool reading) noexcept {
+void offloaded_work::set_reading(bool reading) noexcept {
   ++steps_of_saves;
   unlink();
   if (!reading) saves_at_the_disk.push_back(*this);
 }
 
-bool active_save::holds_up(const any_future& awaited) noexcept {
+bool offloaded_work::holds_up(const any_future& awaited) noexcept {
   if (saves_at_the_disk.empty() || awaited.done()) return false;
   const auto is_a_save = [](const xf::detail::state_base& candidate) {
-    for (const active_save& each : saves_at_the_disk) {
+    for (const offloaded_work& each : saves_at_the_disk) {
       if (&each.future_ == &candidate) return true;
     }
     return false;
@@ -37,6 +37,6 @@ bool active_save::holds_up(const any_future& awaited) noexcept {
   }
 }
 
-std::uint32_t active_save::steps() noexcept { return steps_of_saves; }
+std::uint32_t offloaded_work::steps() noexcept { return steps_of_saves; }
 
 }  // namespace xf::http::detail
