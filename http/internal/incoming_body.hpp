@@ -47,6 +47,8 @@ class incoming_body final : public body_source, public net::detail::loop_object 
   std::size_t least_rate() const noexcept { return announced_ || use() == body_use::gathered ? least_rate_ : 0; }
   /// What its request holds, if it has an account.
   std::size_t request_memory() const noexcept { return account_ ? account_->used() : 0; }
+  /// Whether that is enough for all of the body.
+  bool has_its_memory() const noexcept { return announced_ && request_memory() >= *announced_; }
   clock::duration stall_limit() const noexcept { return stall_limit_.load(std::memory_order_relaxed); }
   /// The error to answer with, if what was announced or has come is past the limit.
   std::optional<xf::error> excess() const noexcept;

@@ -62,6 +62,7 @@ class acceptor final : private xf::detail::descriptor_observer,
   listening_socket socket_;
   xf::detail::descriptor_watch::pointer watch_;
   clock::time_point quiet_until_;
+  bool has_just_accepted_ = false;
 };
 
 }  // namespace xf::net::detail

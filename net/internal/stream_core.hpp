@@ -103,6 +103,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   bool drained() const noexcept;
   /// At most so many bytes have left `output()`, and are still in this process, in a layer below.
   virtual std::size_t output_below() const noexcept { return holds_output() ? limits_.high_water : 0; }
+  /// The same, and the bytes that such a layer has read ahead.
+  virtual std::size_t memory_below() const noexcept { return output_below(); }
   /// Whether the peer has been told that no more will come.
   bool output_finished() const noexcept { return output_state_ == output_state::finished; }
   /// Whether nothing more will go out, because the output has finished, failed or been aborted.

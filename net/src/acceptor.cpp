@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -154,11 +155,15 @@ acceptor::acceptor(loop_core& owner, listening_socket socket, accept_observer& o
 }
 
 std::optional<connected_socket> acceptor::try_accept() noexcept {
+  // An accept that finds nothing makes a socket and destroys it again, which costs many times as much as asking.
+  pollfd waiting{.fd = socket_.get(), .events = POLLIN};
+  if (std::exchange(has_just_accepted_, false) && ::poll(&waiting, 1, 0) == 0) return std::nullopt;
   for (;;) {
     native_address peer;
     descriptor accepted = platform::accept(socket_.get(), peer);
     const int number = errno;
     if (accepted) {
+      has_just_accepted_ = true;
       try {
         return connected_socket{std::move(accepted), peer.to_address()};
       } catch (const std::bad_alloc&) {

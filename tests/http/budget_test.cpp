@@ -248,6 +248,57 @@ TEST_CASE("new requests wait while much of a connection's output does, and none 
   CHECK(client.read_head(ids.back()).status == 200);
 }
 
+TEST_CASE("an answer that has nearly gone is charged for all the memory that it keeps") {
+  watched_site site(protocol::http2, {});
+  h2_wire client = site.connect_http2(999'000);
+  client.get("/made/1000000");
+  CHECK(client.ping());
+  site.loop.advance(1s);
+  CHECK(client.ping());
+  CHECK(site.used() > 950'000);
+}
+
+TEST_CASE("an unfinished HTTP/2 head is charged") {
+  watched_site site(each_http2(), {});
+  h2_wire client = site.connect_http2();
+  const std::string part(16 * kib, 'a');
+  client.connection().send(frame(NGHTTP2_HEADERS, 0, 1, part) + frame(NGHTTP2_CONTINUATION, 0, 1, part));
+  site.loop.advance(1s);
+  CHECK(site.used() == 32 * kib);
+}
+
+TEST_CASE("a slow upload holds up the others on its connection only for a while") {
+  watched_site site(protocol::http2, {});
+  h2_wire client = site.connect_http2();
+  const std::string data(7 * mib, 'a');
+  const std::int32_t slow = client.open(request_fields("POST", "/count"), false);
+  client.write(slow, data);
+  const std::int32_t fast = client.open(request_fields("POST", "/count"), false);
+  for (std::string_view rest = data; !rest.empty() && site.loop.elapsed() < 100s;) {
+    const std::string_view piece = rest.substr(0, std::min<std::size_t>(client[fast].window, 256 * kib));
+    client.write(fast, piece, piece.size() == rest.size());
+    rest.remove_prefix(piece.size());
+    client.write(slow, std::string(1000, 'a'));
+    REQUIRE(client.ping());
+    site.loop.advance(1s);
+  }
+  CHECK(client.read_answer(fast).summary() == "200 " + std::to_string(data.size()));
+  CHECK(site.loop.elapsed() < 100s);
+}
+
+TEST_CASE("a request that follows a large answer into a shutdown does not cut that answer off") {
+  watched_site site(each_http1(), {}, {.window = 16 * kib});
+  const net::stream client = site.connect(request_text("GET /made/2000000"));
+  site.loop.advance(1s);
+  const xfuture<void> ended = site.server->shutdown(15s);
+  site.loop.advance(1s);
+  client.send(hello_request).get();
+  site.loop.advance(1s);
+  CHECK(next_answer(client).size() == 2'000'004);
+  client.close().get();
+  ended.get();
+}
+
 TEST_CASE("a pipeline of requests lets other connections in between") {
   watched_site site(protocol::http1, {});
   std::string order;

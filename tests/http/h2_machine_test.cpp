@@ -90,6 +90,30 @@ TEST_CASE("a malformed HTTP/2 request costs only its stream") {
         "POST /[host=a] whole, resets 3 REFUSED_STREAM");
 }
 
+TEST_CASE("no mixture of good, bad and missing pseudo-fields costs more than its stream") {
+  const std::vector<std::pair<std::string, std::vector<std::string>>> choices = {{":method", {"GET", "CONNECT", "a b"}},
+                                                                                 {":authority", {"a:1", "a b"}},
+                                                                                 {":scheme", {"http"}},
+                                                                                 {":path", {"/", "a b"}},
+                                                                                 {":protocol", {"websocket"}},
+                                                                                 {"host", {"b"}}};
+  std::vector<field_list> heads(1);
+  for (const auto& [name, values] : choices) {
+    for (field_list head : std::vector(heads)) {
+      head.emplace_back(name, "");
+      for (const std::string& value : values) {
+        head.back().second = value;
+        heads.push_back(head);
+      }
+    }
+  }
+  for (const field_list& fields : heads) {
+    CAPTURE(fields);
+    CHECK(served_in_http2(head_of(1, fields) + head_of(3, request_fields("POST", "/"))).find("POST /[host=a] whole") !=
+          std::string::npos);
+  }
+}
+
 TEST_CASE("whatever follows the end of an HTTP/2 request finds its stream closed") {
   for (const std::string& late : {head_of(1, posting), head_of(1, {{"sum", "1"}}), data_of(1, "a")}) {
     CHECK(served_in_http2(head_of(1, posting) + late) == "POST /[host=a] whole, resets 1 STREAM_CLOSED");

@@ -59,6 +59,7 @@ class secure_stream final : public stream_core, private net::detail::stream_obse
   std::size_t output_below() const noexcept override {
     return holds_output() ? below_->output().size() + below_->output_below() : 0;
   }
+  std::size_t memory_below() const noexcept override { return output_below() + below_->input().size(); }
   void read_little(bool little) noexcept override {
     stream_core::read_little(little);
     below_->read_little(little);

@@ -62,6 +62,14 @@ bytes::bytes(std::string&& text) {
   view_ = *::new (block_->data()) std::string(std::move(text));
 }
 
+std::size_t detail::byte_buffer::share_of(const bytes& data) noexcept {
+  byte_block* const block = data.block_;
+  if (block == nullptr) return 0;
+  if (const std::uint32_t owners = block->references.load(std::memory_order_relaxed); owners != 1)
+    return data.size() / owners;
+  return block->capacity != 0 ? block->capacity : std::launder(reinterpret_cast<std::string*>(block->data()))->size();
+}
+
 void detail::byte_buffer::make_room(std::size_t count) {
   if (block_ == nullptr) {
     block_ = byte_block::make(count);

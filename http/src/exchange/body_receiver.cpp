@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t much_memory = std::size_t{64} * 1024;
 // For a body that is held back by one whose reader has given up, which no event tells of.
 constexpr clock::duration time_between_tries = std::chrono::seconds(1);
+// The one ahead may be slow. A body then goes on, at the risk of being refused.
+constexpr std::uint8_t most_tries = 30;
 
 }  // namespace
 
@@ -100,7 +102,9 @@ bool body_receiver::gathers_much() const noexcept {
 // that one waits for nothing but its peer, which has a least rate.
 bool body_receiver::holds_body_back() noexcept {
   driver& connection = owner_.driver_;
-  if (!gathers_much() || !connection.account()->connection_is_crowded()) return false;
+  if (!gathers_much() || body_->has_its_memory() || tries_ >= most_tries ||
+      !connection.account()->connection_is_crowded())
+    return false;
   for (const exchange& each : connection.exchanges()) {
     if (&each == &owner_) break;
     if (!each.receiver_.gathers_much()) continue;
@@ -156,7 +160,7 @@ void body_receiver::excuse_silence() noexcept {
 
 void body_receiver::on_time() noexcept {
   if (!overdue_ && !body_->wanted()) return;
-  if (overdue_ || waits_since_ != clock::never) note(progress::stalled);
+  overdue_ || waits_since_ != clock::never ? note(progress::stalled) : static_cast<void>(++tries_);
   owner_.wake();
 }
 

@@ -95,6 +95,7 @@ class body_receiver final : private body_feed {
   std::uint32_t left_with_reader_ = 0;
   verdict fault_;
   progress state_ = progress::arriving;
+  std::uint8_t tries_ = 0;  // while it was held back
   bool has_received_ = false;
   bool overdue_ = false;
   bool was_refused_ = false;

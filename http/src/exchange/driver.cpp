@@ -57,7 +57,7 @@ void driver::take_turn() noexcept {
       if (machine_->written() != before) needs_round_ = true;
     } while (needs_round_);
     flush();
-    if (held_.all + io_.input().size() + io_.output().size() >= least_charged || holds_memory()) charge_memory();
+    charge_memory();
   } catch (...) {
     io_.fail(xf::detail::current_error());
     io_.consume(io_.input().size());

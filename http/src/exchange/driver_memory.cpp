@@ -28,8 +28,8 @@ void driver::recount(memory_count& counted, memory_count now) noexcept {
 
 // What is in these buffers cannot be refused piece by piece, so as a last resort the whole connection is.
 void driver::charge_memory() {
-  std::size_t held = held_.all + io_.input().size() + io_.output_below();
-  if (io_.output().size() >= least_charged) held += io_.output().memory();
+  std::size_t held = held_.all + machine_->held_input() + io_.input().size() + io_.memory_below();
+  if (io_.output().size() >= (holds_memory() ? 1 : least_charged)) held += io_.output().memory();
   held -= held % least_charged;
   if (held == charge_.size() || !given_account_) return;
   if (!charge_.account()) open_account();

@@ -105,7 +105,7 @@ inline void head_reader::count(std::size_t size) {
     scheme_is_http_ = value.starts_with("http");
     return !std::exchange(has_scheme_, true) && detail::is_all<char_class::text>(value);
   }
-  if (name != ":authority" || std::exchange(authority_size_, value.size()) != 0) return false;
+  if (name != ":authority" || authority_size_ != 0) return false;
   size_ += "host"sv.size() + line_overhead;
   if (note == field_note::valid || detail::is_authority(value)) {
     note = field_note::valid;
@@ -114,11 +114,13 @@ inline void head_reader::count(std::size_t size) {
     if (!detail::is_all<char_class::text>(value) || std::ranges::any_of(value, detail::is_blank)) return false;
   }
   add_line({"host", value}, known::host);
+  authority_size_ = value.size();
   return true;
 }
 
 std::string_view head_reader::authority_in(std::string_view lines) const noexcept {
-  return authority_size_ != 0 ? lines.substr("host: "sv.size(), authority_size_) : std::string_view();
+  return authority_size_ != 0 ? std::string_view(lines.data() + "host: "sv.size(), authority_size_)
+                              : std::string_view();
 }
 
 // Notes what the field means, and returns whether it gets a line of its own.

@@ -65,7 +65,7 @@ class head_reader {
   xf::detail::byte_buffer cookies_;
   // No pseudo-field may be empty, so an empty one has not come.
   std::string_view method_, path_, protocol_;
-  std::size_t authority_size_ = 0;
+  std::size_t authority_size_ = 0;  // once it has its line
   int status_ = 0;
   std::optional<std::uint64_t> length_;
   std::size_t size_ = 0;  // as HTTP/1.1 would write it

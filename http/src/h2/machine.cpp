@@ -155,7 +155,7 @@ void machine::end(connection_ending how) noexcept {
   if (over()) return;
   ending_ = how;
   in_head_ = false;
-  block_text_.clear();
+  head_so_far_.clear();
   close_streams_after(0, reset_cause::connection_ended);
 }
 

@@ -108,7 +108,6 @@ class machine final : public detail::machine {
 
   unfinished_frame data_;
   unfinished_frame block_;
-  xf::detail::byte_buffer block_text_;
   pseudo_field_room pseudo_fields_;
 
   std::int64_t send_window_ = initial_window;

@@ -157,16 +157,16 @@ void machine::read_headers(frame_header header, std::string_view payload, messag
 
   const std::string_view fragment = payload.substr(prefix_size, payload.size() - prefix_size - padding);
   block_ = {.stream_id = header.stream_id, .ends_stream = header.has(flag::end_stream)};
-  header.has(flag::end_headers) ? read_block(fragment, event) : block_text_.append(fragment);
+  header.has(flag::end_headers) ? read_block(fragment, event) : head_so_far_.append(fragment);
 }
 
 void machine::read_continuation(frame_header header, std::string_view payload, message_event& event) {
   require_of_frame(header.stream_id == block_.stream_id, "the frames of a head do not follow one another");
   require(++block_.continuations <= (options_.limits.head_size / largest_frame) + spare_continuations,
           error_code::enhance_your_calm, "a head has too many frames");
-  block_text_.append(payload);
+  head_so_far_.append(payload);
   if (!header.has(flag::end_headers)) return;
-  const bytes whole = block_text_.take();
+  const bytes whole = head_so_far_.take();
   read_block(whole.view(), event);
 }
 

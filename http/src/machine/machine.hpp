@@ -82,6 +82,8 @@ class machine : public xf::detail::pooled {
 
   /// Whether a head has begun to arrive, and holds up the connection until it is whole.
   bool in_head() const noexcept { return in_head_; }
+  /// How much of it has been taken from the input so far.
+  std::size_t held_input() const noexcept { return head_so_far_.size(); }
   /// Gives up on that head.
   virtual void expire_head() noexcept = 0;
   /// Whether it holds no state, so that a new machine could take its place.
@@ -103,6 +105,7 @@ class machine : public xf::detail::pooled {
   explicit machine(bool multiplexes) noexcept : multiplexes_(multiplexes) {}
 
   net::detail::send_queue output_;
+  xf::detail::byte_buffer head_so_far_;
   std::optional<xf::error> failure_;
   connection_ending ending_ = connection_ending::not_yet;
   std::uint32_t refused_streams_ = 0;

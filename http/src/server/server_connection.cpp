@@ -163,7 +163,9 @@ void server_connection::go_away() noexcept {
   driver_->turn_soon();
 }
 
+// A driver may stay for the sake of bytes that are still going out, and must take no further request.
 void server_connection::wind_down(bool lingers) noexcept {
+  if (driver_ != nullptr && is_at_rest()) driver_->machine().go_away();
   phase_ = phase::flushing;
   lingers_ = lingers;
   disarm();

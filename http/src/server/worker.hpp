@@ -56,6 +56,8 @@ class alignas(64) worker {
   const server_options& options() const noexcept { return options_; }
   /// Any thread. The connections that it has, or that are on their way to it.
   std::size_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
+  /// Any thread. Whether the server has `max_connections`.
+  bool server_is_full() const noexcept { return count_->is_full(); }
   /// Any thread. Counts a connection that `adopt` is about to get.
   void expect_connection() noexcept { load_.fetch_add(1, std::memory_order_relaxed); }
   /// Any thread. Takes that back.

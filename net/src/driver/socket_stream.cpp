@@ -122,7 +122,7 @@ void socket_stream::finish_writing() noexcept {
 
 void socket_stream::prepare_reset() noexcept {
   resets_ = true;
-  if (linger_timer_ != nullptr) return;
+  if (linger_timer_ != nullptr || (failure() && failure()->code() == std::errc::connection_reset)) return;
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   ::setsockopt(socket(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }

@@ -79,10 +79,8 @@ class byte_buffer {
     return prefix;
   }
 
-  /// The size of `data`, divided among all who share its memory at this moment.
-  static std::size_t share_of(const bytes& data) noexcept {
-    return data.block_ != nullptr ? data.size() / data.block_->references.load(std::memory_order_relaxed) : 0;
-  }
+  /// The memory that `data` keeps: all of its block if nobody shares that now, and otherwise a part of its own size.
+  static std::size_t share_of(const bytes& data) noexcept;
 
  private:
   void make_room(std::size_t count);
