@@ -76,7 +76,8 @@ TEST_CASE("an address is read and written back") {
 TEST_CASE("an IPv6 address is written as the system writes it, wherever its zeros are") {
   for (unsigned zeros = 0; zeros < 256; ++zeros) {
     std::array<std::uint16_t, 8> groups{};
-    for (unsigned index = 0; index < 8; ++index) groups[index] = (zeros >> index) % 2 == 1 ? 0 : 0xa0U << index;
+    for (unsigned index = 0; index < 8; ++index)
+      groups[index] = (zeros >> index) % 2 == 1 ? 0 : static_cast<std::uint16_t>(0xa0U << index);
     std::array<char, INET6_ADDRSTRLEN> text{};
     const std::string expected = ::inet_ntop(AF_INET6, groups.data(), text.data(), text.size());
     // It has a form of its own for the addresses that once stood for IPv4's.
