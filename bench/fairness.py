@@ -35,7 +35,8 @@ def ask_until_told(connection: socket.socket, parent: Connection) -> None:
 
 def measure(row: greedy_peers.Row, programs: Path, folder: Path, core: int) -> tuple[float, int]:
     """The longest wait, and by how many bytes the server's memory grew."""
-    with greedy_peers.serving(programs, folder, row.program, row.address_space, row.limits, pinned(core, [])) as service:
+    launcher = pinned(core, [])
+    with greedy_peers.serving(programs, folder, row.program, row.address_space, row.limits, launcher) as service:
         ours, theirs = multiprocessing.Pipe()
         light = multiprocessing.get_context("fork").Process(target=ask_until_told, args=(service.connect(), theirs),
                                                             daemon=True)

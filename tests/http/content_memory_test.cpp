@@ -298,7 +298,6 @@ TEST_CASE("an allocation that fails in a coder throws, and leaves nothing") {
   const std::string plain = pattern(100 * kibibyte);
   for (const std::string_view name : coding::encodable()) {
     CAPTURE(name);
-    const std::string packed = coding::encode_whole(name, plain);
     std::string room(plain.size(), '\0');
     const allocation_counter counter;
     const std::size_t failures = fail_each_allocation(

@@ -111,6 +111,7 @@ class Connection:
         elif kind == PING and flags & ACK:
             self._pongs += 1
         elif kind == SETTINGS and not flags & ACK:
-            settings = dict(struct.iter_unpack(">HI", payload))
-            self._initial_window = settings.get(INITIAL_WINDOW_SIZE, self._initial_window)
+            for name, value in struct.iter_unpack(">HI", payload):
+                if name == INITIAL_WINDOW_SIZE:
+                    self._initial_window = value
             self._output += frame(SETTINGS, ACK, 0)
