@@ -18,18 +18,14 @@ function(xfuture_configure target)
 endfunction()
 
 # Compiles each folder of a target's sources as one file. Parsing headers is most of the time that building and linting
-# take, and this does it once for a folder. A source that sets SKIP_UNITY_BUILD_INCLUSION stays apart, and one
-# that names its own UNITY_GROUP goes there.
+# take, and this does it once for a folder. A source that sets SKIP_UNITY_BUILD_INCLUSION stays apart.
 function(xfuture_compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     string(MAKE_C_IDENTIFIER "${folder}" group)
-    get_source_file_property(chosen ${source} UNITY_GROUP)
-    if(NOT chosen)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP "in_${group}")
-    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "in_${group}")
   endforeach()
 endfunction()
 

@@ -152,10 +152,6 @@ xfuture_library(http
   src/server/worker.cpp
   src/testing/test_client.cpp)
 set_source_files_properties(src/json/watch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# A request passes through all of these in many small calls, which the compiler can only join within one file.
-get_target_property(request_path xfuture_http SOURCES)
-list(FILTER request_path INCLUDE REGEX "^src/(h1|h2|exchange|server/server_(connection|exchange)|message/(reason|request|target))")
-set_source_files_properties(${request_path} PROPERTIES UNITY_GROUP request_path)
 target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)
 target_link_libraries(xfuture_http PRIVATE xfuture::graph OpenSSL::Crypto)
 xfuture_use_http_libraries(xfuture_http)

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -36,6 +37,8 @@ using account_handle = xf::detail::counted<memory_account>;
 /// The root of a tree of accounts. It lives as long as any of them.
 struct memory_budget {
   enum class owner : bool { server, client };
+
+  memory_budget(std::size_t most, owner keeper) noexcept : limit(most), kept_by(keeper) {}
 
   const std::size_t limit;
   const owner kept_by;
@@ -74,7 +77,7 @@ class memory_account final : public xf::detail::pooled {
   /// The account that stands for the whole peer: its connection's, or else this one.
   const memory_account& of_peer() const noexcept;
   /// The nearest `shared` one, which may be `account` itself.
-  static const account_handle& shared_of(const account_handle& account) noexcept {
+  static account_handle shared_of(const account_handle& account) noexcept {
     return account->kind_ == level::shared ? account : shared_of(account->above_);
   }
   /// The account that owns the budget. Holding it keeps no charge alive.
@@ -96,8 +99,11 @@ class memory_account final : public xf::detail::pooled {
   friend void retain(memory_account& account) noexcept;
   friend void release(memory_account& account) noexcept;
 
-  memory_account(level kind, account_handle above, memory_budget& budget) noexcept
-      : kind_(kind), above_(std::move(above)), budget_(budget) {}
+  memory_account(level kind, account_handle above, std::unique_ptr<memory_budget> own) noexcept
+      : kind_(kind),
+        above_(std::move(above)),
+        own_budget_(std::move(own)),
+        budget_(above_ ? above_->budget_ : *own_budget_) {}
   ~memory_account();
 
   void add(std::size_t size) noexcept;
@@ -108,7 +114,8 @@ class memory_account final : public xf::detail::pooled {
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> given_back_{0};
   const account_handle above_;
-  memory_budget& budget_;  // the account at the top owns it
+  const std::unique_ptr<memory_budget> own_budget_;  // only at the top
+  memory_budget& budget_;
 };
 
 /// The error for a refused charge: a 503 of kind `again`, which says whose memory is used up.

@@ -237,7 +237,7 @@ address native_address::to_address() const {
     std::string path(reinterpret_cast<const char*>(&storage_) + path_offset, size_ - path_offset);
     if (path.starts_with('\0')) path[0] = '@';
     result.family_ = address_family::unix_socket;
-    result.path_ = socket_path::make(path.c_str());
+    result.path_ = socket_path::make(path.substr(0, path.find('\0')));
   }
   return result;
 }

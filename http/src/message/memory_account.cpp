@@ -28,25 +28,17 @@ void release(memory_account& account) noexcept {
 
 // The rest is for what no peer is charged for: the program, stacks, the allocator's slack and the user's own data.
 account_handle memory_account::make_budget(std::size_t limit, memory_budget::owner kept_by) {
-  std::unique_ptr<memory_budget> budget(
-      new memory_budget{limit != 0 ? limit : xf::detail::platform::memory_limit() / 3, kept_by});
-  auto top = account_handle::adopt(new memory_account(level::shared, {}, *budget));
-  static_cast<void>(budget.release());
-  return top;
+  if (limit == 0) limit = xf::detail::platform::memory_limit() / 3;
+  return account_handle::adopt(new memory_account(level::shared, {}, std::make_unique<memory_budget>(limit, kept_by)));
 }
 
 account_handle memory_account::make(level kind, account_handle above) {
   if (!above) return {};
-  memory_budget& budget = above->budget_;
-  return account_handle::adopt(new memory_account(kind, std::move(above), budget));
+  return account_handle::adopt(new memory_account(kind, std::move(above), nullptr));
 }
 
 memory_account::~memory_account() {
-  if (!above_) {
-    delete &budget_;
-  } else if (used() != 0) {
-    above_->subtract(used());
-  }
+  if (above_ && used() != 0) above_->subtract(used());
 }
 
 const memory_account& memory_account::of_peer() const noexcept {

@@ -17,8 +17,11 @@ using xf::detail::uring_poller;
 // A send that waits in the ring takes a kernel thread if the peer has finished sending, so a poll waits instead.
 constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
 constexpr int receives_in_a_streak = 4;
-// A multishot receive can bring megabytes before it is stopped, which would make nonsense of such a small buffer.
+// From Linux 6.17 a multishot receive can be told to end after so many bytes. Before that it may bring megabytes
+// before it is stopped, which would make nonsense of a small buffer.
+constexpr std::uint32_t largest_burst = 32 * 1024;
 constexpr std::size_t largest_strict_buffer = std::size_t{64} * 1024;
+constinit thread_local bool kernel_limits_bursts = true;
 constexpr unsigned end_events = POLLRDHUP | POLLHUP | POLLERR;
 
 // One receive is in the ring, and fills one of the loop's buffers. For a peer that keeps sending small pieces it is a
@@ -62,10 +65,12 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   void start_receiving() noexcept {
     const bool is_multishot = pace_ == pace::multishot;
+    asked_for_limit_ = is_multishot && kernel_limits_bursts;
     start(receiving, [&](io_uring_sqe* entry) {
       (is_multishot ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = uring_poller::buffer_group;
+      if (asked_for_limit_) entry->file_index = largest_burst;  // newer headers call it optlen
       if (was_emptied_) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     });
     if (is_multishot) start_polling(awaiting_end, end_events);
@@ -144,6 +149,9 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     } else if (result == -ENOBUFS) {
       // More sockets are ready than the ring has buffers. Asking it again would have most of them fail again.
       if (reading() && has_input_room()) read_now();
+    } else if (result == -EINVAL && asked_for_limit_) {
+      kernel_limits_bursts = false;
+      if (pace_ == pace::multishot) pace_ = pace::on_trial;
     } else if (result != -ECANCELED) {
       reading_stopped(result);
     }
@@ -155,7 +163,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     if (pace_ == pace::single) return;
     const bool speaks_for_change = was_emptied_ == (pace_ == pace::on_trial);
     streak_ = speaks_for_change ? streak_ + 1 : 0;
-    if (!has_input_room() || limits().read_buffer <= largest_strict_buffer ||
+    if (!has_input_room() || (!kernel_limits_bursts && limits().read_buffer <= largest_strict_buffer) ||
         (streak_ == receives_in_a_streak && pace_ == pace::multishot)) {
       pace_ = pace::single;
       if (is_multishot) ring().cancel(*this, receiving);
@@ -203,6 +211,7 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   std::uint8_t streak_ = 0;
   pace pace_ = pace::on_trial;
   bool was_emptied_ = false;  // by the last receive
+  bool asked_for_limit_ = false;
   bool waits_for_room_ = false;
   bool error_signalled_ = false;
 };
