@@ -1,6 +1,8 @@
 #include <xfuture/http/server.hpp>
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -48,6 +50,11 @@ void raise_descriptor_limit(std::size_t max_connections) noexcept {
   const rlim_t enough = 4 * std::clamp<rlim_t>(max_connections, 1 << 18, 1 << 28);
   limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, enough));
   ::setrlimit(RLIMIT_NOFILE, &limit);
+
+  // Once there are threads, each doubling of the kernel's table of descriptors stops a loop for tens of milliseconds.
+  constexpr rlim_t most_prepared = 1 << 16;
+  const int highest = static_cast<int>(std::min(limit.rlim_cur, most_prepared)) - 1;
+  const xf::detail::descriptor grows_the_table(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
 }
 
 xfuture<void> serve_until_signalled(server_core& core, signal_set& signals, bool& is_hurried) {
