@@ -4,9 +4,13 @@ add_custom_target(xfuture_threaded_tests)
 # xfuture_command_test(<name> COMMAND <program> <arguments>... [THREADED] [EACH_DRIVER] [TIMEOUT <seconds>])
 # Registers a command, such as a script. <program> is a path, not a target's name.
 #   THREADED     also runs under ThreadSanitizer
-#   EACH_DRIVER  becomes <name>.uring and <name>.asio; the first is skipped where there is no io_uring
+#   EACH_DRIVER  becomes <name>.uring and <name>.asio; the first is skipped where there is no io_uring.
+#                Under a sanitizer that holds only for the layers that know a driver, since the others take long there.
 function(xfuture_command_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "THREADED;EACH_DRIVER" "TIMEOUT" "COMMAND")
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND NOT CMAKE_CURRENT_SOURCE_DIR MATCHES "/(core|net|tls)$")
+    set(arg_EACH_DRIVER FALSE)
+  endif()
   if(arg_EACH_DRIVER)
     set(runs ${name}.uring ${name}.asio)
     add_test(NAME ${name}.uring COMMAND xfuture_if_uring ${arg_COMMAND})
