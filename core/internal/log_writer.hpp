@@ -79,6 +79,7 @@ class log_writer : public std::enable_shared_from_this<log_writer> {
   void collect(std::uint64_t wanted_lanes = UINT64_MAX) noexcept;
   void wake() noexcept;
   void wait_briefly(lock& guard) noexcept;
+  bool wait_for_lines(lock& guard, time_point began, bool hurried) noexcept;
 
   void run() noexcept;
   void write_batch(lock& guard) noexcept;

@@ -177,6 +177,16 @@ void log_writer::wait_briefly(lock& guard) noexcept {
 
 void log_writer::flush(time_point began, bool hurried) noexcept {
   lock guard(mutex_);
+  const bool is_taking_lines = wait_for_lines(guard, began, hurried);
+  if (!is_standard_error_) return finish_reports(guard);
+  // Its report of what it has lost is one more line, which comes after those that were waited for.
+  if (!is_taking_lines) return;
+  report_losses(guard, true);
+  wait_for_lines(guard, began, hurried);
+}
+
+// Returns false if it has given them up.
+bool log_writer::wait_for_lines(lock& guard, time_point began, bool hurried) noexcept {
   collect();
   const std::uint64_t position = added_;
   wait_briefly(guard);
@@ -184,11 +194,11 @@ void log_writer::flush(time_point began, bool hurried) noexcept {
     const time_point limit = std::max(last_write_, std::min(pending_since_, began)) + longest_stall;
     if (hurried || steady_clock::now() >= limit) {
       give_up(guard, hurried ? cut_short : stalled);
-    } else {
-      advanced_.wait_until(guard, limit);
+      return false;
     }
+    advanced_.wait_until(guard, limit);
   }
-  if (!is_standard_error_) finish_reports(guard);
+  return true;
 }
 
 // Each waits for its own place in the stream of lines, so that those which come later cannot keep it waiting.
