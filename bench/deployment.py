@@ -74,11 +74,15 @@ class Work:
 FIELD_FLAGS = tuple(f"--header={name}: {value}" for name, value in BROWSER_FIELDS.items())
 HTTP2 = Case("", depth=STREAMS, tls=True, flags=FIELD_FLAGS)
 HTTP1 = Case("", tls=True, flags=(*FIELD_FLAGS, "--h1"))
+# With these, no two requests that come together are for the same file.
+OTHER_FILES = [f"/static/page-{number}.html" for number in range(63)]
 WORKS = {
     "h2": Work(replace(HTTP2, name="deployed, HTTP/2"), "/plaintext"),
     "h1": Work(replace(HTTP1, name="deployed, HTTP/1.1"), "/plaintext"),
     "file": Work(replace(HTTP2, name="deployed, 4 KiB file"), "/static/page.html"),
     "file-h1": Work(replace(HTTP1, name="deployed, 4 KiB file, HTTP/1.1"), "/static/page.html"),
+    "files": Work(replace(HTTP2, name="deployed, 64 files of 4 KiB, 1 connection",
+                          flags=(*FIELD_FLAGS, "--clients=1", *OTHER_FILES)), "/static/page.html"),
     "all": Work(replace(HTTP2, name="seven middleware, HTTP/2"), "/plaintext", "all"),
     "proxy": Work(replace(HTTP2, name="deployed proxy"), "/proxy/small"),
     "proxy-haproxy": Work(replace(HTTP2, name="deployed proxy"), "/proxy/small", peer="HAProxy"),
@@ -142,7 +146,7 @@ def xfserve(servers: Servers, _tls: bool, work: Work, upstream_port: int) -> Ite
     routes = [{"path": "/plaintext", "respond": {"body": HELLO.decode()}},
               {"path": "/static/", "files": {"root": "www"}},
               {"path": "/proxy/", "proxy": {"upstreams": [f"http://127.0.0.1:{upstream_port}"]}}]
-    middleware = {}
+    middleware: dict[str, object] = {}
     if work.middleware != "none":
         middleware |= {"access_log": {"file": str(log)}, "request_ids": {}, "security_headers": {}}
     if work.middleware == "all":
@@ -178,7 +182,8 @@ def haproxy(servers: Servers, tls: bool, work: Work, upstream_port: int) -> Iter
 def rows(servers: Servers, bin_dir: Path, load_core: int, seconds: float, pairs: int,
          names: Sequence[str]) -> Iterator[report.Row]:
     (servers.scratch / "www").mkdir(exist_ok=True)
-    (servers.scratch / "www/page.html").write_bytes(BODIES["/static/page.html"])
+    for path in ("/static/page.html", *OTHER_FILES):
+        (servers.scratch / "www" / Path(path).name).write_bytes(BODIES["/static/page.html"])
     load = CheckedLoad(Path("h2load"), load_core, seconds)
     with proxy.upstream(bin_dir, load_core) as port:
         for work in (WORKS[name] for name in names):

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import report
-from processes import BenchError, Running, Servers, pinned, run_suite, two_cores
+from processes import PATIENCE_SECONDS, BenchError, Running, Servers, pinned, run_suite, two_cores
 from server import H2O, XFUTURE, Case, Contender, Generator, compare, parse_flags, suite_parser
 
 CONNECTIONS = 16
@@ -41,10 +41,15 @@ class H2load(Generator):
         """Also says how many requests were answered."""
         protocol = "http/1.1" if "--h1" in case.flags else "h2"
         command = [str(self.program), f"--clients={CONNECTIONS}", f"--max-concurrent-streams={case.depth}",
-                   f"--duration={round(self.seconds * 1000)}ms", "--tls13-ciphers=TLS_AES_128_GCM_SHA256", *case.flags,
-                   f"{'https' if case.tls else 'http'}://127.0.0.1:{server.port}{path}"]
+                   f"--duration={round(self.seconds * 1000)}ms", "--tls13-ciphers=TLS_AES_128_GCM_SHA256",
+                   f"{'https' if case.tls else 'http'}://127.0.0.1:{server.port}{path}", *case.flags]
         before = cpu_seconds_of(server)
-        run = subprocess.run(pinned(self.core, command), capture_output=True, text=True)
+        try:
+            run = subprocess.run(pinned(self.core, command), capture_output=True, text=True,
+                                 timeout=self.seconds + PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise BenchError(f"{case.name}: h2load did not stop, as happens if a handshake outlasts the run; raise "
+                             "--seconds, or use a quiet machine") from None
         spent = cpu_seconds_of(server) - before
         tally = re.search(rf"protocol: {protocol}.* ([1-9]\d*) succeeded, 0 failed, 0 errored.* 0 3xx", run.stdout,
                           re.DOTALL)
