@@ -148,6 +148,7 @@ router with_much_middleware(const scratch_folder& folder, log_format format, int
     co_return std::move(answer).with_header("X-Region", "a name that fits in no small string");
   });
   app.use(deadline(1min));
+  app.use(concurrency_limit({.max_running = 10}));
   app.use(compression());
   app.get("/answered/at/once/by/its/handler", [] { return text("Hello, World!"); });
   app.get("/later", []() -> xfuture<response> {

@@ -20,7 +20,8 @@ class SystemCallTest(ProgramTest):
     def count_calls(self, rounds: int, program: list[str], path: str) -> int:
         trace = self.folder / "trace"
         command = ["strace", "-o", str(trace), str(BIN / program[0]), *program[1:]]
-        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as tracer, ExitStack() as stack:
+        with (subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as tracer,
+              ExitStack() as stack):
             assert tracer.stdout is not None
             port = int(tracer.stdout.readline().rsplit(":", 1)[1])
             server = int(Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text())

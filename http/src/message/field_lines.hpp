@@ -9,7 +9,7 @@ namespace xf::http::detail {
 
 /// Whether a valid wire line is of the field `lower`, which is a word as `is_word` takes it.
 [[gnu::always_inline]] inline bool is_line_of(std::string_view line, std::string_view lower) noexcept {
-  return line.size() > lower.size() && line[lower.size()] == ':' && is_word({line.data(), lower.size()}, lower);
+  return line.size() > lower.size() && line[lower.size()] == ':' && is_word(line.substr(0, lower.size()), lower);
 }
 
 /// Sets `value` if the line is of the field `lower`, and no earlier one has been.

@@ -24,7 +24,7 @@ int weight_in(std::string_view parameter) noexcept {
 accepted_codings::accepted_codings(std::string_view lines) noexcept {
   while (!lines.empty()) {
     const std::string_view line = take_line(lines);
-    if (is_line_of(line, field_name)) lines_ = {lines_.empty() ? line.data() : lines_.data(), lines.data()};
+    if (is_line_of(line, field_name)) lines_ = {lines_.empty() ? line.begin() : lines_.begin(), line.end()};
   }
 }
 

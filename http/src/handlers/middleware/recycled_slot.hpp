@@ -15,7 +15,7 @@ class recycled_slot final : public typed_slot<T> {
  public:
   /// As `request::set`. The value is empty or an earlier request's, so every part of it must be assigned.
   static T& set_in(request& incoming) {
-    recycled_slot* const taken = has_ended_ ? nullptr : spares().take();
+    recycled_slot* const taken = has_ended ? nullptr : spares().take();
     recycled_slot* const added = taken != nullptr ? taken : new recycled_slot;
     access::add_slot(incoming, added);
     return added->value;
@@ -23,14 +23,14 @@ class recycled_slot final : public typed_slot<T> {
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): it comes from the pool, as every slot does
   static void operator delete(recycled_slot* ended, std::destroying_delete_t /*tag*/) noexcept {
-    if (has_ended_ || !spares().keep(ended)) ended->destroy();
+    if (has_ended || !spares().keep(ended)) ended->destroy();
   }
 
  private:
   class spare_list {
    public:
     ~spare_list() {
-      has_ended_ = true;
+      has_ended = true;
       while (recycled_slot* each = take()) each->destroy();
     }
 
@@ -67,7 +67,7 @@ class recycled_slot final : public typed_slot<T> {
     xf::detail::pool_free(this, sizeof(recycled_slot));
   }
 
-  static inline constinit thread_local bool has_ended_ = false;  // the list has, with its thread
+  static inline constinit thread_local bool has_ended = false;  // the list has, with its thread
 };
 
 }  // namespace xf::http::detail
