@@ -83,7 +83,7 @@ std::string read_frames(std::string_view input, std::size_t piece, websocket::de
       seen.append(listed(static_cast<int>(event.what), event.code)).append(event.payload.view());
       if (event.what == kind::close) return false;
       if (event.what != kind::message) continue;
-      const websocket::message whole = reader.take_message();
+      const websocket::message& whole = *event.message;
       expect(whole.view().size() <= message_limit);
       seen += whole.view();
     }

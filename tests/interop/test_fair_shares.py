@@ -61,6 +61,11 @@ class FairShares(unittest.TestCase):
             self.assertLess(len(peer.ended), peers.STREAMS)
             self.assertGreater(self.growth, 15 * MIB)
 
+    def test_deflated_messages(self) -> None:
+        with self.playing("deflated-messages") as (_, peer):
+            self.assertEqual(statuses_of(peer), {200: peers.STREAMS})
+            self.assertGreater(self.growth, 15 * MIB)
+
     def test_unread_zstd_answers(self) -> None:
         with self.playing("zstd-answers") as (_, peer):
             self.assertEqual(statuses_of(peer), {200: peers.STREAMS})

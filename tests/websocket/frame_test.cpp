@@ -33,7 +33,7 @@ std::string events_of(frame_reader reader, const strings& pieces) {
         case frame_event::kind::close: return seen + "close " + std::to_string(event.code) + " " + event.payload.text();
         case frame_event::kind::violation: return seen + std::to_string(event.code);
         case frame_event::kind::message: {
-          const message whole = reader.take_message();
+          const message& whole = *event.message;
           seen += (whole.is_text() ? "text " : "binary ") + whole.data().text() + ";";
         }
       }
@@ -210,7 +210,7 @@ TEST_CASE("what one role writes the other reads, under every agreement") {
     net::detail::send_queue queue;
     std::string expected;
     for (int count = 0; count < 40; ++count) {
-      const std::size_t size = random() % (count % 8 == 0 ? 70'000 : 300);
+      const std::size_t size = random() % (count % 8 == 0 ? 150'000 : 300);
       const std::string data = count % 3 == 0 ? noise(size) : std::string(size, 'a');
       writer.write(queue, count % 3 == 0 ? message::binary(data) : message::text(data));
       expected += (count % 3 == 0 ? "binary " : "text ") + data + ";";
@@ -220,7 +220,7 @@ TEST_CASE("what one role writes the other reads, under every agreement") {
     strings pieces;
     for (std::size_t at = 0; at < wire.size(); at += pieces.back().size())
       pieces.push_back(wire.substr(at, random() % 3000));
-    CHECK((events_of({opposite(own), 70'000, deflate}, pieces) == expected));
+    CHECK((events_of({opposite(own), 150'000, deflate}, pieces) == expected));
   }
 }
 
@@ -233,7 +233,6 @@ TEST_CASE("between messages the machine holds no buffer and no compressor, unles
       net::detail::send_queue queue;
       writer.write(queue, message::text(std::string(5000, 'a')));
       reader.read(drain(queue));
-      reader.take_message();
     }
     return allocations.kept();
   };

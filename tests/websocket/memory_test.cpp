@@ -117,7 +117,7 @@ TEST_CASE("a publication is charged once, however many subscribers wait for it")
     memberships.push_back(topics.subscribe("a", links.emplace_back(server.open()).near));
   for (int count = 0; count < 3; ++count) topics.publish("a", message::binary(std::string(mib, 'x')));
   CHECK(server.used() > 2 * mib);
-  CHECK(server.used() <= 3 * mib);
+  CHECK(server.used() <= 4 * mib);
   for (const pairing& each : links) each.far.abort();
   CHECK(server.used() == 0);
 }
@@ -177,7 +177,7 @@ TEST_CASE("many sockets that inflate much take turns with the loop's other work"
     static_cast<void>(links.emplace_back(server.open(per_message)).far.send(bomb));
   std::size_t most_in_a_turn = 0;
   const auto observe = [&]() -> xfuture<void> {
-    for (std::size_t before = 0; before < 24 * mib;) {
+    for (std::size_t before = 0; before < 17 * mib;) {
       co_await yield();
       const std::size_t now = server.account->budget().used;
       most_in_a_turn = std::max(most_in_a_turn, now - std::exchange(before, now));

@@ -37,7 +37,7 @@ struct frame_reader::header {
   masking_key key;
 };
 
-std::size_t frame_reader::read_whole(std::string_view input) {
+std::size_t frame_reader::read_whole(std::string_view input, std::optional<message>& into) const {
   if (type_ != opcode::continuation || input.size() < 2) return 0;
   const auto code = static_cast<opcode>(static_cast<std::uint8_t>(input[0]) ^ final_bit);
   if (code != opcode::text && code != opcode::binary) return 0;
@@ -51,34 +51,35 @@ std::size_t frame_reader::read_whole(std::string_view input) {
   }
   if (length > max_message_ || input.size() < header_size + length) return 0;
 
+  xf::detail::byte_buffer data;
   if (length != 0) {
     masking_key key;
     if (expects_mask_) std::memcpy(key.value.data(), input.data() + header_size - 4, 4);
-    char* const place = assembled_.prepare(length);
+    char* const place = data.prepare(length);
     if (!key.apply({input.data() + header_size, length}, place) && code == opcode::text && !is_utf8({place, length})) {
       return 0;
     }
-    assembled_.commit(length);
+    data.commit(length);
   }
-  type_ = code;
+  into.emplace(message(data.take(), code == opcode::text));
   return header_size + length;
 }
 
 frame_event frame_reader::read(std::string_view input, std::size_t step) {
   frame_event event;
-  event.consumed = read_whole(input);
+  event.consumed = read_whole(input, event.message);
   if (event.consumed != 0) {
     event.what = frame_event::kind::message;
     return event;
   }
   const std::size_t offered = input.size();
   while (in_frame_ || begin_frame(input, event)) {
-    const std::size_t available = std::min<std::size_t>(input.size(), left_in_frame_);
+    const std::size_t available = std::min<std::size_t>(input.size(), partial_->left_in_frame);
     std::string_view rest = input.substr(0, available);
     if (!rest.empty() && !(compressed_ ? inflate(rest, step, event) : copy(rest, event))) break;
     input.remove_prefix(available - rest.size());
-    left_in_frame_ -= static_cast<std::uint32_t>(available - rest.size());
-    if (left_in_frame_ != 0) break;
+    partial_->left_in_frame -= static_cast<std::uint32_t>(available - rest.size());
+    if (partial_->left_in_frame != 0) break;
     in_frame_ = false;
     if (frame_is_final_) {
       end_message(event);
@@ -131,14 +132,15 @@ bool frame_reader::begin_frame(std::string_view& input, frame_event& event) {
     return false;
   }
   if (frame.code != opcode::continuation) {
+    if (partial_ == nullptr) partial_ = std::make_unique<partial>();
     type_ = frame.code;
     compressed_ = (first & compressed_bit) != 0;
   }
-  const std::uint64_t allowed = max_message_ - assembled_.size();
+  const std::uint64_t allowed = max_message_ - partial_->data.size();
   if (frame.length > (compressed_ ? most_deflated(max_message_) : allowed)) return refuse_size(event, max_message_);
   input.remove_prefix(header_size);
-  left_in_frame_ = static_cast<std::uint32_t>(frame.length);
-  key_ = frame.key;
+  partial_->left_in_frame = static_cast<std::uint32_t>(frame.length);
+  partial_->key = frame.key;
   frame_is_final_ = (first & final_bit) != 0;
   in_frame_ = true;
   return true;
@@ -171,49 +173,61 @@ void frame_reader::read_control(const header& frame, std::string_view payload, f
 
 // These two take bytes from `piece`, and return false after a violation.
 bool frame_reader::copy(std::string_view& piece, frame_event& event) {
-  const std::size_t size = piece.size();
-  char* const place = assembled_.prepare(std::max(size, std::min<std::size_t>(left_in_frame_, most_reserved)));
-  const bool is_ascii = key_.apply(std::exchange(piece, {}), place);
-  assembled_.commit(size);
-  return type_ != opcode::text || (is_ascii && utf8_.complete()) || utf8_.feed({place, size}) ||
-         violate(event, close_code::invalid_data, not_utf8);
+  partial& now = *partial_;
+  for (std::size_t expected = now.left_in_frame; !piece.empty();) {
+    xf::detail::byte_buffer& out = now.data.open_piece(expected);
+    const std::size_t count = std::min(piece.size(), assembly::piece_size - out.size());
+    char* const place = out.prepare(count);
+    const bool is_ascii = now.key.apply(piece.substr(0, count), place);
+    out.commit(count);
+    piece.remove_prefix(count);
+    expected -= count;
+    if (type_ == opcode::text && !(is_ascii && now.utf8.complete()) && !now.utf8.feed({place, count})) {
+      return violate(event, close_code::invalid_data, not_utf8);
+    }
+  }
+  return true;
 }
 
 bool frame_reader::inflate(std::string_view& piece, std::size_t step, frame_event& event) {
+  partial& now = *partial_;
   std::array<char, 4096> unmasked;
   while (!piece.empty() && event.inflated < step) {
     const std::size_t count = std::min(piece.size(), unmasked.size());
-    masking_key(key_).apply(piece.substr(0, count), unmasked.data());
+    masking_key(now.key).apply(piece.substr(0, count), unmasked.data());
     std::string_view unused(unmasked.data(), count);
-    const std::size_t checked = assembled_.size();
-    const inflater::outcome outcome = inflater_.feed(unused, assembled_, max_message_, checked + step - event.inflated);
-    event.inflated += assembled_.size() - checked;
+    xf::detail::byte_buffer& out = now.data.open_piece(0);
+    const std::size_t checked = out.size();
+    const std::size_t pause_at = std::min(checked + step - event.inflated, assembly::piece_size);
+    const inflater::outcome outcome = now.zlib.feed(unused, out, max_message_ - now.data.earlier_size(), pause_at);
+    event.inflated += out.size() - checked;
     if (!check_inflated(outcome, checked, event)) return false;
-    key_.skip(count - unused.size());
+    now.key.skip(count - unused.size());
     piece.remove_prefix(count - unused.size());
   }
   return true;
 }
 
+// `checked` is how much of the last piece was there before.
 bool frame_reader::check_inflated(inflater::outcome outcome, std::size_t checked, frame_event& event) {
   if (outcome == inflater::outcome::too_large) return refuse_size(event, max_message_);
   if (outcome == inflater::outcome::corrupt)
     return violate(event, close_code::invalid_data, "a message does not inflate");
-  return type_ != opcode::text || utf8_.feed(assembled_.view().substr(checked)) ||
+  return type_ != opcode::text || partial_->utf8.feed(partial_->data.last_piece().view().substr(checked)) ||
          violate(event, close_code::invalid_data, not_utf8);
 }
 
 void frame_reader::end_message(frame_event& event) {
+  partial& now = *partial_;
   if (compressed_) {
-    const std::size_t checked = assembled_.size();
-    if (!check_inflated(inflater_.finish(assembled_, max_message_), checked, event)) return;
-    if (!keeps_context_) inflater_.forget();
+    xf::detail::byte_buffer& out = now.data.last_piece();
+    const std::size_t checked = out.size();
+    if (!check_inflated(now.zlib.finish(out, max_message_ - now.data.earlier_size()), checked, event)) return;
   }
-  if (utf8_.complete()) {
-    event.what = frame_event::kind::message;
-  } else {
-    violate(event, close_code::invalid_data, not_utf8);
-  }
+  if (!now.utf8.complete()) return static_cast<void>(violate(event, close_code::invalid_data, not_utf8));
+  event.message.emplace(message(now.data.take(), std::exchange(type_, opcode::continuation) == opcode::text));
+  event.what = frame_event::kind::message;
+  if (!keeps_context_ || now.zlib.held() == 0) partial_.reset();
 }
 
 }  // namespace xf::websocket::detail

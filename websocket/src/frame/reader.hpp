@@ -1,12 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string_view>
 
 #include <xfuture/websocket/message.hpp>
 
+#include "websocket/src/frame/assembly.hpp"
 #include "websocket/src/frame/deflate.hpp"
 #include "websocket/src/frame/frame.hpp"
 #include "websocket/src/frame/utf8.hpp"
@@ -21,6 +23,7 @@ struct frame_event {
   std::size_t consumed = 0;  // how many bytes of the input to drop
   std::size_t inflated = 0;  // how many came out of zlib
   bytes payload;             // of a ping, or the reason of a close or a violation
+  std::optional<websocket::message> message;
 };
 
 /// Turns a peer's bytes into messages and control frames, in time that is linear however they are cut.
@@ -38,35 +41,31 @@ class frame_reader {
   /// Never call it again after a violation, or after it has thrown for lack of memory.
   frame_event read(std::string_view input, std::size_t step = largest_message);
   /// The usual case of `read`: a valid message of less than 64 KiB that is all there, in one frame and not compressed.
-  /// Returns how many bytes to drop. For anything else it returns zero, and neither that nor a throw changes anything.
-  std::size_t read_whole(std::string_view input);
-  /// After the event `message`, or a `read_whole` that has found one.
-  message take_message() noexcept {
-    return {assembled_.take(), std::exchange(type_, opcode::continuation) == opcode::text};
-  }
+  /// Returns how many bytes to drop. For anything else it returns zero, and leaves `into` alone.
+  std::size_t read_whole(std::string_view input, std::optional<message>& into) const;
 
   /// Whether `input`, which is not empty, begins with a control frame.
   bool control_is_next(std::string_view input) const noexcept {
     return !in_frame_ && (static_cast<std::uint8_t>(input.front()) & control_bit) != 0;
   }
-  /// The most memory that it has now. A buffer that has had to grow is up to a third empty.
-  std::size_t held() const noexcept {
-    const std::size_t size = assembled_.size();
-    const std::size_t reserved = compressed_ ? 0 : std::min<std::size_t>(left_in_frame_, most_reserved);
-    return inflater_.held() + size + (size > most_reserved ? size / 2 : reserved);
-  }
-  /// Frees what it holds, when nothing more will be read.
-  void discard() noexcept {
-    assembled_.clear();
-    inflater_.forget();
-    left_in_frame_ = 0;
-  }
+  /// The most memory that it has now.
+  std::size_t held() const noexcept { return partial_ != nullptr ? partial_->data.held() + partial_->zlib.held() : 0; }
+  /// Frees that, when nothing more will be read.
+  void discard() noexcept { partial_.reset(); }
 
  private:
   struct header;
 
-  // A header alone, whatever it announces, makes a socket hold no more than this.
-  static constexpr std::size_t most_reserved = std::size_t{60} * 1024;
+  /// The message under way, and after it only the context that the next may refer to.
+  struct partial : xf::detail::pooled {
+    ~partial() { zlib.forget(); }
+
+    assembly data;
+    inflater zlib;
+    std::uint32_t left_in_frame = 0;
+    masking_key key;
+    utf8_checker utf8;
+  };
 
   const char* fault_in(std::uint8_t first, std::uint8_t second) const noexcept;
   bool begin_frame(std::string_view& input, frame_event& event);
@@ -76,12 +75,8 @@ class frame_reader {
   bool check_inflated(inflater::outcome outcome, std::size_t checked, frame_event& event);
   void end_message(frame_event& event);
 
-  xf::detail::byte_buffer assembled_;
-  inflater inflater_;
+  std::unique_ptr<partial> partial_;
   const std::uint32_t max_message_;
-  std::uint32_t left_in_frame_ = 0;
-  masking_key key_;
-  utf8_checker utf8_;
   opcode type_ = opcode::continuation;  // of the message under way, if there is one
   bool in_frame_ : 1 = false;
   bool frame_is_final_ : 1 = false;

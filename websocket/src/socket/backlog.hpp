@@ -75,23 +75,6 @@ class socket_waiter : public xf::detail::waiter {
   ~socket_waiter() = default;
 };
 
-/// The part of a socket's output that others are charged for, since it is in frames that they share. The queue does not
-/// say which bytes have gone out, so this shrinks in proportion.
-struct shared_output {
-  /// Returns that part of `now_unsent`.
-  std::size_t follow(std::size_t now_unsent) noexcept {
-    if (now_unsent < unsent) {
-      size = static_cast<std::size_t>(static_cast<double>(size) * static_cast<double>(now_unsent) /
-                                      static_cast<double>(unsent));
-    }
-    unsent = now_unsent;
-    return size;
-  }
-
-  std::size_t size = 0;
-  std::size_t unsent = 0;
-};
-
 /// A subscriber's state while it lags by more than its hub's backlog.
 struct catching_up {
   clock::time_point next_look;
@@ -104,7 +87,7 @@ struct backlog : xf::detail::pooled {
   using queue = xf::detail::wait_queue<socket_waiter>;
 
   /// Whether something here has to change when output goes out.
-  bool follows_output() const noexcept { return charge.size() != 0 || shared.size != 0 || lagging; }
+  bool follows_output() const noexcept { return charge.size() != 0 || lagging; }
   bool empty() const noexcept {
     return messages.empty() && sends.empty() && watchers.empty() && !owed_pong && !follows_output() &&
            handler == nullptr;
@@ -124,7 +107,6 @@ struct backlog : xf::detail::pooled {
   http::detail::memory_charge charge;
   std::size_t publication_share = 0;  // this socket's part of the waiting publications
   std::size_t handed_over = 0;        // the last message, until the next is asked for
-  shared_output shared;
 };
 
 }  // namespace xf::websocket::detail

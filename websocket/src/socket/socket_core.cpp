@@ -112,7 +112,7 @@ void socket_core::take_input() {
 // Both return whether a receive has got a message.
 bool socket_core::handle(frame_event& event) {
   switch (event.what) {
-    case frame_event::kind::message: return deliver(reader_.take_message());
+    case frame_event::kind::message: return deliver(std::move(*event.message));
     case frame_event::kind::ping: answer_ping(std::move(event.payload)); break;
     case frame_event::kind::close: end_input(ending::close_frame, event.code, event.payload.view()); break;
     case frame_event::kind::violation: end_input(ending::violation, event.code, event.payload.view()); break;
@@ -154,13 +154,12 @@ bool socket_core::next_message(received& into) noexcept {
     if (backlog_ != nullptr) backlog_->handed_over = 0;
     if (phase_ != phase::open || io().input().empty()) return false;
     try {
-      const std::size_t consumed = reader_.read_whole(io().input());
+      const std::size_t consumed = reader_.read_whole(io().input(), into);
       if (consumed == 0) return false;
       io().consume(consumed);
     } catch (const std::bad_alloc&) {
       return false;  // the end of the turn tries again
     }
-    into.emplace(reader_.take_message());
   }
   handler_is_busy_ = true;
   return true;
@@ -198,6 +197,7 @@ void socket_core::expect_silence() noexcept {
 
 // While output is queued the stream's write timeout finds a dead peer, and while input is paused no pong can be seen.
 void socket_core::keep_alive() {
+  update_charge();  // those that it shared a frame with may have sent theirs
   if (!io().drained() || !io().accepts_output()) return expect_silence();
   if (awaits_pong_ && !paused_) return close(close_code::abnormal, "the peer did not answer a ping");
   writer_.write_control(io().output(), opcode::ping, {});

@@ -130,7 +130,7 @@ class socket_core final : public net::detail::loop_object,
   bool spares_compression() const noexcept;
   bool write_compressed(net::detail::send_queue& out, message& outgoing);
   /// Uses the publication's own frame if this socket can share that.
-  write_outcome write(publication& published, std::size_t subscribers) noexcept;
+  write_outcome write(publication& published) noexcept;
   void serve_sends() noexcept;
   /// How much is unsent beside the largest message, which alone says nothing about the peer's speed.
   std::size_t lag() const noexcept;
@@ -139,7 +139,7 @@ class socket_core final : public net::detail::loop_object,
   bool holds_little_with(std::size_t size) const noexcept {
     return backlog_ == nullptr && io().output().size() + size < charge_step && !writer_.compresses(size);
   }
-  std::size_t held() noexcept;
+  std::size_t held() const noexcept;
   http::detail::memory_charge* charge_for(std::size_t size);
   /// Returns why the budget has no room for what it holds and `more`, or null.
   const char* try_charge(std::size_t more) noexcept;
@@ -164,6 +164,10 @@ class socket_core final : public net::detail::loop_object,
   const socket_settings::milliseconds close_timeout_;
   const role role_;
   const bool compresses_;
+  bool paused_ : 1 = false;           // input is left unread, because nobody receives
+  bool yields_ : 1 = false;           // or because inflating it is for a later turn
+  bool handler_is_busy_ : 1 = false;  // it has had a message, and not yet asked for the next
+  bool awaits_pong_ : 1 = false;
   frame_reader reader_;
   [[no_unique_address]] frame_writer writer_;
   std::uint32_t largest_unsent_ = 0;  // since the output was last empty
@@ -175,10 +179,6 @@ class socket_core final : public net::detail::loop_object,
   std::atomic<bool> close_is_known_{false};
   phase phase_ = phase::open;
   ending ending_ = ending::none;
-  bool paused_ : 1 = false;           // input is left unread, because nobody receives
-  bool yields_ : 1 = false;           // or because inflating it is for a later turn
-  bool handler_is_busy_ : 1 = false;  // it has had a message, and not yet asked for the next
-  bool awaits_pong_ : 1 = false;
 };
 
 /// Throws a `state` error if the handle is empty.

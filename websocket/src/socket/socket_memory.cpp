@@ -9,14 +9,13 @@ using http::detail::memory_account;
 using http::detail::memory_charge;
 using http::detail::refusal_cause;
 
-std::size_t socket_core::held() noexcept {
-  const std::size_t unsent = io().output().size();
+std::size_t socket_core::held() const noexcept {
+  const std::size_t unsent = io().output().memory();
   std::size_t total = reader_.held() + writer_.held() + unsent + (paused_ || yields_ ? io().input().size() : 0);
   if (backlog_ == nullptr) return total;
-  backlog& all = *backlog_;
+  const backlog& all = *backlog_;
   if (all.compression != nullptr) total += all.compression->state.held() + all.compression->output.size();
-  total += all.messages.size() + all.handed_over + all.waiting_send_size + all.publication_share;
-  return total - all.shared.follow(unsent);
+  return total + all.messages.size() + all.handed_over + all.waiting_send_size + all.publication_share;
 }
 
 // Null if there is nothing to charge or to give back. The socket has an account of its own only while it has a backlog.

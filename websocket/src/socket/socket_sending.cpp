@@ -72,7 +72,7 @@ write_outcome socket_core::write(message& outgoing) noexcept {
   });
 }
 
-write_outcome socket_core::write(publication& published, std::size_t subscribers) noexcept {
+write_outcome socket_core::write(publication& published) noexcept {
   const std::size_t size = published.content().data().size();
   if (!writer_.shared_form()) {
     message own = published.content();
@@ -88,16 +88,7 @@ write_outcome socket_core::write(publication& published, std::size_t subscribers
       if (compresses) allowance.spend(size);
       if (frame == nullptr) return false;
     }
-    if (frame->size() <= largest_copied_payload || out.size() + frame->size() < charge_step) {
-      out.push(*frame);
-      return true;
-    }
-    // The little that was queued without a backlog is taken to be shared alike.
-    const std::size_t shared = frame->size() + (backlog_ == nullptr ? out.size() : 0);
-    shared_output& part = waiting().shared;
-    part.follow(out.size());
     out.push(*frame);
-    part = {.size = part.size + shared - (shared / subscribers), .unsent = out.size()};
     return true;
   });
 }
@@ -114,7 +105,7 @@ class socket_core::waiting_publication final : public socket_waiter, public xf::
   bool advance() noexcept override {
     if (owner_.writes_messages()) {
       if (owner_.io().room() == 0 && !owner_.loop().is_stopping()) return false;
-      if (owner_.write(*published_, subscribers_) == write_outcome::later) return false;
+      if (owner_.write(*published_) == write_outcome::later) return false;
     }
     const std::unique_ptr<waiting_publication> done(this);
     unlink();
@@ -134,14 +125,14 @@ class socket_core::waiting_publication final : public socket_waiter, public xf::
 // Without room it waits, so that the subscribers share it for longer, unless a copy costs less than waiting does.
 void socket_core::publish(const std::shared_ptr<publication>& published, std::size_t subscribers) noexcept {
   const std::size_t size = published->content().data().size();
-  if (holds_little_with(size)) return static_cast<void>(write(*published, subscribers));
+  if (holds_little_with(size)) return static_cast<void>(write(*published));
 
   const std::optional<int> form = writer_.shared_form();
   const bool is_ready = !takes_steps(size) || (form && published->frame(*form) != nullptr);
   const bool waits = has_waiting_sends() || !is_ready || (io().room() == 0 && size > queued_overhead);
   const bool is_shared = waits || (form && size > largest_copied_payload);
   if (!admits(is_shared ? size / subscribers : size)) return;
-  if (!waits) return static_cast<void>(write(*published, subscribers));
+  if (!waits) return static_cast<void>(write(*published));
   try {
     backlog& all = waiting();
     if (all.sends.empty()) advance_soon();
