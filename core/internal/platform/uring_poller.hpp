@@ -60,7 +60,8 @@ class uring_poller final : public poller, private uring_client {
 
  private:
   static constexpr unsigned buffer_count = 256;
-  static constexpr std::size_t buffer_size = std::size_t{8} * 1024;
+  // A whole TLS record or HTTP/2 frame of the usual largest size fits, and so takes one receive.
+  static constexpr std::size_t buffer_size = std::size_t{17} * 1024;
   static constexpr std::size_t buffer_ring_size = buffer_count * sizeof(io_uring_buf);
   static constexpr std::size_t mapping_size = buffer_ring_size + (buffer_count * buffer_size);
 

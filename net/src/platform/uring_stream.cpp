@@ -66,8 +66,9 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   void start_receiving() noexcept {
     const bool is_multishot = pace_ == pace::multishot;
     asked_for_limit_ = is_multishot && kernel_limits_bursts;
+    const std::size_t most = reads_little() && !is_multishot ? little_read : 0;  // zero for a whole buffer
     start(receiving, [&](io_uring_sqe* entry) {
-      (is_multishot ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, 0, 0);
+      (is_multishot ? io_uring_prep_recv_multishot : io_uring_prep_recv)(entry, socket(), nullptr, most, 0);
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = uring_poller::buffer_group;
       if (asked_for_limit_) entry->file_index = largest_burst;  // newer headers call it optlen
