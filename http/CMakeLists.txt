@@ -34,7 +34,6 @@ xfuture_library(http
   src/content/heavy_work.cpp
   src/content/multipart_parser.cpp
   src/content/multipart_reader.cpp
-  src/content/offloaded_work.cpp
   src/content/redirect.cpp
   src/content/save.cpp
   src/content/set_cookie.cpp
@@ -125,6 +124,7 @@ xfuture_library(http
   src/message/loose_date.cpp
   src/message/memory_account.cpp
   src/message/negotiation.cpp
+  src/message/offloaded_work.cpp
   src/message/pairs.cpp
   src/message/parameters.cpp
   src/message/percent.cpp

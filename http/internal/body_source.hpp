@@ -42,6 +42,11 @@ class body_source {
 
   /// Where to charge what is made of it, if it comes from a peer.
   virtual account_handle account() const noexcept { return {}; }
+  /// Gives a reader `whole`, which it has gathered from this source, and decides how long that stays charged.
+  virtual bytes give_gathered(bytes whole, memory_charge charge) {
+    charge.leave_with_request();
+    return whole;
+  }
 
   /// Before the first read. A source that wraps another passes it on.
   virtual void note_use(body_use /*use*/) noexcept {}

@@ -388,5 +388,56 @@ TEST_CASE("a listing is charged, and is not made for a HEAD") {
   CHECK(std::ranges::count(many, future_state::cancelled, &any_future::state) >= 99);
 }
 
+TEST_CASE("of two members with one key, only the later can be a rounded number") {
+  const auto status_for = [](const char* sent) {
+    request asked("POST", "/", {}, std::string(sent));
+    const auto read = read_json<std::map<std::string, int>>(asked).result();
+    return read ? 200 : status_of(read.error());
+  };
+  CHECK(status_for(R"({"n":1e-400,"n":2.0})") == 200);
+  CHECK(status_for(R"({"n":2.0,"n":1e-400})") == 400);
+  CHECK(status_for(R"({"n":1e-400,"n":2.0,"n":1e-400})") == 400);
+  CHECK(status_for(R"({"m":1e-400,"n":1e-400,"n":2.0})") == 400);
+}
+
+TEST_CASE("an index page does not wait behind heavy work, as a listing does") {
+  const loop own;
+  const scratch_folder root;
+  root.put("index.html", "page");
+  const handler app = files(root / "", {.listing = true});
+  const charged_peer peer;
+  const xfuture<void> heavy = detail::run_off_loop(peer.account, [](const token& stop) {
+    while (!stop.requested()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
+  const result<response> page = xf::timeout(app(peer.ask("GET")), patience).result();
+  heavy.cancel();
+  heavy.wait();
+  REQUIRE(page);
+  CHECK(page->text() == "page");
+}
+
+TEST_CASE("a part that is read whole is charged only while it is kept") {
+  const loop own;
+  const std::size_t size = GENERATE(3000, 30'000, 300'000);
+  const bool keeps = GENERATE(false, true);
+  CAPTURE(size, keeps);
+  const std::string part = "--b\r\nContent-Disposition: form-data; name=a\r\n\r\n" + pattern(size) + "\r\n";
+  const charged_peer peer;
+  request asked =
+      peer.ask("POST", {{"Content-Type", "multipart/form-data; boundary=b"}},
+               detail::access::adopt(new sent_in_pieces(peer, repeated(part, 10) + "--b--", 100'000, std::nullopt)));
+  std::vector<bytes> kept;
+  {
+    multipart_reader reader(asked);
+    while (std::optional<form_part> next = reader.next().get()) {
+      const bytes whole = next->body.read_all().get();
+      CHECK((whole == pattern(size)));
+      if (keeps) kept.push_back(whole);
+      if (!keeps) CHECK(peer.used() < (2 * size) + 150'000);
+    }
+  }
+  CHECK((keeps ? peer.used() >= 10 * size : peer.used() == 0));
+}
+
 }  // namespace
 }  // namespace xf::http::test

@@ -389,6 +389,28 @@ TEST_CASE("pipelined files arrive in order after a half-close, even those that w
   CHECK(client.ends_cleanly());
 }
 
+TEST_CASE("a file that waits for the disk is compressed and sent after a half-close") {
+  const scratch_folder root;
+  router app = mounted(files(root / ""));
+  app.use(compression());
+  const site server(protocol::http1, app);
+  // The first gets a compressed copy, and the second is compressed as it is sent.
+  const std::size_t size = GENERATE(1'000'000, 4'300'000);
+  const std::string path = root.put("a.txt", std::string(size, 'x'));
+  for (const bool is_hashed : {false, true}) {
+    CAPTURE(size, is_hashed);
+    drop_from_cache(path);
+    wire client = server.connect();
+    client.send(request_text("GET /s/a.txt", "Accept-Encoding: gzip\r\n"));
+    client.finish_sending();
+    const answer seen = client.read_answer();
+    REQUIRE((seen.status == 200 && seen.whole && seen.header("content-encoding") == "gzip"));
+    request unpacked("POST", "/", {{"Content-Encoding", "gzip"}}, seen.body);
+    decode_body(unpacked);
+    CHECK(unpacked.body().read_all(size).get().size() == size);
+  }
+}
+
 TEST_CASE("a file that shrinks while it is sent never looks whole") {
   const scratch_folder root;
   const std::string path = root.put("a", large_content() + large_content() + large_content());

@@ -370,5 +370,16 @@ TEST_CASE("an upload whose client leaves, or that is too large, leaves no file")
   CHECK(folder.contents().empty());
 }
 
+TEST_CASE("a large body of no announced size is read whole after a half-close") {
+  const site server(protocol::http1, [](request req) -> xfuture<response> {
+    co_return text(std::to_string((co_await req.body().read_all()).size()));
+  });
+  wire client = server.connect();
+  client.send(request_text("POST /", "Transfer-Encoding: chunked\r\n",
+                           "700000\r\n" + std::string(0x700000, 'x') + "\r\n0\r\n\r\n"));
+  client.finish_sending();
+  CHECK(client.read_answer().summary() == "200 7340032");
+}
+
 }  // namespace
 }  // namespace xf::http::test

@@ -9,7 +9,7 @@
 #include <xfuture/core/thread_pool.hpp>
 #include <xfuture/core/time.hpp>
 
-#include "http/src/content/offloaded_work.hpp"
+#include "http/internal/offloaded_work.hpp"
 
 namespace xf::http::detail {
 namespace {

@@ -4,13 +4,14 @@
 
 #include "http/src/content/field_parameters.hpp"
 #include "http/src/content/form_part.hpp"
+#include "http/src/content/gathered_parts.hpp"
 #include "http/src/content/multipart_parser.hpp"
 #include "http/src/content/read_lock.hpp"
 
 namespace xf::http {
 namespace detail {
 
-/// What a reader and its parts share. Only whoever holds the lock touches it.
+/// What a reader and its parts share. Only whoever holds the lock touches it, apart from `gathered`.
 struct multipart_stream {
   multipart_stream(body content, std::string_view boundary, std::size_t max_parts, account_handle account)
       : buffer_limit(access::buffer_limit_of(content)),
@@ -45,6 +46,7 @@ struct multipart_stream {
   const read_lock lock;
   multipart_parser parser;
   memory_charge charge;
+  gathered_parts gathered;
   bytes unread;
   std::uint64_t calls_of_next = 0;
 };
@@ -79,6 +81,9 @@ class part_source final : public counted_source {
   std::optional<std::uint64_t> size() const noexcept override { return std::nullopt; }
   std::optional<loop_handle> home() const noexcept override { return stream_->lock.home(); }
   account_handle account() const noexcept override { return stream_->charge.account(); }
+  bytes give_gathered(bytes whole, memory_charge charge) override {
+    return stream_->gathered.add(std::move(whole), std::move(charge));
+  }
   void note_use(body_use use) noexcept override {
     if (body_source* source = access::source_of(stream_->input)) source->note_use(use);
   }
@@ -90,6 +95,7 @@ class part_source final : public counted_source {
 
 xfuture<std::optional<form_part>> next_part(std::shared_ptr<multipart_stream> stream, permit /*held*/) {
   ++stream->calls_of_next;
+  stream->gathered.release_dropped();
   for (bytes skipped;;) {
     const multipart_event event = stream->step(skipped);
     if (event == multipart_event::head) break;

@@ -5,8 +5,8 @@
 #include <xfuture/core/thread_pool.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/offloaded_work.hpp"
 #include "http/src/content/draft_file.hpp"
-#include "http/src/content/offloaded_work.hpp"
 
 namespace xf::http {
 namespace {

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "http/src/message/ascii.hpp"
 
@@ -56,15 +57,20 @@ bool fits_in(const nlohmann::json& value) noexcept {
 void rounded_numbers::note(const nlohmann::json& value, std::string_view text) {
   const long double number = number_in(value);
   if (std::fabs(number) >= past_64_bits || number != std::trunc(number)) return;
-  is_exactly(text, number) ? static_cast<void>(has_exact_ = true) : places_.push_back(&value);
+  const bool is_rounded = !is_exactly(text, number);
+  if (!is_rounded) has_exact_ = true;
+  if (is_rounded || !notes_.empty()) notes_.push_back({&value, static_cast<std::uint32_t>(notes_.size()), is_rounded});
 }
 
-void rounded_numbers::sort() noexcept { std::ranges::sort(places_); }
+void rounded_numbers::sort() noexcept {
+  std::ranges::sort(notes_, {}, [](const noted& each) { return std::pair(each.place, ~each.order); });
+}
 
-// The second test also knows a copy of the value.
+// The first test also knows a copy of the value.
 bool rounded_numbers::contains(const nlohmann::json& value) const noexcept {
-  if (places_.empty() || !value.is_number_float()) return false;
-  return std::ranges::binary_search(places_, &value) || !has_exact_;
+  if (notes_.empty() || !value.is_number_float()) return false;
+  const auto latest = std::ranges::lower_bound(notes_, &value, {}, &noted::place);
+  return !has_exact_ || (latest != notes_.end() && latest->place == &value && latest->is_rounded);
 }
 
 long double number_in(const nlohmann::json& value) noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -17,7 +18,14 @@ class rounded_numbers {
   bool contains(const nlohmann::json& value) const noexcept;
 
  private:
-  std::vector<const nlohmann::json*> places_;
+  // A member that replaces one of the same key may take its address, so the latest note of a place is what counts.
+  struct noted {
+    const nlohmann::json* place;
+    std::uint32_t order;
+    bool is_rounded;
+  };
+
+  std::vector<noted> notes_;  // from the first rounded number on
   bool has_exact_ = false;
 };
 

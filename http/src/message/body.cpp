@@ -11,6 +11,7 @@
 #include <xfuture/core/time.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/offloaded_work.hpp"
 #include "http/internal/status_error.hpp"
 
 namespace xf::http {
@@ -98,13 +99,13 @@ class block_list {
     copy(data.view(), std::min<std::uint64_t>(expected, 3 * size_));
   }
 
-  bytes take_for_request() noexcept {
-    charge_.leave_with_request();
-    return last_.empty() ? std::move(only_piece_) : last_.take();
+  bytes give_gathered(body_source& source) {
+    return source.give_gathered(last_.empty() ? std::move(only_piece_) : last_.take(), std::move(charge_));
   }
 
   xfuture<void> move_to(std::string& whole) {
     constexpr std::size_t blocks_in_a_turn = 8;
+    const detail::offloaded_work shown;
     full_.push_back(last_.empty() ? std::move(only_piece_) : last_.take());
     for (std::size_t at = 0; at < full_.size(); ++at) {
       if ((at + 1) % blocks_in_a_turn == 0 && xf::detail::this_thread.loop != nullptr) co_await xf::sleep({});
@@ -160,7 +161,7 @@ xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_
     expected = next ? source->size().value_or(0) : 0;
     if (next && !next->empty()) start.append(std::move(*next), expected);
   }
-  if (start.is_one_block()) co_return start.take_for_request();
+  if (start.is_one_block()) co_return start.give_gathered(*source);
 
   detail::memory_charge charge(source->account());
   charge.require(start.size() + std::min<std::uint64_t>(expected, limit - start.size()));
@@ -174,8 +175,7 @@ xfuture<bytes> gather(counted<body_source> source, std::size_t limit, bool from_
     if (next) whole.append(next->view());
   }
   charge.set(whole.capacity());
-  charge.leave_with_request();
-  co_return bytes(std::move(whole));
+  co_return source->give_gathered(bytes(std::move(whole)), std::move(charge));
 }
 
 }  // namespace

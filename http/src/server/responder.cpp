@@ -3,8 +3,8 @@
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/ending.hpp"
+#include "http/internal/offloaded_work.hpp"
 #include "http/internal/status_error.hpp"
-#include "http/src/content/offloaded_work.hpp"
 #include "http/src/message/semantics.hpp"
 #include "http/src/server/server_exchange.hpp"
 

@@ -91,22 +91,26 @@ class file_tree final : public file_handler {
 
   reply look(request& asked) const override {
     folder_visit quick(root_, disk_wait::refused);
-    if (response given = answer(asked, quick); !quick.needs_wait()) return given;
-    if (options_.listing && asked.path().ends_with('/')) return serve_folder(std::move(asked));
-    return wait_for_disk([this, kept = std::move(asked)] {
-      folder_visit patient(root_, disk_wait::allowed);
-      return answer(kept, patient);
-    });
+    if (response given = answer(asked, quick); !quick.needs_wait() && !quick.needs_listing()) return given;
+    return look_off_loop(std::move(asked), quick.needs_listing());
   }
 
  private:
-  xfuture<response> serve_folder(request asked) const {
+  xfuture<response> look_off_loop(request asked, bool is_listing) const {
     std::optional<response> given;
-    const auto look = [&](const token& stop) {
+    if (!is_listing) {
+      is_listing = co_await wait_for_disk([&] {
+        folder_visit patient(root_, disk_wait::allowed);
+        given = answer(asked, patient);
+        return patient.needs_listing();
+      });
+    }
+    const auto list = [&](const token& stop) {
       folder_visit patient(root_, disk_wait::allowed, stop);
+      patient.allow_listing();
       given = answer(asked, patient);
     };
-    co_await run_off_loop(access::account_of(asked), look, on_half_close::drop);
+    if (is_listing) co_await run_off_loop(access::account_of(asked), list, on_half_close::drop);
     co_return std::move(*given);
   }
 
@@ -146,10 +150,10 @@ class file_tree final : public file_handler {
         return send(asked, std::move(page), path, options_.cache_control, visit);
       }
     }
-    if (!options_.listing || visit.was_denied() || !visit.ask_to_wait()) return std::nullopt;
+    if (!options_.listing || visit.was_denied()) return std::nullopt;
     const shared_file opened = visit.open(relative + '.');
     if (opened == nullptr || !opened->is_folder()) return std::nullopt;
-    return list_folder(asked, *opened, relative, visit);
+    return visit.ask_to_list() ? list_folder(asked, *opened, relative, visit) : response();
   }
 
   response send(const request& asked, shared_file opened, const std::string& relative, std::string_view cache_control,

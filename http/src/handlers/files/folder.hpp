@@ -48,6 +48,15 @@ class folder_visit {
   }
   /// Whether it was refused a wait. What it found then counts for nothing, and it must be made again.
   bool needs_wait() const noexcept { return needs_wait_; }
+  /// A listing is heavy work, so only a visit that has stood in its peer's line may make one.
+  void allow_listing() noexcept { may_list_ = true; }
+  /// Returns whether it may make a listing.
+  bool ask_to_list() noexcept {
+    needs_listing_ = !may_list_;
+    return may_list_;
+  }
+  /// Whether it was refused a listing. It must then be made again too.
+  bool needs_listing() const noexcept { return needs_listing_; }
   /// Whether the system has refused access to anything.
   bool was_denied() const noexcept { return was_denied_; }
 
@@ -61,6 +70,8 @@ class folder_visit {
   descriptor opened_root_;
   disk_wait wait_;
   bool needs_wait_;
+  bool may_list_ = false;
+  bool needs_listing_ = false;
   bool was_denied_ = false;
 };
 

@@ -6,12 +6,15 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include <xfuture/core/cleanup.hpp>
+#include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/thread_pool.hpp>
 
 #include "core/internal/descriptor.hpp"
+#include "http/internal/offloaded_work.hpp"
 
 namespace xf::http::detail {
 
@@ -30,12 +33,13 @@ storage storage_of(int file) noexcept;
 /// Whether a call may wait for a disk, which on a loop it may not.
 enum class disk_wait : bool { refused, allowed };
 
-/// Calls `function` on the blocking pool, or at once on a thread that has no loop. Cancelling does not reach it, so
-/// a client that has only finished sending still gets its file.
+/// Calls `function` on the blocking pool, or at once on a thread that has no loop. Cancelling does not reach it, and
+/// a half-close does not cancel what waits for it.
 template <class F>
-auto wait_for_disk(F function) {
-  if (xf::detail::this_thread.loop == nullptr) return xf::detail::call_as_future(function);
-  return shield(blocking(std::move(function)));
+xfuture<std::invoke_result_t<F&>> wait_for_disk(F function) {
+  if (xf::detail::this_thread.loop == nullptr) co_return function();
+  const offloaded_work shown;
+  co_return co_await shield(blocking(std::move(function)));
 }
 
 /// A file or a folder that is open for reading, and how it was then. Any number of threads may use it.

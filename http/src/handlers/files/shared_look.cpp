@@ -8,6 +8,7 @@
 
 #include "core/internal/loop_core.hpp"
 #include "http/internal/access.hpp"
+#include "http/internal/offloaded_work.hpp"
 #include "http/src/handlers/files/file_body.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "http/src/message/field_lines.hpp"
@@ -50,6 +51,7 @@ byte_buffer question_of(const file_handler* asked_of, const request_data& asked,
 
 xfuture<response> look_soon(const file_handler& handler, request asked, recent_question& place) {
   try {
+    const offloaded_work shown;
     co_await yield();
   } catch (...) {  // NOLINT(bugprone-empty-catch): those who wait still want their file
   }

@@ -7,8 +7,8 @@
 
 namespace xf::http::detail {
 
-/// Shows work on what a client has sent, such as saving or parsing it, to the servers on its thread. They do not take a
-/// half-close as a reason to cancel a handler that waits for that. It is a local of the coroutine that does the work.
+/// Shows the servers on its thread a wait that ends by itself: for the disk, for the pool or for a turn of the loop.
+/// They do not take a half-close as a reason to cancel what waits for that. It is a local of the coroutine that waits.
 class offloaded_work : public xf::detail::list_node<offloaded_work> {
  public:
   offloaded_work() noexcept;
@@ -17,7 +17,7 @@ class offloaded_work : public xf::detail::list_node<offloaded_work> {
   /// While it waits for its body, it is like any other wait.
   void set_reading(bool reading) noexcept;
 
-  /// Whether `awaited` waits, through any chain of futures, for such work on this thread that is not reading.
+  /// Whether `awaited` is such work on this thread that is not reading, or waits for any through a chain of futures.
   static bool holds_up(const any_future& awaited) noexcept;
   /// A number that changes whenever such work on this thread moves on.
   static std::uint32_t steps() noexcept;
