@@ -4,6 +4,7 @@ namespace xf::conf::detail {
 namespace {
 
 constexpr std::uint64_t largest_head = std::uint64_t{16} << 20;
+constexpr std::uint64_t least_memory = std::uint64_t{4} << 20;
 
 }  // namespace
 
@@ -26,7 +27,10 @@ void read_limits(const setting& limits, http::server_options& into) {
   if (const auto limit = limits.find("max_connections")) into.max_connections = limit->whole_number(1, 1'000'000'000);
   if (const auto limit = limits.find("max_connections_per_client"))
     into.max_connections_per_client = limit->whole_number(1, 1'000'000'000);
-  if (const auto limit = limits.find("max_memory")) into.max_memory = limit->size(largest_body);
+  if (const auto limit = limits.find("max_memory")) {
+    into.max_memory = limit->size(largest_body);
+    if (into.max_memory < least_memory) limit->refuse("less than 4 MiB would not be enough for ordinary requests");
+  }
   if (const auto limit = limits.find("min_body_rate")) into.min_body_rate = limit->whole_number(0, 1'000'000'000);
   if (const auto limit = limits.find("max_streams")) into.max_streams = limit->whole_number(1, 1'000'000);
 }

@@ -168,6 +168,7 @@ class Refusals(ProgramTest):
         for size in (0, "17MiB", 1.5, "nanB"):
             self.members("limits.max_head: expected a whole number of bytes from 1 to 16777216",
                          limits={"max_head": size})
+        self.members("limits.max_memory: less than 4 MiB would not be enough", limits={"max_memory": "1KiB"})
 
     def test_a_unit_is_never_guessed(self) -> None:
         for size in ("8MB", "8", "1,5KiB"):

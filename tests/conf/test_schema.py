@@ -28,7 +28,7 @@ EVERY_KEY = json.dumps({
     "limits": {"max_head": 1, "max_target": "1B", "max_body": "1.5 KiB", "max_buffered_body": "1MiB",
                "max_decoded_body": "1GiB", "max_parsed_json": 1,
                "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,
-               "max_streams": 1},
+               "max_connections_per_client": 1, "max_streams": 1, "max_memory": "64MiB", "min_body_rate": 0},
     "timeouts": dict.fromkeys(["handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"], "1s"),
     "middleware": {
         "trust_proxies": {"trusted_peers": ["unix"], "fields": "forwarded"},

@@ -188,6 +188,19 @@ TEST_CASE("uploads that together pass a connection's share take turns, and all a
   CHECK(most_used < 48 * mib);
 }
 
+TEST_CASE("one connection's windows promise only a part of a small budget") {
+  watched_site site(protocol::http2, {.max_memory = 16 * mib});
+  h2_wire client = site.connect_http2();
+  std::int64_t promised = 0;
+  for (int count = 0; count < 8; ++count) {
+    const std::int32_t id = client.open(request_fields("POST", "/count"), false);
+    client.write(id, std::string(300 * kib, 'a'));
+    CHECK(client.ping());
+    promised += client[id].window;
+  }
+  CHECK(promised <= std::int64_t{(2 * mib) + (64 * kib * 8)});
+}
+
 TEST_CASE("when the budget is used up, those who hold much get a 503 that says why, and light clients are served") {
   watched_site site(protocol::http2, {.max_memory = 16 * mib});
   const captured_log log;

@@ -113,7 +113,7 @@ class machine final : public detail::machine {
   std::int64_t send_window_ = initial_window;
   std::uint64_t data_frames_sent_ = 0;
   std::uint32_t window_owed_ = 0;
-  std::uint32_t spare_window_ = std::uint32_t{16} << 20;  // what the streams' windows may still grow by, together
+  std::uint32_t spare_window_ = options_.window_growth;  // what the streams' windows may still grow by, together
 
   std::uint32_t highest_id_ = 0;
   std::uint32_t last_served_id_ = 0;

@@ -62,6 +62,9 @@ worker::worker(const loop_handle& loop, const server_options& options, const wor
                                 : memory_account::make_budget(options.max_memory)),
       count_(first != nullptr ? first->count_ : std::make_shared<connection_count>(options)) {
   trim_.set_background(true);
+  // A window cannot be taken back, so one connection is never promised much of a small budget.
+  machine_options_.window_growth =
+      static_cast<std::uint32_t>(std::min<std::size_t>(machine_options_.window_growth, account_->budget().limit / 8));
 }
 
 // It is prepared for its end from the start, so that ending needs no memory.

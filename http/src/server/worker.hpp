@@ -117,7 +117,7 @@ class alignas(64) worker {
 
   loop_handle loop_;
   const server_options& options_;
-  const detail::machine_options machine_options_;
+  detail::machine_options machine_options_;
   const net::detail::stream_limits stream_limits_;
   const account_handle account_;
   const std::shared_ptr<connection_count> count_;
