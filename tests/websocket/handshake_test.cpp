@@ -197,6 +197,15 @@ TEST_CASE("a handler that its closed socket leaves waiting is cancelled, but not
       steps.push_back(next->data().text());
     }
   };
+  static constexpr auto beside_a_writer = [](socket peer, strings& steps, clock::duration clean_up) {
+    return with_group([peer, &steps, clean_up](task_group group) -> xfuture<void> {
+      group.add(sleep(1h));
+      co_await read_all(peer, steps, 0s);
+      if (clean_up == 0s) co_return;
+      co_await sleep(clean_up);
+      steps.emplace_back("cleaned up");
+    });
+  };
   using script = xfuture<void> (*)(socket, strings&);
   const auto [serve, expected] = GENERATE(table<script, strings>({
       {[](socket, strings&) { return sleep(1h); }, {"cancelled"}},
@@ -207,6 +216,9 @@ TEST_CASE("a handler that its closed socket leaves waiting is cancelled, but not
        {"cancelled"}},
       {[](socket peer, strings& steps) -> xfuture<void> { co_await gather(read_all(peer, steps, 0s), sleep(1h)); },
        {"a", "b", "c", "cancelled"}},
+      {[](socket peer, strings& steps) { return beside_a_writer(peer, steps, 0s); }, {"a", "b", "c", "cancelled"}},
+      {[](socket peer, strings& steps) { return beside_a_writer(peer, steps, 100s); },
+       {"a", "b", "c", "cleaned up", "cancelled"}},
       {[](socket peer, strings& steps) -> xfuture<void> {
          co_await read_all(peer, steps, 25s);
          co_await sleep(5min);
@@ -235,7 +247,7 @@ TEST_CASE("a handler that its closed socket leaves waiting is cancelled, but not
   const socket peer = connect("/", {.client = client}).get();
   for (const char* text : {"a", "b", "c"}) static_cast<void>(peer.send_text(text).result());
   peer.close().get();
-  sleep(expected.back() == "ended" ? 10min : 35s).get();
+  sleep(expected.back() == "ended" || std::ranges::count(expected, "cleaned up") != 0 ? 10min : 35s).get();
   CHECK(steps == expected);
   CHECK(log.lines.empty());
 }

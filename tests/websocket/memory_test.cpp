@@ -122,6 +122,59 @@ TEST_CASE("a publication is charged once, however many subscribers wait for it")
   CHECK(server.used() == 0);
 }
 
+TEST_CASE("a waiting publication stays charged in full when all but one of its subscribers have left") {
+  budgeted server;
+  const hub topics;
+  std::deque<pairing> links;
+  std::vector<subscription> memberships;
+  for (int count = 0; count < 8; ++count)
+    memberships.push_back(topics.subscribe("a", links.emplace_back(server.open()).near));
+  for (int count = 0; count < 3; ++count) topics.publish("a", message::binary(std::string(mib, 'x')));
+  REQUIRE(server.used() > 2 * mib);
+  for (std::size_t index = 1; index < links.size(); ++index) links[index].far.abort();
+  CHECK(server.used() > 2 * mib);
+  for (int count = 0; count < 3; ++count) CHECK(links.front().read()->payload.size() == mib);
+  CHECK(server.used() == 0);
+}
+
+TEST_CASE("small waiting publications leave the last quarter of the budget to others") {
+  budgeted server(4 * mib);
+  const pairing link = server.open();
+  const hub topics;
+  const subscription membership = topics.subscribe("a", link.near);
+  for (int count = 0; count < 4000; ++count) topics.publish("a", message::binary(std::string(kib, 'x')));
+  CHECK(server.used() <= 3 * mib);
+  CHECK(link.near.closed().get().code == 1013);
+}
+
+TEST_CASE("an answer that is still being compressed goes out before the reply to a close") {
+  budgeted server;
+  const pairing link = server.open(per_message);
+  const hub topics;
+  const subscription membership = topics.subscribe("a", link.near);
+  const bool publishes = GENERATE(false, true);
+  const bool closes = GENERATE(false, true);
+  const std::string text(mib, 'a');
+  const auto answer = [&]() -> xfuture<void> {
+    co_await link.near.receive();
+    co_await sleep(1ms);  // by when the close has been read
+    publishes ? topics.publish("a", message::text(text)) : static_cast<void>(link.near.send_text(text));
+    if (closes) {
+      co_await link.near.close();
+    } else {
+      co_await link.near.receive();
+    }
+  };
+  const xfuture<void> answering = answer();
+  link.write(frame(role::client, text_frame, "ask") + frame(role::client, close_frame, close_payload(1000)));
+  const raw_frame seen = link.read().value();
+  REQUIRE(seen.first_byte == (text_frame | deflated));
+  CHECK((inflate_text(seen.payload) == text));
+  CHECK(link.next() == "close 1000 ");
+  answering.get();
+  CHECK(server.loop.elapsed() < 1s);
+}
+
 TEST_CASE("zlib's state is charged, and under pressure a socket does without it") {
   budgeted server(4 * mib);
   const pairing link = server.open(both_contexts);

@@ -164,6 +164,17 @@ TEST_CASE("publications behind a send that waits count as backlog, and go on if 
   }
 }
 
+TEST_CASE("a lone send may pass max_unsent behind a publication that waits") {
+  const test_loop loop;
+  const subscribed_socket on;
+  on.link.near.send_binary(past_high_water).get();
+  on.topics.publish("a", message::binary(past_high_water));
+  const xfuture<void> lone = on.link.near.send_binary(std::string(std::size_t{16} << 20, 'x'));
+  for (int count = 0; count < 2; ++count) CHECK(on.link.read()->payload.size() == past_high_water.size());
+  CHECK(error_kind_of(lone) == "none");
+  on.link.far.abort();
+}
+
 TEST_CASE("a subscriber that is counted gets what is published next") {
   runtime workers(1);
   const hub topics;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "http/internal/memory_account.hpp"
 #include "websocket/src/frame/writer.hpp"
 
 namespace xf::websocket::detail {
@@ -38,8 +39,27 @@ class publication {
       }
       frames_[index] = frame_writer::shared_frame(published_, progress.output.take());
     }
+    if (charge_.account()) charge_.set(held());
     made_[index].store(true, std::memory_order_release);
     return &frames_[index];
+  }
+
+  /// Charges it to the budget above `account` for the rest of its life, unless it is charged already. Returns false if
+  /// there is no room. `kept_already` is what the asking socket keeps waiting, which must fit too, so that small
+  /// publications cannot use up the part of a budget that is for peers who hold little.
+  bool try_charge(const http::detail::account_handle& account, std::size_t kept_already) noexcept {
+    if (!account || is_charged_.load(std::memory_order_relaxed)) return true;
+    const std::lock_guard guard(mutex_);
+    if (charge_.account()) return true;
+    http::detail::account_handle shared = http::detail::memory_account::shared_of(account);
+    if (!shared->budget_has_room(held() + kept_already)) {
+      shared->budget().count(http::detail::refusal_cause::memory);
+      return false;
+    }
+    charge_ = http::detail::memory_charge(std::move(shared));
+    charge_.set(held());
+    is_charged_.store(true, std::memory_order_relaxed);
+    return true;
   }
 
  private:
@@ -49,8 +69,16 @@ class publication {
     return static_cast<std::size_t>(form == 0 ? 0 : form - least_window_bits + 1);
   }
 
+  std::size_t held() const noexcept {
+    std::size_t total = sizeof(*this) + published_.data().size();
+    for (const bytes& each : frames_) total += each.size();
+    return total;
+  }
+
   const message published_;
   std::mutex mutex_;
+  http::detail::memory_charge charge_;
+  std::atomic<bool> is_charged_{false};  // spares the other subscribers the lock
   std::array<std::atomic<bool>, form_count> made_{};
   std::array<bytes, form_count> frames_;
   std::unique_ptr<std::array<partial_compression, form_count>> unfinished_;

@@ -76,8 +76,8 @@ class send_operation final : public socket_operation<void> {
     socket_core& owner = core();
     if (owner.writes_at_once(outgoing_.data().size())) return report(owner.write(outgoing_));
     if (!owner.accepts_messages()) return end_closed();
-    if (owner.has_waiting_sends() &&
-        owner.waiting_if_any()->waiting_send_size + size_ > owner.io().limits().max_unsent) {
+    const std::size_t ahead = owner.has_waiting_sends() ? owner.waiting_if_any()->waiting_send_size : 0;
+    if (ahead != 0 && ahead + size_ > owner.io().limits().max_unsent) {
       return fail(net::detail::error_at("send a message to", owner.io().peer(), error_kind::again,
                                         "too much is waiting to be sent: await a send before the next"));
     }

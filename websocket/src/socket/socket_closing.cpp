@@ -59,7 +59,7 @@ void socket_core::close(std::uint16_t code, std::string_view reason) noexcept {
     if (released()) return;
     io().abort();
     release_stream(close_timeout_);
-  } else if (phase_ == phase::open) {
+  } else if (phase_ == phase::open || (phase_ == phase::answering && has_waiting_sends())) {
     enter(phase::flushing, close_timeout_);
     steer_closing();
   } else if (phase_ == phase::answering) {
@@ -70,10 +70,14 @@ void socket_core::close(std::uint16_t code, std::string_view reason) noexcept {
 void socket_core::steer_closing() noexcept {
   const net::detail::stream_core& stream = io();
   if (phase_ == phase::answering) {
-    if (!stream.accepts_output() || (!handler_is_busy_ && !has_message())) conclude();
+    if (!stream.accepts_output() || (!handler_is_busy_ && !has_message() && !has_waiting_sends())) conclude();
   } else if (phase_ == phase::flushing && !has_waiting_sends()) {
-    send_close();
-    phase_ = phase::closing;
+    if (ending_ == ending::none) {
+      send_close();
+      phase_ = phase::closing;
+    } else {
+      conclude();
+    }
   }
   if (phase_ == phase::lingering && stream.input_over()) release_stream(close_timeout_);
   if (phase_ == phase::releasing && stream.released()) {

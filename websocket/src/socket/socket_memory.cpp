@@ -1,6 +1,7 @@
 // What a socket holds, and its charge in the budget of its server or client.
 #include <new>
 
+#include "websocket/src/socket/refusal_reason.hpp"
 #include "websocket/src/socket/socket_core.hpp"
 
 namespace xf::websocket::detail {
@@ -32,9 +33,7 @@ const char* socket_core::try_charge(std::size_t more) noexcept {
   try {
     memory_charge* const charge = charge_for(size);
     const std::optional<refusal_cause> cause = charge != nullptr ? charge->try_set(size) : std::nullopt;
-    if (!cause) return nullptr;
-    return cause == refusal_cause::connection_memory ? "the sockets of this connection hold too much memory"
-                                                     : "the memory that peers may use is used up";
+    return cause ? reason_for(*cause) : nullptr;
   } catch (const std::bad_alloc&) {
     return "out of memory";
   }

@@ -2,6 +2,7 @@
 #include <new>
 
 #include "websocket/src/frame/publication.hpp"
+#include "websocket/src/socket/refusal_reason.hpp"
 #include "websocket/src/socket/socket_core.hpp"
 #include "websocket/src/socket/zlib_allowance.hpp"
 
@@ -95,11 +96,10 @@ write_outcome socket_core::write(publication& published) noexcept {
 
 class socket_core::waiting_publication final : public socket_waiter, public xf::detail::pooled {
  public:
-  waiting_publication(socket_core& owner, std::shared_ptr<publication> published, std::size_t subscribers) noexcept
-      : owner_(owner), published_(std::move(published)), subscribers_(subscribers) {}
+  waiting_publication(socket_core& owner, std::shared_ptr<publication> published) noexcept
+      : owner_(owner), published_(std::move(published)) {}
 
   std::size_t size() const noexcept { return published_->content().data().size() + queued_overhead; }
-  std::size_t share() const noexcept { return sizeof(*this) + (size() / subscribers_); }
 
  private:
   bool advance() noexcept override {
@@ -111,7 +111,7 @@ class socket_core::waiting_publication final : public socket_waiter, public xf::
     unlink();
     backlog& all = *owner_.backlog_;
     all.compression.reset();
-    all.publication_share -= share();
+    all.publication_share -= sizeof(*this);
     all.waiting_publication_size -= size();
     if (all.waiting_publication_size == 0) all.largest_waiting_publication = 0;
     return true;
@@ -119,7 +119,6 @@ class socket_core::waiting_publication final : public socket_waiter, public xf::
 
   socket_core& owner_;
   const std::shared_ptr<publication> published_;
-  const std::size_t subscribers_;
 };
 
 // Without room it waits, so that the subscribers share it for longer, unless a copy costs less than waiting does.
@@ -130,15 +129,22 @@ void socket_core::publish(const std::shared_ptr<publication>& published, std::si
   const std::optional<int> form = writer_.shared_form();
   const bool is_ready = !takes_steps(size) || (form && published->frame(*form) != nullptr);
   const bool waits = has_waiting_sends() || !is_ready || (io().room() == 0 && size > queued_overhead);
-  const bool is_shared = waits || (form && size > largest_copied_payload);
-  if (!admits(is_shared ? size / subscribers : size)) return;
-  if (!waits) return static_cast<void>(write(*published));
+  if (!waits) {
+    const bool is_shared = form && size > largest_copied_payload;
+    if (admits(is_shared ? size / subscribers : size)) static_cast<void>(write(*published));
+    return;
+  }
+  // Any one subscriber keeps all of it alive, so it carries its own charge, and the socket pays for its place in line.
+  if (!admits(sizeof(waiting_publication))) return;
+  if (!published->try_charge(account_, backlog_ != nullptr ? backlog_->waiting_publication_size : 0)) {
+    return close(close_code::try_again_later, reason_for(http::detail::refusal_cause::memory));
+  }
   try {
     backlog& all = waiting();
     if (all.sends.empty()) advance_soon();
-    auto* const waiter = new waiting_publication(*this, published, subscribers);
+    auto* const waiter = new waiting_publication(*this, published);
     all.sends.push_back(*waiter);
-    all.publication_share += waiter->share();
+    all.publication_share += sizeof(waiting_publication);
     all.waiting_publication_size += waiter->size();
     all.largest_waiting_publication = std::max(all.largest_waiting_publication, waiter->size());
   } catch (...) {
@@ -185,7 +191,7 @@ void socket_core::serve_sends() noexcept {
     }
   }
   all.sends.serve([](socket_waiter& first) { return first.advance(); });
-  if (phase_ == phase::flushing) steer_closing();
+  if (phase_ == phase::answering || phase_ == phase::flushing) steer_closing();
   if (!all.sends.empty() || all.owed_pong) io().notify_when_sent();
 }
 
