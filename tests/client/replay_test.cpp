@@ -106,9 +106,9 @@ TEST_CASE("a streamed body that is refused while its producer waits goes again, 
 }
 
 TEST_CASE("an upload is not kept when memory is short") {
-  paused_upload upload(pattern(200'000));
+  paused_upload upload(pattern(250'000));
   const bool is_short = GENERATE(true, false);
-  scripted rig({.max_memory = is_short ? 250'000U : 2'500'000U, .http2 = http2_mode::prior_knowledge});
+  scripted rig({.max_memory = is_short ? 330'000U : 3'300'000U, .http2 = http2_mode::prior_knowledge});
   const xfuture<response> asked = rig.client.post("/", upload.content());
   frame_peer refusing = peer_with_wide_windows(rig);
   upload_from(refusing, upload.first.size());

@@ -43,7 +43,7 @@ struct call_state : xf::detail::pooled {
     return {state, request_failure(message.method, message.where, phase, was_sent, cause)};
   }
   /// The account above the request's own. A body that the caller wants whole is none of its connection's doing.
-  const account_handle& account_above(const account_handle& connection = {}) const noexcept {
+  account_handle account_above(const account_handle& connection = {}) const noexcept {
     if (settings.account) return settings.account;
     return connection && !settings.buffered ? connection : client->budget();
   }

@@ -42,7 +42,7 @@ void head_reader::add(field entry, field_note& note) {
   if (note == field_note::plain && size_ + line_size <= limits_.head_size) {
     size_ += line_size;
     past_pseudo_fields_ = true;
-    detail::copy_text({entry.name.data(), line_size}, lines_.prepare(line_size));
+    detail::copy_text({&entry.name.front(), line_size}, lines_.prepare(line_size));
     lines_.commit(line_size);
   } else if (note == field_note::method && takes_pseudo_fields && method_.empty()) {
     size_ += entry.value.size();
