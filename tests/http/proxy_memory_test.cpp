@@ -66,8 +66,8 @@ TEST_CASE("a client that stops reading costs the proxy at most 128 KiB for each 
   site.loop.advance(2s);
   CHECK(site.charged() <= stalled_streams * most_for_a_stream);
   if (is_http2(inner)) CHECK(site.charged() >= stalled_streams * 32 * kib);
-  // This also counts the peers, the network, and the half of a block that a full window of HTTP/2 leaves untouched.
-  CHECK(heap_in_use() - before <= stalled_streams * (most_for_a_stream + (16 * kib)));
+  // This also counts the peers and the network.
+  CHECK(heap_in_use() - before <= stalled_streams * most_for_a_stream);
 
   for (const net::stream& each : clients) each.abort();
   site.loop.advance(1s);

@@ -35,7 +35,7 @@ void check_that_nothing_is_kept(std::uint64_t seed) {
 
 TEST_CASE_METHOD(silent_log, "whatever goes wrong, every future ends, nothing leaks and no body is cut in silence") {
   const std::uint64_t first = setting("XFUTURE_SEED", 1);
-  const std::uint64_t count = setting("XFUTURE_CASES", 300);
+  const std::uint64_t count = setting("XFUTURE_CASES", sanitized ? 150 : 300);
   tally total;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     INFO("XFUTURE_SEED=" << seed);

@@ -11,8 +11,9 @@ namespace {
 
 // However many a server allows.
 constexpr std::size_t most_streams = 256;
-// The least that a window starts with. It is what a stream holds when the relay's own client stops reading.
-constexpr std::uint32_t window_of_a_relay = 65'535;
+// It is what a stream holds when the relay's own client stops reading.
+// Three frames, since four would not fit in one block of 64 KiB.
+constexpr std::uint32_t window_of_a_relay = 48 * 1024;
 
 }  // namespace
 

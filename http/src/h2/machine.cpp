@@ -22,6 +22,7 @@ machine::machine(const detail::machine_options& options)
       {setting::max_concurrent_streams, options.max_streams},
       {setting::max_header_list_size, options.limits.head_size},
       {serves() ? setting::enable_connect_protocol : setting::enable_push, serves() ? 1 : 0},
+      {setting::initial_window_size, first_window()},
       {setting::no_rfc7540_priorities, 1}};
   if (!serves()) out().append(client_preface);
   const frame_header header{settings.size() * setting_size, frame_type::settings};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <utility>
@@ -92,6 +93,8 @@ class machine final : public detail::machine {
   xf::detail::byte_buffer& out() noexcept { return output_.tail(); }
   bool sends_at_once() noexcept { return has_room() && scheduler_.empty(); }
   bool serves() const noexcept { return options_.role == detail::role::server; }
+  /// What a stream of ours starts with. A server has read a client's settings before it answers any request.
+  std::uint32_t first_window() const noexcept { return std::min(initial_window, options_.largest_window); }
   bool has_peer_settings() const noexcept { return expecting_ == expecting::frames; }
 
   const detail::machine_options& options_;

@@ -21,11 +21,12 @@ constexpr const char* too_little_data = "less data than content-length announces
 
 }  // namespace
 
-stream::stream(machine& owner) noexcept : machine_(owner), send_window_(owner.peer_.initial_window) {}
+stream::stream(machine& owner) noexcept
+    : machine_(owner), window_size_(owner.first_window()), send_window_(owner.peer_.initial_window) {}
 
 stream::~stream() {
   news_node::unlink();
-  machine_.spare_window_ += window_size_ - initial_window;
+  machine_.spare_window_ += window_size_ - machine_.first_window();
 }
 
 void stream::receive_head(const head_reader& reader, detail::verdict judged, bool ends, message_event& event) {
@@ -130,7 +131,7 @@ void stream::open_window(std::size_t size) noexcept {
   window_owed_ += static_cast<std::uint32_t>(size);
   std::uint32_t growth = 0;
   if (machine_.is_frugal_) {
-    const std::uint32_t withheld = std::min(window_owed_, window_size_ - initial_window);
+    const std::uint32_t withheld = std::min(window_owed_, window_size_ - machine_.first_window());
     window_owed_ -= withheld;
     window_size_ -= withheld;
     machine_.spare_window_ += withheld;

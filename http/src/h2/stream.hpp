@@ -92,9 +92,9 @@ class stream final : public detail::message_stream,
   std::optional<std::uint64_t> length_left_;
   std::uint64_t used_in_all_ = 0;
   std::uint64_t may_drop_ = 0;
-  std::uint32_t window_size_ = initial_window;
-  std::uint32_t window_left_ = initial_window;  // what the peer may still send
-  std::uint32_t window_owed_ = 0;               // used, and not yet given back
+  std::uint32_t window_size_;
+  std::uint32_t window_left_ = window_size_;  // what the peer may still send
+  std::uint32_t window_owed_ = 0;             // used, and not yet given back
 
   net::detail::send_queue queue_;
   headers trailers_;

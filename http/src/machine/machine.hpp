@@ -20,7 +20,7 @@ struct machine_options {
   detail::role role = role::server;
   request_limits limits;  // a client's heads have `head_size` too
   std::size_t max_streams = 128;
-  std::uint32_t largest_window = std::uint32_t{4} << 20;  // of one stream; never less than 65,535
+  std::uint32_t largest_window = std::uint32_t{4} << 20;  // of one stream; below 65,535 only for a client
   std::uint32_t window_growth = std::uint32_t{16} << 20;  // of all streams together
 };
 
