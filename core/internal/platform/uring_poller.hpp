@@ -2,6 +2,7 @@
 
 #include <liburing.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -90,6 +91,7 @@ class uring_poller final : public poller, private uring_client {
   descriptor wakes_;
   ring ring_;
   std::size_t unfinished_ = 0;
+  std::chrono::steady_clock::time_point last_dispatch_;
   unsigned left_to_dispatch_ = 0;
   bool includes_the_rest_ = false;
   bool closing_ = false;

@@ -21,6 +21,7 @@ namespace {
 constexpr unsigned submission_entries = 512;
 constexpr unsigned completion_entries = 4096;
 constexpr std::size_t fewest_finished_by_a_call = 16;
+constexpr std::chrono::milliseconds long_turn{1};
 constexpr std::uint64_t tag_mask = 7;
 // IORING_FEAT_NO_IOWAIT and IORING_ENTER_NO_IOWAIT of Linux 6.15, which older headers lack.
 constexpr unsigned feature_no_iowait = 1U << 17;
@@ -171,6 +172,9 @@ void uring_poller::wait(clock::duration limit) {
 
 void uring_poller::dispatch() noexcept {
   includes_the_rest_ = false;
+  // The kernel hands over only a few completions in each call. While turns are long, the last would wait for many.
+  const auto now = std::chrono::steady_clock::now();
+  if (now - std::exchange(last_dispatch_, now) > long_turn) finish_deferred();
   for (left_to_dispatch_ = io_uring_cq_ready(&ring_); left_to_dispatch_ != 0;) {
     --left_to_dispatch_;
     const io_uring_cqe& entry = ring_.cq.cqes[*ring_.cq.khead & ring_.cq.ring_mask];

@@ -93,6 +93,12 @@ std::optional<bytes> find_copy(const copy_key& key, const body& content, disk_wa
   return std::move(found->coded);
 }
 
+// So that threads which want the same copy at once wait for the first, and do not all make it.
+std::mutex& lock_for_making(const copy_key& key) noexcept {
+  static std::array<std::mutex, 64> locks;
+  return locks[std::hash<std::string_view>()({key.tag.data(), key.tag.size()}) % locks.size()];
+}
+
 std::optional<bytes> make_copy(const copy_key& key, const body& content, const account_handle& account) {
   const std::size_t size = content.size().value_or(0);
   memory_charge room(account);
@@ -145,6 +151,9 @@ xfuture<std::optional<bytes>> compressed_copy(const response& answer, std::strin
   }
   // It looks again, since another request may have made the copy while this one stood in line.
   co_await run_off_loop(account, [&](const token& /*stop*/) {
+    unless_it_fails([&] { return find_copy(key, content, disk_wait::allowed); });
+    if (found) return;
+    const std::lock_guard making(lock_for_making(key));
     unless_it_fails([&] { return find_copy(key, content, disk_wait::allowed); });
     if (!found) unless_it_fails([&] { return make_copy(key, content, account); });
   });
