@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <map>
 
-#include "websocket/internal/backplane.hpp"
+#include <xfuture/websocket/backplane.hpp>
+
 #include "websocket/src/hub/subscriber_list.hpp"
 
 namespace xf::websocket {
 namespace detail {
+
+/// What `local_topics` points to. Its lock comes before the hub's.
+struct hub_link {
+  std::mutex mutex;
+  hub_core* hub = nullptr;
+};
 
 /// Knows which loops have subscribers of each topic. Its lock puts all publications, and all joining and leaving, in
 /// one order. It is never held while they are handed to sockets.
@@ -15,6 +22,11 @@ class hub_core {
  public:
   explicit hub_core(const hub_options& options) : max_backlog_(options.max_backlog) {
     if (max_backlog_ == 0) throw exception(error_kind::argument, "hub options", "max_backlog is not positive");
+  }
+  ~hub_core() {
+    if (link == nullptr) return;
+    const std::lock_guard guard(link->mutex);
+    link->hub = nullptr;
   }
 
   void add(std::string_view topic, subscriber& member) {
@@ -45,20 +57,22 @@ class hub_core {
 
   enum class reach : bool { local, everywhere };
 
-  void publish(std::string_view topic, message&& published, reach scope) {
+  /// Returns this thread's loop if the message waits there. The caller starts its operations once it holds no lock.
+  xf::detail::loop_core* publish(std::string_view topic, message&& published, reach scope) {
+    if (published.data().size() > largest_message) {
+      throw exception(error_kind::range, "publish a message", "it is larger than 1 GiB");
+    }
     const auto shared = std::make_shared<publication>(std::move(published));
     xf::detail::loop_core* own = nullptr;
-    {
-      const std::lock_guard guard(mutex_);
-      if (scope == reach::everywhere && plane != nullptr) plane->forward(topic, shared->content());
-      const auto entry = topics_.find(topic);
-      if (entry == topics_.end()) return;
-      for (const std::shared_ptr<subscriber_list>& each : entry->second) {
-        each->publish(shared);
-        if (each->loop().is_current()) own = &each->loop();
-      }
+    const std::lock_guard guard(mutex_);
+    if (scope == reach::everywhere && plane != nullptr) plane->forward(topic, shared->content());
+    const auto entry = topics_.find(topic);
+    if (entry == topics_.end()) return nullptr;
+    for (const std::shared_ptr<subscriber_list>& each : entry->second) {
+      each->publish(shared);
+      if (each->loop().is_current()) own = &each->loop();
     }
-    if (own != nullptr) own->operations().start_all();
+    return own;
   }
 
   std::size_t count(std::string_view topic) {
@@ -106,6 +120,7 @@ class hub_core {
 
  public:
   xf::detail::use_count handles;
+  std::shared_ptr<hub_link> link;
   std::unique_ptr<backplane> plane;  // last, so that it stops first
 };
 
@@ -122,19 +137,28 @@ void destroy(subscriber* member) noexcept {
   if (place->loop().is_current()) place->loop().operations().start_all();
 }
 
-hub make_hub(const hub_options& options, const unique_function<std::unique_ptr<backplane>(hub_core&)>& make) {
-  auto core = xf::detail::counted<hub_core>::adopt(new hub_core(options));
-  core->plane = make(*core);
-  return xf::detail::access::make<hub>(std::move(core));
+}  // namespace detail
+
+hub make_hub(const unique_function<std::unique_ptr<backplane>(local_topics)>& make, const hub_options& options) {
+  hub made(options);
+  detail::hub_core* const core = xf::detail::access::core_of(made);
+  core->link = std::make_shared<detail::hub_link>();
+  if (make) core->plane = make(xf::detail::access::make<local_topics>(core->link));
+  if (core->plane == nullptr) throw exception(error_kind::argument, "make_hub", "there is no backplane");
+  const std::lock_guard guard(core->link->mutex);
+  core->link->hub = core;
+  return made;
 }
 
 backplane* backplane_of(const hub& topics) noexcept { return xf::detail::access::core_of(topics)->plane.get(); }
 
-void publish_locally(hub_core& core, std::string_view topic, message published) {
-  core.publish(topic, std::move(published), hub_core::reach::local);
+void local_topics::publish(std::string_view topic, message published) const {
+  std::unique_lock guard(link_->mutex);
+  if (link_->hub == nullptr) return;
+  auto* const own = link_->hub->publish(topic, std::move(published), detail::hub_core::reach::local);
+  guard.unlock();
+  if (own != nullptr) own->operations().start_all();
 }
-
-}  // namespace detail
 
 hub::hub(const hub_options& options)
     : core_(xf::detail::counted<detail::hub_core>::adopt(new detail::hub_core(options))) {}
@@ -150,10 +174,8 @@ subscription hub::subscribe(std::string_view topic, socket peer) const {
 }
 
 void hub::publish(std::string_view topic, message published) const {
-  if (published.data().size() > detail::largest_message) {
-    throw exception(error_kind::range, "publish a message", "it is larger than 1 GiB");
-  }
-  core_->publish(topic, std::move(published), detail::hub_core::reach::everywhere);
+  auto* const own = core_->publish(topic, std::move(published), detail::hub_core::reach::everywhere);
+  if (own != nullptr) own->operations().start_all();
 }
 
 std::size_t hub::subscribers(std::string_view topic) const { return core_->count(topic); }

@@ -5,12 +5,12 @@
 #include <tuple>
 
 #include <xfuture/core.hpp>
+#include <xfuture/websocket/backplane.hpp>
 #include <xfuture/websocket/redis.hpp>
 
 #include "core/internal/unlogged.hpp"
 #include "http/internal/random.hpp"
 #include "net/internal/address_text.hpp"
-#include "websocket/internal/backplane.hpp"
 #include "websocket/src/frame/utf8.hpp"
 #include "websocket/src/redis/redis_link.hpp"
 
@@ -39,7 +39,7 @@ bool needs_new_connection(const redis_options& before, const redis_options& afte
 
 class redis_backplane final : public backplane {
  public:
-  redis_backplane(hub_core& hub, redis_options options) : hub_(hub), latest_(std::move(options)) {
+  redis_backplane(local_topics hub, redis_options options) : hub_(hub), latest_(std::move(options)) {
     http::detail::fill_random(std::as_writable_bytes(std::span(name_)));
     static_cast<void>(thread_.spawn([this] { return run(); }, {.name = "redis backplane"}));
   }
@@ -229,11 +229,11 @@ class redis_backplane final : public backplane {
       may_be_text = payload[1] == 't';
       payload.remove_prefix(envelope_size);
     }
-    publish_locally(hub_, words[1].substr(options_.prefix.size()),
-                    may_be_text && is_utf8(payload) ? message::text(payload) : message::binary(payload));
+    hub_.publish(words[1].substr(options_.prefix.size()),
+                 may_be_text && is_utf8(payload) ? message::text(payload) : message::binary(payload));
   }
 
-  hub_core& hub_;
+  const local_topics hub_;
   std::array<char, name_size> name_{};
   const event has_work_;
 
@@ -291,14 +291,13 @@ void check(const redis_options& options) {
 
 hub redis_hub(const redis_options& options) {
   detail::check(options);
-  return detail::make_hub({.max_backlog = options.max_backlog}, [&](detail::hub_core& core) {
-    return std::make_unique<detail::redis_backplane>(core, options);
-  });
+  return make_hub([&](local_topics own) { return std::make_unique<detail::redis_backplane>(own, options); },
+                  {.max_backlog = options.max_backlog});
 }
 
 void set_redis_options(const hub& topics, const redis_options& options) {
   detail::check(options);
-  auto* const plane = dynamic_cast<detail::redis_backplane*>(detail::backplane_of(topics));
+  auto* const plane = dynamic_cast<detail::redis_backplane*>(backplane_of(topics));
   if (plane == nullptr) throw exception(error_kind::argument, "set Redis options", "redis_hub did not make this hub");
   plane->set_options(options);
 }
