@@ -25,6 +25,7 @@ add_subdirectory(core)
 add_subdirectory(net)
 add_subdirectory(tls)
 add_subdirectory(http)
+add_subdirectory(api)
 add_subdirectory(websocket)
 add_subdirectory(conf)
 

@@ -4,7 +4,7 @@
 build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
 build_packages+=(libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev libhiredis-dev)
-build_packages+=(libidn2-dev libcrypt-dev)
+build_packages+=(libidn2-dev libcrypt-dev libsimdjson-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
 test_build_packages=(catch2 libnghttp2-dev libpq-dev python3:python3)
 test_packages=(curl:curl git:git g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)

@@ -9,17 +9,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-MODULES = ("core", "net", "tls", "http", "websocket", "conf")
+# The modules that each module may include.
+BELOW = {
+    "core": (),
+    "net": ("core",),
+    "tls": ("core", "net"),
+    "http": ("core", "net", "tls"),
+    "websocket": ("core", "net", "tls", "http"),
+    "api": ("core", "net", "tls", "http"),
+    "postgres": ("core", "net"),
+    "redis": ("core", "net", "tls", "http", "websocket"),
+    "conf": ("core", "net", "tls", "http", "websocket", "api", "postgres", "redis"),
+}
+MODULES = tuple(BELOW)
 PROGRAMS = ("tools", "examples", "tests/testbed")
-ON_PUBLIC_API_ONLY = ("conf", *PROGRAMS)
+ON_PUBLIC_API_ONLY = ("api", "postgres", "redis", "conf", *PROGRAMS)
 STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/internal/brief_spin.hpp",
                          "core/internal/ending.hpp", "core/internal/raising_category.hpp",
                          "core/internal/wait_link.hpp")
 
-DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann)[/.]")
+DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann|simdjson|hiredis|libpq-fe)[/.]")
 # The public headers that are named for a dependency, and so may include it.
 GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/net/asio.hpp": "asio",
-            "xfuture/http/json.hpp": "nlohmann",
+            "xfuture/http/json.hpp": "nlohmann", "xfuture/api/nlohmann.hpp": "nlohmann",
             "xfuture/http/detail/json_readers.hpp": "nlohmann"}
 
 # The other rooms that each room of the way through HTTP may include.
@@ -160,8 +172,7 @@ def _judge_inside(file: File, target: File) -> str | None:
     if target.layer == file.layer:
         return None
 
-    layers_to_the_left = MODULES[:MODULES.index(file.layer)] if file.layer in MODULES else MODULES
-    if target.layer not in layers_to_the_left:
+    if target.layer not in BELOW.get(file.layer, MODULES):
         return f"{target.layer} is not to the left of {file.layer}"
     if file.layer in ON_PUBLIC_API_ONLY and (not target.installed_as or "detail" in target.path.parts):
         return f"{file.layer} may use only the public API"

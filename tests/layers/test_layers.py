@@ -14,6 +14,7 @@ HEADERS = (
     "http/src/h1/machine.hpp", "http/src/h1/writer.hpp", "http/src/machine/a.hpp", "http/src/exchange/a.hpp",
     "http/src/server/a.hpp",
     "http/include/xfuture/http/json.hpp", "conf/src/a.hpp", "tools/a.hpp", "tests/support/a.hpp",
+    "api/include/xfuture/api/a.hpp", "postgres/include/xfuture/postgres.hpp", "redis/include/xfuture/redis.hpp",
 )
 
 ALLOWED = (
@@ -33,6 +34,10 @@ ALLOWED = (
     ("http/src/h2/x.cpp", '"http/src/machine/a.hpp"'),
     ("http/src/client/x.cpp", '"http/src/h1/machine.hpp"'),
     ("conf/src/x.cpp", '"conf/src/a.hpp"'),
+    ("conf/src/x.cpp", "<xfuture/api/a.hpp>"),
+    ("conf/src/x.cpp", "<xfuture/redis.hpp>"),
+    ("examples/x.cpp", "<xfuture/postgres.hpp>"),
+    ("api/src/json/x.cpp", "<simdjson.h>"),
     ("tools/x.cpp", '"a.hpp"'),
     ("tools/x.cpp", "<CLI/CLI.hpp>"),
     ("tests/testbed/x.cpp", "<xfuture/http/json.hpp>"),
@@ -74,6 +79,13 @@ REFUSED = (
     ("core/src/future/x.cpp", "<xfuture/asio.hpp>", "standard library"),
     ("core/src/future/x.cpp", '"core/internal/a.hpp"', "standard library"),
     ("conf/src/x.cpp", '"net/internal/a.hpp"', "public API"),
+    ("api/src/x.cpp", '"net/internal/a.hpp"', "public API"),
+    ("postgres/src/x.cpp", "<xfuture/core/detail/a.hpp>", "public API"),
+    ("redis/src/x.cpp", '"core/internal/a.hpp"', "public API"),
+    ("postgres/src/x.cpp", "<xfuture/http/json.hpp>", "not to the left"),
+    ("redis/src/x.cpp", "<xfuture/api/a.hpp>", "not to the left"),
+    ("api/src/x.cpp", "<xfuture/postgres.hpp>", "not to the left"),
+    ("api/include/xfuture/api/x.hpp", "<simdjson.h>", "exposes a dependency"),
     ("tools/x.cpp", '"conf/src/a.hpp"', "public API"),
     ("examples/x.cpp", "<xfuture/core/detail/a.hpp>", "public API"),
     ("tests/testbed/x.cpp", '"net/internal/a.hpp"', "public API"),

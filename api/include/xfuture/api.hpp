@@ -1,0 +1,4 @@
+#pragma once
+
+#include <xfuture/api/security.hpp>
+#include <xfuture/http.hpp>
