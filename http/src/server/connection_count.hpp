@@ -2,12 +2,13 @@
 
 #include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <mutex>
-#include <utility>
+#include <optional>
 
 #include <xfuture/http/server.hpp>
+
+#include "http/internal/client_network.hpp"
 
 namespace xf::http::detail {
 
@@ -26,13 +27,13 @@ class connection_count {
   void remove(const net::address& client) noexcept;
 
  private:
-  bool counts(const net::address& client) const noexcept;
+  std::optional<client_network> counted_as(const net::address& client) const noexcept;
 
   const std::size_t most_;
   const std::size_t most_for_one_;
   std::atomic<std::size_t> total_{0};
   mutable std::mutex mutex_;
-  std::map<std::pair<net::address_family, std::uint64_t>, std::size_t> by_client_;
+  std::map<client_network, std::size_t> by_client_;
 };
 
 }  // namespace xf::http::detail

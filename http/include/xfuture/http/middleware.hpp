@@ -81,6 +81,12 @@ middleware cors(const cors_options& options);
 /// The sending of a response is not limited.
 middleware deadline(clock::duration limit);
 
+/// Keeps token buckets for several processes, as `redis::rate_store` does. Takes a token from the bucket named `key`,
+/// which holds `burst` of them and gains one in each `interval`. Resolves with zero, or if there is none with the time
+/// until there is. It is called on any loop, and cancelled if it takes too long or the client leaves.
+using rate_store =
+    std::function<xfuture<clock::duration>(std::string key, clock::duration interval, std::size_t burst)>;
+
 struct rate_limit_options {
   std::size_t requests = 0;  ///< in each `period`, on average
   clock::duration period = std::chrono::seconds(1);
@@ -88,6 +94,10 @@ struct rate_limit_options {
   /// Says whose request it is. By default that is the address in `origin_of`, and for IPv6 its first 64 bits.
   std::function<std::string(const request&)> key = {};
   std::size_t max_keys = 100'000;  ///< past this, one of those seen longest ago is forgotten
+  /// Makes it one limit for all who use the store, which sees only digests of the keys. While the store fails, or takes
+  /// longer than `store_timeout`, each process applies the limit by itself.
+  rate_store store = {};
+  clock::duration store_timeout = std::chrono::milliseconds(250);
 };
 
 /// Answers 429, with `Retry-After`, to a client that asks too often.
