@@ -3,8 +3,7 @@
 
 #include "http/src/content/multipart_parser.hpp"
 #include "http/src/h1/body_decoder.hpp"
-#include "http/src/h1/request_parser.hpp"
-#include "http/src/h1/response_parser.hpp"
+#include "http/src/h1/head_parser.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "websocket/src/frame/reader.hpp"
 
@@ -95,7 +94,7 @@ std::string read_frames(std::string_view input, std::size_t piece, websocket::de
 
 void request_head(std::string_view input) {
   expect_same_however_cut(input, [&](std::size_t piece) {
-    h1::request_parser parser;
+    h1::head_parser parser;
     return read_head<h1::request_head>(input, piece, [&](std::string_view arrived, h1::request_head& head) {
       return parser.parse(arrived, {.head_size = head_limit, .target_size = head_limit / 3}, head);
     });
@@ -105,7 +104,7 @@ void request_head(std::string_view input) {
 void response_head(std::string_view input) {
   for (const std::string_view method : {"GET", "HEAD", "CONNECT"}) {
     expect_same_however_cut(input, [&](std::size_t piece) {
-      h1::response_parser parser;
+      h1::head_parser parser;
       return read_head<h1::response_head>(input, piece, [&](std::string_view arrived, h1::response_head& head) {
         return parser.parse(arrived, method, head_limit, head);
       });

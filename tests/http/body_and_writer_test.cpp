@@ -4,8 +4,7 @@
 #include <xfuture/core/error.hpp>
 
 #include "http/src/h1/body_decoder.hpp"
-#include "http/src/h1/request_parser.hpp"
-#include "http/src/h1/response_parser.hpp"
+#include "http/src/h1/head_parser.hpp"
 #include "http/src/h1/writer.hpp"
 #include "http/src/message/semantics.hpp"
 #include "tests/http/cuts.hpp"
@@ -28,7 +27,7 @@ std::string decode(std::string_view input, const cuts& ends, h1::body_decoder de
       rest.remove_prefix(step.consumed);
       used += step.consumed;
       data += step.data;
-      if (step.event == h1::body_event::refused) return std::to_string(step.status) + " " + step.reason;
+      if (step.event == h1::body_event::refused) return std::to_string(step.fault.status) + " " + step.fault.reason;
       if (step.event == h1::body_event::end) {
         return "<" + data + ">" + describe(decoder.take_trailers()) + std::string(input.substr(used));
       }
@@ -62,15 +61,36 @@ void check_chunked(const std::vector<example>& examples) {
   }
 }
 
-std::string written(const h1::response_plan& plan, const headers& fields = {}) {
+struct response_plan {
+  int status;
+  framing body;
+  connection_option connection = connection_option::unsaid;
+  std::string_view date;
+};
+
+struct request_plan {
+  std::string_view method;
+  std::string_view target;
+  std::string_view host;
+  framing body;
+  connection_option connection = connection_option::unsaid;
+};
+
+std::string written(const response_plan& plan, const headers& fields = {}) {
   byte_buffer out;
-  h1::write_response_head(out, plan, fields);
+  h1::write_response_head(out, {.fields = fields, .status = plan.status, .date = plan.date}, plan.body,
+                          plan.connection);
   return std::string(out.view());
 }
 
-std::string written(const h1::request_plan& plan, const headers& fields = {}) {
+void write_request(byte_buffer& out, const request_plan& plan, const headers& fields) {
+  h1::write_request_head(out, {.fields = fields, .method = plan.method, .authority = plan.host, .target = plan.target},
+                         plan.body, plan.connection);
+}
+
+std::string written(const request_plan& plan, const headers& fields = {}) {
   byte_buffer out;
-  h1::write_request_head(out, plan, fields);
+  write_request(out, plan, fields);
   return std::string(out.view());
 }
 
@@ -214,7 +234,7 @@ TEST_CASE("a request's head has one host and no smuggled text") {
   CHECK(
       written({"PUT", "/a?b", "h", framing::of_length(3), connection_option::close}, {{"host", "i"}, {"Host", "j"}}) ==
       "PUT /a?b HTTP/1.1\r\nHost: i\r\nContent-Length: 3\r\nConnection: close\r\n\r\n");
-  const std::vector<h1::request_plan> bad_plans = {
+  const std::vector<request_plan> bad_plans = {
       {"", "/", "h"},
       {"GET /", "/", "h"},
       {"GET", "", "h"},
@@ -223,9 +243,9 @@ TEST_CASE("a request's head has one host and no smuggled text") {
       {"GET", "/", "h\r\nA: b"},
       {"GET", "/", "h", framing::until_close()},
   };
-  for (const h1::request_plan& plan : bad_plans) {
+  for (const request_plan& plan : bad_plans) {
     byte_buffer out;
-    CHECK_THROWS_AS(h1::write_request_head(out, plan, {}), exception);
+    CHECK_THROWS_AS(write_request(out, plan, {}), exception);
     CHECK(out.empty());
   }
 }
@@ -304,7 +324,7 @@ TEST_CASE("what the writer writes, the parsers and the decoder read back") {
     const std::string request =
         written({"POST", target, "h:1", message.body}, message.fields).append(message.encoded_body.view());
     h1::request_head request_head;
-    REQUIRE(h1::request_parser().parse(request, {}, request_head).complete());
+    REQUIRE(h1::head_parser().parse(request, {}, request_head).complete());
     CHECK(request_head.target == target);
     message.check(request_head, request, "Host");
 
@@ -312,7 +332,7 @@ TEST_CASE("what the writer writes, the parsers and the decoder read back") {
     const std::string response = written({status, message.body, connection_option::unsaid, "now"}, message.fields)
                                      .append(message.encoded_body.view());
     h1::response_head response_head;
-    REQUIRE(h1::response_parser().parse(response, "POST", 4096, response_head).complete());
+    REQUIRE(h1::head_parser().parse(response, "POST", 4096, response_head).complete());
     CHECK(response_head.status == status);
     message.check(response_head, response, "Date");
   }

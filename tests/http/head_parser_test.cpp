@@ -1,8 +1,7 @@
 #include <random>
 #include <string>
 
-#include "http/src/h1/request_parser.hpp"
-#include "http/src/h1/response_parser.hpp"
+#include "http/src/h1/head_parser.hpp"
 #include "tests/http/cuts.hpp"
 
 namespace xf::http::testing {
@@ -13,7 +12,7 @@ using namespace std::string_literals;
 std::string describe_refusal(h1::verdict result) { return std::to_string(result.status) + " " + result.reason; }
 
 std::string read_request(const std::string& input, const cuts& ends, h1::request_limits limits = {}) {
-  h1::request_parser parser;
+  h1::head_parser parser;
   for (const std::size_t end : ends) {
     const exact_copy prefix(std::string_view(input).substr(0, end));
     h1::request_head head;
@@ -34,7 +33,7 @@ std::string request_at_every_cut(const std::string& input, h1::request_limits li
 
 std::string response_at_every_cut(const std::string& input, std::string_view method = "GET", std::size_t limit = 1000) {
   return at_every_cut(input.size(), [&](const cuts& ends) {
-    h1::response_parser parser;
+    h1::head_parser parser;
     for (const std::size_t end : ends) {
       const exact_copy prefix(std::string_view(input).substr(0, end));
       h1::response_head head;
@@ -229,20 +228,20 @@ TEST_CASE("a limit admits its own size and refuses one byte more at once") {
 TEST_CASE("an unfinished head is not scanned again") {
   for (const std::string start : {"GET /", "GET / HTTP/1.1\r\nA", "GET / HTTP/1.1\r\nA: "}) {
     std::string input = start + std::string(100, 'a');
-    h1::request_parser parser;
+    h1::head_parser parser;
     h1::request_head head;
     REQUIRE(parser.parse(input, {}, head).incomplete());
     input[input.size() - 2] = '\0';
     input += 'a';
     CHECK(parser.parse(input, {}, head).incomplete());
-    CHECK(h1::request_parser().parse(input, {}, head).refused());
+    CHECK(h1::head_parser().parse(input, {}, head).refused());
   }
 }
 
 TEST_CASE("one parser and one head serve request after request") {
-  static_assert(sizeof(h1::request_parser) == 4);
+  static_assert(sizeof(h1::head_parser) == 4);
   const std::string first = "PUT http://a/long/target HTTP/1.1\r\nHost: b\r\nContent-Length: 1\r\nX:  y \r\n\r\n";
-  h1::request_parser parser;
+  h1::head_parser parser;
   h1::request_head head;
   REQUIRE(parser.parse(std::string_view(first).substr(0, 50), {}, head).incomplete());
   REQUIRE(parser.parse(first, {}, head).complete());

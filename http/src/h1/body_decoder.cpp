@@ -23,7 +23,7 @@ body_decoder::body_decoder(framing body, std::size_t trailers_limit, leniency fa
 body_step body_decoder::step(std::string_view input) {
   const std::size_t consumed = skip_framing(input);
   if (state_ == state::done) return {consumed, body_event::end};
-  if (state_ == state::refused) return {consumed, body_event::refused, {}, refusal_status_, refusal_reason_};
+  if (state_ == state::refused) return {consumed, body_event::refused, {}, fault_};
   if (consumed == input.size()) return {consumed, body_event::need_more};
   const std::string_view data = take_data(input.substr(consumed));
   return {consumed + data.size(), body_event::data, data};
@@ -111,8 +111,7 @@ void body_decoder::read_trailers(std::string_view& rest) {
 
 void body_decoder::refuse(verdict why) noexcept {
   state_ = state::refused;
-  refusal_status_ = why.status;
-  refusal_reason_ = why.reason;
+  fault_ = why;
   trailers_.clear();
 }
 

@@ -29,9 +29,8 @@ enum class body_event : std::uint8_t { need_more, data, end, refused };
 struct body_step {
   std::size_t consumed = 0;  // all of the input, for `need_more`
   body_event event = body_event::need_more;
-  std::string_view data;     // for `data`: part of the input, and never empty
-  std::uint16_t status = 0;  // for `refused`, as in `verdict`
-  const char* reason = "";
+  std::string_view data;  // for `data`: part of the input, and never empty
+  verdict fault;          // for `refused`
 };
 
 /// Takes the framing off one body. It looks at each byte once, and consumes nothing past the body's end.
@@ -84,12 +83,11 @@ class body_decoder {
 
   std::uint64_t remaining_ = 0;
   xf::detail::byte_buffer trailers_;
-  const char* refusal_reason_ = "";
+  verdict fault_;
   bookmark trailers_mark_{0, place::line_start};
   std::uint32_t trailers_limit_ = 0;
   chunk_line line_;
   std::uint16_t overhead_ = 0;
-  std::uint16_t refusal_status_ = 0;
   state state_ = state::done;
   leniency leniency_ = leniency::strict;
   bool forgave_ = false;

@@ -11,6 +11,16 @@ using detail::input_state;
 using detail::message_event;
 using detail::version_code;
 
+namespace {
+
+void give_head(const parsed_head& head, detail::incoming_head& given) {
+  if (!given.fields.empty()) given.fields = {};
+  detail::headers_access::append(given.fields, head.fields);
+  given.version = head.minor_version == 0 ? version_code::http_1_0 : version_code::http_1_1;
+}
+
+}  // namespace
+
 std::size_t machine::next(std::string_view input, input_end end, message_event& event) {
   event.kind = event_kind::paused;
   event.last = false;
@@ -56,7 +66,7 @@ std::size_t machine::read_request(std::string_view input, input_end end, message
   verdict result = unfinished;
   if (!input.empty()) {
     result = read_head(input, head, [&](std::string_view text, std::size_t size_limit) {
-      return request_parser_.parse(text, {size_limit, options_.limits.target_size}, head);
+      return parser_.parse(text, {size_limit, options_.limits.target_size}, head);
     });
   }
   if (result.incomplete()) {
@@ -79,8 +89,7 @@ std::size_t machine::read_request(std::string_view input, input_end end, message
     report(event_kind::malformed, event);
     return 0;
   }
-  if (!given.fields.empty()) given.fields = {};
-  detail::headers_access::append(given.fields, head.fields);
+  give_head(head, given);
   begin_exchange();
   const bool is_connect = head.method == "CONNECT";
   given.method = head.method;
@@ -89,7 +98,6 @@ std::size_t machine::read_request(std::string_view input, input_end end, message
   given.expects_continue = head.expects_continue;
   given.wants_upgrade = head.wants_upgrade && !is_connect;
   given.starts_tunnel = false;
-  given.version = head.minor_version == 0 ? version_code::http_1_0 : version_code::http_1_1;
   peer_is_http_1_0_ = head.minor_version == 0;
   // After CONNECT the client's next bytes are meant for a tunnel.
   peer_keeps_alive_ = head.keep_alive && !is_connect;
@@ -104,7 +112,7 @@ std::size_t machine::read_response(std::string_view input, input_end end, messag
   if (!input.empty()) {
     heard_peer_ = true;
     result = read_head(input, head, [&](std::string_view text, std::size_t size_limit) {
-      return response_parser_.parse(text, framing_method_, size_limit, head);
+      return parser_.parse(text, framing_method_, size_limit, head);
     });
   }
   if (result.incomplete() && end == input_end::open) {
@@ -119,8 +127,7 @@ std::size_t machine::read_response(std::string_view input, input_end end, messag
   }
 
   detail::incoming_head& given = event.head;
-  given.fields = {};
-  detail::headers_access::append(given.fields, head.fields);
+  give_head(head, given);
   given.status = head.status;
   // The repaired text goes with this head, as another may follow it. The status line is the same in the input.
   given.reason =
@@ -128,7 +135,6 @@ std::size_t machine::read_response(std::string_view input, input_end end, messag
           ? input.substr(static_cast<std::size_t>(head.reason.data() - repair_.text().data()), head.reason.size())
           : head.reason;
   repair_ = {};
-  given.version = head.minor_version == 0 ? version_code::http_1_0 : version_code::http_1_1;
   given.starts_tunnel = head.starts_tunnel;
   if (head.status < 200 && !head.starts_tunnel) {
     report(event_kind::head, event);
@@ -167,7 +173,7 @@ std::size_t machine::read_body(std::string_view input, input_end end, message_ev
     if (event.last) end_input(input_state::ended);
     report(event_kind::data, event);
   } else if (step.event == body_event::refused) {
-    event.fault = refusal(step.status, step.reason);
+    event.fault = step.fault;
     end_input(input_state::stopped);
     report(event_kind::malformed, event);
   } else if (step.event == body_event::end || (end == input_end::finished && decoder_.may_end_here())) {

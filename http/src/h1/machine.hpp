@@ -1,9 +1,8 @@
 #pragma once
 
 #include "http/src/h1/body_decoder.hpp"
+#include "http/src/h1/head_parser.hpp"
 #include "http/src/h1/head_repair.hpp"
-#include "http/src/h1/request_parser.hpp"
-#include "http/src/h1/response_parser.hpp"
 #include "http/src/machine/machine.hpp"
 
 namespace xf::http::h1 {
@@ -57,8 +56,7 @@ class machine final : public detail::machine, private detail::message_stream {
   bool serves() const noexcept { return options_.role == detail::role::server; }
 
   const detail::machine_options& options_;
-  request_parser request_parser_;
-  response_parser response_parser_;
+  head_parser parser_;
   head_repair repair_;
   body_decoder decoder_;
   std::size_t unused_data_ = 0;

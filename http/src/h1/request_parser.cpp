@@ -1,10 +1,9 @@
-#include "http/src/h1/request_parser.hpp"
-
 #include <algorithm>
 #include <utility>
 
 #include "http/src/h1/field_facts.hpp"
 #include "http/src/h1/field_scanner.hpp"
+#include "http/src/h1/head_parser.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/target.hpp"
 
@@ -94,7 +93,7 @@ verdict read_fields(cursor& in, request_head& head) noexcept {
 
 }  // namespace
 
-verdict request_parser::parse(std::string_view input, const request_limits& limits, request_head& head) noexcept {
+verdict head_parser::parse(std::string_view input, const request_limits& limits, request_head& head) noexcept {
   const std::size_t checked = mark_.where() == place::start_line ? mark_.offset() : 0;
   return parse_head(input, limits.head_size, mark_, [&](cursor& in) {
     verdict step = read_method(in, head);

@@ -1,9 +1,8 @@
-#include "http/src/h1/response_parser.hpp"
-
 #include <algorithm>
 
 #include "http/src/h1/field_facts.hpp"
 #include "http/src/h1/field_scanner.hpp"
+#include "http/src/h1/head_parser.hpp"
 #include "http/src/message/reason.hpp"
 #include "http/src/message/scan.hpp"
 
@@ -64,8 +63,8 @@ verdict read_fields(cursor& in, std::string_view method, response_head& head) no
 
 }  // namespace
 
-verdict response_parser::parse(std::string_view input, std::string_view method, std::size_t size_limit,
-                               response_head& head) noexcept {
+verdict head_parser::parse(std::string_view input, std::string_view method, std::size_t size_limit,
+                           response_head& head) noexcept {
   const std::size_t checked = mark_.where() == place::start_line ? mark_.offset() : 0;
   const verdict result = parse_head(input, size_limit, mark_, [&](cursor& in) {
     verdict step = read_status(in, head);

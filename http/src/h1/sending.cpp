@@ -33,13 +33,9 @@ framing machine::choose_framing(const outgoing_head& head) const noexcept {
 
 void machine::send_request_head(const outgoing_head& head) {
   const bool closes = detail::asks_to_close(head.fields);
-  const request_plan plan{.method = head.method,
-                          .target = head.target,
-                          .host = head.authority,
-                          .body = choose_framing(head),
-                          .connection = closes ? connection_option::close : connection_option::unsaid};
-  write_request_head(output_.tail(), plan, head.fields);
-  sent_framing_ = plan.body.kind;
+  const framing body = choose_framing(head);
+  write_request_head(output_.tail(), head, body, closes ? connection_option::close : connection_option::unsaid);
+  sent_framing_ = body.kind;
   keep_alive_ = keep_alive_ && !closes;
   framing_method_ = head.method == "HEAD" ? "HEAD" : "";
   if (head.method == "CONNECT") framing_method_ = "CONNECT";
@@ -47,17 +43,18 @@ void machine::send_request_head(const outgoing_head& head) {
 
 void machine::send_response_head(const outgoing_head& head) {
   if (head.follows == after_head::another_head && peer_is_http_1_0_) return;
-  response_plan plan{.status = head.status, .body = choose_framing(head), .date = head.date};
+  const framing body = choose_framing(head);
+  connection_option connection = connection_option::unsaid;
   if (head.follows == after_head::nothing || head.follows == after_head::body) {
-    if (shuts_down_ || head.answers_malformed_request || plan.body.kind == framing_kind::until_close ||
+    if (shuts_down_ || head.answers_malformed_request || body.kind == framing_kind::until_close ||
         detail::asks_to_close(head.fields)) {
       keep_alive_ = false;
     }
-    if (peer_is_http_1_0_) plan.connection = connection_option::keep_alive;
-    if (!keep_alive_) plan.connection = connection_option::close;
+    if (peer_is_http_1_0_) connection = connection_option::keep_alive;
+    if (!keep_alive_) connection = connection_option::close;
   }
-  write_response_head(output_.tail(), plan, head.fields);
-  sent_framing_ = plan.body.kind;
+  write_response_head(output_.tail(), head, body, connection);
+  sent_framing_ = body.kind;
 }
 
 void machine::send_data(bytes data) {

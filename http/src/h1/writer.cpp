@@ -21,6 +21,7 @@ constexpr std::string_view crlf = "\r\n";
 constexpr std::size_t longest_number = 20;
 // More than the fixed text and the numbers that any one writer adds to what it is given.
 constexpr std::size_t own_text_room = 128;
+constexpr std::size_t room_for_small_answers = 4000;
 
 // Fills room that was prepared once. Nothing counts as written before `finish`.
 class pen {
@@ -77,36 +78,42 @@ class pen {
 
 }  // namespace
 
-void write_response_head(byte_buffer& out, const response_plan& plan, const headers& fields) {
-  if (plan.status < 100 || plan.status > 999) refuse_status(plan.status);
-  const std::string_view reason = detail::reason_phrase(plan.status);
-  pen text(out, reason.size() + plan.date.size() + headers_access::wire(fields).size());
-  if (plan.status == 200) {
+void write_response_head(byte_buffer& out, const detail::outgoing_head& head, framing body,
+                         connection_option connection) {
+  const headers& fields = head.fields;
+  if (head.status < 100 || head.status > 999) refuse_status(head.status);
+  const std::string_view reason = detail::reason_phrase(head.status);
+  // Where a second small answer follows the first, more are likely to, and the buffer would grow again and again.
+  if (!out.empty() && out.size() < room_for_small_answers / 8) out.prepare(room_for_small_answers - out.size());
+  pen text(out, reason.size() + head.date.size() + headers_access::wire(fields).size());
+  if (head.status == 200) {
     text << "HTTP/1.1 200 OK\r\n";
   } else {
-    (text << "HTTP/1.1 ").number(static_cast<std::uint64_t>(plan.status)) << " " << reason << crlf;
+    (text << "HTTP/1.1 ").number(static_cast<std::uint64_t>(head.status)) << " " << reason << crlf;
   }
-  if (!plan.date.empty() && !headers_access::has_any(fields, known::date)) text << "Date: " << plan.date << crlf;
+  if (!head.date.empty() && !headers_access::has_any(fields, known::date)) text << "Date: " << head.date << crlf;
   put_fields(text, fields, detail::framing_fields);
 
-  const bool switching = plan.status == 101;
-  const framing announced = plan.status < 200 || plan.status == 204 ? framing::none() : plan.body;
-  put_ending(text, announced, switching ? connection_option::unsaid : plan.connection,
+  const bool switching = head.status == 101;
+  const framing announced = head.status < 200 || head.status == 204 ? framing::none() : body;
+  put_ending(text, announced, switching ? connection_option::unsaid : connection,
              switching || detail::offers_upgrade(fields));
   text.finish();
 }
 
-void write_request_head(byte_buffer& out, const request_plan& plan, const headers& fields) {
-  const std::string_view host = fields.get("host").value_or(plan.host);
-  detail::check_request_line(plan.method, plan.target, host);
-  if (plan.body.kind == framing_kind::until_close) {
+void write_request_head(byte_buffer& out, const detail::outgoing_head& head, framing body,
+                        connection_option connection) {
+  const headers& fields = head.fields;
+  const std::string_view host = fields.get("host").value_or(head.authority);
+  detail::check_request_line(head.method, head.target, host);
+  if (body.kind == framing_kind::until_close) {
     throw exception(error_kind::argument, "write a request", "a request's body cannot end by closing");
   }
 
-  pen text(out, plan.method.size() + plan.target.size() + host.size() + headers_access::wire(fields).size());
-  text << plan.method << " " << plan.target << " HTTP/1.1\r\nHost: " << host << crlf;
+  pen text(out, head.method.size() + head.target.size() + host.size() + headers_access::wire(fields).size());
+  text << head.method << " " << head.target << " HTTP/1.1\r\nHost: " << host << crlf;
   put_fields(text, fields, detail::framing_fields | known::host);
-  put_ending(text, plan.body, plan.connection, detail::offers_upgrade(fields));
+  put_ending(text, body, connection, detail::offers_upgrade(fields));
   text.finish();
 }
 

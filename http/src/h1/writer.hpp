@@ -7,34 +7,22 @@
 #include <xfuture/http/headers.hpp>
 
 #include "http/src/h1/framing.hpp"
+#include "http/src/machine/events.hpp"
 
 // Each writer appends all of its bytes to `out`, or throws and appends none. No argument may point into `out`.
-// The plan alone frames a message: Content-Length, Transfer-Encoding and Connection among the fields are left out,
+// The arguments alone frame a message: Content-Length, Transfer-Encoding and Connection among the fields are left out,
 // except that "Connection: upgrade" stays beside an Upgrade field.
 namespace xf::http::h1 {
 
 enum class connection_option : std::uint8_t { unsaid, close, keep_alive };
 
-struct response_plan {
-  int status = 200;
-  framing body;  // not announced in a 1xx or a 204; `until_close` implies `close`
-  connection_option connection = connection_option::unsaid;  // a 101 always says "upgrade" instead
-  std::string_view date;                                     // left out if empty, or if the fields have a Date
-};
-
-struct request_plan {
-  std::string_view method;
-  std::string_view target;
-  std::string_view host;  // the first Host among the fields wins
-  framing body;
-  connection_option connection = connection_option::unsaid;
-};
-
+/// `body` is not announced in a 1xx or a 204, and `until_close` implies `close`. A 101 always says "upgrade" instead.
 /// Throws an `argument` error for a status outside 100 to 999.
-void write_response_head(xf::detail::byte_buffer& out, const response_plan& plan, const headers& fields);
-
+void write_response_head(xf::detail::byte_buffer& out, const detail::outgoing_head& head, framing body,
+                         connection_option connection);
 /// Throws an `argument` error for a method, target or host that cannot stand in a head, and for `until_close`.
-void write_request_head(xf::detail::byte_buffer& out, const request_plan& plan, const headers& fields);
+void write_request_head(xf::detail::byte_buffer& out, const detail::outgoing_head& head, framing body,
+                        connection_option connection);
 
 /// Writes nothing for empty data, which would end the body.
 void write_chunk(xf::detail::byte_buffer& out, std::string_view data);
