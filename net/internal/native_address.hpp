@@ -18,7 +18,7 @@ class native_address {
 
   static address local_end_of(int socket);
   /// In the order of the wire. IPv4 has the first four.
-  static const std::array<std::uint8_t, 16>& ip_of(const address& from) noexcept { return from.ip_; }
+  static const std::array<std::uint8_t, 16>& ip_of(const address& from) noexcept { return from.ip(); }
 
   sockaddr* data() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }
   socklen_t& size() noexcept { return size_; }

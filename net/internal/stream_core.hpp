@@ -122,8 +122,8 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   /// Like `abort`, but keeps the input, and operations fail with `why`.
   void fail(const error& why) noexcept;
 
-  /// The first fault. Sending is over after one, and reading may go on for a while.
-  const std::optional<error>& failure() const noexcept { return failure_; }
+  /// The first fault, or null. Sending is over after one, and reading may go on for a while.
+  const error* failure() const noexcept { return has_failed_ ? &failure_ : nullptr; }
   /// Whether `close` or `abort` has been called.
   bool closed_locally() const noexcept { return closed_locally_; }
   /// Whether the connection is gone.
@@ -206,6 +206,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   void notify() noexcept;
   void service_reading() noexcept;
   void service_writing() noexcept;
+  void note_failure(const error& why) noexcept;
   void mark_closed() noexcept;
   void reset() noexcept;
   void on_time() noexcept;
@@ -218,7 +219,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   std::unique_ptr<stream_waiters> waiters_;
   xf::detail::byte_buffer input_;
   send_queue output_;
-  std::optional<error> failure_;
+  error failure_ = error::closed();  // means nothing unless it `has_failed_`
   address peer_;
   const stream_limits limits_;
   std::uint32_t wanted_ = 0;
@@ -228,6 +229,7 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   input_state input_state_ : 2 = input_state::open;
   output_state output_state_ : 3 = output_state::open;
   lifecycle lifecycle_ : 3 = lifecycle::open;
+  bool has_failed_ : 1 = false;
   bool reading_ : 1 = false;
   bool reads_little_ : 1 = false;
   bool lost_output_ : 1 = false;

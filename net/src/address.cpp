@@ -41,10 +41,6 @@ error with_operation(std::string_view action, const address& where, Make make) n
 }  // namespace
 
 struct detail::socket_path {
-  static xf::detail::counted<socket_path> make(std::string_view text) {
-    return xf::detail::counted<socket_path>::adopt(new socket_path{std::string(text)});
-  }
-
   const std::string text;
   xf::detail::use_count users;
 };
@@ -55,14 +51,25 @@ void detail::release(socket_path& path) noexcept {
   if (path.users.drop()) delete &path;
 }
 
-std::string_view address::path() const noexcept { return path_ ? path_->text : std::string_view(); }
+address address::of_path(std::string_view path) {
+  address made;
+  made.host_.path = new detail::socket_path{std::string(path)};
+  made.family_ = address_family::unix_socket;
+  return made;
+}
+
+std::string_view address::path() const noexcept { return has_path() ? host_.path->text : std::string_view(); }
+
+const std::array<std::uint8_t, 16>& address::ip() const noexcept {
+  static constexpr std::array<std::uint8_t, 16> none{};
+  return has_path() ? none : host_.ip;
+}
 
 address address::parse(std::string_view text) {
   refuse_nul(text);
   address parsed;
   if (text.starts_with(unix_prefix)) {
-    parsed.family_ = address_family::unix_socket;
-    parsed.path_ = detail::socket_path::make(text.substr(unix_prefix.size()));
+    parsed = of_path(text.substr(unix_prefix.size()));
     if (parsed.path().empty()) refuse(text, "the path is empty");
     if (parsed.path().size() > longest_path) {
       refuse(text, "a socket's path may have " + std::to_string(longest_path) + " bytes at most");
@@ -82,12 +89,12 @@ address address::parse(std::string_view text) {
       if (parsed.scope_ == 0) refuse(text, "there is no interface " + zone);
       host.resize(percent);
     }
-    if (::inet_pton(AF_INET6, host.c_str(), parsed.ip_.data()) != 1) refuse(text, "the IPv6 address is malformed");
+    if (::inet_pton(AF_INET6, host.c_str(), parsed.host_.ip.data()) != 1) refuse(text, "the IPv6 address is malformed");
     return detail::native_address(parsed).to_address();  // as a peer's is, so that ::ffff:1.2.3.4 is 1.2.3.4
   }
 
   parsed.family_ = address_family::ipv4;
-  if (::inet_pton(AF_INET, host == "localhost" ? "127.0.0.1" : host.c_str(), parsed.ip_.data()) != 1) {
+  if (::inet_pton(AF_INET, host == "localhost" ? "127.0.0.1" : host.c_str(), parsed.host_.ip.data()) != 1) {
     refuse(text, "the host is neither an IP address nor localhost");
   }
   return parsed;
@@ -196,11 +203,11 @@ native_address::native_address(const address& from) noexcept {
   };
   if (from.family_ == address_family::ipv4) {
     sockaddr_in native{.sin_family = AF_INET, .sin_port = htons(from.port_)};
-    std::memcpy(&native.sin_addr, from.ip_.data(), sizeof(native.sin_addr));
+    std::memcpy(&native.sin_addr, from.host_.ip.data(), sizeof(native.sin_addr));
     store(native, sizeof(native));
   } else if (from.family_ == address_family::ipv6) {
     sockaddr_in6 native{.sin6_family = AF_INET6, .sin6_port = htons(from.port_), .sin6_scope_id = from.scope_};
-    std::memcpy(&native.sin6_addr, from.ip_.data(), sizeof(native.sin6_addr));
+    std::memcpy(&native.sin6_addr, from.host_.ip.data(), sizeof(native.sin6_addr));
     store(native, sizeof(native));
   } else if (from.family_ == address_family::unix_socket) {
     sockaddr_un native{.sun_family = AF_UNIX};
@@ -223,7 +230,7 @@ address native_address::to_address() const {
     std::memcpy(&native, &storage_, sizeof(native));
     result.family_ = address_family::ipv4;
     result.port_ = ntohs(native.sin_port);
-    std::memcpy(result.ip_.data(), &native.sin_addr, sizeof(native.sin_addr));
+    std::memcpy(result.host_.ip.data(), &native.sin_addr, sizeof(native.sin_addr));
   } else if (family() == AF_INET6) {
     sockaddr_in6 native{};
     std::memcpy(&native, &storage_, sizeof(native));
@@ -232,12 +239,11 @@ address native_address::to_address() const {
     result.port_ = ntohs(native.sin6_port);
     result.scope_ = native.sin6_scope_id;
     std::copy(std::begin(native.sin6_addr.s6_addr) + (mapped ? 12 : 0), std::end(native.sin6_addr.s6_addr),
-              result.ip_.begin());
+              result.host_.ip.begin());
   } else if (family() == AF_UNIX) {
     std::string path(reinterpret_cast<const char*>(&storage_) + path_offset, size_ - path_offset);
     if (path.starts_with('\0')) path[0] = '@';
-    result.family_ = address_family::unix_socket;
-    result.path_ = socket_path::make(path.substr(0, path.find('\0')));
+    result = address::of_path(path.substr(0, path.find('\0')));
   }
   return result;
 }

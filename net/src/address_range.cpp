@@ -24,7 +24,7 @@ address_range::address_range(std::string_view text) {
   if (!prefix || *prefix > bits) throw bad("the prefix is not a number from 0 to " + std::to_string(bits));
   prefix_ = *prefix;
   first_ = masked(*first);
-  if (first_ != first->ip_) throw bad("the address has bits past the prefix");
+  if (first_ != first->ip()) throw bad("the address has bits past the prefix");
 }
 
 bool address_range::contains(const address& peer) const noexcept {
@@ -32,7 +32,7 @@ bool address_range::contains(const address& peer) const noexcept {
 }
 
 std::array<std::uint8_t, 16> address_range::masked(const address& from) const noexcept {
-  std::array<std::uint8_t, 16> kept = from.ip_;
+  std::array<std::uint8_t, 16> kept = from.ip();
   int bits_left = prefix_;
   for (std::uint8_t& part : kept) {
     part &= static_cast<std::uint8_t>(0xff00U >> std::clamp(bits_left, 0, 8));

@@ -132,7 +132,7 @@ void stream_core::receive(std::string_view data) noexcept {
 
 void stream_core::peer_finished() noexcept {
   // A reset is reported only once, so after a send has seen it, reading meets what looks like a clean end.
-  if (failure_ && failure_->code() != std::errc::broken_pipe) return fail(*failure_);
+  if (has_failed_ && failure_.code() != std::errc::broken_pipe) return fail(failure_);
   peer_finished_cleanly();
 }
 
@@ -159,7 +159,7 @@ void stream_core::writing_finished() noexcept {
 
 void stream_core::writing_failed(const error& why) noexcept {
   if (releasing()) return;
-  if (!failure_) failure_ = why;
+  note_failure(why);
   if (!drained()) lost_output_ = true;
   output_.clear();
   output_state_ = output_state::cut;
@@ -181,6 +181,11 @@ void stream_core::end_output() noexcept {
   if (!accepts_output()) return;
   output_state_ = output_state::draining;
   notify_soon();
+}
+
+void stream_core::note_failure(const error& why) noexcept {
+  if (!has_failed_) failure_ = why;
+  has_failed_ = true;
 }
 
 void stream_core::mark_closed() noexcept {
@@ -205,7 +210,7 @@ void stream_core::abort() noexcept {
 
 void stream_core::fail(const error& why) noexcept {
   if (lifecycle_ >= lifecycle::resetting) return;
-  if (!failure_) failure_ = why;
+  note_failure(why);
   reset();
 }
 

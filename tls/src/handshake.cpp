@@ -111,7 +111,7 @@ bool handshake::advance() noexcept {
 }
 
 void handshake::fail_with_end_of_stream() noexcept {
-  const std::optional<error>& cause = below_.failure();
+  const error* const cause = below_.failure();
   if (!cause) return fail(error_kind::closed, "the peer closed the connection during the handshake");
   std::string_view reason = cause->message();
   if (!cause->operation().empty()) reason.remove_prefix(std::min(reason.size(), cause->operation().size() + 2));

@@ -192,9 +192,13 @@ void client_exchange::keep_deadline() {
 
 // The reader gets the last bytes only from `report`, so that the connection is back in the pool by then.
 void client_exchange::follow_body() {
-  if (receiver_.state() == progress::arriving) return receiver_.hand_over(false);
-  if (receiver_.state() != progress::whole) why_broken().raise();
-  stage_ = stage::leaving;
+  if (receiver_.state() == progress::whole) {
+    stage_ = stage::leaving;
+    return;
+  }
+  if (receiver_.state() != progress::arriving) why_broken().raise();
+  receiver_.hand_over(false);
+  if (call_->options().raw && receiver_.is_open()) receiver_.expect_relay();
 }
 
 // A body that nobody wants need not cost the connection, if all of it is here.

@@ -10,8 +10,6 @@ namespace {
 
 // A relay has a connection for each of its own clients, who decide how long that stays full.
 constexpr std::size_t buffer_of_a_relay = std::size_t{64} * 1024;
-// It holds one piece that is going out, and may have read the next.
-constexpr std::size_t piece_of_a_relay = std::size_t{30} * 1024;
 
 clock::duration time_left(clock::time_point deadline) { return std::max(deadline - clock::now(), clock::duration(1)); }
 
@@ -43,10 +41,7 @@ xfuture<net::stream> dial_first_stop(const url& where, const proxy_server* proxy
                                phase =
                                    now == net::dial_phase::dns ? request_phase::resolving : request_phase::connecting;
                              }};
-  if (options.raw) {
-    dialling.stream.read_buffer = piece_of_a_relay;
-    dialling.stream.high_water = buffer_of_a_relay;
-  }
+  if (options.raw) dialling.stream.read_buffer = dialling.stream.high_water = buffer_of_a_relay;
   const std::string first_stop = proxy != nullptr && !proxy->socket_path.empty()
                                      ? "unix:" + proxy->socket_path
                                      : (proxy != nullptr ? proxy->address : where).host_and_port();

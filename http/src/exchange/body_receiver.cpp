@@ -123,6 +123,10 @@ void body_receiver::on_body_taken(std::size_t size) noexcept {
   if (owner_.stream_ != nullptr) owner_.count_memory();
 }
 
+void body_receiver::expect_relay() noexcept {
+  if (unread() != 0) owner_.driver_.note_reader_behind(true);
+}
+
 void body_receiver::open_window() noexcept {
   if (owner_.stream_ != nullptr) owner_.stream_->open_window(std::exchange(window_owed_, 0));
   owner_.driver_.note_reader_behind(false);

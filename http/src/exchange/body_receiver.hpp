@@ -63,6 +63,8 @@ class body_receiver final : private body_feed {
   void hand_over(bool overdue) noexcept;
   void finish() noexcept;
   void fail(const xf::error& why) noexcept;
+  /// For a relay, whose reader may stall before its first read: reads little more until what has come is taken.
+  void expect_relay() noexcept;
   /// Starts the peer's time anew.
   void excuse_silence() noexcept;
 

@@ -112,7 +112,7 @@ std::optional<xf::error> exchange::cause_of_end() const noexcept {
   if (driver_.machine().failure()) return driver_.machine().failure();
   const reset_cause cause = stream_ != nullptr ? stream_->cause() : reset_cause::none;
   if (cause != reset_cause::none && cause != reset_cause::connection_ended) return stream_->why_reset();
-  return io().failure();
+  return io().failure() ? std::optional(*io().failure()) : std::nullopt;
 }
 
 xf::error exchange::why_ended() const noexcept {

@@ -11,6 +11,7 @@
 #include "http/src/message/percent.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/segments.hpp"
+#include "http/src/message/spare_handles.hpp"
 #include "http/src/message/target.hpp"
 
 namespace xf::http {
@@ -19,6 +20,7 @@ namespace detail {
 request_data::~request_data() {
   while (slots != nullptr) delete std::exchange(slots, slots->next);
   while (retired != nullptr) delete std::exchange(retired, retired->next);
+  spare_handles::offer(*this);
 }
 
 void request_data::lend() noexcept {

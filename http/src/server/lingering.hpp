@@ -17,31 +17,28 @@ inline constexpr clock::duration linger_time = std::chrono::seconds(2);
 /// That can be megabytes, so no fixed time is enough for a slow client.
 class tail_progress {
  public:
-  /// Takes a look, whole seconds after the one before or after the start.
-  void look(const net::detail::stream_core& stream, clock::duration waited) noexcept {
-    const std::uint32_t before = std::exchange(tail_, stream.bytes_in_flight());
-    const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(waited).count();
-    seconds_still_ =
-        tail_ != before ? 0 : static_cast<std::uint16_t>(std::min<std::int64_t>(seconds_still_ + seconds, UINT16_MAX));
-    has_stalled_ = std::chrono::seconds(seconds_still_) >= stream.limits().write_timeout;
-    was_slow_ = was_slow_ || tail_ != 0;
-    was_held_ = tail_ != 0 || before != 0;
-  }
+  struct finding {
+    bool is_held;      // the system holds a tail
+    bool was_held;     // at this look or at the one before
+    bool has_stalled;  // nothing has changed for the write timeout
+  };
 
-  /// Whether the system held a tail at this look or at the one before, and at any look.
-  bool was_held() const noexcept { return was_held_; }
+  /// Takes a look, whole seconds after the one before or after the start.
+  finding look(const net::detail::stream_core& stream, clock::duration waited) noexcept {
+    const std::uint32_t tail = stream.bytes_in_flight();
+    const std::uint16_t before = std::exchange(mark_, static_cast<std::uint16_t>(tail == 0 ? 0 : 1 + (tail % 65'521)));
+    const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(waited).count();
+    seconds_still_ = (mark_ != before ? 0 : std::min<std::int64_t>(seconds_still_ + seconds, INT16_MAX)) & INT16_MAX;
+    was_slow_ = was_slow_ || tail != 0;
+    return {tail != 0, tail != 0 || before != 0, std::chrono::seconds(seconds_still_) >= stream.limits().write_timeout};
+  }
+  /// Whether the system held a tail at any look.
   bool was_slow() const noexcept { return was_slow_; }
-  /// Whether nothing has changed for the write timeout.
-  bool has_stalled() const noexcept { return has_stalled_; }
-  /// Closes the connection, with a reset if its client has stopped taking the tail.
-  void close(net::detail::stream_core& stream) const noexcept { tail_ != 0 ? stream.abort() : stream.close(); }
 
  private:
-  std::uint32_t tail_ = 0;
-  std::uint16_t seconds_still_ = 0;
-  bool was_held_ : 1 = false;
+  std::uint16_t mark_ = 0;  // changes with the tail's size, and is zero without one
+  std::uint16_t seconds_still_ : 15 = 0;
   bool was_slow_ : 1 = false;
-  bool has_stalled_ : 1 = false;
 };
 
 }  // namespace xf::http::detail

@@ -4,6 +4,7 @@
 
 #include "http/src/h1/machine.hpp"
 #include "http/src/h2/machine.hpp"
+#include "http/src/message/spare_handles.hpp"
 #include "http/src/server/server_exchange.hpp"
 
 namespace xf::http::detail {
@@ -13,7 +14,7 @@ namespace {
 constexpr std::string_view start_of_http2_preface = h2::client_preface.substr(0, 12);
 constexpr clock::duration time_to_confirm_goaway = std::chrono::seconds(1);
 constexpr clock::duration time_to_close_at_deadline = std::chrono::milliseconds(100);
-constexpr std::size_t most_handlers = (std::size_t{1} << 22) - 1;
+constexpr std::size_t most_handlers = (std::size_t{1} << 21) - 1;
 
 }  // namespace
 
@@ -35,7 +36,10 @@ void server_connection::on_stream_event() noexcept {
   if (phase_ < phase::flushing) choose_machine();
   if (driver_ != nullptr && (phase_ < phase::flushing || has_exchanges() || driver_->holds_memory())) {
     if (is_unwelcome()) announce_shutdown();
-    driver_->take_turn();
+    {
+      const spare_handles between_requests(stream_);
+      driver_->take_turn();
+    }
     if (driver_->gave_up_transport()) return owner_.remove(*this);
     for (std::uint32_t left = driver_->machine().take_refused_streams(); left != 0; --left)
       owner_.count(refusal_cause::streams);
@@ -68,11 +72,10 @@ void server_connection::choose_machine() noexcept {
 
 void server_connection::on_request(stream_handle opened, message_event& event) {
   if (!multiplexes()) version_ = version::http_1;
-  has_new_request_ = true;
-  requests_ = std::max<std::uint32_t>(requests_ + 1, 1);
+  had_request_ = has_new_request_ = true;
   if (owner_.draining()) announce_shutdown();
   try {
-    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, requests_));
+    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, owner_.number_request()));
   } catch (...) {
     log_dropped_connection();
     throw;
@@ -113,7 +116,7 @@ void server_connection::send_interim(std::uint32_t request_number, int status, c
 
 // A client is ready for a connection to close between two requests, but not before its first.
 bool server_connection::is_unwelcome() const noexcept {
-  return owner_.draining() && (had_request() || !owner_.awaits_first_requests());
+  return owner_.draining() && (had_request_ || !owner_.awaits_first_requests());
 }
 
 void server_connection::announce_shutdown() noexcept {
@@ -143,7 +146,7 @@ void server_connection::follow_machine() noexcept {
 void server_connection::steer_timer() noexcept {
   if (phase_ == phase::announcing) return;
   phase now = has_exchanges() ? phase::busy : phase::idle;
-  if (now == phase::idle && phase_ == phase::fresh && !had_request()) now = phase::fresh;
+  if (now == phase::idle && phase_ == phase::fresh && !had_request_) now = phase::fresh;
   if (driver_ != nullptr && driver_->machine().in_head()) now = phase::in_head;
 
   const bool time_runs_on = !has_new_request_ && (phase_ == now || (phase_ == phase::fresh && now == phase::in_head));
@@ -193,12 +196,12 @@ void server_connection::continue_winding_down() noexcept {
 // A multiplexing client sends frames as it reads what its own system holds, and those would fail on a closed
 // connection. So one that was slow, or still sends, gets the write timeout to close it itself.
 void server_connection::linger_on() noexcept {
-  tail_.look(io(), linger_time);
+  const tail_progress::finding tail = tail_.look(io(), linger_time);
   const bool sends_as_it_reads = multiplexes() && driver_ != nullptr && !driver_->machine().failure();
-  const bool still_reads = sends_as_it_reads ? heard_more_ || tail_.was_slow() : tail_.was_held();
+  const bool still_reads = sends_as_it_reads ? heard_more_ || tail_.was_slow() : tail.was_held;
   heard_more_ = false;
-  if (still_reads && !tail_.has_stalled()) return set_timer(linger_time);
-  tail_.close(io());
+  if (still_reads && !tail.has_stalled) return set_timer(linger_time);
+  tail.is_held ? io().abort() : io().close();
 }
 
 // If it has said all that it had to, the system still delivers that.
@@ -227,9 +230,8 @@ void server_connection::evict() noexcept {
 void server_connection::on_time() noexcept {
   if (phase_ == phase::lingering) return linger_on();
   if (phase_ == phase::idle && !io().drained()) return set_timer(owner_.options().idle_timeout);
-  if (phase_ == phase::announcing) {
-    tail_.look(io(), time_to_confirm_goaway);
-    if (tail_.was_slow() && !tail_.has_stalled()) return set_timer(time_to_confirm_goaway);
+  if (phase_ == phase::announcing && !tail_.look(io(), time_to_confirm_goaway).has_stalled && tail_.was_slow()) {
+    return set_timer(time_to_confirm_goaway);
   }
   if (phase_ == phase::in_head && multiplexes()) owner_.count(refusal_cause::slow_head);
   phase_ == phase::in_head ? driver_->machine().expire_head() : go_away();

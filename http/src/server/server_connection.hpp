@@ -10,7 +10,7 @@ namespace xf::http::detail {
 
 /// One connection of a server, in any version: when it times out, how it drains, and how it closes. Its worker owns it.
 /// Between two HTTP/1 requests it drops its driver, and so holds no buffer and no machine.
-class server_connection final : public connection, public driver::listener, private xf::detail::coarse_timer {
+class server_connection final : public connection, private xf::detail::coarse_timer {
  public:
   enum class version : std::uint8_t { http_1, http_2, by_preface };
 
@@ -51,7 +51,6 @@ class server_connection final : public connection, public driver::listener, priv
   net::detail::stream_core& io() const noexcept { return *xf::detail::access::core_of(stream_); }
   bool has_exchanges() const noexcept { return driver_ != nullptr && driver_->is_busy(); }
   bool multiplexes() const noexcept { return version_ == version::http_2; }
-  bool had_request() const noexcept { return requests_ != 0; }
   bool is_at_rest() const noexcept { return driver_ == nullptr || driver_->machine().at_rest(); }
   bool is_unwelcome() const noexcept;
   void choose_machine() noexcept;
@@ -70,10 +69,10 @@ class server_connection final : public connection, public driver::listener, priv
   std::unique_ptr<driver> driver_;
   // An idle connection is little more than this, so the rest is packed.
   tail_progress tail_;
-  std::uint32_t requests_ = 0;
-  std::uint32_t handlers_ : 22 = 0;
-  version version_ : 2;
+  std::uint32_t handlers_ : 21 = 0;
   phase phase_ : 3 = phase::fresh;
+  version version_ : 2;
+  bool had_request_ : 1 = false;
   bool has_new_request_ : 1 = false;  // since the timer was last steered
   bool has_announced_ : 1 = false;
   bool turned_handler_away_ : 1 = false;

@@ -8,6 +8,7 @@
 #include "http/internal/status_error.hpp"
 #include "http/src/message/reason.hpp"
 #include "http/src/message/semantics.hpp"
+#include "http/src/message/spare_handles.hpp"
 #include "http/src/server/server_connection.hpp"
 
 namespace xf::http::detail {
@@ -75,15 +76,11 @@ server_exchange::server_exchange(server_connection& connection, driver& owner, s
 inline void server_exchange::take_request(incoming_head& head) {
   request_data& data = access::data_of(request_.emplace(access::new_request()));
   if (!data.set_line(head.method, head.target)) return receiver_.note_malformed(malformed_path);
-  const worker& owner = connection_.owner();
   data.fields = std::move(head.fields);
   data.protocol.append(head.protocol);
   data.version = head.version;
-  data.take_limits(owner.options());
-  data.connection = driver_.transport();
+  data.take_limits(connection_.owner().options());
   data.number = number_;
-  data.draining = owner.drain_notice();
-  data.account = driver_.account();
   head_size_ = static_cast<std::uint32_t>(head.target.size() + headers_access::wire(data.fields).size());
 
   announced_ = head.length;
@@ -161,6 +158,12 @@ inline void server_exchange::serve() {
     response refused = answer_for(receiver_.memory_failure(), request_line());
     return send_whole(refused);
   }
+  request_data& data = access::data_of(*request_);
+  if (!spare_handles::reuse(data, driver_.transport())) {
+    data.connection = driver_.transport();
+    data.draining = owner.drain_notice();
+  }
+  if (data.account != driver_.account()) data.account = driver_.account();
   if (!input_is_for_tunnel_ && !receiver_.is_empty()) {
     request_->body() = receiver_.open(
         announced_, {owner.options().max_body, owner.options().body_timeout, owner.options().min_body_rate},

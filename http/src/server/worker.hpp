@@ -9,7 +9,7 @@
 
 #include "core/internal/method_hook.hpp"
 #include "http/internal/memory_account.hpp"
-#include "http/src/machine/machine.hpp"
+#include "http/src/exchange/driver.hpp"
 #include "http/src/message/date.hpp"
 #include "http/src/server/connection_count.hpp"
 #include "net/internal/socket.hpp"
@@ -17,7 +17,8 @@
 namespace xf::http::detail {
 
 /// What a worker can ask of a connection, in any version of HTTP. No call ends it at once.
-class connection : public xf::detail::list_node<connection>, public xf::detail::pooled {
+/// It is a `listener` too, since a second base with virtual methods would add a pointer to every idle connection.
+class connection : public driver::listener, public xf::detail::list_node<connection>, public xf::detail::pooled {
  public:
   virtual ~connection() = default;
 
@@ -31,6 +32,7 @@ class connection : public xf::detail::list_node<connection>, public xf::detail::
   virtual clock::duration idle_time() const noexcept { return {}; }
   /// One that is idle closes, to make room.
   virtual void evict() noexcept {}
+  void on_stream_event() noexcept override {}
 };
 
 /// For a `catch` block, whose exception is the cause.
@@ -81,6 +83,8 @@ class alignas(64) worker {
     if (std::exchange(date_read_at_, now) != now) date_ = current_date();
     return date_;
   }
+  /// Tells a request from the others of its connection.
+  std::uint32_t number_request() noexcept { return ++requests_; }
   bool draining() const noexcept { return draining_; }
   /// Whether a connection that has not begun a request may still do so. That ends some seconds into the draining.
   bool awaits_first_requests() const noexcept { return awaits_first_requests_; }
@@ -132,6 +136,7 @@ class alignas(64) worker {
   token_source drain_notice_;
   promise_and_future<void> emptied_ = make_promise<void>();
   promise_and_future<void> idle_ = make_promise<void>();
+  std::uint32_t requests_ = 0;
   bool draining_ = false;
   bool awaits_first_requests_ = true;
   bool aborted_ = false;

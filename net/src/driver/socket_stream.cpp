@@ -16,8 +16,7 @@ namespace xf::net::detail {
 namespace {
 
 constexpr std::size_t largest_read = (std::size_t{64} * 1024) - sizeof(xf::detail::byte_block);
-// For a stream whose buffer is no larger.
-constexpr std::size_t modest_read = (std::size_t{32} * 1024) - sizeof(xf::detail::byte_block);
+constexpr std::size_t least_bulk_read = largest_read / 2;
 constexpr int most_reads_while_lingering = 64;
 constexpr clock::duration longest_linger_pause = std::chrono::milliseconds(250);
 
@@ -59,9 +58,7 @@ std::uint32_t socket_stream::bytes_in_flight() const noexcept { return platform:
 // Usually through the stack, so that the stream's buffer is only as large as what came. Bulk goes into a block, which
 // becomes the stream's buffer without a copy if it is at least half full.
 void socket_stream::read_now(std::string_view earlier) noexcept {
-  const std::size_t usual = limits().read_buffer <= modest_read ? modest_read : largest_read;
-  const std::size_t least_bulk_read = usual / 2;
-  const std::size_t most = reads_little() ? little_read : usual;
+  const std::size_t most = reads_little() ? little_read : largest_read;
   std::array<char, largest_read> on_stack;
   xf::detail::byte_buffer block;
   char* start = on_stack.data();

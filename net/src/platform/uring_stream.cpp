@@ -24,19 +24,43 @@ constexpr std::size_t largest_strict_buffer = std::size_t{64} * 1024;
 constinit thread_local bool kernel_limits_bursts = true;
 constexpr unsigned end_events = POLLRDHUP | POLLHUP | POLLERR;
 
+// It comes before `uring_client` among the bases, where it fills the padding at the end of `socket_stream`.
+struct ring_progress {
+  enum class pace : std::uint8_t { on_trial, multishot, single };
+
+  std::uint8_t in_ring_ = 0;  // a bit for each request
+  std::uint8_t streak_ = 0;
+  pace pace_ : 2 = pace::on_trial;
+  bool was_emptied_ : 1 = false;  // by the last receive
+  bool asked_for_limit_ : 1 = false;
+  bool waits_for_room_ : 1 = false;
+  bool error_signalled_ : 1 = false;
+  bool receive_has_ended_ : 1 = false;  // and is still being reported
+};
+
 // One receive is in the ring, and fills one of the loop's buffers. For a peer that keeps sending small pieces it is a
 // multishot one, which stays. A poll watches for the end whenever no single receive would report that.
 // At most one send is under way.
-class uring_stream final : public socket_stream, private xf::detail::uring_client {
+class uring_stream final : public socket_stream, private ring_progress, private xf::detail::uring_client {
  public:
   uring_stream(loop_core& owner, connected_socket connection, const stream_limits& limits) noexcept
       : socket_stream(owner, std::move(connection), limits) {}
 
  private:
-  enum request : std::uint8_t { receiving, sending, awaiting_room, awaiting_end, request_count };
-  enum class pace : std::uint8_t { on_trial, multishot, single };
+  enum request : std::uint8_t { receiving, sending, awaiting_room, awaiting_end };
 
-  struct gathered_write : xf::detail::pooled {
+  // The ring owns it until it has completed.
+  struct gathered_write final : xf::detail::uring_client, xf::detail::pooled {
+    explicit gathered_write(uring_stream& sender) noexcept : stream(sender) {
+      message.msg_iov = pieces.data();
+      message.msg_iovlen = stream.output().gather(pieces);
+    }
+    void on_completion(unsigned tag, int result, unsigned flags) noexcept override {
+      const std::unique_ptr<gathered_write> ended(this);
+      stream.on_completion(tag, result, flags);
+    }
+
+    uring_stream& stream;
     std::array<iovec, most_pieces_in_a_write> pieces;
     msghdr message{};
   };
@@ -81,13 +105,9 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     if (in_ring(sending) || waits_for_room_) return;
     if (const file_range* range = output().front_file()) return send_file(*range);
     const std::string_view first = output().front();
-    if (first.size() != output().size() && prepare_gathered_write()) {
-      start(sending,
-            [&](io_uring_sqe* entry) { io_uring_prep_sendmsg(entry, socket(), &write_->message, send_flags); });
-    } else {
-      start(sending,
-            [&](io_uring_sqe* entry) { io_uring_prep_send(entry, socket(), first.data(), first.size(), send_flags); });
-    }
+    if (first.size() != output().size() && start_gathered_write()) return;
+    start(sending,
+          [&](io_uring_sqe* entry) { io_uring_prep_send(entry, socket(), first.data(), first.size(), send_flags); });
   }
 
   // The ring has no sendfile, and its splice takes a pipe and a kernel thread.
@@ -97,24 +117,26 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
     start_polling(awaiting_room, POLLOUT);
   }
 
-  bool prepare_gathered_write() noexcept {
+  bool start_gathered_write() noexcept {
     try {
-      write_ = std::make_unique<gathered_write>();
+      auto* const write = new gathered_write(*this);
+      in_ring_ |= 1U << sending;
+      ring().request(*write, sending,
+                     [&](io_uring_sqe* entry) { io_uring_prep_sendmsg(entry, socket(), &write->message, send_flags); });
+      return true;
     } catch (const std::bad_alloc&) {
       return false;
     }
-    write_->message.msg_iov = write_->pieces.data();
-    write_->message.msg_iovlen = output().gather(write_->pieces);
-    return true;
   }
 
   // A request counts as under way until its result has been reported, so the socket outlives the report.
   void on_completion(unsigned tag, int result, unsigned flags) noexcept override {
     const auto kind = static_cast<request>(tag);
+    receive_has_ended_ = kind == receiving && (flags & IORING_CQE_F_MORE) == 0;
     if (!releasing()) report(kind, result, flags);
+    receive_has_ended_ = false;
     if ((flags & IORING_CQE_F_MORE) == 0) {
       in_ring_ &= static_cast<std::uint8_t>(~(1U << kind));
-      if (kind == sending) write_.reset();
       if (releasing()) return close_when_idle();
       renew(kind);
     }
@@ -197,8 +219,9 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
 
   void release_transport(close_mode how) noexcept override {
     if (how == close_mode::reset) prepare_reset();
-    for (unsigned kind = 0; kind < request_count; ++kind) {
-      if (in_ring(static_cast<request>(kind))) ring().cancel(*this, kind);
+    // A send never waits, and so needs no cancelling.
+    for (const request kind : {receiving, awaiting_room, awaiting_end}) {
+      if (in_ring(kind) && (kind != receiving || !receive_has_ended_)) ring().cancel(*this, kind);
     }
     close_when_idle();
   }
@@ -206,15 +229,6 @@ class uring_stream final : public socket_stream, private xf::detail::uring_clien
   void close_when_idle() noexcept {
     if (in_ring_ == 0) close_socket();
   }
-
-  std::unique_ptr<gathered_write> write_;
-  std::uint8_t in_ring_ = 0;  // a bit for each request
-  std::uint8_t streak_ = 0;
-  pace pace_ = pace::on_trial;
-  bool was_emptied_ = false;  // by the last receive
-  bool asked_for_limit_ = false;
-  bool waits_for_room_ = false;
-  bool error_signalled_ = false;
 };
 
 }  // namespace

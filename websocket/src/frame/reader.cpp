@@ -37,7 +37,7 @@ struct frame_reader::header {
   masking_key key;
 };
 
-std::size_t frame_reader::read_whole(std::string_view input, std::optional<message>& into) const {
+[[gnu::flatten]] std::size_t frame_reader::read_whole(std::string_view input, std::optional<message>& into) const {
   if (type_ != opcode::continuation || input.size() < 2) return 0;
   const auto code = static_cast<opcode>(static_cast<std::uint8_t>(input[0]) ^ final_bit);
   if (code != opcode::text && code != opcode::binary) return 0;

@@ -62,7 +62,7 @@ void frame_writer::write_frame(net::detail::send_queue& out, std::uint8_t first_
   out.push(std::move(payload));
 }
 
-void frame_writer::write_plain(net::detail::send_queue& out, message&& outgoing) const {
+[[gnu::flatten]] void frame_writer::write_plain(net::detail::send_queue& out, message&& outgoing) const {
   const std::uint8_t first_byte = first_byte_of(outgoing);
   write_frame(out, first_byte, std::move(outgoing).data());
 }

@@ -103,7 +103,7 @@ void socket_core::take_input() {
   }
   if (ending_ == ending::none && !has_read_all) return advance_soon();
   if (ending_ != ending::none) return stream.consume(stream.input().size());
-  if (stream.closed_locally() || (paused_ ? stream.failure().has_value() : stream.input_over())) {
+  if (stream.closed_locally() || (paused_ ? stream.failure() != nullptr : stream.input_over())) {
     end_input(ending::cut, close_code::abnormal,
               stream.failure() ? stream.failure()->message() : "the connection ended without a close frame");
   }

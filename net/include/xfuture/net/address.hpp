@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <xfuture/core/bytes.hpp>
 #include <xfuture/core/detail/counted.hpp>
@@ -27,6 +28,26 @@ enum class address_family : std::uint8_t {
 class address {
  public:
   address() noexcept = default;
+  address(const address& other) noexcept
+      : host_(other.host_), scope_(other.scope_), port_(other.port_), family_(other.family_) {
+    if (has_path()) retain(*host_.path);
+  }
+  address(address&& other) noexcept
+      : host_(other.host_), scope_(other.scope_), port_(other.port_), family_(other.family_) {
+    if (!has_path()) return;
+    other.host_ = {};
+    other.family_ = address_family::none;
+  }
+  address& operator=(address other) noexcept {
+    std::swap(host_, other.host_);
+    std::swap(scope_, other.scope_);
+    std::swap(port_, other.port_);
+    std::swap(family_, other.family_);
+    return *this;
+  }
+  ~address() {
+    if (has_path()) release(*host_.path);
+  }
 
   /// Reads "127.0.0.1:80", "[::1]:80", "[fe80::1%eth0]:80", "localhost:80" (which is 127.0.0.1), "unix:PATH" or
   /// "unix:@ABSTRACT". An IPv4 address in IPv6's form becomes a plain one. It looks up no name.
@@ -44,18 +65,27 @@ class address {
   std::string text() const;
 
   friend bool operator==(const address& left, const address& right) noexcept {
-    return left.family_ == right.family_ && left.ip_ == right.ip_ && left.port_ == right.port_ &&
-           left.scope_ == right.scope_ && left.path() == right.path();
+    if (left.family_ != right.family_ || left.port_ != right.port_ || left.scope_ != right.scope_) return false;
+    return left.has_path() ? left.path() == right.path() : left.host_.ip == right.host_.ip;
   }
 
  private:
   friend class address_range;
   friend class detail::native_address;
 
-  std::string_view path() const noexcept;
+  // Every connection has an address, so the two share their place.
+  union ip_or_path {
+    std::array<std::uint8_t, 16> ip;
+    detail::socket_path* path;  // counted
+  };
 
-  xf::detail::counted<detail::socket_path> path_;  // one word, since every connection has an address
-  std::array<std::uint8_t, 16> ip_{};
+  static address of_path(std::string_view path);
+  bool has_path() const noexcept { return family_ == address_family::unix_socket; }
+  std::string_view path() const noexcept;
+  /// All zero for a Unix socket.
+  const std::array<std::uint8_t, 16>& ip() const noexcept;
+
+  ip_or_path host_{};
   std::uint32_t scope_ = 0;
   std::uint16_t port_ = 0;
   address_family family_ = address_family::none;
