@@ -146,12 +146,12 @@ void route_tree::add(route added) {
   if (rival != place.end()) refuse(added, "it conflicts with " + describe(*rival));
   const route& kept = place.emplace_back(std::move(added));
   if (kept.takes != route::kind::mount && kept.pattern.find_first_of("{%") == std::string::npos)
-    literal_paths_.emplace(kept.pattern, &place);
+    literal_paths_.add(kept.pattern, place);
 }
 
 const route* route_tree::find(std::string_view method, std::string_view raw_path) const {
-  const auto literal = literal_paths_.find(raw_path);
-  const route* const found = literal != literal_paths_.end() ? choose(*literal->second, method) : nullptr;
+  const routes* const literal = literal_paths_.find(raw_path);
+  const route* const found = literal != nullptr ? choose(*literal, method) : nullptr;
   return found != nullptr ? found : search(method, raw_path);
 }
 

@@ -5,10 +5,11 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include <xfuture/http/router.hpp>
+
+#include "http/src/handlers/router/path_table.hpp"
 
 namespace xf::http::detail {
 
@@ -44,14 +45,12 @@ class route_tree {
 
  private:
   struct node;
-  // With the standard one, a table of up to twenty keys is searched from end to end.
-  struct path_hash : std::hash<std::string_view> {};
 
   const route* search(std::string_view method, std::string_view raw_path) const;
 
   std::unique_ptr<node> root_;
   // The routes without parameters, by their whole path. The tree could find no better match than one of these.
-  std::unordered_map<std::string_view, const std::list<route>*, path_hash> literal_paths_;
+  path_table<std::list<route>> literal_paths_;
 };
 
 }  // namespace xf::http::detail
