@@ -298,6 +298,37 @@ TEST_CASE_METHOD(routed, "a concurrency limit queues some, refuses the rest, and
   CHECK(first.get().status() == 200);
 }
 
+TEST_CASE("a concurrency limit holds across threads, and leaves nobody waiting") {
+  constexpr int most = 3;
+  std::atomic<int> running = 0;
+  std::atomic<int> too_many = 0;
+  http::router app;
+  app.use(http::concurrency_limit({.max_running = most, .max_waiting = 100}));
+  app.get("/", [&]() -> xfuture<http::response> {
+    if (++running > most) ++too_many;
+    const auto leaving = xf::test::on_destruction([&] { --running; });
+    co_await xf::yield();
+    co_return http::response(204);
+  });
+  const xf::runtime workers(3);
+  std::vector<xfuture<int>> callers;
+  callers.reserve(12);
+  for (int count = 0; count < 12; ++count) {
+    callers.push_back(workers.spawn([&]() -> xfuture<int> {
+      int served = 0;
+      for (int round = 0; round < 200; ++round) {
+        xfuture<http::response> dropped = app(http::request("GET", "/"));
+        dropped.cancel();
+        co_await xf::settle(std::move(dropped));
+        served += (co_await app(http::request("GET", "/"))).status() == 204 ? 1 : 0;
+      }
+      co_return served;
+    }));
+  }
+  for (const xfuture<int>& each : callers) CHECK(each.get() == 200);
+  CHECK(too_many == 0);
+}
+
 TEST_CASE_METHOD(routed, "a client's request id is kept up to 128 characters") {
   app.use(http::request_ids());
   const std::string longest(128, 'z');

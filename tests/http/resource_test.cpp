@@ -6,7 +6,9 @@
 
 #include "tests/http/scratch_folder.hpp"
 #include "tests/http/site.hpp"
+#include "tests/net/raw_socket.hpp"
 #include "tests/support/allocations.hpp"
+#include "tests/support/heap.hpp"
 #include "tests/support/sanitized.hpp"
 #include "tests/testbed/routes.hpp"
 
@@ -124,6 +126,28 @@ TEST_CASE("in the steady state a request that is answered at once allocates noth
   if (!sanitized) CHECK(made == 0);
 }
 
+TEST_CASE("an idle connection holds no buffer, and its size does not creep up") {
+  constexpr std::size_t measured = 300;
+  const loop own;
+  const server embedded(testbed::routes(), {.listen = "127.0.0.1:0"});
+  std::vector<xf::detail::descriptor> clients;
+  clients.reserve(2 * measured);
+  const auto heap_with_more = [&] {
+    for (std::size_t count = 0; count < measured; ++count) {
+      clients.push_back(net::test::raw_socket(embedded.local(), ::connect));
+      net::test::raw_send(clients.back(), hello_request);
+      for (char first = 0; ::recv(clients.back().get(), &first, 1, MSG_DONTWAIT) != 1;) yield().get();
+    }
+    sleep(1ms).get();
+    return xf::test::heap_in_use();
+  };
+  const std::size_t before = heap_with_more();
+  const std::size_t each = (heap_with_more() - before) / measured;
+  CHECK(each > sizeof(net::address));
+  // Asio's reactor keeps some hundred bytes more for each socket. A few are what the system's allocator has set aside.
+  CHECK(each <= (own.driver() == driver::uring ? 408U : 1024U));
+}
+
 router with_much_middleware(const scratch_folder& folder, log_format format, int& finished) {
   struct visitor_id {
     int number;
@@ -147,6 +171,12 @@ router with_much_middleware(const scratch_folder& folder, log_format format, int
     answer.on_finished([&finished, number](const send_report& /*sent*/) { finished += number == 7 ? 1 : 0; });
     co_return std::move(answer).with_header("X-Region", "a name that fits in no small string");
   });
+  app.use(basic_auth({.users = {{"a name that fits in no small string", "secret"}}}));
+  app.use([](request req, next rest) {
+    req.headers().set("Authorization", "Bearer a-token-that-fits-in-no-small-string");
+    return rest(std::move(req));
+  });
+  app.use(bearer_auth({.tokens = {{"another name of that length", "a-token-that-fits-in-no-small-string"}}}));
   app.use(deadline(1min));
   app.use(concurrency_limit({.max_running = 10}));
   app.use(compression());
@@ -167,12 +197,14 @@ TEST_CASE("in the steady state middleware allocates nothing for a request, be it
                                                {"/later", log_format::json},
                                                {"/static/a.txt", log_format::text}}));
   constexpr int rounds = 500;
-  const std::string request = request_text("GET " + target,
-                                           "User-Agent: Mozilla/5.0 (X11; Linux x86_64) and so forth\r\n"
-                                           "Accept-Encoding: gzip, deflate, br, zstd\r\n"
-                                           "Origin: https://some.application.example\r\n"
-                                           "X-Forwarded-For: 2001:db8:85a3:8d3:1319:8a2e:370:7348\r\n"
-                                           "X-Forwarded-Host: another.application.example\r\n");
+  const std::string request =
+      request_text("GET " + target,
+                   "User-Agent: Mozilla/5.0 (X11; Linux x86_64) and so forth\r\n"
+                   "Accept-Encoding: gzip, deflate, br, zstd\r\n"
+                   "Authorization: Basic YSBuYW1lIHRoYXQgZml0cyBpbiBubyBzbWFsbCBzdHJpbmc6c2VjcmV0\r\n"
+                   "Origin: https://some.application.example\r\n"
+                   "X-Forwarded-For: 2001:db8:85a3:8d3:1319:8a2e:370:7348\r\n"
+                   "X-Forwarded-Host: another.application.example\r\n");
   const loop own;
   const scratch_folder folder;
   int finished = 0;

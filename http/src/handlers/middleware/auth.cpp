@@ -6,9 +6,11 @@
 #include <xfuture/http/error.hpp>
 
 #include "http/internal/base64.hpp"
+#include "http/internal/random.hpp"
 #include "http/src/handlers/middleware/hashed_users.hpp"
 #include "http/src/message/ascii.hpp"
 #include "parts.hpp"
+#include "recycled_slot.hpp"
 
 namespace xf::http {
 namespace {
@@ -17,17 +19,52 @@ namespace {
 class known_secrets {
  public:
   bool add(std::string_view secret, const std::string& name) {
-    return names_.emplace(detail::digest_of(secret), name).second;
+    return names_.emplace(detail::sha256({secret}), name).second;
   }
 
-  std::optional<std::string> holder_of(std::string_view secret) const {
-    const auto found = names_.find(detail::digest_of(secret));
-    return found == names_.end() ? std::nullopt : std::optional(found->second);
+  const std::string* holder_of(std::string_view secret) const noexcept {
+    const auto found = names_.find(detail::sha256({secret}));
+    return found == names_.end() ? nullptr : &found->second;
   }
 
  private:
-  std::map<std::string, std::string> names_;
+  std::map<detail::digest, std::string> names_;
 };
+
+// Each thread notes the logins that a list has just admitted, so that a client's next request needs no decoding, and
+// none of the lock around the hashes.
+class recent_logins {
+ public:
+  const std::string* holder_of(std::string_view credentials) const noexcept {
+    const detail::digest key = detail::sha256({salt_, credentials});
+    const entry& found = entry_for(key);
+    return found.key == key && detail::turn_began() < found.until ? &found.name : nullptr;
+  }
+
+  void add(std::string_view credentials, std::string_view name) const {
+    const detail::digest key = detail::sha256({salt_, credentials});
+    entry& replaced = entry_for(key);
+    replaced.name = name;
+    replaced.key = key;
+    replaced.until = detail::turn_began() + std::chrono::seconds(1);
+  }
+
+ private:
+  struct entry {
+    detail::digest key{};
+    clock::time_point until;
+    std::string name;
+  };
+
+  static entry& entry_for(const detail::digest& key) noexcept {
+    static thread_local std::array<entry, 64> entries;
+    return entries[static_cast<unsigned char>(key.front()) % entries.size()];
+  }
+
+  std::string salt_ = detail::random_name();  // which also keeps the logins of two guards apart
+};
+
+void admit(request& incoming, std::string_view name) { detail::recycled_slot<principal>::set_in(incoming).name = name; }
 
 std::string challenge_for(std::string_view scheme, std::string_view realm) {
   std::string challenge = std::string(scheme) + " realm=\"";
@@ -38,10 +75,13 @@ std::string challenge_for(std::string_view scheme, std::string_view realm) {
 }
 
 // Empty unless there is exactly one, since two parties could pick different ones.
-std::string credentials_in(const request& incoming, std::string_view scheme) {
-  const std::vector<std::string_view> sent = incoming.headers().get_all("authorization");
-  std::string_view rest = sent.size() == 1 ? sent.front() : "";
-  return std::string(detail::equals_ignoring_case(detail::take_until(rest, ' '), scheme) ? detail::trim(rest) : "");
+std::string_view credentials_in(const request& incoming, std::string_view scheme) {
+  std::optional<std::string_view> sent;
+  for (const field each : incoming.headers()) {
+    if (detail::equals_ignoring_case(each.name, "authorization") && std::exchange(sent, each.value)) return {};
+  }
+  std::string_view rest = sent.value_or("");
+  return detail::equals_ignoring_case(detail::take_until(rest, ' '), scheme) ? detail::trim(rest) : "";
 }
 
 bool has_control_character(std::string_view text) {
@@ -61,14 +101,15 @@ void add_hashed_user(detail::hashed_users& users, const std::string& name, const
 }
 
 // Whoever is refused has been through both the hashes and `check`, so the time does not tell which names are listed.
-// The order spares those who are admitted the step that is not for them.
+// The order spares those who are admitted the step that is not for them. `is_listed` says that a hash has matched.
 xfuture<detail::login_result> verify_login(detail::hashed_users& hashed,
                                            const decltype(basic_auth_options::check)& check, std::string name,
-                                           std::string password) {
+                                           std::string password, bool& is_listed) {
   using detail::login_result;
   const bool has_hash = hashed.has(name);
   if (has_hash) {
     const login_result result = co_await hashed.verify(name, password);
+    is_listed = result == login_result::admitted;
     if (result != login_result::refused) co_return result;
   }
   if (check) {
@@ -96,20 +137,28 @@ middleware basic_auth(basic_auth_options options) {
       add_hashed_user(*hashed, name, password);
     }
   }
-  return [known, hashed, check = std::move(options.check),
+  return [known, hashed, recent = recent_logins(), check = std::move(options.check),
           challenge = challenge_for("Basic", options.realm) + R"(, charset="UTF-8")"](request incoming,
                                                                                       next rest) -> xfuture<response> {
-    const std::string pair = detail::from_base64(credentials_in(incoming, "basic")).value_or("");
+    const std::string_view credentials = credentials_in(incoming, "basic");
+    if (const std::string* name = recent.holder_of(credentials)) {
+      admit(incoming, *name);
+      co_return co_await rest(std::move(incoming));
+    }
+    const std::string pair = detail::from_base64(credentials).value_or("");
     const std::size_t colon = pair.find(':');
     if (colon == std::string::npos || has_control_character(pair)) co_return unauthorized(challenge);
-    if (!known->holder_of(pair)) {
-      const auto result = co_await verify_login(*hashed, check, pair.substr(0, colon), pair.substr(colon + 1));
+    bool is_listed = known->holder_of(pair) != nullptr;
+    if (!is_listed) {
+      const auto result =
+          co_await verify_login(*hashed, check, pair.substr(0, colon), pair.substr(colon + 1), is_listed);
       if (result == detail::login_result::refused) co_return unauthorized(challenge);
       if (result == detail::login_result::busy) {
         co_return response(error(503, "too many passwords are waiting to be verified")).with_header("Retry-After", "1");
       }
     }
-    incoming.set(principal{pair.substr(0, colon)});
+    if (is_listed) recent.add(credentials, pair.substr(0, colon));
+    admit(incoming, pair.substr(0, colon));
     co_return co_await rest(std::move(incoming));
   };
 }
@@ -133,12 +182,13 @@ middleware bearer_auth(bearer_auth_options options) {
   }
   return [known, check = std::move(options.check), challenge = challenge_for("Bearer", options.realm)](
              request incoming, next rest) -> xfuture<response> {
-    const std::string token = credentials_in(incoming, "bearer");
+    const std::string_view token = credentials_in(incoming, "bearer");
     if (token.empty()) co_return unauthorized(challenge);
-    std::optional<std::string> holder = known->holder_of(token);
-    if (!holder && check) holder = co_await check(token);
-    if (!holder) co_return unauthorized(challenge + R"(, error="invalid_token")");
-    incoming.set(principal{std::move(*holder)});
+    const std::string* holder = known->holder_of(token);
+    std::optional<std::string> checked;
+    if (holder == nullptr && check) checked = co_await check(std::string(token));
+    if (holder == nullptr && !checked) co_return unauthorized(challenge + R"(, error="invalid_token")");
+    admit(incoming, checked ? *checked : *holder);
     co_return co_await rest(std::move(incoming));
   };
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,7 +34,13 @@ inline clock::time_point turn_began() noexcept {
   return loop != nullptr ? loop->now() : clock::now();
 }
 
-/// The 32 bytes of its SHA-256.
-std::string digest_of(std::string_view text);
+using digest = std::array<char, 32>;
+
+/// The SHA-256 of the parts, one after the other. It takes no memory and no lock.
+digest sha256(std::initializer_list<std::string_view> parts) noexcept;
+inline std::string digest_of(std::string_view text) {
+  const digest made = sha256({text});
+  return {made.begin(), made.end()};
+}
 
 }  // namespace xf::http::detail
