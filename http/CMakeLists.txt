@@ -1,4 +1,5 @@
 xfuture_library(http
+  src/background/background.cpp
   src/client/attempt.cpp
   src/client/buffering.cpp
   src/client/call.cpp
@@ -100,6 +101,7 @@ xfuture_library(http
   src/handlers/proxy/forwarding.cpp
   src/handlers/proxy/proxy.cpp
   src/handlers/proxy/relaying_tunnel.cpp
+  src/handlers/router/error_hooks.cpp
   src/handlers/router/handler.cpp
   src/handlers/router/path_check.cpp
   src/handlers/router/path_readings.cpp

@@ -101,12 +101,10 @@ class reloadable::state {
     }
   }
 
-  void begin_shutdown() {
-    std::unique_lock guard(mutex_);
+  http::hook<> begin_shutdown() {
+    const std::unique_lock guard(mutex_);
     is_shutting_down_ = true;
-    const std::function<void()> hook = latest_.loaded.options.on_shutdown;
-    guard.unlock();
-    if (hook) hook();
+    return latest_.loaded.options.on_shutdown;
   }
 
  private:
@@ -136,7 +134,7 @@ http::handler reloadable::app() const {
 
 http::server_options reloadable::options() const {
   http::server_options given = state_->running();
-  given.on_shutdown = [shared = state_] { shared->begin_shutdown(); };
+  given.on_shutdown = [shared = state_] { return shared->begin_shutdown()(); };
   return given;
 }
 
@@ -148,11 +146,11 @@ int serve(std::string_view path, extension extend) try {
   const reloadable served(path, std::move(extend));
   http::server_options options = served.options();
   options.on_start = [&, earlier = options.on_start](const std::vector<loop_handle>& loops) {
-    if (earlier) earlier(loops);
     const signal_set signals({SIGHUP, SIGUSR1});
     // It ends when the loop stops.
     static_cast<void>(
         spawn([&, signals] { return obey_signals(signals, served, std::string(path)); }, {.name = "reload on SIGHUP"}));
+    return earlier(loops);
   };
   return http::serve([&] { return served.app(); }, options);
 } catch (const std::exception& failure) {

@@ -66,7 +66,8 @@ struct request_data : xf::detail::pooled {
   body content;
   net::stream connection;
   token draining;
-  account_handle account;  // the one above its own, until that is needed
+  account_handle account;            // the one above its own, until that is needed
+  counted<shared_code> error_scope;  // the error hooks of the routers that it has passed
   slot* slots = nullptr;
   slot* retired = nullptr;      // what was replaced while it was lent
   xf::detail::use_count users;  // the request, and its pins
@@ -90,6 +91,12 @@ struct access {
 
   static void add_slot(request& message, slot* adopted) { message.add_slot(adopted); }
 
+  /// A request that does not own `data`, and must be given back before it ends.
+  static request borrow(request_data& data) noexcept { return request(&data); }
+  static void give_back(request& borrowed) noexcept { borrowed.data_ = nullptr; }
+
+  static bool is_plain_error(const response& message) noexcept { return message.is_plain_error_; }
+  static void mark_plain_error(response& message, bool is_one) noexcept { message.is_plain_error_ = is_one; }
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
   static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
   static bool has_sequel(const response& message) noexcept {

@@ -28,7 +28,7 @@ std::optional<response> chosen_answer(const xf::error& failure);
 response answer_for(const xf::error& failure, std::string_view request_line);
 void log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept;
 
-/// `message` on a line of plain text. An empty one stands for the status's name.
+/// `message` on a line of plain text. An empty one stands for the status's name. From 400 up, error hooks see it.
 response plain_answer(int status, std::string_view message = {});
 
 }  // namespace xf::http::detail

@@ -40,6 +40,8 @@ xfuture_test(http_service_test
           status_error_test.cpp
   LINK http_test_site OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
 
+xfuture_test(http_hooks_test SOURCES background_test.cpp error_hook_test.cpp LINK xfuture::http)
+
 # A stall is reported only where no other thread runs, so this is a program of its own.
 xfuture_test(http_timeout_test SOURCES budget_test.cpp timeout_test.cpp LINK http_test_site)
 

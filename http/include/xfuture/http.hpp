@@ -2,6 +2,7 @@
 
 #include <xfuture/core.hpp>
 #include <xfuture/http/auth.hpp>
+#include <xfuture/http/background.hpp>
 #include <xfuture/http/client.hpp>
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/event_reader.hpp>

@@ -6,6 +6,7 @@
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/raising_category.hpp"
+#include "http/internal/access.hpp"
 #include "http/internal/memory_account.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/message/reason.hpp"
@@ -74,6 +75,10 @@ error::operator response() const { return detail::plain_answer(status(), message
 
 int status_of(const xf::error& failure) noexcept { return detail::chosen_status(failure).value_or(500); }
 
+std::string_view message_of(const xf::error& failure) noexcept {
+  return detail::chosen_status(failure) ? message_for_client(failure) : detail::reason_phrase(500);
+}
+
 xf::error detail::status_error(int status, error_kind kind, std::string_view message) noexcept {
   return {kind, "", message.empty() ? reason_phrase(status) : message, std::error_code(status, statuses())};
 }
@@ -108,9 +113,11 @@ response detail::answer_for(const xf::error& failure, std::string_view request_l
 }
 
 response detail::plain_answer(int status, std::string_view message) {
-  return text(std::string(message.empty() ? reason_phrase(status) : message) + '\n')
-      .with_status(status)
-      .with_header("X-Content-Type-Options", "nosniff");
+  response made = text(std::string(message.empty() ? reason_phrase(status) : message) + '\n')
+                      .with_status(status)
+                      .with_header("X-Content-Type-Options", "nosniff");
+  access::mark_plain_error(made, status >= 400);
+  return made;
 }
 
 }  // namespace xf::http

@@ -57,23 +57,25 @@ void raise_descriptor_limit(std::size_t max_connections) noexcept {
   const xf::detail::descriptor grows_the_table(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
 }
 
+// Resolves at the second signal.
+xfuture<void> obey_signals(server_core& core, signal_set& signals) {
+  co_await signals.next();
+  core.shut_down();
+  co_await signals.next();
+  core.ended().cancel();
+}
+
 xfuture<void> serve_until_signalled(server_core& core, signal_set& signals, bool& is_hurried) {
-  const xfuture<void>& ended = core.ended();
+  const xfuture<void> obeying = obey_signals(core, signals);
   if (co_await xf::settle(core.started())) {
     std::string lines;
     for (const std::string& url : core.urls()) lines += "listening on " + url + '\n';
     xf::detail::print_lines(lines);
-    co_await signals.next();
-    core.shut_down();
-    const xfuture<void> impatience = [](signal_set& more, canceller hurry) -> xfuture<void> {
-      co_await more.next();
-      hurry.cancel();
-    }(signals, ended.canceller());
-    co_await xf::wait(ended);
-    impatience.cancel();
-    is_hurried = static_cast<bool>(co_await xf::settle(impatience));
   }
-  co_await ended;
+  co_await xf::wait(core.ended());
+  obeying.cancel();
+  is_hurried = static_cast<bool>(co_await xf::settle(obeying));
+  co_await core.ended();
 }
 
 }  // namespace

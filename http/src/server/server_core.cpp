@@ -193,7 +193,7 @@ void release(server_core& core) noexcept {
 }
 
 server_core::server_core(const std::vector<loop_handle>& loops, handler_maker factory, const server_options& options)
-    : options_(without_listeners(checked(options))), factory_(std::move(factory)) {
+    : options_(without_listeners(checked(options))), background_(options.background), factory_(std::move(factory)) {
   if (!factory_) refuse_empty_callable("server");
   for (const loop_handle& loop : loops)
     workers_.emplace_back(loop, options_, workers_.empty() ? nullptr : &workers_.front());
@@ -228,9 +228,12 @@ void server_core::shut_down() const {
 
 xfuture<void> server_core::run(std::vector<connection_source> sources) {
   std::vector<xfuture<void>> running;
+  xfuture<void> beside;
   std::optional<xf::error> failure;
   try {
     co_await start_workers(running);
+    if (options_.on_start) co_await run_start_hook();
+    if (!options_.background.empty()) beside = background_.run();
     const clock::time_point deadline = co_await accept_until_shutdown(sources, running);
     drain_signal_.promise.resolve();
     for (const xfuture<void>& each : running) co_await xf::wait(each, deadline);
@@ -245,6 +248,12 @@ xfuture<void> server_core::run(std::vector<connection_source> sources) {
   }
   for (const xfuture<void>& each : running) {
     const result<void> outcome = co_await xf::settle(each);
+    if (outcome.state() == future_state::failed) failure = outcome.error();
+  }
+  // It outlasts the requests, which may hand it work or wait for it.
+  if (beside.valid()) {
+    beside.cancel();
+    const result<void> outcome = co_await xf::settle(beside);
     if (outcome.state() == future_state::failed) failure = outcome.error();
   }
   factory_.reset();
@@ -271,14 +280,30 @@ xfuture<void> server_core::start_workers(std::vector<xfuture<void>>& running) {
   }
 }
 
+xfuture<void> server_core::run_start_hook() {
+  std::vector<loop_handle> loops;
+  loops.reserve(workers_.size());
+  for (const worker& each : workers_) loops.push_back(each.handle());
+  const xfuture<void> starting = options_.on_start(loops);
+  const xfuture<void> interruption =
+      xf::observe(deadline_.future).then([hook = starting.canceller()](clock::time_point) { hook.cancel(); });
+  const result<void> outcome = co_await xf::settle(starting);
+  interruption.cancel();
+  if (!outcome) outcome.error().raise();
+}
+
+xfuture<void> server_core::run_shutdown_hook(clock::time_point deadline) {
+  try {
+    co_await xf::timeout(options_.on_shutdown(), deadline);
+  } catch (...) {
+    const xf::error failure = xf::detail::current_error();
+    if (!failure.is(error_kind::cancelled))
+      log(log_level::error, "a server's on_shutdown hook threw", failure.message());
+  }
+}
+
 xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<connection_source>& sources,
                                                               std::vector<xfuture<void>>& running) {
-  if (options_.on_start) {
-    std::vector<loop_handle> loops;
-    loops.reserve(workers_.size());
-    for (const worker& each : workers_) loops.push_back(each.handle());
-    options_.on_start(loops);
-  }
   std::list<socket_acceptor> acceptors;
   const std::size_t first_accepting = running.size();
   running.reserve(running.size() + sources.size());
@@ -296,11 +321,7 @@ xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<connec
   started_.promise.resolve();
 
   const clock::time_point deadline = co_await xf::observe(deadline_.future);
-  try {
-    if (options_.on_shutdown) options_.on_shutdown();
-  } catch (...) {
-    log(log_level::error, "a server's on_shutdown hook threw", xf::detail::current_error().message());
-  }
+  if (options_.on_shutdown) co_await run_shutdown_hook(deadline);
   if (options_.shutdown_delay > clock::duration::zero()) {
     co_await xf::sleep_until(std::min(clock::after(options_.shutdown_delay), deadline));
   }

@@ -43,6 +43,8 @@ class server_core {
 
   xfuture<void> run(std::vector<connection_source> sources);
   xfuture<void> start_workers(std::vector<xfuture<void>>& running);
+  xfuture<void> run_start_hook();
+  xfuture<void> run_shutdown_hook(clock::time_point deadline);
   xfuture<clock::time_point> accept_until_shutdown(std::vector<connection_source>& sources,
                                                    std::vector<xfuture<void>>& running);
   xfuture<void> accept_from(net::listener source, worker& target, const site& where);
@@ -51,6 +53,7 @@ class server_core {
 
   xf::detail::use_count handles_;
   const server_options options_;
+  const background_runner background_;
   std::mutex factory_mutex_;
   handler_maker factory_;
   std::vector<site> sites_;

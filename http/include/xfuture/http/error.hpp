@@ -32,5 +32,8 @@ class error : public exception {
 /// The status that a server answers with if a handler ends in `failure`: the one that it chose, or else 500.
 /// Any thread.
 int status_of(const xf::error& failure) noexcept;
+/// What the client may be told of `failure`: the message of an `http::error`, or else "Internal Server Error".
+/// Valid while `failure` is. Any thread.
+std::string_view message_of(const xf::error& failure) noexcept;
 
 }  // namespace xf::http

@@ -154,6 +154,7 @@ class response {
   bytes url_;
   int status_;
   detail::version_code version_ = detail::version_code::none;
+  bool is_plain_error_ = false;  // made of an `http::error`, and no error hook has seen it
 };
 
 /// A 200 with UTF-8 content of that type.

@@ -3,16 +3,40 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <xfuture/http/handler.hpp>
 
 namespace xf::http {
 namespace detail {
 class router_core;
+
+using error_function = unique_function<std::optional<response>(const xf::error&, const request&)>;
+
+template <class F>
+error_function make_error_function(F callable) {
+  constexpr bool takes_both = std::is_invocable_r_v<std::optional<response>, F&, const xf::error&, const request&>;
+  constexpr bool takes_error = std::is_invocable_r_v<std::optional<response>, F&, const xf::error&>;
+  static_assert(takes_both || takes_error,
+                "an error hook takes (const xf::error&) or (const xf::error&, const http::request&), and returns "
+                "http::response or std::optional<http::response>");
+  if (xf::detail::is_empty_callable(callable)) refuse_empty_callable("error hook");
+  if constexpr (takes_both) {
+    return error_function(std::move(callable));
+  } else if constexpr (takes_error) {
+    return [kept = std::move(callable)](
+               const xf::error& why, const request& /*asked*/) mutable -> std::optional<response> { return kept(why); };
+  } else {
+    return {};
+  }
 }
+
+}  // namespace detail
+
 class middleware;
 
 /// What follows a middleware: the later ones, and then the route. A copyable handle for any thread.
@@ -85,6 +109,9 @@ class router : public handler {
 
   /// Gives `target` every request at or below `prefix` that no route takes, with the prefix dropped from its `path()`.
   router& mount(std::string_view prefix, handler target, const route_options& options = {});
+  /// The whole prefixes under which routers that still exist have mounted this one, through any nesting, in sorted
+  /// order. None if it is not mounted, and an empty one for a mount at "/". Any thread.
+  std::vector<std::string> prefixes() const;
 
   /// Adds middleware: a callable that takes an `http::request` and an `http::next`, and returns a response or a future
   /// of one. It runs after those added before it, for every request that reaches this router, matched or not.
@@ -109,7 +136,31 @@ class router : public handler {
     return *this;
   }
 
+  /// Has `callable` answer for each failure in this router's middleware and routes, and in the routers below it: what
+  /// is thrown or fails, an `http::error` that is returned, and the library's own answers, such as a 404 or a 429.
+  /// It takes the `const xf::error&`, and if it likes the `const http::request&`, as the handler left it and without
+  /// its body and its connection. It is called on the request's loop, and may not wait. It returns one of:
+  ///
+  /// - a response, which inherits fields such as `Allow` and `Retry-After`;
+  /// - `std::nullopt`, which leaves the failure to the hooks of the routers above, and then to the format;
+  /// - an `http::error`, which goes on to those in the failure's place. So does what it throws.
+  ///
+  /// A failure of 500 or more is logged unless the answer is a 4xx. A second call replaces the hook.
+  template <class F>
+  router& on_error(F callable) {
+    return set_error_hook(detail::make_error_function(std::move(callable)));
+  }
+
+  /// Has `callable`, which is as for `on_error`, write the failures that no hook has answered, in place of plain text.
+  /// The format of the innermost router comes first, and after every hook, also those of the routers above.
+  template <class F>
+  router& format_errors(F callable) {
+    return set_error_format(detail::make_error_function(std::move(callable)));
+  }
+
  private:
+  router& set_error_hook(detail::error_function added);
+  router& set_error_format(detail::error_function added);
   router& add_middleware(unique_function<detail::reply(request&&, const next&)> added);
   void add_stored(middleware&& added);
 };

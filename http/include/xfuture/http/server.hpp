@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <xfuture/core/runtime.hpp>
+#include <xfuture/http/background.hpp>
 #include <xfuture/http/handler.hpp>
 #include <xfuture/net/address_range.hpp>
 #include <xfuture/net/listener.hpp>
@@ -80,12 +81,17 @@ struct server_options {
   /// Whether a bare end of stream counts as leaving. If false, only a reset or a failed write cancels a handler.
   bool cancel_on_half_close = true;
 
-  /// Runs on the server's first loop, just before it accepts, with all its loops. What it throws ends the server.
-  std::function<void(const std::vector<loop_handle>&)> on_start = {};
-  /// The first step of a shutdown, on the server's first loop. Requests are still served for `shutdown_delay` after it.
-  std::function<void()> on_shutdown = {};
+  /// Runs on the server's first loop, with all its loops. The server accepts once it has ended, and ends if it fails.
+  /// A shutdown cancels it.
+  hook<const std::vector<loop_handle>&> on_start = {};
+  /// The first step of a shutdown, on the server's first loop. Requests are still served until it has ended, and for
+  /// `shutdown_delay` after that. The shutdown's deadline cancels it, and a failure is logged.
+  hook<> on_shutdown = {};
   clock::duration shutdown_delay = {};
   clock::duration shutdown_timeout = std::chrono::seconds(10);  ///< how long `shutdown()` lets requests finish
+  /// Runs on the server's first loop, from when `on_start` has ended. Once a shutdown has ended the last request, it
+  /// cancels this work and waits for it.
+  std::vector<background_work> background = {};
 };
 
 /// An HTTP server to embed. It leaves signals alone, and its methods are for any thread.
@@ -114,9 +120,9 @@ class server {
   std::vector<std::string> urls() const;
 
   /// Runs the hook, stops accepting, closes idle connections and lets requests finish. A connection that has had no
-  /// request has five seconds to begin one. At `deadline` it cancels the rest. Resolves when every handler has ended
-  /// and every connection is closed. Cancelling brings the deadline forward to now. Only the first call's deadline
-  /// counts. A handler may call it, but would wait for itself if it awaited it.
+  /// request has five seconds to begin one. At `deadline` it cancels the rest. Resolves when every handler and all
+  /// background work has ended, and every connection is closed. Cancelling brings the deadline forward to now. Only the
+  /// first call's deadline counts. A handler may call it, but would wait for itself if it awaited it.
   xfuture<void> shutdown(clock::time_point deadline) const;
   xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
   xfuture<void> shutdown() const;
@@ -133,7 +139,7 @@ class server {
 /// Serves one connection, on the loop of `connection`, and resolves once its handlers have ended and it is closed. A
 /// client that misbehaves or leaves is no failure. Cancelling aborts the connection, and waits for its handlers.
 /// It speaks HTTP/2 if TLS has agreed on that or the client begins with the preface. With `options.tls` it does the
-/// handshake first. The options about listening, threads and shutdown have no effect. Any thread.
+/// handshake first. The options about listening, threads, shutdown and background work have no effect. Any thread.
 xfuture<void> serve_connection(net::stream connection, const handler& app, const server_options& options = {});
 
 namespace detail {

@@ -9,10 +9,10 @@
 namespace xf::http {
 
 xfuture<response> next::answer(request incoming) const {
-  detail::request_pin asked = detail::pin(incoming);
+  detail::asked_request asked(incoming);
   detail::follower_room<detail::answered_reply> room;
   xfuture<response> given = (*this)(std::move(incoming));
-  if (xf::detail::has_value(given)) return given;
+  if (xf::detail::has_value(given) && !asked.has_hooks()) return given;
   return room.follow(std::move(given), std::move(asked), detail::reply_steps());
 }
 

@@ -1,40 +1,30 @@
 #include "http/src/handlers/router/reply_steps.hpp"
 
 #include <memory>
-#include <string>
-
-#include "http/internal/access.hpp"
-#include "http/internal/status_error.hpp"
 
 namespace xf::http::detail {
-namespace {
 
-response answer_to(const request_data& asked, const xf::error& failure) {
-  return answer_for(failure, std::string(asked.method).append(" ").append(asked.raw_path));
-}
-
-}  // namespace
-
-void reply_steps::apply(response& answer, const request_data& asked) {
+void reply_steps::apply(response& answer, const asked_request& asked) {
+  asked.review(answer);
   while (last_ != nullptr) {
     const std::unique_ptr<step> due(std::exchange(last_, last_->earlier));
     try {
       due->apply(answer);
     } catch (...) {
-      answer = answer_to(asked, xf::detail::current_error());
+      answer = asked.answer_to(xf::detail::current_error());
     }
   }
 }
 
-response response_of(xfuture<response> ended, const request_data& asked) {
-  return xf::detail::has_value(ended) ? std::move(ended).get() : answer_to(asked, xf::detail::error_of(ended));
+response response_of(xfuture<response> ended, const asked_request& asked) {
+  return xf::detail::has_value(ended) ? std::move(ended).get() : asked.answer_to(xf::detail::error_of(ended));
 }
 
-answered_reply::answered_reply(request_pin asked, reply_steps steps)
+answered_reply::answered_reply(asked_request asked, reply_steps steps)
     : work([](work& self) noexcept { static_cast<answered_reply&>(self).finish(); }),
       asked_(std::move(asked)),
       steps_(std::move(steps)),
-      home_(steps_.empty() ? nullptr : xf::detail::this_thread.loop) {}
+      home_(steps_.empty() && !asked_.has_hooks() ? nullptr : xf::detail::this_thread.loop) {}
 
 // The loop may finish this object before `post` has returned, hence the copy of its handle.
 void answered_reply::source_ended() noexcept {
@@ -51,8 +41,8 @@ void answered_reply::finish() noexcept {
     }
     // A cancellation on another thread may still be using `source`, so its handle stays.
     response answer =
-        xf::detail::has_value(source) ? std::move(source).get() : answer_to(*asked_, xf::detail::error_of(source));
-    steps_.apply(answer, *asked_);
+        xf::detail::has_value(source) ? std::move(source).get() : asked_.answer_to(xf::detail::error_of(source));
+    steps_.apply(answer, asked_);
     out_.resolve(std::move(answer));
   } catch (...) {
     steps_.drop();

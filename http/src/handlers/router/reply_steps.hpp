@@ -6,6 +6,7 @@
 
 #include "core/internal/ending.hpp"
 #include "core/internal/loop_core.hpp"
+#include "http/src/handlers/router/error_hooks.hpp"
 #include "http/src/handlers/router/follower_room.hpp"
 
 namespace xf::http::detail {
@@ -32,7 +33,8 @@ class reply_steps {
   }
 
   bool empty() const noexcept { return last_ == nullptr; }
-  void apply(response& answer, const request_data& asked);
+  /// The error hooks come first, so that middleware works on what the client will get.
+  void apply(response& answer, const asked_request& asked);
   void drop() noexcept {
     while (last_ != nullptr) delete std::exchange(last_, last_->earlier);
   }
@@ -48,12 +50,12 @@ class reply_steps {
 };
 
 /// The value of `ended`, or else the response that the server would send for its failure, which is logged.
-response response_of(xfuture<response> ended, const request_data& asked);
+response response_of(xfuture<response> ended, const asked_request& asked);
 
 /// Turns its source's failure into a response, unless that confirms a cancellation, and then applies the steps.
 class answered_reply final : public xf::detail::follower<response>, private xf::detail::work {
  public:
-  answered_reply(request_pin asked, reply_steps steps);
+  answered_reply(asked_request asked, reply_steps steps);
 
   xfuture<response> source;
 
@@ -61,15 +63,16 @@ class answered_reply final : public xf::detail::follower<response>, private xf::
   void source_ended() noexcept override;
   void finish() noexcept;
 
-  request_pin asked_;
+  asked_request asked_;
   reply_steps steps_;
-  xf::detail::counted<xf::detail::loop_core> home_;  // null if there are no steps, or the request came on no loop
+  xf::detail::counted<xf::detail::loop_core> home_;  // null with no steps and no hooks, or on no loop
 };
 
 /// Gives the reply of `call`, which takes `incoming`, after the steps that `call` has added to the list that it gets.
+/// A failure passes through if there are none, unless this is the last place where the error hooks can answer it.
 template <class Call>
-reply call_with_steps(const request& incoming, Call call) {
-  request_pin asked = pin(incoming);
+reply call_with_steps(const request& incoming, Call call, bool ends_error_scope = false) {
+  asked_request asked(incoming);
   reply_steps steps;
   follower_room<answered_reply> room;
   reply given = [&]() -> reply {
@@ -79,10 +82,10 @@ reply call_with_steps(const request& incoming, Call call) {
       return failed<response>(xf::detail::current_error());
     }
   }();
-  if (steps.empty()) return given;
-  if (!given.now && given.later.done()) given.now = response_of(std::move(given.later), *asked);
+  if (steps.empty() && !ends_error_scope) return given;
+  if (!given.now && given.later.done()) given.now = response_of(std::move(given.later), asked);
   if (given.now) {
-    steps.apply(*given.now, *asked);
+    steps.apply(*given.now, asked);
   } else {
     given.later = room.follow(std::move(given.later), std::move(asked), std::move(steps));
   }

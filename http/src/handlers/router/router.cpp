@@ -7,6 +7,7 @@
 #include "http/internal/status_error.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "http/src/handlers/router/kept_reply.hpp"
+#include "http/src/handlers/router/mount_record.hpp"
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/handlers/router/path_readings.hpp"
 #include "http/src/handlers/router/route_tree.hpp"
@@ -142,13 +143,30 @@ class router_core final : public handler_core {
     if (added.options.max_body) {
       added.target = adopt_handler(new refusing_excess(*added.options.max_body, added.target));
     }
+    const router_core* const mounted = added.takes == route::kind::mount ? added.nested : nullptr;
+    std::string prefix = added.pattern;
     routes_.add(std::move(added));
+    if (mounted != nullptr) mounted->mounts_->add(mounts_, std::move(prefix));
   }
+
+  std::set<std::string> prefixes() const { return mounts_->prefixes(); }
 
   void use(router_layer added) { layers_.push_back(std::make_unique<router_layer>(std::move(added))); }
 
-  // Matching comes first, so that middleware sees the route, its parameters and its limits.
+  error_hooks& hooks() {
+    if (!hooks_) hooks_ = counted<error_hooks>::adopt(new error_hooks);
+    return *hooks_;
+  }
+
   reply call(request&& incoming) override {
+    if (!hooks_) return dispatch(std::move(incoming));
+    enter_error_scope(access::data_of(incoming), *hooks_);
+    return call_with_steps(
+        incoming, [&](reply_steps& /*none*/) { return dispatch(std::move(incoming)); }, /*ends_error_scope=*/true);
+  }
+
+  // Matching comes first, so that middleware sees the route, its parameters and its limits.
+  reply dispatch(request&& incoming) {
     request_data& data = access::data_of(incoming);
     const std::string_view path = unmounted_raw_path(data);
     const std::string_view method = data.protocol.empty() ? data.method : "GET";
@@ -229,6 +247,8 @@ class router_core final : public handler_core {
   route_tree routes_;
   unmatched unmatched_{routes_};
   bool has_nested_ = false;
+  counted<error_hooks> hooks_;
+  const std::shared_ptr<mount_record> mounts_ = std::make_shared<mount_record>();
   std::vector<std::unique_ptr<router_layer>> layers_;  // a running coroutine's captures must not move
 };
 
@@ -289,6 +309,21 @@ router& router::any(std::string_view pattern, handler target, const route_option
 router& router::mount(std::string_view prefix, handler target, const route_options& options) {
   if (prefix.ends_with('/')) prefix.remove_suffix(1);
   detail::router_core::of(*this).add({detail::route::kind::mount, "", std::string(prefix), target, options});
+  return *this;
+}
+
+std::vector<std::string> router::prefixes() const {
+  const std::set<std::string> all = detail::router_core::of(*this).prefixes();
+  return {all.begin(), all.end()};
+}
+
+router& router::set_error_hook(detail::error_function added) {
+  detail::router_core::of(*this).hooks().on_error = std::move(added);
+  return *this;
+}
+
+router& router::set_error_format(detail::error_function added) {
+  detail::router_core::of(*this).hooks().format = std::move(added);
   return *this;
 }
 
