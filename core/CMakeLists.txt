@@ -5,12 +5,15 @@ xfuture_library(future
   src/future/combination.cpp
   src/future/continuation.cpp
   src/future/error.cpp
+  src/future/local_table.cpp
   src/future/log.cpp
+  src/future/log_line.cpp
   src/future/pool.cpp
   src/future/state.cpp
   src/future/stop_token.cpp
   src/future/thread_context.cpp
   src/future/token.cpp
+  src/future/trace_context.cpp
   src/future/wait.cpp
   src/future/wait_link.cpp)
 target_link_libraries(xfuture_future PUBLIC Threads::Threads)
@@ -56,6 +59,10 @@ xfuture_library(core
   src/task/task_base.cpp
   src/task/task_group.cpp
   src/task/time.cpp
+  src/telemetry/exposition.cpp
+  src/telemetry/metric_family.cpp
+  src/telemetry/metrics.cpp
+  src/telemetry/span.cpp
   src/testing/test_loop.cpp)
 if(XFUTURE_URING_FOUND)
   target_sources(xfuture_core PRIVATE src/platform/uring_poller.cpp)

@@ -39,6 +39,7 @@ xfuture_library(http
   src/content/save.cpp
   src/content/set_cookie.cpp
   src/content/stored_cookie.cpp
+  src/content/watched_body.cpp
   src/exchange/body_receiver.cpp
   src/exchange/body_sender.cpp
   src/exchange/driver.cpp
@@ -91,9 +92,9 @@ xfuture_library(http
   src/handlers/middleware/parts.cpp
   src/handlers/middleware/password_hash.cpp
   src/handlers/middleware/rate_limit.cpp
+  src/handlers/middleware/request_span.cpp
   src/handlers/middleware/security_headers.cpp
   src/handlers/middleware/trace.cpp
-  src/handlers/operations/exposition.cpp
   src/handlers/operations/health.cpp
   src/handlers/operations/metrics.cpp
   src/handlers/proxy/answer.cpp

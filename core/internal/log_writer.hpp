@@ -38,6 +38,8 @@ class log_writer : public std::enable_shared_from_this<log_writer> {
   /// Queues one line, which ends in a line feed, or counts it as lost. As a rule it makes no system call, and takes
   /// no lock that another loop takes. The lines of one thread keep their order.
   void add(std::string_view line, paced pacing) noexcept;
+  /// Has the queued lines written now, and not with the next batch. It does not wait for that.
+  void hurry() noexcept;
   /// Blocks until the queued lines are out, but only for a moment, and not at all if the destination is behind.
   void flush_briefly() noexcept;
   /// Blocks until the queued lines are out. It gives them up if `hurried`, and once the destination has taken nothing

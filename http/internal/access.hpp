@@ -68,6 +68,7 @@ struct request_data : xf::detail::pooled {
   token draining;
   account_handle account;            // the one above its own, until that is needed
   counted<shared_code> error_scope;  // the error hooks of the routers that it has passed
+  xf::detail::byte_buffer id_line;   // the X-Request-Id field that `request_ids` has given it
   slot* slots = nullptr;
   slot* retired = nullptr;      // what was replaced while it was lent
   xf::detail::use_count users;  // the request, and its pins

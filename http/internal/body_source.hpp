@@ -65,6 +65,9 @@ class body_source {
   /// In place of a read, the next piece of a file, if it can be sent without waiting for a disk.
   virtual std::optional<net::detail::file_range> take_cached_range() noexcept { return std::nullopt; }
 
+  /// Those of the code that made it, for its producer and for the log.
+  task_locals locals = task_locals::current();
+
  protected:
   body_source() = default;
   ~body_source() = default;

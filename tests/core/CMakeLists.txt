@@ -27,6 +27,10 @@ target_link_options(sync_test PRIVATE LINKER:--wrap=pwrite)
 # It forks, which ThreadSanitizer does not follow.
 xfuture_test(log_test SOURCES log_test.cpp LINK xfuture::core)
 
+xfuture_test(context_test
+  SOURCES task_local_test.cpp telemetry_test.cpp
+  LINK xfuture::core nlohmann_json::nlohmann_json xfuture_test_allocations THREADED)
+
 xfuture_test(combining_test
   SOURCES combinator_test.cpp continuation_test.cpp model_test.cpp
   LINK xfuture::core xfuture_test_allocations THREADED)

@@ -95,6 +95,19 @@ TEST_CASE("the last error before an abort comes out") {
   CHECK(WTERMSIG(program.status()) == SIGABRT);
 }
 
+TEST_CASE("lines of JSON reach standard error with no prefix, and the exit waits for them") {
+  child program([] {
+    xf::log_info("first", {{"n", 1}});
+    xf::set_log_options({.format = xf::log_format::json});
+    xf::log_error("second");
+    xf::set_log_sink(xf::standard_error_sink("own"));
+    xf::log_info("third");
+  });
+  CHECK_THAT(program.errors.read_all(),
+             Catch::Matchers::Matches(R"(xfuture info: first n=1\n\{"time.*"second"\}\n\{"time.*"third"\}\n)"));
+  CHECK(program.status() == 0);
+}
+
 TEST_CASE("a full standard error holds up no loop, and the exit waits for its lines") {
   child program([] {
     log_long_lines(500);

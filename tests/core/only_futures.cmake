@@ -6,7 +6,7 @@ if(NOT symbols MATCHES "xf::detail::combination::listen")
   message(FATAL_ERROR "${NM} shows no symbol of the combinators, so it would not show the others either")
 endif()
 
-set(layers "loop|runtime|thread_pool|task|job|fiber|timer|group|channel|continuation|ownership_graph")
+set(layers "loop|runtime|thread_pool|task[^_]|task_base|task_group|task_record|job|fiber|timer|group|channel|continuation|ownership_graph")
 string(REGEX MATCHALL " (xf::(detail::)?(${layers})|asio::|boost::|(jump|make)_fcontext|io_uring_|SSL_|EVP_)[^\n]*"
        found "${symbols}")
 if(found)

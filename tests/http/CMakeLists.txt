@@ -37,10 +37,14 @@ xfuture_test(http_dump_test SOURCES dump_test.cpp LINK xfuture::graph xfuture::h
 
 xfuture_test(http_service_test
   SOURCES access_log_test.cpp lifetime_test.cpp middleware_test.cpp operations_test.cpp password_test.cpp
-          status_error_test.cpp
+          progress_test.cpp request_context_test.cpp status_error_test.cpp
   LINK http_test_site OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
 
 xfuture_test(http_hooks_test SOURCES background_test.cpp error_hook_test.cpp LINK xfuture::http)
+
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  xfuture_command_test(http_service_test.promtool COMMAND $<TARGET_FILE:http_service_test> [promtool])
+endif()
 
 # A stall is reported only where no other thread runs, so this is a program of its own.
 xfuture_test(http_timeout_test SOURCES budget_test.cpp timeout_test.cpp LINK http_test_site)

@@ -148,6 +148,8 @@ TEST_CASE("an idle connection holds no buffer, and its size does not creep up") 
   CHECK(each <= (own.driver() == driver::uring ? 408U : 1024U));
 }
 
+task_local<int> visitor_number;
+
 router with_much_middleware(const scratch_folder& folder, log_format format, int& finished) {
   struct visitor_id {
     int number;
@@ -160,12 +162,15 @@ router with_much_middleware(const scratch_folder& folder, log_format format, int
   app.use(security_headers());
   app.use([](request req, next rest) {
     req.set(visitor_id{7});
+    const local_scope scope = visitor_number.set(7);
     return rest(std::move(req));
   });
   app.use(cors({.origins = {"https://some.application.example"}}));
   app.use(rate_limit({.requests = 1'000'000}));
-  app.use([&finished](request req, next rest) -> xfuture<response> {
-    const int number = req.get<visitor_id>().number;
+  const counter visits = metric_registry().counter("visits_total", "Visits", {"route"});
+  app.use([&finished, visits](request req, next rest) -> xfuture<response> {
+    const int number = std::min(req.get<visitor_id>().number, visitor_number.get());
+    visits.with(req.route()).add();
     req.headers().add("X-Seen", "by the second of a user's own");
     response answer = co_await rest.answer(std::move(req));
     answer.on_finished([&finished, number](const send_report& /*sent*/) { finished += number == 7 ? 1 : 0; });

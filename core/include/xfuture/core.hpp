@@ -16,6 +16,7 @@
 #include <xfuture/core/job.hpp>
 #include <xfuture/core/log.hpp>
 #include <xfuture/core/loop.hpp>
+#include <xfuture/core/metrics.hpp>
 #include <xfuture/core/promise.hpp>
 #include <xfuture/core/runtime.hpp>
 #include <xfuture/core/semaphore.hpp>
@@ -23,6 +24,8 @@
 #include <xfuture/core/steps.hpp>
 #include <xfuture/core/task.hpp>
 #include <xfuture/core/task_group.hpp>
+#include <xfuture/core/task_local.hpp>
 #include <xfuture/core/test_loop.hpp>
 #include <xfuture/core/thread_pool.hpp>
 #include <xfuture/core/time.hpp>
+#include <xfuture/core/trace_context.hpp>

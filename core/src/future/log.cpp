@@ -6,10 +6,13 @@
 #include <mutex>
 #include <utility>
 
+#include "core/src/future/log_line.hpp"
+
 namespace xf {
 namespace {
 
-constexpr std::size_t longest_log_line = 2048;
+using detail::log_entry;
+using detail::log_line;
 
 struct sink_slot {
   std::recursive_mutex mutex;  // a sink may itself drop a failed future, which logs
@@ -26,48 +29,68 @@ sink_slot& slot() noexcept {
   return kept.value;
 }
 
-// Escapes control characters, so that a peer's text cannot forge a second line.
-class line_builder {
+constexpr detail::standard_error_writer through_stdio = {
+    [](log_level /*level*/, std::string_view line) noexcept {
+      static_cast<void>(std::fwrite(line.data(), 1, line.size(), stderr));
+    },
+    []() noexcept {}};
+
+constinit std::atomic<const detail::standard_error_writer*> error_writer{&through_stdio};
+constinit std::atomic<log_level> least_level{log_level::info};
+constinit std::atomic<log_format> chosen_format{log_format::text};
+constinit thread_local log_format format_in_sink = log_format::text;
+
+/// A line as standard error gets it.
+class whole_line {
  public:
-  void add(std::string_view text) noexcept {
-    for (const char letter : text) {
-      if (size_ + escape_size > line_.size()) return;
-      const auto code = static_cast<unsigned char>(letter);
-      if (code < 0x20 || code == 0x7f) {
-        size_ += static_cast<std::size_t>(std::snprintf(&line_[size_], escape_size, "\\x%02x", code));
-      } else {
-        line_[size_++] = letter;
-      }
+  whole_line(log_level level, log_format format, const log_line& line) noexcept {
+    if (format == log_format::text) {
+      put("xfuture ");
+      put(log_line::name_of(level));
+      put(": ");
     }
+    put(line.view());
+    put("\n");
   }
 
-  std::string_view view() const noexcept { return {line_.data(), size_}; }
+  std::string_view view() const noexcept { return {text_.data(), size_}; }
 
  private:
-  static constexpr std::size_t escape_size = sizeof "\\x00";
+  void put(std::string_view part) noexcept { size_ += part.copy(text_.data() + size_, part.size()); }
 
-  std::array<char, longest_log_line> line_{};
+  std::array<char, log_line::longest + sizeof "xfuture warning: \n"> text_;
   std::size_t size_ = 0;
 };
 
-void write_with_stdio(std::string_view line) noexcept {
-  static_cast<void>(std::fwrite(line.data(), 1, line.size(), stderr));
+bool sink_takes(log_level level, log_format format, const log_line& line) noexcept {
+  const std::lock_guard lock(slot().mutex);
+  if (!slot().sink) return false;
+  format_in_sink = format;
+  try {
+    slot().sink(level, line.view());
+    return true;
+  } catch (...) {
+    return false;
+  }
 }
 
-constinit std::atomic<void (*)(std::string_view) noexcept> standard_error_writer{write_with_stdio};
-
-void write_to_standard_error(log_level level, std::string_view line) noexcept {
-  static constexpr std::array<const char*, 3> names = {"info", "warning", "error"};
-  std::array<char, longest_log_line + sizeof "xfuture warning: \n"> whole;
-  const int size = std::snprintf(whole.data(), whole.size(), "xfuture %s: %.*s\n",
-                                 names[static_cast<std::size_t>(level)], static_cast<int>(line.size()), line.data());
-  standard_error_writer.load()({whole.data(), static_cast<std::size_t>(size)});
+void write_entry(const log_entry& entry) noexcept {
+  const log_format format = chosen_format.load(std::memory_order_relaxed);
+  const log_line line(entry, format);
+  if (sink_takes(entry.level, format, line)) return;
+  error_writer.load()->write(entry.level, whole_line(entry.level, format, line).view());
 }
 
 }  // namespace
 
-void detail::set_standard_error_writer(void (*write)(std::string_view line) noexcept) noexcept {
-  standard_error_writer = write;
+void detail::set_standard_error_writer(const standard_error_writer& writer) noexcept { error_writer = &writer; }
+
+log_format detail::format_for_sink() noexcept { return format_in_sink; }
+
+std::string detail::own_error_line(std::string_view message) {
+  const log_format format = chosen_format.load(std::memory_order_relaxed);
+  const log_line line({.level = log_level::error, .subject = message, .owner = nullptr}, format);
+  return std::string(whole_line(log_level::error, format, line).view());
 }
 
 log_sink set_log_sink(log_sink sink) {
@@ -75,22 +98,24 @@ log_sink set_log_sink(log_sink sink) {
   return std::exchange(slot().sink, std::move(sink));
 }
 
-void log(log_level level, std::string_view subject, std::string_view detail) noexcept {
-  line_builder line;
-  line.add(subject);
-  if (!detail.empty()) line.add(": ");
-  line.add(detail);
+log_options set_log_options(const log_options& options) noexcept {
+  return {least_level.exchange(options.level), chosen_format.exchange(options.format)};
+}
 
-  const std::lock_guard lock(slot().mutex);
-  if (!slot().sink) {
-    write_to_standard_error(level, line.view());
-    return;
-  }
-  try {
-    slot().sink(level, line.view());
-  } catch (...) {
-    write_to_standard_error(level, line.view());
-  }
+bool log_enabled(log_level level) noexcept { return level >= least_level.load(std::memory_order_relaxed); }
+
+void log_at(log_level level, std::string_view message, std::span<const log_field> fields) noexcept {
+  if (log_enabled(level)) write_entry({.level = level, .subject = message, .fields = fields});
+}
+
+void detail::log_without_waiting(log_level level, std::string_view subject, std::string_view detail) noexcept {
+  if (log_enabled(level)) write_entry({.level = level, .subject = subject, .detail = detail});
+}
+
+void log(log_level level, std::string_view subject, std::string_view detail) noexcept {
+  if (!log_enabled(level)) return;
+  write_entry({.level = level, .subject = subject, .detail = detail});
+  error_writer.load()->wait_briefly();
 }
 
 }  // namespace xf

@@ -5,6 +5,7 @@
 
 #include <xfuture/core/detail/thread_context.hpp>
 #include <xfuture/core/log.hpp>
+#include <xfuture/core/task_local.hpp>
 
 namespace xf {
 
@@ -57,6 +58,8 @@ void state_base::notify(state_base& first, state_base& last) noexcept {
   (thread.first_completed == nullptr ? thread.first_completed : thread.last_completed->next_postponed_) = &first;
   thread.last_completed = &last;
   if (std::exchange(thread.in_listener, true)) return;
+  // Listeners work for others than whoever has ended the future.
+  const local_scope fresh = task_locals().enter();
   while (state_base* completed = thread.first_completed) {
     thread.first_completed = std::exchange(completed->next_postponed_, nullptr);
     completed->notify_watches();

@@ -24,6 +24,7 @@ struct fiber_unwinding {
 /// What must be the same when a fiber suspends as when it was resumed, since the thread keeps it and not the stack.
 struct thread_state {
   const task_base* task = this_thread.task;
+  const local_table* locals = this_thread.locals;
   const no_suspend_scope* no_suspend = this_thread.no_suspend;
   bool in_listener = this_thread.in_listener;
   unsigned cancel_depth = this_thread.cancel_depth;
@@ -71,8 +72,9 @@ class fiber_state : public pooled {
     while (found != nullptr && found != this) found = found->resumer_;
     if (found == nullptr) refuse("suspend a fiber", "this is not its body");
     if (thread_state() != marks_) {
-      refuse("suspend a fiber",
-             "this is inside a coroutine, a listener or an xf::no_suspend scope that began within it");
+      refuse(
+          "suspend a fiber",
+          "this is inside a coroutine, a listener, an xf::no_suspend scope or an xf::local_scope that began within it");
     }
     if (!unwinding_) {
       left_parcel = parcel;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <xfuture/core/coroutine.hpp>
+#include <xfuture/core/log.hpp>
 #include <xfuture/core/task.hpp>
 #include <xfuture/core/time.hpp>
 
@@ -157,6 +158,11 @@ void log_writer::collect(std::uint64_t wanted_lanes) noexcept {
 
 void log_writer::wake() noexcept {
   if (!queued_.empty() && !std::exchange(is_woken_, true)) woken_.notify_one();
+}
+
+void log_writer::hurry() noexcept {
+  const lock guard(mutex_);
+  wake();
 }
 
 void log_writer::flush_briefly() noexcept {
@@ -325,7 +331,7 @@ void log_writer::report_losses(lock& guard, bool is_last) noexcept {
                                (unreported_ == 1 ? " line: " : " lines: ") + describe_cause(cause_);
     unreported_ = 0;
     if (is_standard_error_) {
-      enqueue("xfuture error: " + report + '\n');
+      enqueue(own_error_line(report));
     } else {
       guard.unlock();
       log_loss(report);

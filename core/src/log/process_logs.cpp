@@ -36,16 +36,22 @@ process_writers& writers() {
   return existing_writers.compare_exchange_strong(found, made.get()) ? *made.release() : *found;
 }
 
-// It waits for the line while standard error keeps up, so that the line is out if the program aborts next.
-void write_error_line(std::string_view line) noexcept {
+void queue_error_line(log_level level, std::string_view line) noexcept {
   try {
     log_writer& writer = *writers().standard_error;
     writer.add(line, log_writer::paced::no);
-    writer.flush_briefly();
+    if (level == log_level::error) writer.hurry();
   } catch (const std::bad_alloc&) {
     if (log_destination(STDERR_FILENO).write_some(line, true, {}).written == 0) count_lost_lines(log_kind::messages, 1);
   }
 }
+
+// It waits only while standard error keeps up.
+void wait_for_error_lines() noexcept {
+  if (const process_writers* const all = existing_writers) all->standard_error->flush_briefly();
+}
+
+constexpr standard_error_writer through_queue = {queue_error_line, wait_for_error_lines};
 
 void flush_all(bool hurried) noexcept {
   process_writers* const all = existing_writers;
@@ -86,10 +92,12 @@ void count_lost_lines(log_kind kind, std::uint64_t count) noexcept {
 std::uint64_t lost_log_lines(log_kind kind) noexcept { return lost_lines[static_cast<std::size_t>(kind)]; }
 
 void log_loss(std::string_view report) {
-  is_exiting ? write_error_line("xfuture error: " + std::string(report) + '\n') : log(log_level::error, report);
+  if (!is_exiting) return log(log_level::error, report);
+  queue_error_line(log_level::error, own_error_line(report));
+  wait_for_error_lines();
 }
 
-void keep_log_off_loops() noexcept { set_standard_error_writer(write_error_line); }
+void keep_log_off_loops() noexcept { set_standard_error_writer(through_queue); }
 
 void print_lines(std::string_view lines) {
   // What the program has printed before comes first, unless that would block.
@@ -104,8 +112,10 @@ void flush_logs_in_a_hurry() noexcept { flush_all(true); }
 }  // namespace detail
 
 log_sink standard_error_sink(std::string_view program) {
-  return [prefix = std::string(program) + ": "](log_level /*level*/, std::string_view line) {
-    detail::write_error_line(std::string(prefix).append(line) + '\n');
+  detail::keep_log_off_loops();
+  return [prefix = std::string(program) + ": "](log_level level, std::string_view line) {
+    std::string whole = detail::format_for_sink() == log_format::text ? prefix : std::string();
+    detail::queue_error_line(level, whole.append(line).append("\n"));
   };
 }
 

@@ -84,7 +84,7 @@ loop_core& loop_core::current(std::string_view operation) {
 
 error loop_core::missing(std::string_view operation) noexcept {
   return {error_kind::state, operation,
-          "this thread has no loop: use xf::run, make an xf::loop, or spawn on an xf::runtime"};
+          "this thread has no loop: make the call inside xf::run, as in xf::run([&] { return xf::sleep(1s); })"};
 }
 
 bool loop_core::post(work& item) noexcept {
@@ -145,6 +145,7 @@ clock::duration loop_core::time_to_wait(clock::time_point deadline) const noexce
 }
 
 bool loop_core::turn(clock::time_point deadline, clock::duration patience) {
+  const local_scope fresh = task_locals().enter();  // the code that drives the loop has values of its own
   const bool in_vain = poll(deadline, patience);
   for (int count = 0; count < most_work_in_a_turn && !ready_.empty(); ++count) run(*ready_.pop_front());
   finish_turn();
@@ -185,6 +186,7 @@ void loop_core::collect_inbox() noexcept {
 bool loop_core::step(clock::time_point deadline) {
   check_may_drive("step a loop");
   if (host_) throw exception(error_kind::state, "step a loop", "it lives on an io_context: run that instead");
+  const local_scope fresh = task_locals().enter();
   collect_inbox();
   const bool has_work = !ready_.empty();
   if (!has_work || ++steps_ % most_work_in_a_turn == 0) poll(deadline, clock::duration::max());

@@ -8,7 +8,7 @@ namespace xf::detail {
 
 void timer::arm(clock::time_point deadline) {
   disarm();
-  loop_core::current("start a timer").timers().add(*this, deadline);
+  loop_core::current("timeout").timers().add(*this, deadline);
 }
 
 void timer::disarm() noexcept {

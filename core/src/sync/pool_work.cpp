@@ -57,6 +57,7 @@ void pool_work::perform() noexcept {
 }
 
 future_state pool_work::call_function() noexcept {
+  const local_scope inherited = std::move(locals_).enter();
   try {
     return function_(target());
   } catch (...) {

@@ -35,6 +35,7 @@ class pool_work final : private bridge_core, private work, public pooled {
   void end(future_state ending) noexcept;
 
   pool_function function_;
+  task_locals locals_ = task_locals::current();
   std::optional<outside_work> for_the_submitting_loop_;
   counted<pool_client> client_;
   permit place_;

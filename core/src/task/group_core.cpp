@@ -25,6 +25,7 @@ void group_member::on_end() noexcept {
   if (conclude() && (ending == future_state::failed || ending == future_state::closed)) {
     const error failure = access::state_of(future)->read_error();
     const bool gave_up = ending == future_state::closed || failure.is(error_kind::cancelled);
+    const local_scope for_the_log = std::move(trace_).enter();
     if (!gave_up || !owner->cancelled()) owner->note_failure(failure);
   }
   owner->remove(*this);

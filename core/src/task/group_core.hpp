@@ -26,6 +26,8 @@ class group_member : public list_node<group_member>, public watch, public pooled
   /// False if its work never began.
   virtual bool conclude() noexcept { return true; }
   void on_end() noexcept;
+
+  task_locals trace_ = adopt_locals(trace_of(this_thread.locals));  // for the log, if it fails
 };
 
 /// A member whose function is given to its loop only when there is a place for it.

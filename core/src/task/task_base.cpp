@@ -15,6 +15,7 @@ inline task_base::waits& task_base::begin_wait(std::source_location where) {
   if (!waits_) {
     waits_.emplace(*this, loop_core::current("await a pending future")).loop.add(*this);
     if (record_ != nullptr && !owns_record_) set_record(*record_);
+    keep_locals();
   }
   waits_->where = where;
   waits_->since = waits_->loop.now();
@@ -88,6 +89,7 @@ void task_base::set_outcome(future_state ending) noexcept {
 void task_base::retire() noexcept {
   if (waits_) waits_->loop.remove(*this);
   if (owns_record_) detail::release(*record_);
+  if (owns_locals_) let_go(locals_);
 }
 
 void coroutine_base::unhandled_exception() noexcept {
@@ -119,6 +121,7 @@ void coroutine_base::finish() noexcept {
   state_base& own = own_state();
   const future_state ending = ending_;
   set_outcome(ending);
+  const local_scope for_the_log = scope_for_ending(ending);
   frame_.destroy();
   own.publish(ending);
   own.release(state_base::one_keeper);

@@ -68,6 +68,8 @@ namespace detail {
 
 error zero_limit() noexcept { return {error_kind::argument, "task group", "at most 0 may run, so none could"}; }
 
+error missing_loop(std::string_view operation) noexcept { return loop_core::missing(operation); }
+
 std::optional<error> spawn_refusal(bool is_empty) noexcept {
   if (is_empty) return error(error_kind::argument, "task_group::spawn", "the callable is empty");
   if (this_thread.loop == nullptr) return loop_core::missing("task_group::spawn");

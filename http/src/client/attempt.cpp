@@ -39,6 +39,7 @@ bool attempt::leave_if_cancelled() noexcept {
 
 void attempt::on_turn_to_dial() noexcept {
   try {
+    const local_scope fresh = task_locals().enter();  // whichever call gave it its turn, the connection is the pool's
     dial_ = connect_to(call_.message.where, origin_->proxy(), origin_->mode(), call_.options(), call_.phase);
   } catch (...) {
     origin_->dial_ended();

@@ -18,6 +18,8 @@ struct call_settings {
   std::size_t max_buffered_body;
   std::size_t max_redirects;
   decltype(request_options::on_head) on_head;
+  progress_callback on_upload;
+  progress_callback on_download;
   account_handle account;  // if the request has come to a server, where it is charged there
   bool buffered;
 };

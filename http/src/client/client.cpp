@@ -84,6 +84,8 @@ detail::call_settings::call_settings(const client_options& usual, const request_
       max_buffered_body(own.max_buffered_body.value_or(usual.max_buffered_body)),
       max_redirects(own.max_redirects.value_or(usual.max_redirects)),
       on_head(own.on_head),
+      on_upload(own.on_upload),
+      on_download(own.on_download),
       buffered(reads_all) {
   if (head_timeout <= clock::duration::zero() || body_timeout <= clock::duration::zero()) {
     throw exception(error_kind::argument, "request options", "head_timeout or body_timeout is not positive");

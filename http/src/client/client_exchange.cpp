@@ -55,6 +55,7 @@ client_exchange::client_exchange(client_connection& connection, driver& owner, s
 
 bool client_exchange::advance() noexcept {
   try {
+    if (stage_ < stage::leaving) report_upload();
     if (stage_ == stage::awaiting_head) take_answer();
     if (stage_ == stage::receiving) follow_body();
     if (stage_ < stage::leaving) send();
@@ -86,6 +87,16 @@ void client_exchange::send_head() {
   sender_.begin(call_->message.content, head.length);
   sending_ = lists_token(head.fields, "expect", "100-continue") ? sending::awaits_continue : sending::body;
   if (sending_ == sending::awaits_continue) loop().arm(silence_, patience_for_continue);
+  if (call_->settings.on_upload) call_->settings.on_upload(uploaded_.emplace(transfer_progress{0, head.length}));
+}
+
+// A stream that is lost forgets what it had queued.
+void client_exchange::report_upload() {
+  if (!uploaded_ || lost_output()) return;
+  const std::uint64_t done = sender_.sent() - std::min(sender_.sent(), unsent());
+  if (done <= uploaded_->done) return;
+  uploaded_->done = done;
+  call_->settings.on_upload(*uploaded_);
 }
 
 void client_exchange::send() {
@@ -102,6 +113,8 @@ void client_exchange::send() {
       if (call_->options().raw && stage_ == stage::awaiting_head) loop().arm(silence_, longest_pause_of_a_kept_upload);
     }
   }
+  report_upload();
+  if (uploaded_ && !flushed()) wake_when_sent();
   if (sending_ != sending::flushing) return;
   if (is_long_ && !flushed()) return wake_when_sent();
   sending_ = sending::over;

@@ -32,6 +32,7 @@ class client_exchange final : public exchange, private xf::detail::timer {
 
   void send();
   void send_head();
+  void report_upload();
   void take_head(incoming_head& head);
   void take_answer();
   void take_tunnel();
@@ -48,6 +49,7 @@ class client_exchange final : public exchange, private xf::detail::timer {
   body_sender sender_{*this};
   std::optional<response> answer_;
   std::optional<std::uint64_t> answer_length_;
+  std::optional<transfer_progress> uploaded_;  // while `on_upload` watches a body
   std::optional<early_ending> ending_;
   xf::detail::method_hook<xf::detail::coarse_timer, &client_exchange::on_silence> silence_{*this};
   unsigned interim_heads_ = 0;

@@ -2,8 +2,10 @@
 #include <string>
 
 #include "http/internal/access.hpp"
+#include "http/src/client/held_connection.hpp"
 #include "http/src/client/wrappers.hpp"
 #include "http/src/content/decoded_body.hpp"
+#include "http/src/content/watched_body.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -21,6 +23,9 @@ std::unique_ptr<coding::decoder> decoder_of(const response& answer, const call_s
 }  // namespace
 
 void decoding::on_answer(response&& answer) {
+  if (call_.settings.on_download && held_connection::in(answer.body()) == nullptr) {
+    answer.body() = watched(std::move(answer.body()), call_.settings.on_download);
+  }
   if (std::unique_ptr<coding::decoder> decoder = call_.options().decompress ? decoder_of(answer, call_) : nullptr) {
     answer.headers().erase("content-encoding");
     answer.headers().erase("content-length");

@@ -29,7 +29,7 @@ class buffering final : public step {
   xf::detail::method_hook<xf::detail::future_watch, &buffering::on_piece> watch_{*this};
 };
 
-/// Undoes the answer's content codings.
+/// Undoes the answer's content codings, after `on_download` has counted the bytes that came.
 class decoding final : public step {
   using step::step;
 

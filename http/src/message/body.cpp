@@ -50,7 +50,10 @@ class pulled_body final : public detail::counted_source {
     if (ended_) return resolved(piece());
     auto reading = std::make_unique<pending_read>(*this);
     reading_.store(true, std::memory_order_relaxed);
-    reading->source = xf::detail::call_as_future(next_);
+    {
+      const local_scope inherited = locals.enter();
+      reading->source = xf::detail::call_as_future(next_);
+    }
     pending_read* const started = reading.release();
     return started->follow(started->source, xf::detail::cancellation::forward);
   }

@@ -103,7 +103,7 @@ std::optional<response> detail::chosen_answer(const xf::error& failure) {
 
 void detail::log_unless_clients_fault(const xf::error& failure, std::string_view request_line) noexcept {
   if (status_of(failure) < 500 || (is_memory_refusal(failure) && !may_log_refusal())) return;
-  log(log_level::error, request_line, failure.message());
+  xf::detail::log_without_waiting(log_level::error, request_line, failure.message());
 }
 
 response detail::answer_for(const xf::error& failure, std::string_view request_line) {

@@ -15,11 +15,12 @@ struct detail::finish_hooks::hook : xf::detail::pooled {
   unique_function<void(const send_report&)> callback;
   hook* earlier;
   counted<shared_code> kept;  // in place of a callback; those that have one come first
+  task_locals locals = {};
 };
 
-void detail::finish_hooks::add(unique_function<void(const send_report&)> callback) {
+void detail::finish_hooks::add(unique_function<void(const send_report&)> callback, task_locals locals) {
   if (!callback) refuse_empty_callable("on_finished");
-  last_ = new hook{{}, std::move(callback), last_, {}};
+  last_ = new hook{{}, std::move(callback), last_, {}, std::move(locals)};
 }
 
 void detail::finish_hooks::keep(shared_code& maker) {
@@ -35,6 +36,7 @@ bool detail::finish_hooks::only_keeps() const noexcept { return !last_->callback
 void detail::finish_hooks::run(const send_report& report) noexcept {
   while (last_ != nullptr) {
     const std::unique_ptr<hook> due(std::exchange(last_, last_->earlier));
+    const local_scope inherited = std::move(due->locals).enter();
     try {
       if (due->callback) due->callback(report);
     } catch (...) {

@@ -124,6 +124,7 @@ class written_body final : public body_source, public xf::detail::pooled, privat
   }
 
   void start_producer() noexcept {
+    const local_scope inherited = locals.enter();
     try {
       production_ = xf::detail::call_and_keep(std::move(producer_),
                                               xf::detail::access::make<body_writer>(counted<written_body>(this)));
@@ -144,7 +145,8 @@ class written_body final : public body_source, public xf::detail::pooled, privat
     const bool nobody_will_read = ending_ == ending::abandoned;
     guard.unlock();
     if (nobody_will_read && production_.state() == future_state::failed && !failure.is(error_kind::cancelled)) {
-      log(log_level::error, "a body's producer failed", failure.message());
+      const local_scope for_the_log = locals.enter();
+      xf::detail::log_without_waiting(log_level::error, "a body's producer failed", failure.message());
     }
     end(failure);
   }

@@ -26,6 +26,11 @@ std::optional<std::uint64_t> length_of(const response& message) noexcept {
   return size ? size : declared_length(message.headers());
 }
 
+task_locals locals_of(const std::optional<response>& message) noexcept {
+  const body_source* const source = message ? access::source_of(message->body()) : nullptr;
+  return source != nullptr ? source->locals : task_locals();
+}
+
 }  // namespace
 
 responder::responder(server_exchange& owner, reply given) noexcept
@@ -42,6 +47,7 @@ bool responder::advance() noexcept {
   } catch (...) {
     const xf::error failure = xf::detail::current_error();
     const any_future& read = sender_.reading();
+    const local_scope for_the_log = locals_of(response_).enter();
     if (!read.valid()) log(log_level::error, owner_.request_line(), failure.message());
     if (read.valid() && !was_cancelled(read)) log_unless_clients_fault(failure, owner_.request_line());
     break_off(failure);
@@ -104,6 +110,7 @@ std::optional<xf::error> responder::begin_body() {
 void responder::answer_instead(const xf::error& why) {
   owner_.note_failure(why);
   sender_.stop();
+  const local_scope for_the_log = locals_of(response_).enter();
   response_ = answer_for(why, owner_.request_line());
   sender_.begin(response_->body(), length_of(*response_));
 }

@@ -23,6 +23,7 @@ class running_tunnel final : public connection, private xf::detail::future_watch
     if (owner_.aborted()) return conclude(xf::error::cancelled());
     xf::detail::this_thread.refill_budget();
     try {
+      const local_scope inherited = agreed_.run->locals.enter();
       awaited_ = agreed_.run->start(stream_);
     } catch (...) {
       return conclude(xf::detail::current_error());
@@ -59,6 +60,7 @@ class running_tunnel final : public connection, private xf::detail::future_watch
 
   void finish() noexcept {
     try {
+      const local_scope inherited = agreed_.run->locals.enter();
       awaited_ = agreed_.run->finish(std::move(awaited_));
     } catch (...) {
       return conclude(xf::detail::current_error());
@@ -69,7 +71,10 @@ class running_tunnel final : public connection, private xf::detail::future_watch
   void conclude(const std::optional<xf::error>& failure) noexcept {
     const bool routine =
         !failure || io().failure() || failure->is(error_kind::cancelled) || failure->is(error_kind::closed);
-    if (!routine) log(log_level::error, "a tunnel failed", failure->message());
+    if (!routine) {
+      const local_scope for_the_log = agreed_.run->locals.enter();
+      log(log_level::error, "a tunnel failed", failure->message());
+    }
     awaited_ = {};
     agreed_.run.reset();
     agreed_.hooks.run({.failure = failure});

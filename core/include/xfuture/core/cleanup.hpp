@@ -32,6 +32,7 @@ class cleaned_up final : public chained_task<eventual_value<Body>> {
     if (!std::exchange(cleaning_, true)) {
       {
         const job_shield in_case_it_waits;
+        const local_scope inherited = this->locals().enter();
         call(cleanup_, cleaned_);
       }
       return this->await(cleaned_, cancellation::shield);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <xfuture/core/bridge.hpp>
+#include <xfuture/core/task_local.hpp>
 
 // Makes `then`, `on_error` and `finally` of `xfuture` usable. They are described there.
 namespace xf::detail {
@@ -40,6 +41,7 @@ class continuation_base : public pooled, private watch {
 
   any_future source_;
   any_future returned_;
+  task_locals locals_ = task_locals::current();
 
  private:
   bool listen_to(const any_future& awaited) noexcept;
@@ -105,6 +107,7 @@ class continuation final : public continuation_base {
   }
 
   decltype(auto) call_function() {
+    const local_scope inherited = std::move(locals_).enter();
     if constexpr (std::is_void_v<argument>) {
       return function_();
     } else if constexpr (Trigger == runs_on::failure) {

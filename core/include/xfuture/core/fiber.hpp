@@ -40,7 +40,7 @@ class fiber {
   bool finished() const noexcept;
 
   /// Returns from the `resume()` of the innermost running fiber. Throws a `state` error outside one, and inside a
-  /// coroutine, a job, a listener or a `no_suspend` scope that began within it.
+  /// coroutine, a job, a listener, a `no_suspend` scope or a `local_scope` that began within it.
   static void suspend();
 
  private:

@@ -66,6 +66,9 @@ class loop_handle {
   /// Fails with `state` in a task of that same loop, which would wait for itself.
   xfuture<void> drain() const;
 
+  /// Whether it is the loop of the calling thread. False everywhere once it has stopped.
+  bool is_current() const noexcept { return core_.get() == detail::this_thread.loop; }
+
   /// Never `automatic`.
   xf::driver driver() const noexcept;
 
@@ -119,6 +122,8 @@ struct detail::executor_handle<loop> {
 
 /// The loop of this thread. Throws a `state` error if there is none.
 loop_handle this_loop();
+/// Whether there is one.
+inline bool has_loop() noexcept { return detail::this_thread.loop != nullptr; }
 
 /// `this_loop().spawn(function, options)`.
 template <class F>
@@ -132,6 +137,7 @@ xfuture<void> yield();
 
 /// Makes a loop on this thread, runs `function` on it to its end, and stops the loop.
 /// Returns the value, or throws the failure. As a job, `function` gets a stack of 8 MiB.
+/// This is how a thread that has no loop makes a call that needs one.
 template <class F>
 detail::eventual_value<F> run(F function, const loop_options& options = {}) {
   loop own(options);

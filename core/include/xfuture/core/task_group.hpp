@@ -94,11 +94,13 @@ xfuture<detail::eventual_value<Body, task_group&>> with_group(Body body, const g
 /// Calls `function` with each element of `range` in order, as tasks on this loop, at most `limit` at a time. The first
 /// failure cancels the rest, and so does cancelling; either way it waits for them. It owns `function` and an rvalue
 /// range, and borrows an lvalue range until it ends. A reference to an element is valid for the whole of its task.
+/// Fails with `state` if the thread has no loop.
 template <class Range, class F>
 xfuture<void> for_each(Range&& range, std::size_t limit, F function) {
   if (detail::is_empty_callable(function)) {
     return failed<void>(error(error_kind::argument, "for_each", "the callable is empty"));
   }
+  if (!has_loop()) return failed<void>(detail::missing_loop("for_each"));
   return with_group(detail::each_element<Range, F>{std::forward<Range>(range), std::move(function)},
                     {.max_running = limit});
 }

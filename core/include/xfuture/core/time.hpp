@@ -7,6 +7,7 @@
 #include <xfuture/core/detail/timer.hpp>
 
 // Each of these uses a timer of the calling thread's loop, and fails with `state` if the thread has none.
+// Such a thread makes the call inside `xf::run`.
 namespace xf {
 namespace detail {
 

@@ -12,6 +12,7 @@
 #include <xfuture/core/runtime.hpp>
 #include <xfuture/http/cookie_jar.hpp>
 #include <xfuture/http/form_writer.hpp>
+#include <xfuture/http/progress.hpp>
 #include <xfuture/http/router.hpp>
 #include <xfuture/net/dial.hpp>
 #include <xfuture/tls/context.hpp>
@@ -88,6 +89,12 @@ struct request_options {
   /// Sees each head as it came, interim ones and redirects too, after a status line such as "HTTP/1.1 200 OK".
   /// It runs on the connection's loop and may not block. What it throws fails the request.
   std::function<void(std::string_view status_line, const http::headers&)> on_head = {};
+  /// Sees how much of the request's body the system has taken, on the connection's loop. It starts again from zero if
+  /// the request is sent again.
+  progress_callback on_upload = {};
+  /// Sees how much of the final answer's body has been read, before any decoding, on the thread that ends each read.
+  /// A streamed body keeps it until that is dropped.
+  progress_callback on_download = {};
 };
 
 /// A counted handle to a pool of connections, for any thread. It can stand wherever an `http::handler` can.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <xfuture/core/log.hpp>
 #include <xfuture/http/router.hpp>
 
 // Each function here throws an `argument` error for options that make no sense.
@@ -33,12 +34,10 @@ class middleware : public std::function<xfuture<response>(request, next)> {
   }
 };
 
-enum class log_format : std::uint8_t {
-  text,  ///< the combined log format, and then the seconds taken and the request's id
-  json,
-};
+using xf::log_format;
 
 struct access_log_options {
+  /// As text, a line is in the combined log format, followed by the seconds taken and the request's id.
   log_format format = log_format::text;
   std::string file = {};  ///< is opened at once, to append to; with none, the lines go to standard output
   /// Instead of either: gets each line, without its line feed, on the connection's loop.

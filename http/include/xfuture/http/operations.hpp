@@ -5,14 +5,16 @@
 #include <string>
 #include <vector>
 
+#include <xfuture/core/metrics.hpp>
 #include <xfuture/http/middleware.hpp>
 
 // Each class here is a copyable handle for any thread. What it hands out keeps its state alive.
 // A request that routers give to a handler of `metrics` or `health` never waits for a slow access log.
 namespace xf::http {
 
-/// Counts requests for Prometheus, by method, route pattern and status.
-class metrics {
+/// Counts requests for Prometheus, by method, route pattern and status. It is also the registry for a program's own
+/// counters, gauges and histograms, which its page shows too.
+class metrics : public metric_registry {
  public:
   metrics();
 
@@ -20,7 +22,7 @@ class metrics {
   middleware recorder() const;
   /// Answers with `text()`.
   handler page() const;
-  /// The figures, in Prometheus's text format.
+  /// The library's figures and the program's own, in Prometheus's text format.
   std::string text() const;
 
  private:

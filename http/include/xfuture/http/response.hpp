@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <xfuture/core/task_local.hpp>
 #include <xfuture/http/body.hpp>
 #include <xfuture/http/detail/version_code.hpp>
 #include <xfuture/http/headers.hpp>
@@ -55,6 +56,8 @@ class tunnel_task : public xf::detail::pooled {
   virtual void drain() noexcept {}
   /// Takes the future of `start` once that has ended, and gives the one whose ending is the tunnel's.
   virtual xfuture<void> finish(xfuture<void> ended) { return ended; }
+
+  const task_locals locals = task_locals::current();  // its handler's
 };
 
 /// Callbacks that each run exactly once: when they are told to, or else when they are dropped.
@@ -72,7 +75,7 @@ class finish_hooks {
 
   /// Whether there is no callback.
   bool empty() const noexcept { return last_ == nullptr || only_keeps(); }
-  void add(unique_function<void(const send_report&)> callback);
+  void add(unique_function<void(const send_report&)> callback, task_locals locals = {});
   /// Keeps `maker` alive until all callbacks have run, since they, the body and the tunnel may use its captures.
   void keep(shared_code& maker);
   void run(const send_report& report) noexcept;
@@ -136,7 +139,9 @@ class response {
 
   /// Has `callback` called once: on the connection's loop when the sending or the tunnel has ended, or wherever the
   /// response is dropped unsent. Later callbacks run first, and what they throw is logged.
-  void on_finished(unique_function<void(const send_report&)> callback) { hooks_.add(std::move(callback)); }
+  void on_finished(unique_function<void(const send_report&)> callback) {
+    hooks_.add(std::move(callback), task_locals::current());
+  }
 
  private:
   friend struct detail::access;

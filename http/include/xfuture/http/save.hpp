@@ -5,6 +5,7 @@
 #include <string>
 
 #include <xfuture/http/body.hpp>
+#include <xfuture/http/progress.hpp>
 
 namespace xf::http {
 
@@ -13,11 +14,13 @@ struct save_options {
   bool replace = true;          ///< if false, a file that is already there fails it with `std::errc::file_exists`
   bool sync = false;            ///< whether to wait until the file and its name have reached the storage
   unsigned permissions = 0666;  ///< less the umask
+  progress_callback on_progress = {};  ///< sees how much of the body has been read, on the loop that saves it
 };
 
 /// Writes a body to a new file in the folder of `path`, and gives it that name once it is whole. Resolves with its
 /// size. If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never
-/// blocks. A server does not cancel a handler for a half-close while that awaits a save which waits for the disk.
+/// blocks, so a thread that has none calls it inside `xf::run`. A server does not cancel a handler for a half-close
+/// while that awaits a save which waits for the disk.
 xfuture<std::uint64_t> save(body content, std::string path, save_options options = {});
 
 }  // namespace xf::http

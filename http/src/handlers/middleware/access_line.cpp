@@ -163,10 +163,12 @@ access_line::access_line(const request& incoming, log_format format) : format_(f
 
 void access_line::note_response(const response& answer) {
   status_ = answer.status();
+  note_id(headers_access::wire(answer.headers()));
+}
+
+void access_line::note_id(std::string_view lines) {
   std::string_view id;
-  for (std::string_view rest = headers_access::wire(answer.headers()); !rest.empty();) {
-    note_first(take_line(rest), "x-request-id", id);
-  }
+  while (!lines.empty()) note_first(take_line(lines), "x-request-id", id);
   if (id.data() == nullptr) return;
   parts_.truncate(back_end_);
   put(parts_, id, format_);

@@ -15,6 +15,8 @@ class access_line {
 
   /// Without this, the status is 499 and the id is the request's own.
   void note_response(const response& answer);
+  /// Takes the id from among the wire lines of some fields, if they have one.
+  void note_id(std::string_view lines);
   /// The whole line, with its line feed.
   xf::detail::byte_buffer finish(std::uint64_t body_bytes, bool is_complete) const;
 

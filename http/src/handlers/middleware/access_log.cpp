@@ -5,6 +5,7 @@
 #include <xfuture/http/middleware.hpp>
 
 #include "access_line.hpp"
+#include "http/internal/access.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "log_output.hpp"
 #include "parts.hpp"
@@ -23,10 +24,7 @@ class access_logger final : public detail::filter {
                                      detail::reply_steps& steps) override {
     auto made = std::make_unique<entry>(*this, incoming);
     entry& logged = *made;
-    steps.add([kept = std::move(made)](response& answer) mutable {
-      kept->line.note_response(answer);
-      answer.on_finished([sent = std::move(kept)](const send_report& report) { sent->write(report); });
-    });
+    steps.add(last_step{std::move(made)});
     if (output_ == nullptr || output_->writer().has_room()) return std::nullopt;
     logged.pacing = paced::no;
     if (rest.leads_to_probe(incoming)) return std::nullopt;
@@ -58,6 +56,17 @@ class access_logger final : public detail::filter {
     detail::access_line line;
     paced pacing = paced::yes;
     bool is_written = false;
+  };
+
+  struct last_step {
+    void operator()(response& answer) {
+      kept->line.note_response(answer);
+      detail::access::hooks_of(answer).add(
+          [sent = std::move(kept)](const send_report& report) { sent->write(report); });
+    }
+    void on_cancel(const detail::request_data& asked) const { kept->line.note_id(asked.id_line.view()); }
+
+    std::unique_ptr<entry> kept;
   };
 
   xfuture<response> pass_when_there_is_room(request incoming, detail::onward rest, entry& logged) const {

@@ -43,4 +43,13 @@ inline std::string digest_of(std::string_view text) {
   return {made.begin(), made.end()};
 }
 
+/// What metrics and spans tell apart. A client may send any word as a method, and each would be a series of its own.
+inline constexpr std::array<std::string_view, 10> known_methods = {"GET",     "HEAD",    "POST",  "PUT",   "DELETE",
+                                                                   "CONNECT", "OPTIONS", "TRACE", "PATCH", "other"};
+
+inline std::size_t index_of_method(std::string_view method) noexcept {
+  return static_cast<std::size_t>(std::find(known_methods.begin(), known_methods.end() - 1, method) -
+                                  known_methods.begin());
+}
+
 }  // namespace xf::http::detail

@@ -1,26 +1,24 @@
 #include <xfuture/http/trace.hpp>
 
+#include <memory>
+
+#include <xfuture/core/detail/current_span.hpp>
+#include <xfuture/core/span.hpp>
+
 #include "http/internal/random.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "http/src/message/field_lines.hpp"
 #include "recycled_slot.hpp"
+#include "request_span.hpp"
 
 namespace xf::http {
 namespace {
 
-constexpr std::size_t longest_request_id = 128;
-constexpr std::size_t traceparent_size = 55;
+using xf::detail::current_span;
+using xf::detail::longest_request_id;
+using xf::detail::trace_access;
+
 constexpr std::size_t room_for_the_rest = 96;  // of the two lines, beside the id
-
-bool is_hex(std::string_view text, std::size_t size) {
-  return text.size() == size && std::ranges::all_of(text, [](char letter) {
-           return detail::is_digit(letter) || (letter >= 'a' && letter <= 'f');
-         });
-}
-
-bool is_trace_id(std::string_view text, std::size_t size) {
-  return is_hex(text, size) && text.find_first_not_of('0') != std::string_view::npos;
-}
 
 bool is_request_id(std::string_view text) {
   return !text.empty() && text.size() <= longest_request_id && std::ranges::all_of(text, [](char letter) {
@@ -47,77 +45,108 @@ struct sent_fields {
   bool has_tracestate = false;
 };
 
-struct caller_span {
-  std::string_view trace_id;
-  std::string_view id;
-  bool is_sampled = false;
-};
-
-// All empty unless the field is valid.
-caller_span read_traceparent(std::string_view sent) noexcept {
-  std::string_view rest = sent;
-  const std::string_view version = detail::take_until(rest, '-');
-  const std::string_view trace_id = detail::take_until(rest, '-');
-  const std::string_view parent_id = detail::take_until(rest, '-');
-  const std::string_view flags = detail::take_until(rest, '-');
-  // Only a later version may have more parts.
-  const bool valid = is_hex(version, 2) && version != "ff" && (version != "00" || sent.size() == traceparent_size) &&
-                     is_trace_id(trace_id, 32) && is_trace_id(parent_id, 16) && is_hex(flags, 2);
-  return valid ? caller_span{trace_id, parent_id, detail::hex_value(flags[1]) % 2 == 1} : caller_span();
-}
-
 // These write in place, since a recycled string has the right size already.
 char* sized(std::string& text, std::size_t size) {
   if (text.size() != size) text.resize(size);
   return text.data();
 }
 
-void keep_or_make(std::string& id, std::string_view sent) {
-  sent.empty() ? detail::fill_random_hex({sized(id, 32), 32}) : static_cast<void>(id = sent);
-}
-
-void fill(trace& made, const sent_fields& sent) {
-  const caller_span caller = sent.traceparents == 1 ? read_traceparent(sent.traceparent) : caller_span();
-  keep_or_make(made.request_id, is_request_id(sent.id) ? sent.id : "");
-  keep_or_make(made.trace_id, caller.trace_id);
-  caller.id.empty() ? made.parent_id.clear() : static_cast<void>(made.parent_id = caller.id);
-
-  char* at = std::copy_n("00-", 3, sized(made.traceparent, traceparent_size));
-  at = std::copy_n(made.trace_id.data(), 32, at);
-  *at++ = '-';
-  detail::fill_random_hex({at, 16});
-  std::copy_n(caller.is_sampled ? "-01" : "-00", 3, at + 16);
-}
+void assign(std::string& text, std::string_view value) { value.copy(sized(text, value.size()), value.size()); }
 
 class id_filter final : public detail::filter {
  public:
+  explicit id_filter(request_id_options options) noexcept : sink_(std::move(options.spans)) {}
+
   std::optional<detail::reply> enter(request& incoming, const detail::onward& /*rest*/,
                                      detail::reply_steps& steps) override {
+    const current_span* const outer = current_span::find();
+    trace* const earlier = outer != nullptr ? incoming.find<trace>() : nullptr;
+    if (earlier == nullptr || earlier->trace_id != outer->context.trace_id()) {
+      give_ids(incoming, steps);
+    } else if (sink_ != nullptr && outer->sink == nullptr) {
+      take_over(incoming, *earlier, *outer, steps);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void give_ids(request& incoming, detail::reply_steps& steps) const {
     const sent_fields sent(std::as_const(incoming).headers());
+    const trace_context caller = sent.traceparents == 1 ? trace_context::parse(sent.traceparent) : trace_context();
     trace& made = detail::recycled_slot<trace>::set_in(incoming);
-    fill(made, sent);
+    is_request_id(sent.id) ? assign(made.request_id, sent.id)
+                           : detail::fill_random_hex({sized(made.request_id, 32), 32});
+
+    auto own = std::make_unique<current_span>(made.request_id);
+    trace_context& context = own->context;
+    trace_access::begin(context);
+    const std::span<char> trace_id = trace_access::trace_id(context);
+    caller.valid() ? static_cast<void>(caller.trace_id().copy(trace_id.data(), trace_id.size()))
+                   : detail::fill_random_hex(trace_id);
+    detail::fill_random_hex(trace_access::span_id(context));
+    decide_sampling(*own, caller);
+    assign(made.trace_id, context.trace_id());
+    assign(made.parent_id, caller.span_id());
+    assign(made.traceparent, context.traceparent());
 
     if (sent.id.data() != nullptr) incoming.headers().erase("x-request-id");
     if (sent.traceparents != 0) incoming.headers().erase("traceparent");
-    if (sent.has_tracestate && made.parent_id.empty()) incoming.headers().erase("tracestate");
+    if (sent.has_tracestate && !caller.valid()) incoming.headers().erase("tracestate");
+    write_fields(incoming, made, steps);
+    make_current(std::move(own), incoming, made, steps);
+  }
+
+  // An earlier one has given the request its ids, but records nothing.
+  void take_over(request& incoming, trace& given, const current_span& outer, detail::reply_steps& steps) const {
+    auto own = std::make_unique<current_span>(outer.request_id());
+    own->context = outer.context;
+    trace_context caller = given.parent_id.empty() ? trace_context() : outer.context;
+    given.parent_id.copy(trace_access::span_id(caller).data(), trace_access::span_id(caller).size());
+    decide_sampling(*own, caller);
+    assign(given.traceparent, own->context.traceparent());
+    incoming.headers().set("traceparent", given.traceparent);
+    make_current(std::move(own), incoming, given, steps);
+  }
+
+  void decide_sampling(current_span& own, const trace_context& caller) const noexcept {
+    const bool is_sampled = sink_ != nullptr ? sink_->samples(own.context.trace_id(), caller) : caller.sampled();
+    trace_access::set_sampled(own.context, is_sampled);
+    if (is_sampled) own.sink = sink_;
+  }
+
+  static void write_fields(request& incoming, const trace& made, detail::reply_steps& steps) {
+    detail::request_data& data = detail::access::data_of(incoming);
     xf::detail::byte_buffer lines;
     lines.prepare(made.request_id.size() + room_for_the_rest);
     detail::append_line(lines, "X-Request-Id", made.request_id);
     const std::size_t id_line_size = lines.size();
     detail::append_line(lines, "traceparent", made.traceparent);
-    detail::access::data_of(incoming).append_fields(lines.view());
+    data.append_fields(lines.view());
 
     lines.truncate(id_line_size);
-    steps.add([id_line = std::move(lines)](response& answer) {
+    data.id_line = std::move(lines);
+    steps.add([&data](response& answer) {
       answer.headers().erase("x-request-id");
-      detail::headers_access::append(answer.headers(), {id_line.view()});
+      detail::headers_access::append(answer.headers(), {data.id_line.view()});
+      // A relayed body was made by a loop, for no task, and its failure is logged for this request.
+      detail::body_source* const source = detail::access::source_of(answer.body());
+      if (source != nullptr && source->locals.empty()) source->locals = task_locals::current();
     });
-    return std::nullopt;
   }
+
+  static void make_current(std::unique_ptr<current_span> own, request& incoming, const trace& given,
+                           detail::reply_steps& steps) {
+    if (own->sink != nullptr) detail::record_span(incoming, *own, given.parent_id, steps);
+    xf::detail::replace_locals(xf::detail::locals_with(own.release()));
+  }
+
+  const std::shared_ptr<span_sink> sink_;
 };
 
 }  // namespace
 
-middleware request_ids() { return detail::make_filter<id_filter>(); }
+middleware request_ids() { return request_ids({}); }
+
+middleware request_ids(request_id_options options) { return detail::make_filter<id_filter>(std::move(options)); }
 
 }  // namespace xf::http

@@ -12,30 +12,63 @@
 #include <xfuture/core/time.hpp>
 #include <xfuture/http/operations.hpp>
 
+#include "core/internal/exposition.hpp"
 #include "core/internal/log_writer.hpp"
-#include "exposition.hpp"
+#include "http/internal/access.hpp"
 #include "http/src/handlers/middleware/parts.hpp"
+#include "http/src/handlers/middleware/route_watch.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "probe.hpp"
 
 namespace xf::http {
 namespace {
 
+using xf::detail::exposition;
+using xf::detail::metric_label;
+using xf::detail::usual_bounds;
+
 constexpr clock::duration probe_interval = std::chrono::milliseconds(100);
 constexpr clock::duration probe_outlasts_requests_by = std::chrono::minutes(2);
-
-// A client may send any word as a method, and each would be a series of its own.
-constexpr std::array<std::string_view, 10> method_labels = {"GET",     "HEAD",    "POST",  "PUT",   "DELETE",
-                                                            "CONNECT", "OPTIONS", "TRACE", "PATCH", "other"};
 
 constexpr auto refusal_labels =
     std::to_array<std::string_view>({"memory", "connection_memory", "connections", "client_connections", "streams",
                                      "slow_head", "slow_body", "large_head", "malformed"});
 static_assert(refusal_labels.size() == detail::refusal_causes);
 
+// Those that this file writes itself. A request changes all of a route's figures in one step, which costs it less than
+// looking up a series in each of three metrics would.
+std::vector<std::string> own_names() {
+  return {"http_requests_total",          "http_request_duration_seconds", "http_response_body_bytes_total",
+          "http_requests_in_flight",      "xfuture_memory_limit_bytes",    "xfuture_memory_used_bytes",
+          "xfuture_refusals_total",       "xfuture_log_lost_lines_total",  "process_cpu_seconds_total",
+          "process_resident_memory_bytes"};
+}
+
+// All but printable ASCII is written as in a URL, since a pattern need not be UTF-8.
+std::string route_label(std::string_view pattern) {
+  constexpr std::string_view digits = "0123456789ABCDEF";
+  std::string value;
+  for (const char letter : pattern) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (code < 0x20 || code >= 0x7f || letter == '%' || letter == '"' || letter == '\\') {
+      value.append({'%', digits[code >> 4], digits[code & 15]});
+    } else {
+      value += letter;
+    }
+  }
+  return metric_label("route", value);
+}
+
 struct route_figures {
+  void add_time(clock::duration time) noexcept {
+    const double taken = std::chrono::duration<double>(time).count();
+    ++by_time[static_cast<std::size_t>(std::ranges::lower_bound(usual_bounds, taken) - usual_bounds.begin())];
+    seconds += taken;
+  }
+
   std::map<int, std::uint64_t> by_status;
-  detail::histogram times;
+  std::array<double, usual_bounds.size() + 1> by_time{};
+  double seconds = 0;
   std::uint64_t bytes = 0;
 };
 
@@ -51,16 +84,15 @@ struct figures {
       for (const auto& [pattern, counted] : other.routes[method]) {
         route_figures& sum = of(method, pattern);
         for (const auto& [status, count] : counted.by_status) sum.by_status[status] += count;
-        sum.times += counted.times;
+        std::ranges::transform(sum.by_time, counted.by_time, sum.by_time.begin(), std::plus());
+        sum.seconds += counted.seconds;
         sum.bytes += counted.bytes;
       }
     }
-    lag += other.lag;
     under_way += other.under_way;
   }
 
-  std::array<std::map<std::string, route_figures, std::less<>>, method_labels.size()> routes;
-  detail::histogram lag;
+  std::array<std::map<std::string, route_figures, std::less<>>, detail::known_methods.size()> routes;
   std::uint64_t under_way = 0;
 };
 
@@ -80,7 +112,7 @@ struct budget_figures {
   std::array<std::uint64_t, detail::refusal_causes> refusals{};
 };
 
-xfuture<void> probe_lag(std::shared_ptr<shard> share, token draining) {
+xfuture<void> probe_lag(std::shared_ptr<shard> share, histogram lag, token draining) {
   const auto never_ending = make_promise<void>();
   for (;;) {
     const clock::time_point due = clock::after(probe_interval);
@@ -89,41 +121,27 @@ xfuture<void> probe_lag(std::shared_ptr<shard> share, token draining) {
     share->is_probed =
         woken && *woken == wait_status::timeout && due - share->last_request < probe_outlasts_requests_by;
     if (!share->is_probed) co_return;
-    share->counted.lag.add(clock::now() - due);
+    lag.observe(clock::now() - due);
   }
 }
-
-/// The pattern that a request is counted under. A later router may change it, on any thread and at any time.
-struct latest_route : xf::detail::pooled {
-  friend void retain(latest_route& route) noexcept { route.handles.add(); }
-  friend void release(latest_route& route) noexcept {
-    if (route.handles.alone() || route.handles.drop()) delete &route;
-  }
-
-  xf::detail::spin_lock lock;
-  bytes pattern;
-  xf::detail::use_count handles;
-};
 
 /// One request, from its head until this is destroyed.
 class measurement : public xf::detail::pooled {
  public:
   /// The caller has counted the request as under way.
-  measurement(shard& share, std::size_t method, xf::detail::counted<latest_route> route) noexcept
+  measurement(shard& share, std::size_t method, detail::route_watch route) noexcept
       : share_(share), method_(method), route_(std::move(route)) {}
   measurement(const measurement&) = delete;
   measurement& operator=(const measurement&) = delete;
   ~measurement() {
     const clock::duration time = clock::now() - began_;
-    route_->lock.lock();
-    const bytes pattern = std::move(route_->pattern);
-    route_->lock.unlock();
+    const bytes pattern = route_.take();
     const std::lock_guard guard(share_.mutex);
     --share_.counted.under_way;
     try {
       route_figures& route = share_.counted.of(method_, pattern.view());
       ++route.by_status[status];
-      route.times.add(time);
+      route.add_time(time);
       route.bytes += body_bytes;
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a new series can wait for its next request
     }
@@ -135,57 +153,56 @@ class measurement : public xf::detail::pooled {
  private:
   shard& share_;
   const std::size_t method_;
-  const xf::detail::counted<latest_route> route_;
+  const detail::route_watch route_;
   const clock::time_point began_ = detail::turn_began();
 };
 
-void expose_requests(detail::exposition& page, const figures& all) {
+void expose_requests(exposition& page, const figures& all) {
   const auto for_each_route = [&](auto write) {
     for (std::size_t method = 0; method < all.routes.size(); ++method) {
       for (const auto& [pattern, route] : all.routes[method]) {
-        write(detail::metric_label("method", method_labels[method]) + ',' + detail::metric_label("route", pattern),
-              route);
+        write(metric_label("method", detail::known_methods[method]) + ',' + route_label(pattern), route);
       }
     }
   };
   page.begin("http_requests_total", "counter", "Requests that have ended. The status is 499 if the client left first.");
   for_each_route([&](const std::string& labels, const route_figures& route) {
     for (const auto& [status, count] : route.by_status) {
-      page.sample(labels + ',' + detail::metric_label("status", std::to_string(status)), static_cast<double>(count));
+      page.sample(labels + ',' + metric_label("status", std::to_string(status)), static_cast<double>(count));
     }
   });
   page.begin("http_request_duration_seconds", "histogram", "From a request's head to the end of its response.");
-  for_each_route([&](const std::string& labels, const route_figures& route) { page.sample(labels, route.times); });
+  for_each_route([&](const std::string& labels, const route_figures& route) {
+    page.sample(labels, usual_bounds, route.by_time, route.seconds);
+  });
   page.begin("http_response_body_bytes_total", "counter", "Bytes of response bodies that were sent.");
   for_each_route([&](const std::string& labels, const route_figures& route) {
     page.sample(labels, static_cast<double>(route.bytes));
   });
   page.begin("http_requests_in_flight", "gauge", "Requests that have not ended.");
   page.sample("", static_cast<double>(all.under_way));
-  page.begin("xfuture_loop_lag_seconds", "histogram", "How late a timer fires that each loop sets every 100 ms.");
-  page.sample("", all.lag);
 }
 
-void expose_budgets(detail::exposition& page, const budget_figures& all) {
+void expose_budgets(exposition& page, const budget_figures& all) {
   page.begin("xfuture_memory_limit_bytes", "gauge", "How much memory peers may make the server hold.");
   page.sample("", static_cast<double>(all.limit));
   page.begin("xfuture_memory_used_bytes", "gauge", "How much of that they do.");
   page.sample("", static_cast<double>(all.used));
   page.begin("xfuture_refusals_total", "counter", "Connections and requests that a limit of the server turned away.");
   for (std::size_t cause = 0; cause < all.refusals.size(); ++cause) {
-    page.sample(detail::metric_label("cause", refusal_labels[cause]), static_cast<double>(all.refusals[cause]));
+    page.sample(metric_label("cause", refusal_labels[cause]), static_cast<double>(all.refusals[cause]));
   }
 }
 
-void expose_logs(detail::exposition& page) {
+void expose_logs(exposition& page) {
   using xf::detail::log_kind;
   page.begin("xfuture_log_lost_lines_total", "counter", "Lines that a failing or blocked destination did not take.");
   for (const auto& [name, kind] : {std::pair("access", log_kind::access), std::pair("messages", log_kind::messages)}) {
-    page.sample(detail::metric_label("log", name), static_cast<double>(xf::detail::lost_log_lines(kind)));
+    page.sample(metric_label("log", name), static_cast<double>(xf::detail::lost_log_lines(kind)));
   }
 }
 
-void expose_process(detail::exposition& page) {
+void expose_process(exposition& page) {
   page.begin("process_cpu_seconds_total", "counter", "User and system CPU time.");
   page.sample("", static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
   long total_pages = 0;
@@ -200,6 +217,10 @@ void expose_process(detail::exposition& page) {
 class metrics::registry {
  public:
   class recorder;
+
+  explicit registry(xf::histogram lateness) noexcept : lag(std::move(lateness)) {}
+
+  const xf::histogram lag;
 
   shard& own_shard() {
     struct remembered {
@@ -286,19 +307,13 @@ class metrics::registry::recorder final : public detail::filter {
 
   std::optional<detail::reply> enter(request& incoming, const detail::onward& /*rest*/,
                                      detail::reply_steps& steps) override {
-    auto route = xf::detail::counted<latest_route>::adopt(new latest_route);
-    route->pattern = incoming.route();
-    incoming.on_route([route](bytes pattern) {
-      const std::lock_guard guard(route->lock);
-      std::swap(route->pattern, pattern);
-    });
-    const auto* const label = std::find(method_labels.begin(), method_labels.end() - 1, incoming.method());
+    detail::route_watch route(incoming);
     shard& share = all_->own_shard();
-    auto made = std::make_unique<measurement>(share, label - method_labels.begin(), std::move(route));
+    auto made = std::make_unique<measurement>(share, detail::index_of_method(incoming.method()), std::move(route));
     begin(share, incoming);
     steps.add([measured = std::move(made)](response& answer) mutable {
       measured->status = answer.status();
-      answer.on_finished(
+      detail::access::hooks_of(answer).add(
           [sent = std::move(measured)](const send_report& report) { sent->body_bytes = report.body_bytes; });
     });
     return std::nullopt;
@@ -314,14 +329,20 @@ class metrics::registry::recorder final : public detail::filter {
     const bool is_new_server =
         account != nullptr && std::ranges::find(share.budgets, &account->budget()) == share.budgets.end();
     guard.unlock();
-    if (!was_probed) static_cast<void>(probe_lag(share.shared_from_this(), incoming.draining()));
+    if (!was_probed) {
+      const local_scope fresh = task_locals().enter();
+      static_cast<void>(probe_lag(share.shared_from_this(), all_->lag, incoming.draining()));
+    }
     if (is_new_server) all_->watch(*account, share);
   }
 
   const std::shared_ptr<registry> all_;
 };
 
-metrics::metrics() : registry_(std::make_shared<registry>()) {}
+metrics::metrics()
+    : metric_registry(own_names()),
+      registry_(std::make_shared<registry>(
+          histogram("xfuture_loop_lag_seconds", "How late a timer fires that each loop sets every 100 ms."))) {}
 
 middleware metrics::recorder() const { return detail::make_filter<registry::recorder>(registry_); }
 
@@ -332,12 +353,12 @@ handler metrics::page() const {
 }
 
 std::string metrics::text() const {
-  detail::exposition page;
+  exposition page;
   expose_requests(page, registry_->sum());
   if (const std::optional<budget_figures> budgets = registry_->sum_of_budgets()) expose_budgets(page, *budgets);
   expose_logs(page);
   expose_process(page);
-  return page.take();
+  return page.take() + metric_registry::text();
 }
 
 }  // namespace xf::http

@@ -86,7 +86,7 @@ response relayed_answer(const request& incoming, response answer, load_share sha
 }
 
 response gateway_failure(const xf::error& failure) {
-  log(log_level::warning, "proxy", failure.message());
+  xf::detail::log_without_waiting(log_level::warning, "proxy", failure.message());
   return plain_answer(gateway_status(failure));
 }
 

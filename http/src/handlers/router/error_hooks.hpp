@@ -20,6 +20,7 @@ class asked_request {
  public:
   explicit asked_request(const request& incoming) : data_(pin(incoming)), scope_(data_->error_scope) {}
 
+  const request_data& data() const noexcept { return *data_; }
   bool has_hooks() const noexcept { return static_cast<bool>(scope_); }
   /// The response that the client gets for `failure`, which is logged unless it is the client's fault.
   response answer_to(const xf::error& failure) const;

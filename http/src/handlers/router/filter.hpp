@@ -28,7 +28,8 @@ struct onward {
 class filter : public shared_code {
  public:
   /// Gives nothing to let the request go on, or else the reply. The steps apply to either, as they do to a failure's
-  /// response. It is called on several threads at once.
+  /// response. It is called on several threads at once. What it gives to `replace_locals` holds for
+  /// all that follows, and for the steps.
   virtual std::optional<reply> enter(request& incoming, const onward& rest, reply_steps& steps) = 0;
 };
 

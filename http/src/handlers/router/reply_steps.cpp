@@ -16,6 +16,11 @@ void reply_steps::apply(response& answer, const asked_request& asked) {
   }
 }
 
+void reply_steps::cancel(const request_data& asked) {
+  for (step* each = last_; each != nullptr; each = each->earlier) each->on_cancel(asked);
+  drop();
+}
+
 response response_of(xfuture<response> ended, const asked_request& asked) {
   return xf::detail::has_value(ended) ? std::move(ended).get() : asked.answer_to(xf::detail::error_of(ended));
 }
@@ -32,10 +37,11 @@ void answered_reply::source_ended() noexcept {
 }
 
 void answered_reply::finish() noexcept {
+  const local_scope inherited = std::move(locals_).enter();
   try {
     if (!xf::detail::has_value(source) && out_.cancel_requested() &&
         xf::detail::error_of(source).is(error_kind::cancelled)) {
-      steps_.drop();
+      steps_.cancel(asked_.data());
       out_.cancel();
       return;
     }

@@ -21,11 +21,15 @@ class reply_steps {
   ~reply_steps() { drop(); }
 
   /// `function` takes a `response&`. What it throws becomes the response for the earlier steps.
+  /// It may have a method `on_cancel`, which gets the request's data if there will be no response.
   template <class F>
   void add(F function) {
     struct calling final : step {
       explicit calling(F&& given) noexcept : kept(std::move(given)) {}
       void apply(response& answer) override { kept(answer); }
+      void on_cancel([[maybe_unused]] const request_data& asked) override {
+        if constexpr (requires(F& given) { given.on_cancel(asked); }) kept.on_cancel(asked);
+      }
       F kept;
     };
     step* const added = new calling(std::move(function));
@@ -35,6 +39,7 @@ class reply_steps {
   bool empty() const noexcept { return last_ == nullptr; }
   /// The error hooks come first, so that middleware works on what the client will get.
   void apply(response& answer, const asked_request& asked);
+  void cancel(const request_data& asked);
   void drop() noexcept {
     while (last_ != nullptr) delete std::exchange(last_, last_->earlier);
   }
@@ -43,6 +48,7 @@ class reply_steps {
   struct step : xf::detail::pooled {
     virtual ~step() = default;
     virtual void apply(response& answer) = 0;
+    virtual void on_cancel(const request_data& asked) = 0;
     step* earlier = nullptr;
   };
 
@@ -65,6 +71,7 @@ class answered_reply final : public xf::detail::follower<response>, private xf::
 
   asked_request asked_;
   reply_steps steps_;
+  task_locals locals_ = task_locals::current();
   xf::detail::counted<xf::detail::loop_core> home_;  // null with no steps and no hooks, or on no loop
 };
 
@@ -73,6 +80,7 @@ class answered_reply final : public xf::detail::follower<response>, private xf::
 template <class Call>
 reply call_with_steps(const request& incoming, Call call, bool ends_error_scope = false) {
   asked_request asked(incoming);
+  const local_scope until_return = task_locals::current().enter();  // a filter may replace them
   reply_steps steps;
   follower_room<answered_reply> room;
   reply given = [&]() -> reply {

@@ -16,6 +16,7 @@ void retain(group_core& core) noexcept;
 void release(group_core& core) noexcept;
 
 error zero_limit() noexcept;
+error missing_loop(std::string_view operation) noexcept;
 /// Why a group cannot spawn a function on this thread, if it cannot.
 std::optional<error> spawn_refusal(bool is_empty) noexcept;
 
@@ -115,9 +116,7 @@ class element_feeder final : public chained_task<void> {
 
   void feed() noexcept {
     try {
-      if (started_.valid()) ++next_;
-      if (next_ == end_) return static_cast<void>(out().resolve());
-      started_ = group_.spawn(call{function_, *next_});
+      if (!spawn_next()) return static_cast<void>(out().resolve());
     } catch (...) {
       return static_cast<void>(out().fail(current_error()));
     }
@@ -144,6 +143,14 @@ class element_feeder final : public chained_task<void> {
     F& function;
     kept element;
   };
+
+  bool spawn_next() {
+    const local_scope inherited = locals().enter();
+    if (started_.valid()) ++next_;
+    if (next_ == end_) return false;
+    started_ = group_.spawn(call{function_, *next_});
+    return true;
+  }
 
   void step() noexcept override {
     started_.state() == future_state::resolved ? feed() : forward_ending(started_, out());

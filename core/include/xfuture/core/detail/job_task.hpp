@@ -54,6 +54,7 @@ class job_task : public chained_task<Value> {
 
   void end(future_state ending) noexcept {
     on_ending(ending);
+    const local_scope for_the_log = this->scope_for_ending(ending);
     if (ending != future_state::resolved) {
       bridge_access::base_of(this->out()).report(ending, ending == future_state::failed ? &*failure_ : nullptr);
     } else if constexpr (std::is_void_v<Value>) {

@@ -41,7 +41,9 @@ class spawn_entry : private work {
 template <class F, class Value = eventual_value<F>>
 class spawned final : public chained_task<Value>, public spawn_entry {
  public:
-  spawned(F function, const spawn_options& options) : spawn_entry(options.name), function_(std::move(function)) {}
+  spawned(F function, const spawn_options& options) : spawn_entry(options.name), function_(std::move(function)) {
+    this->keep_locals();
+  }
 
  private:
   void start(bool may_run) noexcept override {
@@ -63,6 +65,7 @@ class spawned final : public chained_task<Value>, public spawn_entry {
 
   void step() noexcept override {
     set_state(source_.state() == future_state::resolved ? task_state::succeeded : task_state::failed);
+    const local_scope for_the_log = this->scope_for_ending(source_.state());
     forward_ending(source_, this->out());
   }
 
@@ -82,7 +85,9 @@ template <class F, class Value>
 class spawned<F, Value> final : public job_task<F, Value>, public spawn_entry {
  public:
   spawned(F function, const spawn_options& options)
-      : job_task<F, Value>(std::move(function), options.stack_size), spawn_entry(options.name) {}
+      : job_task<F, Value>(std::move(function), options.stack_size), spawn_entry(options.name) {
+    this->keep_locals();
+  }
 
  private:
   void start(bool may_run) noexcept override {

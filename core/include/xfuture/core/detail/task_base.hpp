@@ -8,6 +8,7 @@
 #include <xfuture/core/detail/state.hpp>
 #include <xfuture/core/detail/thread_context.hpp>
 #include <xfuture/core/detail/work.hpp>
+#include <xfuture/core/task_local.hpp>
 
 namespace xf::detail {
 
@@ -28,8 +29,8 @@ class task_base : public work, public list_node<task_base> {
     if (has_ties()) retire();
   }
 
-  /// Whether it has ever waited, or has an identity of its own.
-  bool has_ties() const noexcept { return waits_.has_value() || owns_record_; }
+  /// Whether it has ever waited, was spawned, or has an identity of its own.
+  bool has_ties() const noexcept { return owns_locals_ || owns_record_; }
 
   state_base& own_state() const noexcept { return own_; }
 
@@ -38,8 +39,25 @@ class task_base : public work, public list_node<task_base> {
     enter();
     if (caller_ != nullptr && record_ == nullptr) record_ = caller_->record_;
   }
-  void enter() noexcept { caller_ = std::exchange(this_thread.task, this); }
-  void leave() noexcept { this_thread.task = caller_; }
+  void enter() noexcept {
+    caller_ = std::exchange(this_thread.task, this);
+    if (owns_locals_) std::swap(locals_, this_thread.locals);
+  }
+  void leave() noexcept {
+    this_thread.task = caller_;
+    if (owns_locals_) std::swap(locals_, this_thread.locals);
+  }
+
+  /// It is going to outlast the code that made it, whose task-local values it has only borrowed so far.
+  void keep_locals() noexcept {
+    if (!std::exchange(owns_locals_, true)) share(locals_);
+  }
+  /// Its task-local values, for a step that calls users' code without being entered.
+  task_locals locals() const noexcept { return adopt_locals(share(locals_)); }
+  /// To end its future in, so that the log can name the request of a failure that nobody reads.
+  local_scope scope_for_ending(future_state ending) const noexcept {
+    return adopt_locals(ending == future_state::failed ? trace_of(locals_) : nullptr).enter();
+  }
 
   /// Has the loop resume this task once `awaited` has ended, even if it already has. The caller keeps `awaited` alive.
   /// Throws a `state` error if the thread has no loop.
@@ -81,9 +99,11 @@ class task_base : public work, public list_node<task_base> {
 
   state_base& own_;
   task_base* caller_ = nullptr;
-  task_record* record_ = nullptr;  // borrowed from the caller until the first wait
+  task_record* record_ = nullptr;             // borrowed from the caller until the first wait
+  local_table* locals_ = this_thread.locals;  // while it is entered, those of the code around it
   std::optional<waits> waits_;
   bool wait_broken_ = false;
+  bool owns_locals_ = false;
   bool owns_record_ = false;
   bool holds_up_stop_ = false;
 };

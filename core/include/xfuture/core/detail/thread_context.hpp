@@ -5,6 +5,7 @@
 namespace xf::detail {
 
 class cancel_node;
+struct local_table;
 class loop_core;
 class state_base;
 class task_base;
@@ -24,6 +25,7 @@ struct thread_context {
   loop_core* loop = nullptr;
   wait_strategy* waits_by = nullptr;  // null on a plain thread
   task_base* task = nullptr;
+  local_table* locals = nullptr;
   const no_suspend_scope* no_suspend = nullptr;
   const clock::time_point* virtual_time = nullptr;
   int budget = task_budget;
