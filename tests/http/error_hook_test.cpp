@@ -203,15 +203,16 @@ TEST_CASE("an error hook leaves the handler its request's body, and the error it
 
 TEST_CASE("a router knows where it is mounted, in whatever order that was done") {
   const router orders;
-  CHECK(orders.prefixes().empty());
+  const auto prefixes = orders.prefix_reader();
+  CHECK(prefixes().empty());
   router versions;
   versions.mount("/v1/", orders).mount("/v2", orders);
   {
     router app;
     app.mount("/shop", versions).mount("/", orders);
-    CHECK(orders.prefixes() == strings{"", "/shop/v1", "/shop/v2"});
+    CHECK(prefixes() == strings{"", "/shop/v1", "/shop/v2"});
   }
-  CHECK(orders.prefixes() == strings{"/v1", "/v2"});
+  CHECK(prefixes() == strings{"/v1", "/v2"});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -109,9 +110,10 @@ class router : public handler {
 
   /// Gives `target` every request at or below `prefix` that no route takes, with the prefix dropped from its `path()`.
   router& mount(std::string_view prefix, handler target, const route_options& options = {});
-  /// The whole prefixes under which routers that still exist have mounted this one, through any nesting, in sorted
-  /// order. None if it is not mounted, and an empty one for a mount at "/". Any thread.
-  std::vector<std::string> prefixes() const;
+  /// A function that gives the whole prefixes under which routers that still exist have mounted this one, through any
+  /// nesting, in sorted order: none if it is not mounted, and an empty one for a mount at "/". The function is for any
+  /// thread, and does not keep the router alive, so one of the router's own routes may hold it.
+  std::function<std::vector<std::string>()> prefix_reader() const;
 
   /// Adds middleware: a callable that takes an `http::request` and an `http::next`, and returns a response or a future
   /// of one. It runs after those added before it, for every request that reaches this router, matched or not.

@@ -149,7 +149,7 @@ class router_core final : public handler_core {
     if (mounted != nullptr) mounted->mounts_->add(mounts_, std::move(prefix));
   }
 
-  std::set<std::string> prefixes() const { return mounts_->prefixes(); }
+  std::shared_ptr<const mount_record> mounts() const noexcept { return mounts_; }
 
   void use(router_layer added) { layers_.push_back(std::make_unique<router_layer>(std::move(added))); }
 
@@ -312,9 +312,11 @@ router& router::mount(std::string_view prefix, handler target, const route_optio
   return *this;
 }
 
-std::vector<std::string> router::prefixes() const {
-  const std::set<std::string> all = detail::router_core::of(*this).prefixes();
-  return {all.begin(), all.end()};
+std::function<std::vector<std::string>()> router::prefix_reader() const {
+  return [mounts = detail::router_core::of(*this).mounts()] {
+    const std::set<std::string> all = mounts->prefixes();
+    return std::vector<std::string>(all.begin(), all.end());
+  };
 }
 
 router& router::set_error_hook(detail::error_function added) {
