@@ -9,6 +9,8 @@ xfuture_library(websocket
   src/handshake/session.cpp
   src/hub/subscriber_list.cpp
   src/hub/hub.cpp
+  src/hub/reader_queue.cpp
+  src/hub/topic_events.cpp
   src/socket/handler_watch.cpp
   src/socket/socket.cpp
   src/socket/socket_closing.cpp

@@ -1,6 +1,6 @@
 xfuture_test(websocket_test
   SOURCES every_adapter_test.cpp frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp memory_test.cpp
-          order_test.cpp resource_test.cpp socket_test.cpp
+          order_test.cpp resource_test.cpp socket_test.cpp topic_reader_test.cpp
   LINK testbed_routes PkgConfig::XFUTURE_ZLIB xfuture_test_allocations THREADED)
 if(TARGET xfuture::redis)
   target_sources(websocket_test PRIVATE redis_link_test.cpp)

@@ -85,6 +85,7 @@ TEST_CASE("the operations of the network end through the bridge") {
   const auto [near, far] = net::make_pipe();
   const auto [plain, plain_far] = net::make_pipe();
   const pairing link;
+  const topic_reader reader = hub().subscribe("a");
   const http::client web;
   const bytes large(std::string(std::size_t{1} << 20, 'x'));
   static_cast<void>(link.near.send(message::binary(large)));
@@ -100,6 +101,7 @@ TEST_CASE("the operations of the network end through the bridge") {
                     {"WebSocket connect", connect("ws://" + silent.local().text())},
                     {"WebSocket receive", link.near.receive()},
                     {"WebSocket send", link.near.send(message::binary(large))},
+                    {"topic receive", reader.receive()},
                     {"WebSocket closed", link.near.closed()}});
   link.near.abort();
   near.abort();

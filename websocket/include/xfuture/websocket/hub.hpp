@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string_view>
 #include <utility>
 
+#include <xfuture/http/events.hpp>
+#include <xfuture/http/request.hpp>
 #include <xfuture/websocket/socket.hpp>
 
 namespace xf::websocket {
@@ -12,6 +15,7 @@ class hub_core;
 void retain(hub_core& core) noexcept;
 void release(hub_core& core) noexcept;
 
+struct reading_member;
 struct subscriber;
 void destroy(subscriber* member) noexcept;
 
@@ -40,9 +44,31 @@ class [[nodiscard]] subscription {
   detail::subscriber* member_ = nullptr;
 };
 
+/// Keeps a task in a topic, and the hub alive. A copyable handle for any thread, which needs no loop. Copies share one
+/// queue, and the last of them leaves the topic.
+class [[nodiscard]] topic_reader {
+ public:
+  // Never moved from, so that no handle is ever empty.
+  topic_reader(const topic_reader&) noexcept = default;
+  topic_reader& operator=(const topic_reader&) noexcept = default;
+  ~topic_reader() = default;
+
+  /// The oldest message that has not been received. If it ends `cancelled`, it has taken none. It ends `closed` when
+  /// the last handle goes. A reader that passes `max_backlog` loses its queue, and from then on this fails with
+  /// `range`, or with a 503 if its server had no memory for it. So it never misses a message in silence.
+  xfuture<message> receive() const;
+
+ private:
+  friend class hub;
+
+  explicit topic_reader(std::shared_ptr<detail::reading_member> member) noexcept : member_(std::move(member)) {}
+
+  std::shared_ptr<detail::reading_member> member_;
+};
+
 struct hub_options {
-  /// A subscriber that has more than this unsent is closed with 1008, unless it gains from second to second and has at
-  /// most 16 times as much. That is checked when a message comes for it. Its largest message is not counted.
+  /// A subscriber that has more than this unsent is cut off, a socket with 1008, unless it gains from second to second
+  /// and has at most 16 times as much. That is checked when a message comes for it. Its largest message is not counted.
   std::size_t max_backlog = detail::default_max_backlog;
 };
 
@@ -59,16 +85,22 @@ class hub {
 
   /// Sends `peer` whatever is published to `topic` from now on.
   subscription subscribe(std::string_view topic, socket peer) const;
+  /// Queues for the reader whatever is published to `topic` from now on.
+  topic_reader subscribe(std::string_view topic) const;
+  /// The same on a client's behalf, so the queue counts against the memory budget of the server that `asked` came to.
+  topic_reader subscribe(std::string_view topic, const http::request& asked) const;
+  /// An answer to `asked` that sends each text which is published to `topic` from now on as a server-sent event. Binary
+  /// messages are left out. The stream of a subscriber that is cut off is broken off. Throws as `http::events` does.
+  http::response events(std::string_view topic, const http::request& asked,
+                        const http::events_options& options = {}) const;
   /// Queues the message for every subscriber of `topic`, behind its earlier sends, and never waits. All those in this
   /// process get the hub's messages in one order. Throws a `range` error for a message of more than 1 GiB.
   void publish(std::string_view topic, message published) const;
-  /// How many subscriptions `topic` has in this process.
+  /// How many sockets, readers and event streams `topic` has in this process.
   std::size_t subscribers(std::string_view topic) const;
 
  private:
   friend struct xf::detail::access;
-
-  explicit hub(xf::detail::counted<detail::hub_core> core) noexcept : core_(std::move(core)) {}
 
   xf::detail::counted<detail::hub_core> core_;
 };
