@@ -35,6 +35,7 @@ xfuture_library(http
   src/content/heavy_work.cpp
   src/content/multipart_parser.cpp
   src/content/multipart_reader.cpp
+  src/content/parsing.cpp
   src/content/redirect.cpp
   src/content/save.cpp
   src/content/set_cookie.cpp

@@ -1,14 +1,14 @@
 # In every tree, so that each has compile commands for these sources.
 add_library(xfuture_fuzz_targets OBJECT EXCLUDE_FROM_ALL
-            hpack.cpp http1.cpp http2.cpp machine_user.cpp machines.cpp main.cpp values.cpp
+            hpack.cpp http1.cpp http2.cpp machine_user.cpp machines.cpp main.cpp typed_json.cpp values.cpp
             ../http/driven_machine.cpp ../http/nghttp2_peer.cpp)
 xfuture_configure(xfuture_fuzz_targets)
 xfuture_compile_by_folder(xfuture_fuzz_targets)
 target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::websocket PkgConfig::XFUTURE_NGHTTP2)
+target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::api xfuture::websocket PkgConfig::XFUTURE_NGHTTP2)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  foreach(target IN ITEMS xfuture_http xfuture_websocket xfuture_fuzz_targets)
+  foreach(target IN ITEMS xfuture_http xfuture_api xfuture_websocket xfuture_fuzz_targets)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   add_executable(fuzz)

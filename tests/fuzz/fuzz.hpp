@@ -57,4 +57,6 @@ void cookies(std::string_view input);
 void ranges(std::string_view input);
 void proxy_header(std::string_view input);
 
+void typed_json(std::string_view input);
+
 }  // namespace xf::fuzz

@@ -24,6 +24,7 @@ parser chosen() {
                                                       {"target", target},
                                                       {"cookies", cookies},
                                                       {"ranges", ranges},
+                                                      {"typed_json", typed_json},
                                                       {"proxy_header", proxy_header}};
   const char* const name = std::getenv("XFUTURE_FUZZ");
   expect(name != nullptr && parsers.contains(name));

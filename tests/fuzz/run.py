@@ -26,6 +26,7 @@ SEEDS = {
     "cookies": rb"^[\w-]+=|; [\w-]+=",
     "ranges": rb"^bytes=",
     "proxy_header": rb"^PROXY |QUIT\n",
+    "typed_json": rb"^[\[{].*[\]}]$",
 }
 PARSERS = [*SEEDS, "hpack", "http1", "http2"]
 
@@ -33,6 +34,7 @@ PARSERS = [*SEEDS, "hpack", "http1", "http2"]
 def literals() -> set[bytes]:
     found = set()
     for source in TESTS.rglob("*_test.cpp"):
+        found.update(raw[3:-2] for raw in re.findall(RAW_LITERAL, source.read_bytes()))
         for adjacent in re.finditer(rb"(?:%s\s*)+" % LITERAL, re.sub(RAW_LITERAL, b"", source.read_bytes())):
             parts = re.findall(LITERAL, adjacent[0])
             found.add(b"".join(unescaped(part[1:-1]) for part in parts))

@@ -31,7 +31,7 @@ STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/i
 DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann|simdjson|hiredis|libpq-fe)[/.]")
 # The public headers that are named for a dependency, and so may include it.
 GATEWAYS = {"xfuture/asio.hpp": "asio", "xfuture/asio": "asio", "xfuture/net/asio.hpp": "asio",
-            "xfuture/http/json.hpp": "nlohmann", "xfuture/api/nlohmann.hpp": "nlohmann",
+            "xfuture/http/json.hpp": "nlohmann",
             "xfuture/http/detail/json_readers.hpp": "nlohmann"}
 
 # The other rooms that each room of the way through HTTP may include.

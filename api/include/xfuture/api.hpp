@@ -1,4 +1,5 @@
 #pragma once
 
+#include <xfuture/api/json.hpp>
 #include <xfuture/api/security.hpp>
 #include <xfuture/http.hpp>
