@@ -35,6 +35,7 @@ xfuture_library(core
   src/loop/loop_operation.cpp
   src/loop/operation_queue.cpp
   src/loop/reactor.cpp
+  src/loop/readiness.cpp
   src/loop/runtime.cpp
   src/loop/signal.cpp
   src/loop/signal_pipe.cpp
