@@ -4,13 +4,14 @@
 build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
 build_packages+=(libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev libhiredis-dev)
-build_packages+=(libidn2-dev libcrypt-dev libsimdjson-dev)
+build_packages+=(libpq-dev libidn2-dev libcrypt-dev libsimdjson-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
-test_build_packages=(catch2 libnghttp2-dev libpq-dev python3:python3)
+test_build_packages=(catch2 libnghttp2-dev python3:python3)
 test_packages=(curl:curl git:git g++-12:g++-12 nginx-light:nginx nodejs:node openssl:openssl postgresql strace:strace)
 test_packages+=(prometheus:promtool python3-jsonschema golang-go:go golang-golang-x-net-dev)
 test_packages+=(python3-websockets redis-server:redis-server chromium:chromium chromium-driver:chromedriver)
 test_packages+=(nghttp2-client:h2load nghttp2-server:nghttpd)
+test_packages+=(pgbouncer)
 sanitizer_packages=(libclang-rt-19-dev lld-19 llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
 bench_packages+=(haproxy:haproxy libboost-fiber-dev libcurl4-openssl-dev)
@@ -32,7 +33,7 @@ install_packages() {
     fail "there is no sudo; as root, run: apt-get install $*"
   fi
   local package service absent=()
-  for package in haproxy nginx-common postgresql-common prometheus; do
+  for package in haproxy nginx-common pgbouncer postgresql-common prometheus; do
     is_installed "$package" || absent+=("$package")
   done
 

@@ -12,6 +12,7 @@
 #include <xfuture/graph.hpp>
 #include <xfuture/http.hpp>
 #include <xfuture/net.hpp>
+#include <xfuture/postgres.hpp>
 #include <xfuture/tls.hpp>
 #include <xfuture/websocket.hpp>
 #include <xfuture/websocket/redis.hpp>
@@ -34,6 +35,7 @@ extern http::router app, admin;
 extern http::client client;
 extern http::metrics metrics;
 extern net::stream peer;
+extern xf::postgres::pool db;
 extern tls::server_context context;
 extern xf::loop loop;
 extern xf::runtime runtime;

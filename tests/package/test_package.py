@@ -12,7 +12,7 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 BUILD = Path(os.environ["XFUTURE_BUILD"])
 CXX = os.environ["CXX"]
-OPTIONAL = ["URING", "BROTLI", "ZSTD", "REDIS"]
+OPTIONAL = ["URING", "POSTGRES", "BROTLI", "ZSTD", "REDIS"]
 
 
 def attempt(*command: object, **environment: str) -> subprocess.CompletedProcess[str]:
@@ -134,7 +134,7 @@ class FetchedTest(OutsideTest):
         consumer = self.build("consumer", f"-DCMAKE_PREFIX_PATH={prefix}") / "consumer"
         self.check_serves(consumer)
         self.assertIn(str(prefix), run("ldd", consumer))
-        self.assertNotRegex(run("readelf", "--dynamic", *prefix.rglob("*.so")), "uring|brotli|zstd|hiredis")
+        self.assertNotRegex(run("readelf", "--dynamic", *prefix.rglob("*.so")), "uring|libpq|brotli|zstd|hiredis")
 
     def test_a_missing_library_is_named_with_its_package(self) -> None:
         outcome = attempt("cmake", "-G", "Ninja", "-S", SOURCE, "-B", self.scratch / "lacking",

@@ -1,0 +1,22 @@
+xfuture_library(postgres
+  src/cancel_request.cpp
+  src/connection.cpp
+  src/cursor.cpp
+  src/dial.cpp
+  src/exchange.cpp
+  src/failure.cpp
+  src/listener.cpp
+  src/pool.cpp
+  src/pool_core.cpp
+  src/queryable.cpp
+  src/result_set.cpp
+  src/results.cpp
+  src/statement.cpp
+  src/statement_cache.cpp
+  src/target.cpp
+  src/telemetry.cpp
+  src/times.cpp
+  src/transaction.cpp
+  src/values.cpp
+  src/waiting.cpp)
+target_link_libraries(xfuture_postgres PUBLIC xfuture::net PRIVATE PkgConfig::XFUTURE_POSTGRES OpenSSL::SSL)

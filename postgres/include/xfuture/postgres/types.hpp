@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace xf::postgres {
+
+/// A `uuid`. A plain value.
+struct uuid {
+  std::array<std::uint8_t, 16> octets{};
+
+  /// Reads the usual form with four hyphens, in either case. Throws an `argument` error for anything else.
+  static uuid parse(std::string_view text);
+  /// That form, in lower case.
+  std::string text() const;
+
+  friend auto operator<=>(const uuid&, const uuid&) = default;
+};
+
+/// A `numeric` with all its digits, such as "12.50". A plain value, which compares as its text does.
+struct numeric {
+  std::string text;
+
+  friend bool operator==(const numeric&, const numeric&) = default;
+};
+
+/// Specialise it to use a type of your own as a parameter or a column, in PostgreSQL's text form. Either member may be
+/// left out, and may throw:
+///
+/// - `static std::string write(const T& value)`
+/// - `static T read(std::string_view text)`
+template <class T>
+struct codec {};
+
+}  // namespace xf::postgres

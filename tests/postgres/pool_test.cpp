@@ -1,0 +1,154 @@
+#include <set>
+
+#include <xfuture/core/readiness.hpp>
+
+#include "tests/postgres/database.hpp"
+#include "tests/support/kept_spans.hpp"
+
+namespace xf::test {
+namespace {
+
+TEST_CASE_METHOD(database, "an exhausted pool queues calls in order, up to its limits") {
+  const postgres::pool tight(server.target(), {.max_connections = 1, .max_waiting = 3, .queue_timeout = 1min});
+  tight.script("CREATE SEQUENCE turns").get();
+  const auto holder = tight.execute(endless);
+  const auto take_turn = [&] { return tight.one<int>("SELECT nextval('turns')"); };
+  const std::array waiting = {take_turn(), take_turn(), take_turn()};
+  CHECK(failure_of(take_turn()).kind() == error_kind::again);
+  CHECK(tight.stats().waiting == 3);
+  CHECK(cancel_and_wait(waiting[1]) == future_state::cancelled);
+  holder.cancel();
+  CHECK((waiting[0].get() == 1 && waiting[2].get() == 2));
+
+  const postgres::pool hasty(server.target(), {.max_connections = 1, .queue_timeout = 10ms});
+  const auto listener = hasty.listen("anything").get();
+  CHECK(says(failure_of(hasty.ping()), "queue_timeout"));
+}
+
+TEST_CASE_METHOD(database, "loops and plain threads share one total of connections") {
+  const postgres::pool shared(server.target(), {.max_connections = 3});
+  const runtime loops(4);
+  std::vector<xfuture<int>> answers;
+  for (int call = 0; call < 200; ++call) answers.push_back(loops.spawn([&] { return process_of(shared); }));
+  std::set<int> processes;
+  std::thread([&] {
+    processes.insert(process_of(shared));
+    processes.insert(shared.transaction([](const postgres::session& tx) { return process_of(tx); }).get());
+    processes.insert(*shared.stream<int>("SELECT pg_backend_pid()").next().get());
+  }).join();
+  for (const xfuture<int>& answer : answers) processes.insert(answer.get());
+  CHECK(processes.size() <= 3);
+}
+
+TEST_CASE_METHOD(database, "a pending call keeps its pool, and the last handle closes the connections") {
+  const int process = postgres::pool(server.target()).one<int>("SELECT pg_backend_pid()").get();
+  eventually([&] { return ::kill(process, 0) != 0; });
+  CHECK(count("pg_stat_activity WHERE pid = " + std::to_string(process)) == 0);
+}
+
+TEST_CASE_METHOD(database, "a connection that is too old or was idle too long is replaced") {
+  for (const postgres::pool_options& brief : {postgres::pool_options{.idle_timeout = 1ms}, {.max_lifetime = 1ms}}) {
+    const postgres::pool changing(server.target(), brief);
+    const int process = process_of(changing);
+    sleep(2ms).get();
+    CHECK(process_of(changing) != process);
+  }
+}
+
+TEST_CASE_METHOD(database, "a statement is prepared once, up to max_prepared, or not at all") {
+  const std::size_t most = GENERATE(0, 4);
+  const postgres::pool counted(server.target(), {.max_prepared = most});
+  for (int round = 0; round < 20; ++round) {
+    counted.execute("SELECT " + std::to_string(round)).get();
+    counted.execute("SELECT 'often'").get();
+  }
+  const auto runs =
+      counted.all<int>("SELECT generic_plans + custom_plans FROM pg_prepared_statements ORDER BY 1 DESC").get();
+  CHECK(runs.size() <= (most == 0 ? 0 : most + 1));
+  if (most != 0) CHECK(runs.at(0) == 20);
+}
+
+TEST_CASE("a pool's options are checked") {
+  CHECK_THROWS_WITH(postgres::pool("", {.max_connections = 0}), Catch::Matchers::EndsWith("from 1 to 10000"));
+  CHECK_THROWS_WITH(postgres::pool("", {.query_timeout = 0s}), Catch::Matchers::EndsWith("must be positive"));
+}
+
+TEST_CASE("on a test loop, time stands still while a query is out") {
+  const std::string target = cluster::shared().target();
+  const test_loop loop({.strict = GENERATE(false, true)});
+  const postgres::pool db(target);
+  CHECK(timeout(db.execute("SELECT pg_sleep(0.03)"), 1ms).get() == 1);
+  CHECK(cancel_and_wait(db.execute(endless)) == future_state::cancelled);
+  CHECK(loop.elapsed() == 0s);
+
+  db.transaction([](const postgres::session& tx) {
+      sleep(24h).get();
+      tx.execute("SELECT 1").get();
+    }).get();
+  CHECK(failure_of(postgres::pool(target, {.query_timeout = 30ms}).execute(endless)).kind() == error_kind::timeout);
+  CHECK(loop.elapsed() == 24h);
+}
+
+TEST_CASE("a wait for a descriptor ends when it is ready, at its limit, or when it is cancelled") {
+  const loop own({.driver = GENERATE(driver::automatic, driver::asio)});
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe(ends.data()) == 0);
+  CHECK_FALSE(wait_for_descriptor(ends[0], io_events::readable, 1ms).get());
+  CHECK(cancel_and_wait(wait_for_descriptor(ends[0], io_events::readable)) == future_state::cancelled);
+  CHECK(wait_for_descriptor(ends[1], io_events::either).get());
+  const auto hang_up = wait_for_descriptor(ends[0], io_events::readable);
+  ::close(ends[1]);
+  CHECK(hang_up.get());
+  ::close(ends[0]);
+  CHECK(failure_of(wait_for_descriptor(-1, io_events::readable)).kind() == error_kind::argument);
+}
+
+TEST_CASE_METHOD(database, "a pool shows its figures") {
+  const metric_registry figures;
+  const auto shows = [&](const std::string& line) { return figures.text().find(line + '\n') != std::string::npos; };
+  {
+    const postgres::pool shown(server.target(),
+                               {.max_connections = 1, .max_waiting = 1, .metrics = figures, .name = "a"});
+    CHECK(says(failure_of(shown.execute("SELECT 1 / 0")), "zero"));
+    const auto holder = shown.execute(endless);
+    const auto waiting = shown.ping();
+    CHECK(failure_of(shown.ping()).kind() == error_kind::again);
+    await_waiter();
+    CHECK(
+        (shows(R"(postgres_connections{pool="a",state="busy"} 1)") && shows(R"(postgres_waiting_calls{pool="a"} 1)")));
+    holder.cancel();
+    waiting.get();
+    CHECK(shows(R"(postgres_connections{pool="a",state="idle"} 1)"));
+  }
+  INFO(figures.text());
+  for (const char* line : {R"(connections{pool="a",state="idle"} 0)", R"(connections{pool="a",state="busy"} 0)",
+                           R"(refusals_total{pool="a"} 1)", R"(connects_total{pool="a",outcome="ok"} 1)",
+                           R"(wait_duration_seconds_count{pool="a"} 1)", R"(_count{pool="a",outcome="ok"} 1)",
+                           R"(_count{pool="a",outcome="failed"} 2)", R"(_count{pool="a",outcome="cancelled"} 1)"}) {
+    CHECK(shows(line));
+  }
+}
+
+TEST_CASE_METHOD(database, "each call is a span, which shows no value") {
+  const auto sink = std::make_shared<kept_spans>();
+  spawn([&] {
+    const span request(sink, "request");
+    const local_scope inside = request.enter();
+    CHECK_THROWS(
+        db.transaction([](const postgres::session& tx) { tx.execute(" select $1::int", "secret").get(); }).get());
+  }).get();
+
+  const std::vector<span_record> spans = sink->all();
+  REQUIRE(spans.size() == 3);
+  const span_record& query = spans[0];
+  CHECK((query.name == "SELECT" && query.kind == span_kind::client && query.failure == "22P02"));
+  CHECK(query.parent_id == spans[1].context.span_id());
+  CHECK((spans[1].name == "TRANSACTION" && spans[1].failure == "22P02"));
+  const decltype(query.attributes) expected = {{"db.system.name", std::string("postgresql")},
+                                               {"db.query.text", std::string(" select $1::int")},
+                                               {"db.response.status_code", std::string("22P02")}};
+  CHECK((query.attributes == expected));
+}
+
+}  // namespace
+}  // namespace xf::test
