@@ -141,7 +141,7 @@ void state_base::expire() noexcept {
 void state_base::drop_contents() noexcept {
   if (error_) {
     if (!error_seen_.load(std::memory_order_relaxed) && state() != future_state::cancelled) {
-      log(log_level::error, "a future failed and nobody read it", error_->message());
+      log_without_waiting(log_level::error, "a future failed and nobody read it", error_->message());
     }
     error_.reset();
   }

@@ -146,7 +146,7 @@ bool group_core::keep(const error& failure) noexcept {
 
 void group_core::note_failure(const error& failure) noexcept {
   if (options_.on_failure == on_failure::log || !keep(failure)) {
-    log(log_level::error, "a member of a task group failed", failure.message());
+    log_without_waiting(log_level::error, "a member of a task group failed", failure.message());
   } else if (options_.on_failure == on_failure::cancel_rest) {
     std::unique_lock guard(mutex_);
     const canceller body = std::move(body_);

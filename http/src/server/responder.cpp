@@ -48,7 +48,7 @@ bool responder::advance() noexcept {
     const xf::error failure = xf::detail::current_error();
     const any_future& read = sender_.reading();
     const local_scope for_the_log = locals_of(response_).enter();
-    if (!read.valid()) log(log_level::error, owner_.request_line(), failure.message());
+    if (!read.valid()) xf::detail::log_without_waiting(log_level::error, owner_.request_line(), failure.message());
     if (read.valid() && !was_cancelled(read)) log_unless_clients_fault(failure, owner_.request_line());
     break_off(failure);
   }

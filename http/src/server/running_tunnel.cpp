@@ -73,7 +73,7 @@ class running_tunnel final : public connection, private xf::detail::future_watch
         !failure || io().failure() || failure->is(error_kind::cancelled) || failure->is(error_kind::closed);
     if (!routine) {
       const local_scope for_the_log = agreed_.run->locals.enter();
-      log(log_level::error, "a tunnel failed", failure->message());
+      xf::detail::log_without_waiting(log_level::error, "a tunnel failed", failure->message());
     }
     awaited_ = {};
     agreed_.run.reset();

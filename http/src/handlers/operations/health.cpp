@@ -55,7 +55,8 @@ handler health::ready() const {
       if (outcome) continue;
       failed_names.append(failed_names.empty() ? "" : ", ").append(checks[index]->name);
       if (outcome.state() == future_state::cancelled) continue;
-      log(log_level::warning, "the readiness check " + checks[index]->name + " failed", outcome.error().message());
+      xf::detail::log_without_waiting(log_level::warning, "the readiness check " + checks[index]->name + " failed",
+                                      outcome.error().message());
     }
     co_return uncached(failed_names.empty() ? text("ok\n") : response(error(503, "not ready: " + failed_names)));
   });

@@ -80,7 +80,8 @@ class reverse_proxy {
       // Once only, so that a request which kills its server cannot kill them all.
       const bool harmless = never_sent(failure) || (lost_connection(failure) && std::exchange(may_repeat, false));
       if (!harmless || tried.size() == upstreams_.size() || !upload->is_whole()) co_return gateway_failure(failure);
-      if (is_news) log(log_level::warning, "proxy: trying another upstream", failure.message());
+      if (is_news)
+        xf::detail::log_without_waiting(log_level::warning, "proxy: trying another upstream", failure.message());
     }
   }
 
