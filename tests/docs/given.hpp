@@ -9,6 +9,7 @@
 
 #include <xfuture/asio.hpp>
 #include <xfuture/conf.hpp>
+#include <xfuture/core/span.hpp>
 #include <xfuture/graph.hpp>
 #include <xfuture/http.hpp>
 #include <xfuture/net.hpp>
