@@ -23,7 +23,7 @@ class metrics : public metric_registry {
   /// Answers with `text()`.
   handler page() const;
   /// The library's figures and the program's own, in Prometheus's text format.
-  std::string text() const;
+  std::string text() const;  // NOLINT(bugprone-derived-method-shadowing-base-method): it adds to that page
 
  private:
   class registry;
