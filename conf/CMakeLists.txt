@@ -7,6 +7,7 @@ xfuture_library(conf
   src/middleware.cpp
   src/parse.cpp
   src/proxy.cpp
+  src/redis.cpp
   src/reload.cpp
   src/respond.cpp
   src/routes.cpp

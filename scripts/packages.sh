@@ -3,7 +3,7 @@
 
 build_packages=(cmake:cmake ninja-build:ninja pkgconf:pkg-config
   libasio-dev libboost-context-dev libc-ares-dev libssl-dev nlohmann-json3-dev liburing-dev libcli11-dev)
-build_packages+=(libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev libhiredis-dev)
+build_packages+=(libpsl-dev zlib1g-dev libbrotli-dev libzstd-dev)
 build_packages+=(libpq-dev libidn2-dev libcrypt-dev libsimdjson-dev)
 [[ -n ${CXX:-} ]] || build_packages+=(clang-19:clang++-19)
 test_build_packages=(catch2 libnghttp2-dev python3:python3)
@@ -16,8 +16,10 @@ sanitizer_packages=(libclang-rt-19-dev lld-19 llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)
 bench_packages+=(haproxy:haproxy libboost-fiber-dev libcurl4-openssl-dev)
 bench_packages+=(nghttp2-client:h2load nghttp2-server:nghttpd)
+bench_packages+=(libhiredis-dev redis-server:redis-server)
 lint_packages=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck flake8:flake8
   mypy:mypy git:git libboost-fiber-dev libcurl4-openssl-dev libh2o-evloop-dev)
+lint_packages+=(libhiredis-dev)
 docs_packages=(doxygen:doxygen)
 
 is_installed() {

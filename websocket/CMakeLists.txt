@@ -18,8 +18,3 @@ xfuture_library(websocket
   src/socket/socket_memory.cpp
   src/socket/socket_sending.cpp)
 target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE PkgConfig::XFUTURE_ZLIB)
-
-if(XFUTURE_REDIS_FOUND)
-  xfuture_library(redis src/redis/redis_backplane.cpp src/redis/redis_link.cpp)
-  target_link_libraries(xfuture_redis PUBLIC xfuture::websocket PRIVATE PkgConfig::XFUTURE_REDIS)
-endif()

@@ -5,6 +5,7 @@
 #include <xfuture/http/trace.hpp>
 
 #include "conf/src/file.hpp"
+#include "conf/src/redis.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
@@ -68,12 +69,26 @@ http::middleware read_cors(const setting& cors) {
   return cors.blame([&] { return http::cors(options); });
 }
 
-http::middleware read_rate_limit(const setting& limit) {
-  limit.allow_only({"requests", "period", "burst", "max_keys"});
+http::rate_limit_options read_rate_limit_options(const setting& limit) {
+  limit.allow_only({"requests", "period", "burst", "max_keys", "redis", "store_timeout"});
   http::rate_limit_options options{.requests = limit.require("requests").whole_number(1, most_requests)};
   read_timeout(limit, "period", options.period);
   if (const auto given = limit.find("burst")) options.burst = given->whole_number(1, most_requests);
   if (const auto given = limit.find("max_keys")) options.max_keys = given->whole_number(1, most_requests);
+  read_timeout(limit, "store_timeout", options.store_timeout);
+  return options;
+}
+
+http::middleware read_rate_limit(const setting& limit) {
+  const http::rate_limit_options options = read_rate_limit_options(limit);
+  if (const auto given = limit.find("store_timeout")) given->refuse(R"(this is only for a limit with "redis")");
+  return limit.blame([&] { return http::rate_limit(options); });
+}
+
+// Its counts are in Redis, so a reload makes it anew, and thus reads the password again.
+http::middleware read_shared_rate_limit(const setting& limit, const std::string& scope) {
+  http::rate_limit_options options = read_rate_limit_options(limit);
+  options.store = read_rate_store(limit.require("redis"), scope);
   return limit.blame([&] { return http::rate_limit(options); });
 }
 
@@ -176,6 +191,10 @@ void add_middleware(http::router& app, const setting& chosen, const std::string&
     }
     if (context.only_checks && kind.read == read_access_log) {
       check_access_log(*options);
+      continue;
+    }
+    if (kind.read == read_rate_limit && options->find("redis")) {
+      app.use(read_shared_rate_limit(*options, scope));
       continue;
     }
     const auto make = [&] { return kind.read(*options); };

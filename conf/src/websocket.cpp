@@ -2,8 +2,8 @@
 
 #include <xfuture/core.hpp>
 #include <xfuture/websocket.hpp>
-#include <xfuture/websocket/redis.hpp>
 
+#include "conf/src/redis.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
@@ -42,27 +42,6 @@ ws::accept_options read_accept_options(const setting& websocket) {
   return options;
 }
 
-tls::client_context read_redis_tls(const setting& security) {
-  security.allow_only({"ca"});
-  tls::client_options options;
-  if (const auto given = security.find("ca")) options.ca_file = given->path();
-  return security.blame([&] { return tls::client_context(options); });
-}
-
-ws::redis_options read_redis_options(const setting& redis, std::size_t max_backlog) {
-  redis.as_secret().allow_only({"address", "username", "password_file", "prefix", "tls", "timeout"});
-  ws::redis_options options{.address = redis.require("address").text(), .max_backlog = max_backlog};
-  if (options.address.starts_with("unix:") && !options.address.starts_with("unix:@")) {
-    options.address = "unix:" + redis.resolve(options.address.substr(5));
-  }
-  if (const auto given = redis.find("username")) options.username = given->text();
-  if (const auto given = redis.find("password_file")) options.password = read_secret_file(*given);
-  if (const auto given = redis.find("prefix")) options.prefix = given->text();
-  if (const auto given = redis.find("tls")) options.tls = read_redis_tls(*given);
-  if (const auto given = redis.find("timeout")) options.timeout = given->duration();
-  return options;
-}
-
 // A reload keeps the hub, so that earlier and later members of a topic still hear each other. Where it cannot, the
 // earlier members are told to connect again.
 std::shared_ptr<route_topics> keep_topics(route_topics fresh, const std::string& scope, reading& context) {
@@ -82,16 +61,11 @@ std::shared_ptr<route_topics> read_topics(const setting& websocket, const std::s
   const std::optional<setting> redis = websocket.find("redis");
   if (!redis) return keep_topics({ws::hub(options), options.max_backlog, false}, scope, context);
 
-  const ws::redis_options wanted = read_redis_options(*redis, options.max_backlog);
-#ifdef XFUTURE_HAS_REDIS
   // A hub connects only when it is used, so where an earlier one is kept, this one just tries the options.
-  const ws::hub fresh = redis->blame([&] { return ws::redis_hub(wanted); });
-  std::shared_ptr<route_topics> kept = keep_topics({fresh, options.max_backlog, true}, scope, context);
-  context.updates.emplace_back([hub = kept->hub, wanted] { ws::set_redis_options(hub, wanted); });
+  const redis_topics wanted = read_redis_topics(*redis, options.max_backlog);
+  std::shared_ptr<route_topics> kept = keep_topics({wanted.fresh, options.max_backlog, true}, scope, context);
+  context.updates.emplace_back([hub = kept->hub, apply_to = wanted.apply_to] { apply_to(hub); });
   return kept;
-#else
-  redis->refuse("this build has no Redis backplane, because hiredis was not found", error_kind::unsupported);
-#endif
 }
 
 xfuture<void> close_when_set(event replaced, ws::socket peer) {

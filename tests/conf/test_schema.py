@@ -38,7 +38,8 @@ EVERY_KEY = json.dumps({
                                            "content_type_options"], ""),
         "cors": {"origins": ["https://a"], "methods": ["GET"], "headers": ["A"], "expose_headers": ["A"],
                  "credentials": True, "max_age": "1m"},
-        "rate_limit": {"requests": 1, "period": "1ms", "burst": 1, "max_keys": 1},
+        "rate_limit": {"requests": 1, "period": "1ms", "burst": 1, "max_keys": 1, "redis": REDIS,
+                       "store_timeout": "1s"},
         "concurrency_limit": {"max_running": 1, "max_waiting": 0}},
     "routes": [
         {"path": "/0", "respond": {"status": 200, "body": "a", "content_type": "a/b", "headers": {"A": ["1"]}},
@@ -93,6 +94,8 @@ class Agreement(ProgramTest):
         self.document = json.loads(EVERY_KEY)
         if "has no Redis" in self.run_program("xfserve", "--check", self.configure(**self.document)).stderr:
             del self.document["routes"][-1]["websocket"]["redis"]
+            for key in ("redis", "store_timeout"):
+                del self.document["middleware"]["rate_limit"][key]
         self.output_of("xfserve", "--check", self.configure(**self.document))
         VALIDATOR.validate(self.document)
 

@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LIBRARIES = ("core", "net", "postgres", "tls", "http", "websocket", "conf")
+LIBRARIES = ("core", "net", "postgres", "tls", "http", "websocket", "redis", "conf")
 
 # A bare promise, a state of its own, or the right to write one.
 BY_HAND = re.compile(r"\bmake_promise<|\bnew (\w+::)*state<|[.>](claim|release_promise)\(\)")

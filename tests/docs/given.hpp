@@ -14,6 +14,7 @@
 #include <xfuture/http.hpp>
 #include <xfuture/net.hpp>
 #include <xfuture/postgres.hpp>
+#include <xfuture/redis.hpp>
 #include <xfuture/tls.hpp>
 #include <xfuture/websocket.hpp>
 #include <xfuture/websocket/redis.hpp>
@@ -23,6 +24,7 @@ namespace given {
 
 namespace http = xf::http;
 namespace net = xf::net;
+namespace redis = xf::redis;
 namespace tls = xf::tls;
 namespace ws = xf::websocket;
 using xf::xfuture;
@@ -37,6 +39,7 @@ extern http::client client;
 extern http::metrics metrics;
 extern net::stream peer;
 extern xf::postgres::pool db;
+extern redis::client cache;
 extern tls::server_context context;
 extern xf::loop loop;
 extern xf::runtime runtime;

@@ -1,10 +1,11 @@
 # In every tree, so that each has compile commands for these sources.
 add_library(xfuture_fuzz_targets OBJECT EXCLUDE_FROM_ALL
-            hpack.cpp http1.cpp http2.cpp machine_user.cpp machines.cpp main.cpp typed_json.cpp values.cpp
+            hpack.cpp http1.cpp http2.cpp machine_user.cpp machines.cpp main.cpp redis.cpp typed_json.cpp values.cpp
+            ../../redis/src/decoder.cpp ../../redis/src/errors.cpp ../../redis/src/scanner.cpp
             ../http/driven_machine.cpp ../http/nghttp2_peer.cpp)
 xfuture_configure(xfuture_fuzz_targets)
 xfuture_compile_by_folder(xfuture_fuzz_targets)
-target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/redis/include)
 target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::api xfuture::websocket PkgConfig::XFUTURE_NGHTTP2)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")

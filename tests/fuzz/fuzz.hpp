@@ -51,6 +51,7 @@ void chunks(std::string_view input);
 void multipart(std::string_view input);
 void events(std::string_view input);
 void frames(std::string_view input);
+void redis_reply(std::string_view input);
 
 void target(std::string_view input);
 void cookies(std::string_view input);

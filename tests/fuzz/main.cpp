@@ -21,6 +21,7 @@ parser chosen() {
                                                       {"multipart", multipart},
                                                       {"events", events},
                                                       {"frames", frames},
+                                                      {"redis_reply", redis_reply},
                                                       {"target", target},
                                                       {"cookies", cookies},
                                                       {"ranges", ranges},

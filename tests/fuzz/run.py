@@ -22,6 +22,7 @@ SEEDS = {
     "multipart": rb"--.*\r\n",
     "events": rb"data:",
     "frames": rb"^[\x00-\x02\x80-\xc2][\x00-\xff]",
+    "redis_reply": rb"^[-+:$*].*\r\n",
     "target": rb"^(/|https?://)",
     "cookies": rb"^[\w-]+=|; [\w-]+=",
     "ranges": rb"^bytes=",

@@ -134,7 +134,7 @@ class FetchedTest(OutsideTest):
         consumer = self.build("consumer", f"-DCMAKE_PREFIX_PATH={prefix}") / "consumer"
         self.check_serves(consumer)
         self.assertIn(str(prefix), run("ldd", consumer))
-        self.assertNotRegex(run("readelf", "--dynamic", *prefix.rglob("*.so")), "uring|libpq|brotli|zstd|hiredis")
+        self.assertNotRegex(run("readelf", "--dynamic", *prefix.rglob("*.so")), "uring|libpq|brotli|zstd")
 
     def test_a_missing_library_is_named_with_its_package(self) -> None:
         outcome = attempt("cmake", "-G", "Ninja", "-S", SOURCE, "-B", self.scratch / "lacking",

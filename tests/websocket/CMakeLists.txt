@@ -2,10 +2,6 @@ xfuture_test(websocket_test
   SOURCES every_adapter_test.cpp frame_test.cpp frames.cpp handshake_test.cpp hub_test.cpp memory_test.cpp
           order_test.cpp resource_test.cpp socket_test.cpp topic_reader_test.cpp
   LINK testbed_routes PkgConfig::XFUTURE_ZLIB xfuture_test_allocations THREADED)
-if(TARGET xfuture::redis)
-  target_sources(websocket_test PRIVATE redis_link_test.cpp)
-  target_link_libraries(websocket_test PRIVATE xfuture::redis)
-endif()
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_program(websocket_echo_client echo_client.cpp)
@@ -15,6 +11,3 @@ endif()
 xfuture_use_python_with(websockets)
 xfuture_script_test(websocket.interop test_interop.py EACH_DRIVER)
 xfuture_script_test(websocket.browser test_browser.py)
-if(TARGET xfuture::redis)
-  xfuture_script_test(websocket.redis test_redis.py)
-endif()

@@ -1,4 +1,4 @@
-"""Two xfserve processes that share topics through a real Redis."""
+"""Two xfserve processes that share topics and a rate limit through a real Redis."""
 
 from __future__ import annotations
 
@@ -188,6 +188,33 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
             self.assertEqual(self.ask("PUBLISH", "other:/chat/a", "still here"), ["1"])
             self.assertEqual(await peer.recv(), "still here")
             await peer.close()
+
+    def limited_site(self) -> str:
+        redis = {"address": f"127.0.0.1:{self.port}", "password_file": "password"}
+        limit = {"rate_limit": {"requests": 3, "period": "1h", "redis": redis, "store_timeout": "30s"}}
+        return self.configure(threads=2, routes=[{"path": path, "respond": {"body": "ok"}, "middleware": limit}
+                                                 for path in ("/a", "/b")])
+
+    def statuses(self, path: str, *servers: Server) -> list[int]:
+        return [int(self.curl("-o", os.devnull, "-w", "%{http_code}", server.urls[0] + path)) for server in servers]
+
+    def test_two_processes_share_each_routes_rate_limit_and_count_alone_once_redis_is_killed(self) -> None:
+        file = self.limited_site()
+        with self.serving("xfserve", file) as one, self.serving("xfserve", file) as other:
+            with self.redis():
+                self.assertEqual(self.statuses("/a", one, other, one, other), [200, 200, 200, 429])
+                self.assertIn("reloaded", one.reload())
+                self.assertEqual(self.statuses("/a", one), [429])
+                self.assertEqual(self.statuses("/b", other), [200])
+            self.assertEqual(self.statuses("/b", other, other, other), [200, 200, 429])
+            self.assertIn("a rate limit counts in this process alone", self.next_log_line(other))
+
+    def test_a_rate_limit_refuses_a_url_without_showing_it(self) -> None:
+        limit = {"requests": 1, "redis": {"address": "redis://:sesame@localhost"}}
+        file = self.configure(middleware={"rate_limit": limit}, routes=[{"path": "/", "respond": {"body": "ok"}}])
+        complaint = self.complaint_of("xfserve", "--check", file)
+        self.assertIn("middleware.rate_limit.redis: the address is a URL", complaint)
+        self.assertNotIn("sesame", complaint)
 
     async def test_a_redis_that_has_gone_silent_is_noticed(self) -> None:
         with self.redis(), self.serving("xfserve", self.site_with(timeout="200ms")) as server:

@@ -1,0 +1,134 @@
+#include <xfuture/redis/command.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "redis/src/access.hpp"
+#include "redis/src/command_kind.hpp"
+
+namespace xf::redis {
+namespace {
+
+using detail::command_kind;
+
+// A type, ten digits and two line ends.
+constexpr std::size_t framing_of_a_word = 15;
+constexpr std::size_t longest_shown_name = 32;
+
+void append_header(std::string& wire, char type, std::size_t count) {
+  std::array<char, 24> line{type};
+  char* end = std::to_chars(line.data() + 1, line.data() + line.size() - 2, count).ptr;
+  *end++ = '\r';
+  *end++ = '\n';
+  wire.append(line.data(), static_cast<std::size_t>(end - line.data()));
+}
+
+struct special_command {
+  std::string_view name;
+  command_kind kind;
+  std::string_view only_with = {};
+};
+
+constexpr auto special_commands = std::to_array<special_command>({
+    {"AUTH", command_kind::setting},
+    {"BLMOVE", command_kind::blocking},
+    {"BLMPOP", command_kind::blocking},
+    {"BLPOP", command_kind::blocking},
+    {"BRPOP", command_kind::blocking},
+    {"BRPOPLPUSH", command_kind::blocking},
+    {"BZMPOP", command_kind::blocking},
+    {"BZPOPMAX", command_kind::blocking},
+    {"BZPOPMIN", command_kind::blocking},
+    {"CLIENT", command_kind::unpaired, "REPLY"},
+    {"DISCARD", command_kind::transaction},
+    {"EXEC", command_kind::transaction},
+    {"HELLO", command_kind::unpaired},
+    {"MONITOR", command_kind::unpaired},
+    {"MULTI", command_kind::transaction},
+    {"PSUBSCRIBE", command_kind::subscription},
+    {"PSYNC", command_kind::unpaired},
+    {"PUNSUBSCRIBE", command_kind::subscription},
+    {"QUIT", command_kind::setting},
+    {"REPLCONF", command_kind::unpaired},
+    {"RESET", command_kind::setting},
+    {"SCRIPT", command_kind::unpaired, "DEBUG"},
+    {"SELECT", command_kind::setting},
+    {"SSUBSCRIBE", command_kind::unpaired},
+    {"SUBSCRIBE", command_kind::subscription},
+    {"SUNSUBSCRIBE", command_kind::unpaired},
+    {"SYNC", command_kind::unpaired},
+    {"UNSUBSCRIBE", command_kind::subscription},
+    {"UNWATCH", command_kind::watch},
+    {"WAIT", command_kind::replica_wait},
+    {"WAITAOF", command_kind::replica_wait},
+    {"WATCH", command_kind::watch},
+    {"XREAD", command_kind::blocking, "BLOCK"},
+    {"XREADGROUP", command_kind::blocking, "BLOCK"},
+});
+
+// Redis compares some words only as far as a zero byte, and in either case.
+bool spells(std::string_view word, std::string_view capitals) noexcept {
+  if (word.size() > capitals.size() && word[capitals.size()] == '\0') word = word.substr(0, capitals.size());
+  return std::ranges::equal(word, capitals, [](char given, char capital) { return (given & ~0x20) == capital; });
+}
+
+// A subcommand follows the name, and the option of a blocking command may stand anywhere.
+bool has_its_word(const command& asked, const special_command& rule) {
+  detail::decoder words(detail::access::wire_of(asked));
+  std::size_t count = words.take_list();
+  if (rule.kind != command_kind::blocking) count = std::min<std::size_t>(count, 2);
+  for (; count != 0; --count) {
+    if (spells(words.take_text(), rule.only_with)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void command::begin(std::size_t count, std::size_t size) {
+  wire_.reserve(size + ((count + 1) * framing_of_a_word));
+  append_header(wire_, '*', count);
+}
+
+void command::add(std::string_view word) {
+  append_header(wire_, '$', word.size());
+  wire_.append(word);
+  wire_.push_back('\r');
+  wire_.push_back('\n');
+}
+
+namespace detail {
+
+// A whole command line that was given as the name could hold a secret.
+std::string_view name_of(const command& asked) {
+  decoder words(access::wire_of(asked));
+  words.take_list();
+  const std::string_view name = words.take_text().substr(0, longest_shown_name);
+  return {name.begin(), std::ranges::find_if(name, [](char each) { return each <= ' '; })};
+}
+
+command_kind kind_of(const command& asked, std::string_view name) {
+  for (const special_command& each : special_commands) {
+    if (each.name.size() != name.size() || !spells(name, each.name)) continue;
+    return each.only_with.empty() || has_its_word(asked, each) ? each.kind : command_kind::plain;
+  }
+  return command_kind::plain;
+}
+
+std::optional<error> refusal_of(command_kind kind, std::string_view name, command_place place) {
+  if (kind == command_kind::plain || kind == command_kind::blocking) return std::nullopt;
+  const auto refuse = [&](std::string_view why) {
+    return error(error_kind::argument, "Redis " + std::string(name), why);
+  };
+  if (kind == command_kind::transaction) return refuse("use transaction(), which sends MULTI and EXEC itself");
+  if (kind == command_kind::subscription) return refuse("use a redis::subscriber");
+  if (kind == command_kind::unpaired)
+    return refuse("it would change how Redis replies, which this client cannot follow");
+  if (place == command_place::connection) return std::nullopt;
+  return refuse("it is about one connection: call it on one that connect() gives");
+}
+
+}  // namespace detail
+}  // namespace xf::redis
