@@ -383,9 +383,11 @@ TEST_CASE("a listing is charged, and is not made for a HEAD") {
 
   std::vector<xfuture<response>> many(100);
   for (xfuture<response>& each : many) each = app(peer.ask("GET"));
+  // The pool may finish a listing before its call has returned. Of the others, only the first has begun.
+  const auto waiting = std::ranges::count(many, future_state::pending, &any_future::state);
   for (const xfuture<response>& each : many) each.cancel();
   for (const xfuture<response>& each : many) each.wait();
-  CHECK(std::ranges::count(many, future_state::cancelled, &any_future::state) >= 99);
+  CHECK(std::ranges::count(many, future_state::cancelled, &any_future::state) >= waiting - 1);
 }
 
 TEST_CASE("of two members with one key, only the later can be a rounded number") {
