@@ -48,12 +48,12 @@ xfuture<void> accept_until_closed(listener source, const connection_handler& han
         co_await group.spawn(std::move(task), {.name = "connection"});
         continue;
       }
-      log(log_level::error, "cannot accept a connection", next.error().message());
+      xf::detail::log_without_waiting(log_level::error, "cannot accept a connection", next.error().message());
     } catch (...) {
       const error failure = xf::detail::current_error();
       if (failure.is(error_kind::closed)) co_return;
       if (failure.is(error_kind::cancelled) || failure.is(error_kind::state)) throw;
-      log(log_level::error, "cannot serve a new connection", failure.message());
+      xf::detail::log_without_waiting(log_level::error, "cannot serve a new connection", failure.message());
     }
     co_await sleep(pause_after_a_failure);
   }

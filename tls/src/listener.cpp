@@ -98,7 +98,7 @@ class secure_listener final : public listener_core,
   void report(const error& why) noexcept {
     if (why.kind() == error_kind::closed || why.kind() == error_kind::io || loop().now() < quiet_until_) return;
     quiet_until_ = loop().now() + time_between_reports;
-    log(log_level::info, why.message());
+    log_info(why.message());
   }
 
   xf::detail::counted<listener_core> plain_;

@@ -103,7 +103,7 @@ void run_tunnel(worker& owner, net::stream stream, agreed_tunnel agreed) noexcep
     owner.add(*opened);
     opened->start();
   } catch (const std::bad_alloc&) {
-    log(log_level::error, "a connection was dropped", "out of memory");
+    xf::detail::log_without_waiting(log_level::error, "a connection was dropped", "out of memory");
     xf::detail::access::core_of(stream)->abort();
   }
 }

@@ -68,7 +68,7 @@ server_exchange::server_exchange(server_connection& connection, driver& owner, s
     take_request(event.head);
     if (event.last) receiver_.note_end();
   } catch (const std::bad_alloc&) {
-    log(log_level::error, "a request was dropped", "out of memory");
+    xf::detail::log_without_waiting(log_level::error, "a request was dropped", "out of memory");
     stream().break_off();
   }
 }
@@ -102,7 +102,7 @@ bool server_exchange::advance() noexcept {
     try {
       serve();
     } catch (...) {
-      log(log_level::error, "a request was dropped", xf::detail::current_error().message());
+      xf::detail::log_without_waiting(log_level::error, "a request was dropped", xf::detail::current_error().message());
       stream().break_off();
     }
     request_.reset();

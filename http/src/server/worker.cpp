@@ -25,7 +25,7 @@ constexpr std::size_t memory_of_a_connection = std::size_t{16} * 1024;
 }  // namespace
 
 void log_dropped_connection() noexcept {
-  log(log_level::error, "a connection was dropped", xf::detail::current_error().message());
+  xf::detail::log_without_waiting(log_level::error, "a connection was dropped", xf::detail::current_error().message());
 }
 
 /// A connection that is not ready for HTTP yet.
@@ -149,7 +149,8 @@ xfuture<void> worker::learn_client(net::stream proxied, site where) {
     const result<void> outcome = co_await xf::settle(taken);
     if (outcome && !aborted_) begin(proxied, where);
     if (!outcome && outcome.error().is(error_kind::protocol)) {
-      log(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped", outcome.error().message());
+      xf::detail::log_without_waiting(log_level::warning, "a connection from " + proxied.peer().text() + " was dropped",
+                                      outcome.error().message());
     }
   } catch (...) {
     log_dropped_connection();

@@ -49,7 +49,7 @@ class session final : public http::detail::tunnel_task {
   std::uint16_t code_after(const error& failure, future_state ending) const noexcept {
     if (!core().accepts_messages() && failure.is(error_kind::closed)) return close_code::normal;
     if (ending == future_state::cancelled) return close_code::going_away;
-    log(log_level::error, "a WebSocket's handler failed", failure.message());
+    xf::detail::log_without_waiting(log_level::error, "a WebSocket's handler failed", failure.message());
     return close_code::internal_error;
   }
 
