@@ -14,6 +14,7 @@
 namespace xf::http::test {
 
 using namespace xf::test;
+using xf::test::message_of;  // `http::message_of` would hide it
 
 inline const std::string hello_request = request_text("GET /plaintext");
 inline const std::string hello = "200 Hello, World!";
