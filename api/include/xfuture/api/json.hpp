@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -36,9 +37,14 @@ std::string to_json(const T& value) {
 /// A field is required unless it is optional or `defaulted`. Nothing is coerced or wrapped, and a key may not repeat.
 template <class T>
 T from_json(std::string_view json, const json_options& options = {}) {
-  T value = T();
-  detail::read_json(detail::shape_of<T>(), std::addressof(value), json, options);
-  return value;
+  const detail::shape& type = detail::shape_of<T>();
+  if constexpr (std::is_default_constructible_v<T>) {
+    T value = T();
+    detail::read_json(type, std::addressof(value), json, options);
+    return value;
+  } else {
+    std::abort();  // the line above has not compiled, and has said why
+  }
 }
 
 }  // namespace xf::api
