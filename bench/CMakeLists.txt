@@ -58,6 +58,11 @@ target_link_libraries(probe PRIVATE load_connection)
 add_custom_target(bench_traits)
 add_dependencies(bench_traits testbed xfserve load probe h2o_peer)
 
+xfuture_program(typed_server typed_server.cpp)
+target_link_libraries(typed_server PRIVATE xfuture::api)
+add_custom_target(bench_typed)
+add_dependencies(bench_typed typed_server load)
+
 add_custom_target(bench_fairness)
 add_dependencies(bench_fairness testbed xfserve)
 

@@ -24,18 +24,24 @@ struct options {
   unsigned message_size = 0;
   unsigned padding = 0;
   unsigned body_size = 0;
+  std::string json;
+  std::string ending{load::hello_body};
 };
 
 std::string request_for(const options& chosen) {
   std::string fields;
   if (chosen.padding != 0) fields += "Cookie: " + std::string(chosen.padding, 'x') + "\r\n";
+  if (!chosen.json.empty()) {
+    fields += "Content-Type: application/json\r\nContent-Length: " + std::to_string(chosen.json.size()) + "\r\n";
+    return load::hello_request(chosen.path, fields).replace(0, 3, "POST") + chosen.json;
+  }
   if (chosen.body_size != 0) fields += "Content-Length: " + std::to_string(chosen.body_size) + "\r\n";
   return load::hello_request(chosen.path, fields) + std::string(chosen.body_size, 'x');
 }
 
 void measure(const options& chosen) {
   load::workload work{
-      .request = request_for(chosen), .depth = chosen.depth, .beginning = "HTTP/1.1 200", .ending = load::hello_body};
+      .request = request_for(chosen), .depth = chosen.depth, .beginning = "HTTP/1.1 200", .ending = chosen.ending};
   const load::text_message message(chosen.message_size);
   if (chosen.message_size != 0)
     work = {.request = message.from_client, .depth = chosen.depth, .ending = message.from_server};
@@ -78,6 +84,8 @@ int main(int argc, char** argv) try {
       ->check(CLI::Range(1, 16'384));
   app.add_option("--padding", chosen.padding, "Add a field of this size")->check(CLI::Range(0, 30'000));
   app.add_option("--body", chosen.body_size, "Send a body of this size")->check(CLI::Range(0, 1'000'000));
+  app.add_option("--json", chosen.json, "Post this JSON instead");
+  app.add_option("--ending", chosen.ending, "What each answer ends with");
   CLI11_PARSE(app, argc, argv);
   measure(chosen);
   return 0;
