@@ -88,9 +88,11 @@ xfuture_library(http
   src/handlers/middleware/cors.cpp
   src/handlers/middleware/deadline.cpp
   src/handlers/middleware/hashed_users.cpp
+  src/handlers/middleware/hashing_queue.cpp
   src/handlers/middleware/log_output.cpp
   src/handlers/middleware/origin.cpp
   src/handlers/middleware/parts.cpp
+  src/handlers/middleware/password.cpp
   src/handlers/middleware/password_hash.cpp
   src/handlers/middleware/rate_limit.cpp
   src/handlers/middleware/request_span.cpp

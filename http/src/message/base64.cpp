@@ -1,6 +1,9 @@
 #include "http/internal/base64.hpp"
 
+#include <algorithm>
+
 #include <openssl/evp.h>
+#include <xfuture/http/base64.hpp>
 
 namespace xf::http::detail {
 namespace {
@@ -28,3 +31,25 @@ std::optional<std::string> from_base64(std::string_view text) {
 }
 
 }  // namespace xf::http::detail
+
+namespace xf::http {
+
+std::string to_base64url(std::string_view data) {
+  std::string text = detail::to_base64(data);
+  text.erase(text.find_last_not_of('=') + 1);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  return text;
+}
+
+// Writing it again refuses the other alphabet, padding, and spare bits that are set.
+std::optional<std::string> from_base64url(std::string_view text) {
+  std::string standard(text);
+  std::ranges::replace(standard, '-', '+');
+  std::ranges::replace(standard, '_', '/');
+  std::optional<std::string> data = detail::from_base64(standard);
+  if (data && to_base64url(*data) != text) data.reset();
+  return data;
+}
+
+}  // namespace xf::http

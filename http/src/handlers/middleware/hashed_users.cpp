@@ -1,10 +1,8 @@
 #include "http/src/handlers/middleware/hashed_users.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include <xfuture/core/coroutine.hpp>
-#include <xfuture/core/thread_pool.hpp>
 
 #include "http/internal/random.hpp"
 #include "parts.hpp"
@@ -12,16 +10,12 @@
 namespace xf::http::detail {
 namespace {
 
-constexpr std::size_t most_verifications = 64;  // those that run, and those that wait
 constexpr std::size_t most_remembered = 4096;
 constexpr std::chrono::minutes remembered_for(1);
 
-// Guessing must leave processors for the loops, and threads of the pool for files.
-std::size_t hashing_threads() noexcept { return std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U); }
-
 }  // namespace
 
-hashed_users::hashed_users() : salt_(random_name()), admitted_(most_verifications), running_(hashing_threads()) {}
+hashed_users::hashed_users() : salt_(random_name()) {}
 
 void hashed_users::add(const std::string& name, password_hash hash) {
   const auto [first, last] = users_.equal_range(name);
@@ -41,10 +35,9 @@ xfuture<login_result> hashed_users::verify(std::string name, std::string passwor
   const permit turn = co_await attempt->turn.lock();
   if (attempt->result) co_return *attempt->result;
 
-  const permit place = admitted_.try_acquire();
-  if (!place) co_return login_result::busy;
-  const permit thread = co_await running_.acquire();
-  const bool is_right = co_await blocking([&] { return compute(name, password); });
+  bool is_right = false;
+  const bool ran = co_await queue_.run([&] { is_right = compute(name, password); });
+  if (!ran) co_return login_result::busy;
   if (is_right) remember(key);
   attempt->result = is_right ? login_result::admitted : login_result::refused;
   co_return *attempt->result;

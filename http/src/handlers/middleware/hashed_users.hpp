@@ -12,6 +12,7 @@
 #include <xfuture/core/future.hpp>
 #include <xfuture/core/semaphore.hpp>
 
+#include "http/src/handlers/middleware/hashing_queue.hpp"
 #include "http/src/handlers/middleware/password_hash.hpp"
 
 namespace xf::http::detail {
@@ -47,8 +48,7 @@ class hashed_users {
   std::multimap<std::string, password_hash> users_;
   std::vector<password_hash> decoys_;  // of each cost, as many as any one user has
   const std::string salt_;             // of the keys, which stand for credentials
-  const semaphore admitted_;
-  const semaphore running_;
+  hashing_queue queue_;
 
   std::mutex mutex_;  // for the two below
   std::map<std::string, std::weak_ptr<shared_attempt>> attempts_;

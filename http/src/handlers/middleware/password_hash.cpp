@@ -12,6 +12,7 @@
 #include <openssl/md5.h>
 #include <xfuture/core/error.hpp>
 
+#include "http/internal/random.hpp"
 #include "http/src/message/ascii.hpp"
 
 namespace xf::http::detail {
@@ -152,6 +153,15 @@ std::string hash_scheme_of(std::string_view secret) {
   return is_mysql ? "MySQL" : "";
 }
 
+std::string new_hash_of(const std::string& password, unsigned cost) {
+  const auto salt = random_value<std::array<char, 16>>();
+  std::array<char, CRYPT_GENSALT_OUTPUT_SIZE> setting{};
+  if (::crypt_gensalt_rn("$y$", cost, salt.data(), salt.size(), setting.data(), setting.size()) == nullptr) {
+    xf::error::from_errno("libcrypt makes no yescrypt hash", errno).raise();
+  }
+  return system_crypt(password, setting.data());
+}
+
 password_hash::password_hash(std::string text) : text_(std::move(text)) {
   const auto require = [&](bool condition, std::string_view fault) {
     if (condition) return;
@@ -176,7 +186,7 @@ password_hash::password_hash(std::string text) : text_(std::move(text)) {
 }
 
 bool password_hash::matches(std::string_view password) const {
-  if (password.size() > longest_password || password.find('\0') != std::string_view::npos) return false;
+  if (!can_hash(password)) return false;
   const std::string given(password);
   const std::string made = text_.starts_with(apache_prefix) ? apache_crypt(given, text_) : system_crypt(given, text_);
   return made.size() == text_.size() && CRYPTO_memcmp(made.data(), text_.data(), made.size()) == 0;

@@ -10,11 +10,18 @@ namespace xf::http::detail {
 /// Otherwise it is empty. The name never holds a part of a salt or a digest.
 std::string hash_scheme_of(std::string_view secret);
 
+/// A yescrypt hash with a new salt, of a password that `password_hash::can_hash`. It blocks while it computes.
+std::string new_hash_of(const std::string& password, unsigned cost);
+
 /// A password's hash in a scheme that can be verified. Immutable, and for any thread.
 class password_hash {
  public:
   /// Longer ones match no hash.
   static constexpr std::size_t longest_password = 511;
+
+  static bool can_hash(std::string_view password) noexcept {
+    return password.size() <= longest_password && password.find('\0') == std::string_view::npos;
+  }
 
   /// Throws an `argument` error that names the scheme, unless `text` has the form of such a hash.
   explicit password_hash(std::string text);
