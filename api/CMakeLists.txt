@@ -1,4 +1,18 @@
 xfuture_library(api
+  src/auth/cross_site.cpp
+  src/auth/crypto.cpp
+  src/auth/jws_key.cpp
+  src/auth/jwt_auth.cpp
+  src/auth/jwt_issue.cpp
+  src/auth/key_cache.cpp
+  src/auth/session_cipher.cpp
+  src/auth/sessions.cpp
+  src/auth/token_checker.cpp
+  src/tracing/otlp.cpp
+  src/tracing/span_queue.cpp
+  src/tracing/span_sender.cpp
+  src/tracing/trace_calls.cpp
+  src/tracing/tracing.cpp
   src/json/fault_list.cpp
   src/json/pairs.cpp
   src/json/reader.cpp

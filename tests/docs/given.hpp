@@ -7,6 +7,7 @@
 
 #include <asio.hpp>
 
+#include <xfuture/api.hpp>
 #include <xfuture/asio.hpp>
 #include <xfuture/conf.hpp>
 #include <xfuture/core/span.hpp>
@@ -22,6 +23,7 @@
 // What the manual's code takes for granted. Nothing here is defined, because that code is never linked.
 namespace given {
 
+namespace api = xf::api;
 namespace http = xf::http;
 namespace net = xf::net;
 namespace redis = xf::redis;
