@@ -3,7 +3,8 @@
 usage: compile_blocks.py COMPILER [FLAG...]
 
 A block's definitions go into a namespace, which the later blocks of its page can see. Its other lines become the body
-of a function. The names that blocks take for granted come from given.hpp.
+of a function, but a specialisation of a trait goes outside all namespaces. The names that blocks take for granted
+come from given.hpp.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ INCLUDE = re.compile(r"^#include <.*", re.MULTILINE)
 # A quoted header is an earlier block of the same page.
 DIRECTIVE = re.compile(r"^#(include|pragma once).*", re.MULTILINE)
 DEFINITION = re.compile(
-    r"""^(?: (?:struct\ \w+[\w\ :]* | (?:inline\ )?[\w:<>]+\ \w+\([^()\[\]\n]*\))\ \{  # a struct or a function,
+    r"""^(?: template\ <>\nstruct\ [\w:]+<(?P<specialised>\w+)>\ \{ .*?^\};[^\n]*
+           | (?:struct\ \w+[\w\ :]* | (?:inline\ )?[\w:<>]+\ \w+\([^()\[\]\n]*\))\ \{  # a struct or a function,
              (?: [^\n]*\}[^\n]* | .*?^\}[^\n]* )                              # on one line or on several
            | (?:using\ | namespace\ | inline\ | NLOHMANN_)[^\n]* )""",
     re.MULTILINE | re.DOTALL | re.VERBOSE,
@@ -44,8 +46,16 @@ class Block:
     def includes(self) -> str:
         return "".join(self.marked(found[0], found.start()) for found in INCLUDE.finditer(self.text))
 
-    def definitions(self) -> str:
-        return "".join(self.marked(with_return(found[0]), found.start()) for found in DEFINITION.finditer(self.text))
+    def definitions(self, scopes: list[str]) -> str:
+        """`scopes` are the namespaces that are open."""
+        unit = ""
+        for found in DEFINITION.finditer(self.text):
+            code = self.marked(with_return(found[0]), found.start())
+            if name := found["specialised"]:
+                reopened = "".join(f"namespace {scope} {{\n" for scope in scopes)
+                code = "}" * len(scopes) + f"\nusing {'::'.join(scopes)}::{name};\n{code}{reopened}"
+            unit += code
+        return unit
 
     def statements(self) -> str:
         body = DIRECTIVE.sub("", DEFINITION.sub(lambda found: "\n" * found[0].count("\n"), self.text))
@@ -72,9 +82,12 @@ def blocks_of(page: Path) -> list[Block]:
 def translation_unit(pages: list[list[Block]]) -> str:
     unit = '#include "tests/docs/given.hpp"\n' + "".join(block.includes() for page in pages for block in page)
     for number, page in enumerate(pages):
-        unit += f"namespace given::page_{number} {{\n"
-        unit += "".join(f"namespace block {{\n{block.definitions()}{block.statements()}" for block in page)
-        unit += "}" * (len(page) + 1) + "\n"
+        scopes = [f"given::page_{number}"]
+        unit += f"namespace {scopes[0]} {{\n"
+        for block in page:
+            scopes.append("block")
+            unit += f"namespace block {{\n{block.definitions(scopes)}{block.statements()}"
+        unit += "}" * len(scopes) + "\n"
     return unit
 
 
