@@ -13,6 +13,7 @@ xfuture_library(http
   src/client/decoding.cpp
   src/client/failure.cpp
   src/client/outgoing.cpp
+  src/client/phases.cpp
   src/client/proxy_choice.cpp
   src/client/proxy_server.cpp
   src/client/proxy_tunnel.cpp
@@ -22,6 +23,7 @@ xfuture_library(http
   src/coding/decoder.cpp
   src/coding/encoder.cpp
   src/coding/metered_heap.cpp
+  src/content/cookie_file.cpp
   src/content/cookie_jar.cpp
   src/content/decoded_body.cpp
   src/content/draft_file.cpp

@@ -146,6 +146,13 @@ client_core::client_core(const client_options& options) : verifies(options.verif
   SSL_CTX* const context = context_.get();
   lacks_system_roots_ = trust(context, options.ca_file, options.ca_pem).empty() && verifies;
   if (verifies) SSL_CTX_set_verify(context, SSL_VERIFY_PEER, endpoint::note_verdict);
+  if (options.min_version > options.max_version) {
+    throw exception(error_kind::argument, "TLS options", "min_version is above max_version");
+  }
+  if (options.min_version == protocol_version::tls1_3)
+    check(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1);
+  if (options.max_version == protocol_version::tls1_2)
+    check(SSL_CTX_set_max_proto_version(context, TLS1_2_VERSION) == 1);
 
   const std::optional<certificate_source> cert =
       one_of("cert", options.cert_file, options.cert_pem, options.key_password);

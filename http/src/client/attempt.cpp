@@ -14,9 +14,9 @@ constexpr std::size_t rough_size_of_a_call = 2048;
 }  // namespace
 
 void attempt::send() {
+  if (call_.phase != request_phase::queued) call_.enter(request_phase::queued);
   origin_ =
       &call_.client->local_pool().origin_for(*call_.client, call_.message.where, offers_upgrade(call_.message.fields));
-  call_.phase = request_phase::queued;
   // A loop that has not run for a while first has to hear which connections have been closed meanwhile.
   if (origin_->has_connections() && call_.loop.time_since_poll() > longest_unwatched_pause) {
     return call_.loop.when_idle(after_poll_);
@@ -40,7 +40,7 @@ bool attempt::leave_if_cancelled() noexcept {
 void attempt::on_turn_to_dial() noexcept {
   try {
     const local_scope fresh = task_locals().enter();  // whichever call gave it its turn, the connection is the pool's
-    dial_ = connect_to(call_.message.where, origin_->proxy(), origin_->mode(), call_.options(), call_.phase);
+    dial_ = connect_to(call_, origin_->proxy(), origin_->mode());
   } catch (...) {
     origin_->dial_ended();
     return fail_with_current_error();

@@ -20,7 +20,9 @@ struct call_settings {
   decltype(request_options::on_head) on_head;
   progress_callback on_upload;
   progress_callback on_download;
-  account_handle account;  // if the request has come to a server, where it is charged there
+  decltype(request_options::on_phase) on_phase;
+  clock::time_point began;  // only with `on_phase`
+  account_handle account;   // if the request has come to a server, where it is charged there
   bool buffered;
 };
 

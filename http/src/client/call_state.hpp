@@ -39,6 +39,11 @@ struct call_state : xf::detail::pooled {
       : client(&owner), loop(owner.loop_for(request.where)), settings(std::move(given)), message(std::move(request)) {}
 
   const client_options& options() const noexcept { return client->options(); }
+  void enter(request_phase next, const client_connection* granted = nullptr) noexcept {
+    phase = next;
+    if (settings.on_phase) report_phase(granted);
+  }
+  void report_phase(const client_connection* granted) const noexcept;
   early_ending ending_for(future_state state, const xf::error& cause) const noexcept {
     return {state, request_failure(message.method, message.where, phase, was_sent, cause)};
   }

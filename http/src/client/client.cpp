@@ -86,6 +86,8 @@ detail::call_settings::call_settings(const client_options& usual, const request_
       on_head(own.on_head),
       on_upload(own.on_upload),
       on_download(own.on_download),
+      on_phase(own.on_phase),
+      began(on_phase ? clock::now() : clock::time_point()),
       buffered(reads_all) {
   if (head_timeout <= clock::duration::zero() || body_timeout <= clock::duration::zero()) {
     throw exception(error_kind::argument, "request options", "head_timeout or body_timeout is not positive");

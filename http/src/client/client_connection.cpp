@@ -60,6 +60,10 @@ void client_connection::close() noexcept {
   if (origin_ != nullptr) std::exchange(origin_, nullptr)->remove(*this);
 }
 
+connection_info client_connection::info() const {
+  return {stream_.peer(), io().released() ? net::address() : stream_.local(), tls::session_of(stream_), multiplexes()};
+}
+
 void client_connection::note_answer() noexcept {
   has_served_ = true;
   if (liveness_) liveness_->note_answer();

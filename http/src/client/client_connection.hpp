@@ -37,6 +37,7 @@ class client_connection final : public net::detail::loop_object,
   bool multiplexes() const noexcept { return liveness_.has_value(); }
 
   // For its exchanges.
+  connection_info info() const;
   /// Whether any answer has come on it.
   bool has_served() const noexcept { return has_served_; }
   void note_answer() noexcept;

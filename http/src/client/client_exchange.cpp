@@ -45,7 +45,7 @@ client_exchange::client_exchange(client_connection& connection, driver& owner, s
       follows_an_answer_(connection.has_served()),
       was_sent_before_(call_->was_sent) {
   call_->under_way = this;
-  call_->phase = request_phase::sending;
+  call_->enter(request_phase::sending, &connection);
   try {
     send_head();
   } catch (...) {
@@ -119,7 +119,7 @@ void client_exchange::send() {
   if (is_long_ && !flushed()) return wake_when_sent();
   sending_ = sending::over;
   if (stage_ != stage::awaiting_head) return;
-  call_->phase = request_phase::waiting;
+  call_->enter(request_phase::waiting);
   loop().arm(silence_, call_->settings.head_timeout);
 }
 
@@ -162,7 +162,7 @@ void client_exchange::take_head(incoming_head& head) {
     throw exception(error_kind::protocol, "", "the server switched protocols unasked");
   }
   silence_.disarm();
-  call_->phase = request_phase::receiving;
+  call_->enter(request_phase::receiving);
   call_->upload.reset();
   answer_length_ = head.length;
   starts_tunnel_ = head.starts_tunnel;

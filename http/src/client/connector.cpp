@@ -32,20 +32,21 @@ xfuture<std::optional<net::address>> address_for_socks(const url& where, const p
   co_return ipv4 != found.end() ? *ipv4 : found.front();
 }
 
-xfuture<net::stream> dial_first_stop(const url& where, const proxy_server* proxy, const client_options& options,
-                                     clock::duration timeout, request_phase& phase) {
-  net::dial_options dialling{.timeout = timeout,
-                             .stream = {.write_timeout = options.write_timeout},
-                             .resolver = options.dial ? options.resolver : resolver_of(options),
-                             .on_phase = [&phase](net::dial_phase now) {
-                               phase =
-                                   now == net::dial_phase::dns ? request_phase::resolving : request_phase::connecting;
-                             }};
+xfuture<net::stream> dial_first_stop(call_state& request, const proxy_server* proxy, clock::duration timeout) {
+  const client_options& options = request.options();
+  net::dial_options dialling{
+      .timeout = timeout,
+      .stream = {.write_timeout = options.write_timeout},
+      .resolver = options.dial ? options.resolver : resolver_of(options),
+      .on_phase = [&request](net::dial_phase now) {
+        request.enter(now == net::dial_phase::dns ? request_phase::resolving : request_phase::connecting);
+      }};
   if (options.raw) dialling.stream.read_buffer = dialling.stream.high_water = buffer_of_a_relay;
   const std::string first_stop = proxy != nullptr && !proxy->socket_path.empty()
                                      ? "unix:" + proxy->socket_path
-                                     : (proxy != nullptr ? proxy->address : where).host_and_port();
-  phase = request_phase::connecting;
+                                     : (proxy != nullptr ? proxy->address : request.message.where).host_and_port();
+  request.phase = request_phase::connecting;
+  if (options.dial) request.enter(request_phase::connecting);  // which may tell of no phase itself
   xfuture<net::stream> dialled = options.dial ? options.dial(first_stop, dialling) : net::dial(first_stop, dialling);
   co_return co_await std::move(dialled);
 }
@@ -57,24 +58,25 @@ const net::resolver& resolver_of(const client_options& options) {
   return options.resolver ? *options.resolver : of_this_thread;
 }
 
-xfuture<net::stream> connect_to(const url& where, const proxy_server* proxy, http2_mode mode,
-                                const client_options& options, request_phase& phase) {
+xfuture<net::stream> connect_to(call_state& request, const proxy_server* proxy, http2_mode mode) {
+  const url& where = request.message.where;
+  const client_options& options = request.options();
   const clock::time_point deadline = clock::after(options.connect_timeout);
   clock::duration time_to_dial = options.connect_timeout;
   std::optional<net::address> ip;
   if (proxy != nullptr && proxy->protocol != proxy_protocol::http) {
-    phase = request_phase::resolving;
+    request.enter(request_phase::resolving);
     ip = co_await xf::timeout(address_for_socks(where, *proxy, options), deadline);
     time_to_dial = time_left(deadline);
   }
-  net::stream link = co_await dial_first_stop(where, proxy, options, time_to_dial, phase);
+  net::stream link = co_await dial_first_stop(request, proxy, time_to_dial);
 
   if (proxy != nullptr && proxy->address.secure()) {
-    phase = request_phase::securing;
+    request.enter(request_phase::securing);
     link = co_await start_tls(std::move(link), proxy->address, options, http2_mode::off, deadline);
   }
   if (proxy != nullptr && !proxy->reads_requests_to(where)) {
-    phase = request_phase::tunnelling;
+    request.enter(request_phase::tunnelling);
     xfuture<void> opening = proxy->open_tunnel(link, where, ip, options);
     const result<void> opened = co_await xf::settle(xf::timeout(std::move(opening), deadline));
     if (!opened) {
@@ -84,7 +86,7 @@ xfuture<net::stream> connect_to(const url& where, const proxy_server* proxy, htt
     }
   }
   if (!where.secure()) co_return link;
-  phase = request_phase::securing;
+  request.enter(request_phase::securing);
   co_return co_await start_tls(std::move(link), where, options, mode, deadline);
 }
 

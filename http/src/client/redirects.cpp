@@ -9,7 +9,7 @@ void redirects::on_answer(response&& answer) {
   const bool is_redirect = (status >= 301 && status <= 303) || status == 307 || status == 308;
   const std::optional<std::string_view> location = is_redirect ? answer.header("location") : std::nullopt;
   if (!location || call_.settings.max_redirects == 0) return step::on_answer(std::move(answer));
-  call_.phase = request_phase::redirecting;
+  call_.enter(request_phase::redirecting);
   if (followed_++ == call_.settings.max_redirects) {
     throw exception(error_kind::range, "",
                     "there were more than " + std::to_string(call_.settings.max_redirects) + " redirects");

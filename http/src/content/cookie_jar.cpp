@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/src/content/cookie_file.hpp"
 #include "http/src/content/cookie_store.hpp"
 
 namespace xf::http {
@@ -21,11 +22,12 @@ bool cookie_store::store(const url& source, bool secure, std::string_view set_co
   std::optional<stored_cookie> parsed = stored_cookie::parse(set_cookie, source);
   if (!parsed || (parsed->secure && !secure)) return false;
   const std::lock_guard guard(mutex_);
+  const std::size_t most = std::max(most_sites, sites_.size());  // a file may have brought more
   const auto place = sites_.try_emplace(site_of(source)).first;
   place->second.last_use = ++uses_;
   const bool accepted = insert(place->second.cookies, std::move(*parsed), secure);
   if (place->second.cookies.empty()) sites_.erase(place);
-  if (sites_.size() > most_sites) {
+  if (sites_.size() > most) {
     sites_.erase(std::ranges::min_element(sites_, {}, [](const auto& each) { return each.second.last_use; }));
   }
   return accepted;
@@ -70,6 +72,27 @@ std::string cookie_store::header_for(const url& where, bool secure) {
   return line;
 }
 
+std::string cookie_store::to_text() {
+  std::string text(cookie_file_title);
+  const std::lock_guard guard(mutex_);
+  for (auto& [name, kept] : sites_) {
+    drop_expired(kept.cookies);
+    for (const stored_cookie& each : kept.cookies) text += cookie_file_line(each);
+  }
+  return text;
+}
+
+void cookie_store::load(std::string_view text) {
+  std::vector<filed_cookie> found = read_cookie_file(text);
+  const std::lock_guard guard(mutex_);
+  for (filed_cookie& each : found) {
+    const auto place = sites_.try_emplace(each.site).first;
+    place->second.last_use = ++uses_;
+    insert(place->second.cookies, std::move(each.cookie), true);
+    if (place->second.cookies.empty()) sites_.erase(place);
+  }
+}
+
 }  // namespace detail
 
 cookie_jar::cookie_jar() : core_(std::make_shared<detail::cookie_store>()) {}
@@ -83,5 +106,9 @@ std::string cookie_jar::header_for(std::string_view url) const {
   const detail::url where = detail::url::parse(url);
   return core_->header_for(where, detail::is_secure_for_cookies(where, false));
 }
+
+std::string cookie_jar::to_text() const { return core_->to_text(); }
+
+void cookie_jar::load(std::string_view text) const { core_->load(text); }
 
 }  // namespace xf::http

@@ -21,6 +21,8 @@ class cookie_store {
  public:
   bool store(const url& source, bool secure, std::string_view set_cookie);
   std::string header_for(const url& where, bool secure);
+  std::string to_text();
+  void load(std::string_view text);
 
  private:
   using shelf = std::vector<stored_cookie>;

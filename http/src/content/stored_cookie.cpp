@@ -44,24 +44,25 @@ std::optional<seconds> max_age_in(std::string_view text) noexcept {
 
 void read_attributes(std::string_view attributes, stored_cookie& cookie) {
   std::optional<seconds> max_age;
-  std::optional<seconds> expires;
+  std::optional<std::int64_t> expires;
   while (!attributes.empty()) {
     std::string_view value = take_until(attributes, ';');
     const std::string_view name = trim(take_until(value, '='));
     value = trim(value);
     if (value.size() > largest_cookie_attribute) continue;
     if (equals_ignoring_case(name, "secure")) cookie.secure = true;
+    if (equals_ignoring_case(name, "httponly")) cookie.http_only = true;
     if (equals_ignoring_case(name, "path")) cookie.path = value.starts_with('/') ? value : "";
     if (equals_ignoring_case(name, "max-age") && max_age_in(value)) max_age = max_age_in(value);
-    if (equals_ignoring_case(name, "expires") && time_until(value)) expires = time_until(value);
+    if (equals_ignoring_case(name, "expires") && parse_date(value)) expires = parse_date(value);
     if (equals_ignoring_case(name, "domain") && !value.empty()) {
       cookie.domain = value.substr(value.starts_with('.') ? 1 : 0);
       std::ranges::transform(cookie.domain, cookie.domain.begin(), to_lower);
     }
   }
-  if (const std::optional<seconds> life = max_age ? max_age : expires) {
-    cookie.expiry = clock::after(std::clamp(*life, seconds(0), longest_life));
-  }
+  if (!max_age && !expires) return;
+  const std::int64_t now = stored_cookie::unix_now();
+  cookie.live_until(max_age ? now + std::min(*max_age, longest_life).count() : *expires, now);
 }
 
 }  // namespace
@@ -73,23 +74,37 @@ std::optional<stored_cookie> stored_cookie::parse(std::string_view set_cookie, c
   stored_cookie cookie;
   cookie.name = trim(take_until(pair, '='));
   cookie.value = trim(pair);
-  if (cookie.name.empty() || cookie.name.size() + cookie.value.size() > largest_cookie) return std::nullopt;
   read_attributes(set_cookie, cookie);
-  if (!unmet_prefix(cookie.name, cookie.secure, cookie.path, cookie.domain).empty()) return std::nullopt;
+  if (!cookie.settle(source)) return std::nullopt;
+  return cookie;
+}
 
-  if (cookie.path.empty()) {
+bool stored_cookie::settle(const url& source) {
+  if (name.empty() || name.size() + value.size() > largest_cookie) return false;
+  if (!unmet_prefix(name, secure, path, domain).empty()) return false;
+
+  if (path.empty()) {
     const std::size_t last_slash = source.path().rfind('/');
-    cookie.path = last_slash == 0 || last_slash == std::string_view::npos ? "/" : source.path().substr(0, last_slash);
-    if (cookie.path.size() > largest_cookie_attribute) return std::nullopt;
+    path = last_slash == 0 || last_slash == std::string_view::npos ? "/" : source.path().substr(0, last_slash);
+    if (path.size() > largest_cookie_attribute) return false;
   }
   // A domain that is wider than the site would be a public suffix, such as "co.uk".
-  const bool is_wide = !cookie.domain.empty() && !source.host_is_address() && is_within(source.host(), cookie.domain) &&
-                       is_within(cookie.domain, site_of(source)) &&
-                       psl_is_public_suffix(public_suffixes(), without_root(cookie.domain).c_str()) == 0;
-  if (!is_wide && !cookie.domain.empty() && cookie.domain != source.host()) return std::nullopt;
-  cookie.host_only = !is_wide;
-  if (cookie.host_only) cookie.domain = source.host();
-  return cookie;
+  const bool is_wide = !domain.empty() && !source.host_is_address() && is_within(source.host(), domain) &&
+                       is_within(domain, site_of(source)) &&
+                       psl_is_public_suffix(public_suffixes(), without_root(domain).c_str()) == 0;
+  if (!is_wide && !domain.empty() && domain != source.host()) return false;
+  host_only = !is_wide;
+  if (host_only) domain = source.host();
+  return true;
+}
+
+void stored_cookie::live_until(std::int64_t moment, std::int64_t now) noexcept {
+  unix_expiry = std::clamp<std::int64_t>(moment, now, now + longest_life.count());
+  expiry = clock::after(seconds(unix_expiry - now));
+}
+
+std::int64_t stored_cookie::unix_now() noexcept {
+  return std::chrono::floor<seconds>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 bool stored_cookie::belongs_to(const url& where) const noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -14,6 +15,12 @@ struct stored_cookie {
   /// Nothing if `source` may not set it. This and `belongs_to` leave it to the caller whether the way there is secure.
   static std::optional<stored_cookie> parse(std::string_view set_cookie, const url& source);
 
+  /// Completes the path and the domain from `source`. Returns false if that may not set such a cookie.
+  bool settle(const url& source);
+  /// Until that moment in Unix seconds, or as long as a cookie may live.
+  void live_until(std::int64_t moment, std::int64_t now = unix_now()) noexcept;
+  static std::int64_t unix_now() noexcept;
+
   bool belongs_to(const url& where) const noexcept;
   /// Whether it is sent to some of the places that `other` is sent to, under the same name.
   bool shadows(const stored_cookie& other) const noexcept;
@@ -23,8 +30,10 @@ struct stored_cookie {
   std::string domain;
   std::string path;
   clock::time_point expiry = clock::never;
+  std::int64_t unix_expiry = 0;  // the same for a file; zero for a cookie of the session
   bool host_only = true;
   bool secure = false;
+  bool http_only = false;
 };
 
 /// The part of the host that one owner has registered, or else all of it. As in browsers, a final dot makes another

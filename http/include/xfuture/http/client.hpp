@@ -12,6 +12,7 @@
 #include <xfuture/core/runtime.hpp>
 #include <xfuture/http/cookie_jar.hpp>
 #include <xfuture/http/form_writer.hpp>
+#include <xfuture/http/phases.hpp>
 #include <xfuture/http/progress.hpp>
 #include <xfuture/http/router.hpp>
 #include <xfuture/net/dial.hpp>
@@ -95,6 +96,9 @@ struct request_options {
   /// Sees how much of the final answer's body has been read, before any decoding, on the thread that ends each read.
   /// A streamed body keeps it until that is dropped.
   progress_callback on_download = {};
+  /// Sees each phase begin, from `queued` on, and again for each redirect or repeat. It runs on the request's loop,
+  /// perhaps inside the call, and never after the future has ended. It may not block. What it throws is logged.
+  std::function<void(const phase_report&)> on_phase = {};
 };
 
 /// A counted handle to a pool of connections, for any thread. It can stand wherever an `http::handler` can.
@@ -189,20 +193,6 @@ std::string basic_credentials(std::string_view user, std::string_view password);
 /// Where `link` leads from `page`, without a fragment, a user or a password. Its escapes stay as they are, the white
 /// space around it goes, and the host is in Punycode. Throws an `argument` error if that is not an HTTP URL.
 std::string resolve_url(std::string_view page, std::string_view link);
-
-/// How far a request has come.
-enum class request_phase : std::uint8_t {
-  preparing,  ///< its URL and its fields are being checked
-  queued,     ///< it waits for a place in the pool
-  resolving,  ///< the name is being looked up
-  connecting,
-  tunnelling,  ///< a proxy is being asked for a tunnel
-  securing,    ///< the TLS handshake
-  sending,
-  waiting,  ///< for the head of the answer
-  redirecting,
-  receiving,  ///< the body of the answer
-};
 
 /// Where a request was when it failed or was cancelled. Nothing for an error that is not a client's.
 std::optional<request_phase> phase_of(const xf::error& failure) noexcept;

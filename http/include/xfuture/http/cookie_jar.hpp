@@ -14,7 +14,7 @@ class cookie_store;
 }  // namespace detail
 
 /// Keeps cookies for clients, in memory, by the rules of browsers. A counted handle for any thread.
-/// Both methods throw an `argument` error for a bad URL.
+/// `store` and `header_for` throw an `argument` error for a bad URL.
 class cookie_jar {
  public:
   cookie_jar();
@@ -27,6 +27,13 @@ class cookie_jar {
   bool store(std::string_view url, std::string_view set_cookie) const;
   /// The value of the `Cookie` field for a request to `url`. Empty if no cookie belongs there.
   std::string header_for(std::string_view url) const;
+
+  /// Every cookie, those of the session too, as a file in Netscape's format, which curl reads. It leaves out one with a
+  /// tab in its name or path.
+  std::string to_text() const;
+  /// Adds the cookies of such a file, in place of any of the same name, domain and path. Throws an `argument` error
+  /// that names the first bad line, and then adds none.
+  void load(std::string_view text) const;
 
  private:
   friend struct xf::detail::access;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -73,6 +74,8 @@ class server_context {
   xf::detail::counted<detail::server_core> core_;
 };
 
+enum class protocol_version : std::uint8_t { tls1_2, tls1_3 };
+
 /// Each `_file` is the path of a PEM, DER or PKCS #12 file, and each `_pem` is the content of one.
 struct client_options {
   std::string ca_file = {};  ///< with either of these, only those certificates are trusted, and not the system's
@@ -83,7 +86,9 @@ struct client_options {
   std::string key_pem = {};
   bool verify = true;  ///< if false, any server is accepted, so anyone on the path can read and change the traffic
   bool resume = true;  ///< keeps the latest 256 sessions, to make later handshakes short
-  std::string key_password = {};  ///< for an encrypted key or a PKCS #12 file
+  std::string key_password = {};                            ///< for an encrypted key or a PKCS #12 file
+  protocol_version min_version = protocol_version::tls1_2;  ///< the system's configuration may ask for more
+  protocol_version max_version = protocol_version::tls1_3;
 };
 
 /// Whom a client trusts, what it shows, and the sessions that it can resume.
