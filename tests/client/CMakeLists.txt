@@ -7,5 +7,6 @@ xfuture_use_asio_coroutines(http_client_test)
 xfuture_use_http_libraries(http_client_test)
 
 xfuture_script_test(xfetch.beside_curl test_beside_curl.py)
+xfuture_script_test(xfetch.pasted_commands test_pasted_commands.py)
 xfuture_script_test(xfetch.programs test_programs.py)
 xfuture_script_test(xfetch.proxies_beside_curl test_proxies_beside_curl.py)

@@ -56,7 +56,9 @@ class Xfetch(ProgramTest):
     def test_help_names_every_flag(self) -> None:
         shown = self.output_of("xfetch", "--help")
         for flag in ("-X -H -d --data-binary -F -u -b -o -i -I -L -f -s -k -x --cacert --cert --key --pass "
-                     "--max-time --resolve --compressed --http1.1 --http2").split():
+                     "--max-time --resolve --compressed --http1.1 --http2 --data-raw --data-urlencode --json -G -T -O "
+                     "-C -c -D -w -v -N -A -e -r --url --retry --connect-timeout --proto --tlsv1.2 --tlsv1.3 "
+                     "--unix-socket --fail-with-body").split():
             self.assertIn(flag, shown)
 
     def test_a_bad_argument_gets_one_line_that_names_it(self) -> None:
@@ -74,6 +76,21 @@ class Xfetch(ProgramTest):
             (["--cacert", "missing.pem", url], 2, "missing.pem"),
             (["-x", f"ftp://{nobody}", url], 2, '"ftp" is none of'),
             (["-d", "a", "-F", "b=1", url], 2, "only one"),
+            (["-T", "a", "-d", "b", url], 2, "only one"),
+            (["-T", "a", "-T", "b", url], 2, "each -T needs a URL"),
+            (["-f", "--fail-with-body", url], 2, "only one"),
+            (["-OJ", "-C", "-", url], 2, "only one of -J and -C"),
+            (["-C", "half", url], 2, "--continue-at"),
+            (["-r", "start-end", url], 2, "FIRST-LAST"),
+            (["--retry", "-1", url], 2, "--retry"),
+            (["--connect-timeout", "nan", url], 2, "--connect-timeout"),
+            (["-L", "-e", ";auto", url], 2, ";auto"),
+            (["--unix-socket", "missing.sock", url], 7, "missing.sock"),
+            (["--proto", "=https", url], 1, "--proto forbids http"),
+            (["-O", url], 23, "no file name"),
+            (["-D", "missing/heads", url], 23, "missing/heads: No such file"),
+            (["-T", "missing.bin", url], 26, "missing.bin: No such file"),
+            (["-w", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-F", "a", url], 2, "NAME=CONTENT"),
             (["-H", "@missing.txt", url], 26, "missing.txt: No such file"),
             (["-d", "@missing.txt", url], 26, "missing.txt: No such file"),

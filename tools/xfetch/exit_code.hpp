@@ -10,6 +10,7 @@ namespace xfetch {
 /// The numbers are curl's.
 enum class exit_code : unsigned char {
   success = 0,
+  forbidden_scheme = 1,
   usage = 2,
   bad_url = 3,
   unknown_host = 6,
@@ -20,6 +21,7 @@ enum class exit_code : unsigned char {
   cannot_write = 23,
   cannot_read = 26,
   timeout = 28,
+  cannot_resume = 33,
   bad_handshake = 35,
   too_many_redirects = 47,
   no_answer = 52,

@@ -4,8 +4,11 @@
 #include <stdexcept>
 
 #include "cookie_file.hpp"
+#include "dialling.hpp"
 #include "input.hpp"
+#include "payload.hpp"
 #include "text.hpp"
+#include "urls.hpp"
 
 namespace xfetch {
 namespace {
@@ -37,16 +40,35 @@ void add_field(setup& made, std::string_view line) {
   (line.find_first_not_of(" \t") == std::string_view::npos ? made.left_out : made.fields).add(name, line);
 }
 
-void add_cookies(setup& made, const std::vector<std::string>& specs) {
+void add_cookies(setup& made, const flags& given) {
+  if (!given.cookie_jar.empty()) made.options.cookies.emplace();
   std::string fixed;
-  for (const std::string& spec : specs) {
+  for (const std::string& spec : given.cookies) {
     if (spec.find('=') != std::string::npos) {
       fixed.append(fixed.empty() ? "" : ";").append(spec);
     } else {
-      load_cookies(made.options.cookies ? *made.options.cookies : made.options.cookies.emplace(), spec);
+      load_cookies(made.options.cookies ? *made.options.cookies : made.options.cookies.emplace(), spec,
+                   written_url(given, 0));
     }
   }
   if (!fixed.empty()) made.options.headers.add("Cookie", fixed);
+}
+
+// Those that have flags of their own. One from -H replaces them.
+void add_named_fields(setup& made, const flags& given) {
+  xf::http::headers& usual = made.options.headers;
+  usual.add("User-Agent", given.user_agent.value_or("xfetch/" XFUTURE_VERSION));
+  usual.add("Referer", given.referer.substr(0, given.referer.rfind(";auto")));
+  if (sends_json(given)) usual.add("Accept", "application/json");
+  if (!given.range.empty() && !made.fields.contains("range")) made.fields.add("Range", "bytes=" + given.range);
+  if (made.fields.contains("authorization")) return;
+  if (given.bearer) {
+    made.fields.add("Authorization", "Bearer " + *given.bearer);
+  } else if (given.user) {
+    std::string_view password = *given.user;
+    const std::string name = cut(password, ':');
+    made.fields.add("Authorization", xf::http::basic_credentials(name, password));
+  }
 }
 
 }  // namespace
@@ -59,31 +81,27 @@ setup::setup(const flags& given) {
       add_field(*this, spec);
     }
   }
-  add_cookies(*this, given.cookies);
-  options.headers.add("User-Agent", "xfetch/" XFUTURE_VERSION);
-  if (given.user) {
-    std::string_view password = *given.user;
-    const std::string name = cut(password, ':');
-    if (!fields.contains("authorization")) fields.add("Authorization", xf::http::basic_credentials(name, password));
-  }
+  add_cookies(*this, given);
+  add_named_fields(*this, given);
   for (const xf::http::field each : left_out) options.headers.set(each.name, "");
 
-  options.tls.emplace(xf::tls::client_options{.ca_file = given.ca_file,
-                                              .cert_file = given.cert_file,
-                                              .key_file = given.key_file,
-                                              .verify = !given.insecure,
-                                              .key_password = given.key_password});
+  format = given.write_out.starts_with('@') ? one_line_of(given.write_out.substr(1)) : given.write_out;
+
+  xf::tls::client_options securing = given.tls;
+  securing.verify = !given.insecure;
+  options.tls.emplace(securing);
   xf::net::resolver_options names;
   for (const std::string& spec : given.resolve) names.hosts.push_back(fixed_host_in(spec));
   options.resolver.emplace(names);
-  options.proxy = given.proxy;
+  options.dial = dial_for(given);
+  options.proxy = given.unix_socket.empty() ? given.proxy : "";
   options.no_proxy = given.no_proxy;
   options.http2 = given.http2;
 
   // As with curl, only --max-time ends a wait for the server.
   options.write_timeout = options.head_timeout = options.body_timeout = xf::clock::duration::max();
-  if (given.max_time > 0)
-    options.timeout = std::chrono::ceil<xf::clock::duration>(std::chrono::duration<double>(given.max_time));
+  if (given.max_time.count() != 0) options.timeout = given.max_time;
+  if (given.connect_timeout.count() != 0) options.connect_timeout = given.connect_timeout;
   options.max_redirects = given.follow ? given.max_redirects : 0;
   options.allow_downgrade = true;
   options.decompress = given.compressed;

@@ -13,6 +13,7 @@ struct setup {
   xf::http::client_options options;
   xf::http::headers fields;
   xf::http::headers left_out;
+  std::string format;  ///< that of -w
 };
 
 }  // namespace xfetch
