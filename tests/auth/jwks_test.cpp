@@ -1,3 +1,6 @@
+#include <atomic>
+#include <span>
+
 #include <xfuture/net/test_network.hpp>
 
 #include "tests/auth/fixtures.hpp"

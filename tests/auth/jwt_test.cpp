@@ -170,5 +170,24 @@ TEST_CASE("jwt_auth gives a typed route the claims, and refuses with a problem a
   }
 }
 
+TEST_CASE("a token counts in its server's memory") {
+  const std::string token = with_claims(good_members + R"(,"more":")" + std::string(300'000, 'x') + '"');
+  const auto memory_used = [&](bool is_guarded) {
+    jwt_options options = trusting(jwt_key::from_secret(some_secret));
+    options.max_token = token.size();
+    const http::metrics metrics;
+    http::router app;
+    app.use(metrics.recorder());
+    if (is_guarded) app.use(jwt_auth<holder>(options));
+    app.get("/", [&](const http::request& /*held*/) { return http::text(metrics.text()); });
+    const http::test_client client(app, {.server = {.max_head = 2 * token.size()}});
+    const std::string page = client.get("/", {.headers = {{"Authorization", "Bearer " + token}}}).get().text();
+    const std::string_view name = "\nxfuture_memory_used_bytes ";
+    REQUIRE(has(page, name));
+    return std::stod(page.substr(page.find(name) + name.size()));
+  };
+  CHECK(memory_used(true) > memory_used(false) + static_cast<double>(token.size()));
+}
+
 }  // namespace
 }  // namespace xf::api::test

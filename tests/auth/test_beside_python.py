@@ -50,7 +50,8 @@ class Peer(BaseHTTPRequestHandler):
     """An issuer that publishes its keys, and a collector."""
 
     def answer(self, status, document):
-        self.server.requests.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"] or 0))))
+        sent = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.server.requests.append((self.path, self.headers, sent))
         self.send_response(status)
         content = json.dumps(document).encode()
         self.send_header("Content-Length", str(len(content)))

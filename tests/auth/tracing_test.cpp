@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/auth/fixtures.hpp"
 
 namespace xf::api::test {

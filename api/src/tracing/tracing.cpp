@@ -1,5 +1,6 @@
 #include <xfuture/api/tracing.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <thread>
 
@@ -12,18 +13,6 @@
 
 namespace xf::api {
 namespace {
-
-const tracing_options& checked_options(const tracing_options& options) {
-  const auto require = [](bool condition, std::string_view fault) {
-    if (!condition) throw exception(error_kind::argument, "tracing", fault);
-  };
-  require(!options.service.empty(), "the service has no name");
-  require(options.sample >= 0 && options.sample <= 1, "sample is not from 0 to 1");
-  require(options.max_queued_bytes > 0, "max_queued_bytes is zero");
-  require(std::min({options.interval, options.timeout, options.shutdown_timeout}).count() > 0,
-          "interval, timeout or shutdown_timeout is not positive");
-  return options;
-}
 
 // A loop leaves the wait to its blocking pool. Wherever the thread is dropped instead, as in a stop, that joins it.
 void join_off_the_loop(std::jthread sender) noexcept {
@@ -101,8 +90,23 @@ class detail::span_exporter final : public span_sink {
   std::jthread thread_;
 };
 
-tracing::tracing(const tracing_options& options)
-    : tracing(std::make_shared<detail::span_exporter>(checked_options(options))) {}
+namespace {
+
+std::shared_ptr<detail::span_exporter> exporter_for(const tracing_options& options) {
+  const auto require = [](bool condition, std::string_view fault) {
+    if (!condition) throw exception(error_kind::argument, "tracing", fault);
+  };
+  require(!options.service.empty(), "the service has no name");
+  require(options.sample >= 0 && options.sample <= 1, "sample is not from 0 to 1");
+  require(options.max_queued_bytes > 0, "max_queued_bytes is zero");
+  require(std::min({options.interval, options.timeout, options.shutdown_timeout}).count() > 0,
+          "interval, timeout or shutdown_timeout is not positive");
+  return std::make_shared<detail::span_exporter>(options);
+}
+
+}  // namespace
+
+tracing::tracing(const tracing_options& options) : tracing(exporter_for(options)) {}
 
 tracing::tracing(const std::shared_ptr<detail::span_exporter>& exporter)
     : http::middleware(request_spans(exporter)), exporter_(exporter) {}
