@@ -84,19 +84,27 @@ xfuture_library(http
   src/handlers/files/validators.cpp
   src/handlers/middleware/access_line.cpp
   src/handlers/middleware/access_log.cpp
+  src/handlers/middleware/allow.cpp
   src/handlers/middleware/auth.cpp
   src/handlers/middleware/compression.cpp
   src/handlers/middleware/concurrency_limit.cpp
   src/handlers/middleware/cors.cpp
   src/handlers/middleware/deadline.cpp
+  src/handlers/middleware/error_pages.cpp
+  src/handlers/middleware/forward_auth.cpp
   src/handlers/middleware/hashed_users.cpp
   src/handlers/middleware/hashing_queue.cpp
+  src/handlers/middleware/header_changes.cpp
+  src/handlers/middleware/htpasswd.cpp
   src/handlers/middleware/log_output.cpp
   src/handlers/middleware/origin.cpp
+  src/handlers/middleware/own_fields.cpp
   src/handlers/middleware/parts.cpp
   src/handlers/middleware/password.cpp
   src/handlers/middleware/password_hash.cpp
+  src/handlers/middleware/placeholders.cpp
   src/handlers/middleware/rate_limit.cpp
+  src/handlers/middleware/redirecting.cpp
   src/handlers/middleware/request_span.cpp
   src/handlers/middleware/security_headers.cpp
   src/handlers/middleware/trace.cpp
@@ -109,9 +117,11 @@ xfuture_library(http
   src/handlers/proxy/relaying_tunnel.cpp
   src/handlers/router/error_hooks.cpp
   src/handlers/router/handler.cpp
+  src/handlers/router/host_name.cpp
   src/handlers/router/path_check.cpp
   src/handlers/router/path_readings.cpp
   src/handlers/router/reply_steps.cpp
+  src/handlers/router/route_table.cpp
   src/handlers/router/route_tree.cpp
   src/handlers/router/router.cpp
   src/json/document.cpp
@@ -157,6 +167,7 @@ xfuture_library(http
   src/server/server_connection.cpp
   src/server/server_core.cpp
   src/server/server_exchange.cpp
+  src/server/site_name.cpp
   src/server/worker.cpp
   src/testing/test_client.cpp)
 set_source_files_properties(src/json/watch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

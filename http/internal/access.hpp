@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <string>
 #include <string_view>
 
 #include <xfuture/http/router.hpp>
@@ -7,6 +9,10 @@
 
 #include "http/internal/body_source.hpp"
 #include "http/internal/scratch.hpp"
+
+namespace xf::http {
+struct principal;
+}
 
 namespace xf::http::detail {
 
@@ -54,6 +60,7 @@ struct request_data : xf::detail::pooled {
   bool path_evades_route = false;  // a router has found a reading of the path that it would treat differently
   bool fields_are_lent = false;
   bool route_is_lent = false;
+  bool has_waiting_filters = false;  // see `filter::before_handler`
   version_code version = version_code::http_1_1;
   std::uint32_t number = 0;  // among the requests of its connection
   std::size_t max_json_depth = 128;
@@ -66,9 +73,12 @@ struct request_data : xf::detail::pooled {
   body content;
   net::stream connection;
   token draining;
-  account_handle account;            // the one above its own, until that is needed
-  counted<shared_code> error_scope;  // the error hooks of the routers that it has passed
-  xf::detail::byte_buffer id_line;   // the X-Request-Id field that `request_ids` has given it
+  account_handle account;                 // the one above its own, until that is needed
+  counted<shared_code> error_scope;       // the error hooks of the routers that it has passed
+  xf::detail::byte_buffer id_line;        // the X-Request-Id field that `request_ids` has given it
+  const std::string* listener = nullptr;  // its name, which lasts as long as the process
+  // The latest among the slots, for an access log to read while another thread may own the request.
+  std::atomic<const principal*> user{nullptr};
   slot* slots = nullptr;
   slot* retired = nullptr;      // what was replaced while it was lent
   xf::detail::use_count users;  // the request, and its pins
@@ -98,6 +108,8 @@ struct access {
 
   static bool is_plain_error(const response& message) noexcept { return message.is_plain_error_; }
   static void mark_plain_error(response& message, bool is_one) noexcept { message.is_plain_error_ = is_one; }
+  static bool was_reviewed(const response& message) noexcept { return message.was_reviewed_; }
+  static void mark_reviewed(response& message) noexcept { message.was_reviewed_ = true; }
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
   static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
   static bool has_sequel(const response& message) noexcept {
@@ -115,6 +127,8 @@ struct access {
   }
   /// Null for a body that is in memory.
   static body_source* source_of(const body& content) noexcept { return content.source_.get(); }
+  /// For putting a wrapper around the source, so that the body keeps its limits.
+  static counted<body_source>& source_handle_of(body& content) noexcept { return content.source_; }
   static bytes& bytes_of(body& content) noexcept { return content.data_; }
   static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
   /// Whether trailers have been set, and so are known before the body is read.

@@ -40,6 +40,8 @@ xfuture_test(http_service_test
           progress_test.cpp request_context_test.cpp status_error_test.cpp
   LINK http_test_site OpenSSL::Crypto PkgConfig::XFUTURE_CRYPT THREADED)
 
+xfuture_test(http_front_test SOURCES front_test.cpp hosts_test.cpp LINK xfuture::http)
+
 xfuture_test(http_hooks_test SOURCES background_test.cpp error_hook_test.cpp LINK xfuture::http)
 
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -159,6 +159,11 @@ router with_much_middleware(const scratch_folder& folder, log_format format, int
   app.use(metrics().recorder());
   app.use(access_log({.format = format, .file = folder / "log"}));
   app.use(request_ids());
+  app.use(response_headers({.set = {{"X-Served-For", "{client} at {host}"}}, .remove = {"X-Powered-By"}}));
+  app.use(request_headers({.set = {{"X-Asked-For", "{scheme}://{host}{target}"}}, .after_all_middleware = true}));
+  app.use(error_pages({{404, "a page that fits in no small string"}}));
+  app.use(redirect_to_https({.listeners = {"another"}}));
+  app.use(allow({.from = {"2001:db8::/32"}}));
   app.use(security_headers());
   app.use([](request req, next rest) {
     req.set(visitor_id{7});
@@ -190,6 +195,7 @@ router with_much_middleware(const scratch_folder& folder, log_format format, int
     co_await yield();
     co_return text("Hello, World!");
   });
+  app.get("/later", redirect_to("/"), {.hosts = {"*.some.other.example"}});
   folder.put("www/a.txt", "Hello, World!");
   app.mount("/static", files(folder / "www"));
   return app;

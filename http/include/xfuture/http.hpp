@@ -1,15 +1,20 @@
 #pragma once
 
 #include <xfuture/core.hpp>
+#include <xfuture/http/allow.hpp>
 #include <xfuture/http/auth.hpp>
 #include <xfuture/http/background.hpp>
 #include <xfuture/http/client.hpp>
 #include <xfuture/http/error.hpp>
+#include <xfuture/http/error_pages.hpp>
 #include <xfuture/http/event_reader.hpp>
 #include <xfuture/http/events.hpp>
 #include <xfuture/http/files.hpp>
 #include <xfuture/http/forms.hpp>
+#include <xfuture/http/forward_auth.hpp>
 #include <xfuture/http/handler.hpp>
+#include <xfuture/http/header_changes.hpp>
+#include <xfuture/http/htpasswd.hpp>
 #include <xfuture/http/middleware.hpp>
 #include <xfuture/http/operations.hpp>
 #include <xfuture/http/origin.hpp>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include <xfuture/http/auth.hpp>
 #include <xfuture/http/detail/headers_access.hpp>
 
 #include "http/internal/access.hpp"
@@ -190,6 +191,10 @@ const body& request::body() const { return data().content; }
 
 net::address request::peer() const { return data().connection.valid() ? data_->connection.peer() : net::address(); }
 
+std::string_view request::listener() const {
+  return data().listener != nullptr ? std::string_view(*data_->listener) : std::string_view();
+}
+
 std::optional<xf::tls::session> request::tls() const {
   return data().connection.valid() ? xf::tls::session_of(data_->connection) : std::nullopt;
 }
@@ -203,6 +208,10 @@ void request::add_slot(detail::slot* adopted) {
   std::unique_ptr<detail::slot> replaced(*place);
   if (replaced != nullptr) added->next = replaced->next;
   *place = added.release();
+  if (adopted->key == &detail::slot_key<principal>) {
+    adopted->is_lent = true;  // so it stays, even if it is replaced
+    data_->user.store(&static_cast<detail::typed_slot<principal>*>(adopted)->value, std::memory_order_release);
+  }
   if (replaced != nullptr && replaced->is_lent) data_->keep(replaced.release());
 }
 

@@ -18,14 +18,14 @@ constexpr std::size_t most_handlers = (std::size_t{1} << 21) - 1;
 
 }  // namespace
 
-server_connection::server_connection(worker& owner, net::stream accepted, version spoken) noexcept
+server_connection::server_connection(const entrance& door, net::stream accepted, version spoken) noexcept
     : coarse_timer([](coarse_timer& self) noexcept { static_cast<server_connection&>(self).on_time(); }),
-      owner_(owner),
+      entrance_(door),
       stream_(std::move(accepted)),
       version_(spoken) {
   io().set_observer(this);
-  if (multiplexes() || !io().input().empty() || io().input_over() || owner.draining()) io().notify_soon();
-  set_timer(owner.options().head_timeout);
+  if (multiplexes() || !io().input().empty() || io().input_over() || owner().draining()) io().notify_soon();
+  set_timer(owner().options().head_timeout);
 }
 
 server_connection::~server_connection() {
@@ -40,14 +40,14 @@ void server_connection::on_stream_event() noexcept {
       const spare_handles between_requests(stream_);
       driver_->take_turn();
     }
-    if (driver_->gave_up_transport()) return owner_.remove(*this);
+    if (driver_->gave_up_transport()) return owner().remove(*this);
     for (std::uint32_t left = driver_->machine().take_refused_streams(); left != 0; --left)
-      owner_.count(refusal_cause::streams);
-    owner_.note_freed_memory();
+      owner().count(refusal_cause::streams);
+    owner().note_freed_memory();
   }
   if (phase_ < phase::flushing) follow_machine();
   if (phase_ >= phase::flushing) continue_winding_down();
-  if (phase_ == phase::closing && io().released() && !has_exchanges()) owner_.remove(*this);
+  if (phase_ == phase::closing && io().released() && !has_exchanges()) owner().remove(*this);
 }
 
 void server_connection::choose_machine() noexcept {
@@ -59,11 +59,11 @@ void server_connection::choose_machine() noexcept {
   try {
     std::unique_ptr<machine> made;
     if (multiplexes()) {
-      made = std::make_unique<h2::machine>(owner_.machine_options());
+      made = std::make_unique<h2::machine>(owner().machine_options());
     } else {
-      made = std::make_unique<h1::machine>(owner_.machine_options());
+      made = std::make_unique<h1::machine>(owner().machine_options());
     }
-    driver_ = std::make_unique<driver>(stream_, std::move(made), *this, owner_.account());
+    driver_ = std::make_unique<driver>(stream_, std::move(made), *this, owner().account());
   } catch (...) {
     log_dropped_connection();
     io().abort();
@@ -73,9 +73,9 @@ void server_connection::choose_machine() noexcept {
 void server_connection::on_request(stream_handle opened, message_event& event) {
   if (!multiplexes()) version_ = version::http_1;
   had_request_ = has_new_request_ = true;
-  if (owner_.draining()) announce_shutdown();
+  if (owner().draining()) announce_shutdown();
   try {
-    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, owner_.number_request()));
+    static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, owner().number_request()));
   } catch (...) {
     log_dropped_connection();
     throw;
@@ -85,7 +85,7 @@ void server_connection::on_request(stream_handle opened, message_event& event) {
 // A client can reset a stream and open another at once, so only the count keeps handlers that outlive their streams
 // within the limit.
 bool server_connection::admit(exchange& asking, bool may_take_connection) noexcept {
-  if (handlers_ >= std::min(owner_.options().max_streams, most_handlers)) {
+  if (handlers_ >= std::min(owner().options().max_streams, most_handlers)) {
     turned_handler_away_ = true;
   } else if (driver_->is_backed_up() || (may_take_connection && !multiplexes() && driver_->awaits_flush())) {
     asking.wake_when_sent();
@@ -116,7 +116,7 @@ void server_connection::send_interim(std::uint32_t request_number, int status, c
 
 // A client is ready for a connection to close between two requests, but not before its first.
 bool server_connection::is_unwelcome() const noexcept {
-  return owner_.draining() && (had_request_ || !owner_.awaits_first_requests());
+  return owner().draining() && (had_request_ || !owner().awaits_first_requests());
 }
 
 void server_connection::announce_shutdown() noexcept {
@@ -154,7 +154,7 @@ void server_connection::steer_timer() noexcept {
   has_new_request_ = false;
   if (time_runs_on) return;
   if (now == phase::busy) return disarm();
-  set_timer(now == phase::idle ? owner_.options().idle_timeout : owner_.options().head_timeout);
+  set_timer(now == phase::idle ? owner().options().idle_timeout : owner().options().head_timeout);
 }
 
 // A client that is still reading an answer cannot know that the connection is closing, and may send a request.
@@ -213,8 +213,8 @@ void server_connection::abort() noexcept {
 // The timer was set when it fell idle.
 clock::duration server_connection::idle_time() const noexcept {
   if ((phase_ != phase::idle && phase_ != phase::fresh) || !armed() || !io().drained()) return {};
-  const clock::duration limit = phase_ == phase::idle ? owner_.options().idle_timeout : owner_.options().head_timeout;
-  return limit - std::clamp(deadline() - owner_.loop().now(), clock::duration(), limit);
+  const clock::duration limit = phase_ == phase::idle ? owner().options().idle_timeout : owner().options().head_timeout;
+  return limit - std::clamp(deadline() - owner().loop().now(), clock::duration(), limit);
 }
 
 void server_connection::evict() noexcept {
@@ -229,11 +229,11 @@ void server_connection::evict() noexcept {
 
 void server_connection::on_time() noexcept {
   if (phase_ == phase::lingering) return linger_on();
-  if (phase_ == phase::idle && !io().drained()) return set_timer(owner_.options().idle_timeout);
+  if (phase_ == phase::idle && !io().drained()) return set_timer(owner().options().idle_timeout);
   if (phase_ == phase::announcing && !tail_.look(io(), time_to_confirm_goaway).has_stalled && tail_.was_slow()) {
     return set_timer(time_to_confirm_goaway);
   }
-  if (phase_ == phase::in_head && multiplexes()) owner_.count(refusal_cause::slow_head);
+  if (phase_ == phase::in_head && multiplexes()) owner().count(refusal_cause::slow_head);
   phase_ == phase::in_head ? driver_->machine().expire_head() : go_away();
   on_stream_event();
 }

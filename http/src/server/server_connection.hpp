@@ -14,11 +14,13 @@ class server_connection final : public connection, private xf::detail::coarse_ti
  public:
   enum class version : std::uint8_t { http_1, http_2, by_preface };
 
-  server_connection(worker& owner, net::stream accepted, version spoken) noexcept;
+  server_connection(const entrance& door, net::stream accepted, version spoken) noexcept;
   ~server_connection() override;
 
   // For its exchanges.
-  worker& owner() const noexcept { return owner_; }
+  worker& owner() const noexcept { return entrance_.owner; }
+  /// Null if its listener has none.
+  const std::string* listener_name() const noexcept { return entrance_.name ? entrance_.name->get() : nullptr; }
   /// Returns whether a handler may start. If not, `asking` is woken when one may.
   bool admit(exchange& asking, bool may_take_connection) noexcept;
   void handler_began() noexcept { ++handlers_; }
@@ -62,9 +64,9 @@ class server_connection final : public connection, private xf::detail::coarse_ti
   void continue_winding_down() noexcept;
   void linger_on() noexcept;
   void on_time() noexcept;
-  void set_timer(clock::duration limit) noexcept { owner_.loop().arm(*this, limit); }
+  void set_timer(clock::duration limit) noexcept { owner().loop().arm(*this, limit); }
 
-  worker& owner_;
+  const entrance& entrance_;
   net::stream stream_;
   std::unique_ptr<driver> driver_;
   // An idle connection is little more than this, so the rest is packed.

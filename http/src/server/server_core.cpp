@@ -49,7 +49,7 @@ site site_of(const connection_source& source, const endpoint& where) {
   const auto* const listener = std::get_if<net::listener>(&source);
   const bool does_tls = listener != nullptr && xf::detail::access::core_of(*listener)->is_secure();
   return {std::visit([](const auto& each) -> net::address { return each.local(); }, source), where.tls,
-          where.proxy_protocol_from, where.tls || does_tls};
+          where.proxy_protocol_from, where.tls || does_tls, std::make_shared<site_name>(where.name)};
 }
 
 /// A listener may take a while to close, so that is added to `closing`.

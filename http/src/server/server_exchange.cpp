@@ -81,6 +81,7 @@ inline void server_exchange::take_request(incoming_head& head) {
   data.version = head.version;
   data.take_limits(connection_.owner().options());
   data.number = number_;
+  data.listener = connection_.listener_name();
   head_size_ = static_cast<std::uint32_t>(head.target.size() + headers_access::wire(data.fields).size());
 
   announced_ = head.length;

@@ -159,10 +159,19 @@ xfuture<void> worker::learn_client(net::stream proxied, site where) {
 
 void worker::begin(net::stream opened, const site& where) {
   if (count_->has_its_share(opened.peer())) return refuse(opened, where, refusal_cause::client_connections);
-  where.security ? static_cast<void>(secure(std::move(opened), *where.security)) : serve(std::move(opened));
+  const entrance& door = entrance_of(where);
+  where.security ? static_cast<void>(secure(std::move(opened), *where.security, door)) : serve(std::move(opened), door);
 }
 
-xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
+const entrance& worker::entrance_of(const site& where) {
+  if (where.name == nullptr) return nameless_;
+  for (const entrance& each : entrances_) {
+    if (each.name == where.name) return each;
+  }
+  return *entrances_.insert(entrances_.end(), {*this, where.name});
+}
+
+xfuture<void> worker::secure(net::stream plain, tls::server_context security, const entrance& door) {
   try {
     tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1", "http/1.0"}};
     if (!options_.http2) offer.alpn = {"http/1.1", "http/1.0"};
@@ -170,18 +179,18 @@ xfuture<void> worker::secure(net::stream plain, tls::server_context security) {
     xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
     handshake entry(*this, client, secured.canceller());
     result<net::stream> outcome = co_await xf::settle(std::move(secured));
-    if (outcome && !aborted_) serve(std::move(outcome).value());
+    if (outcome && !aborted_) serve(std::move(outcome).value(), door);
   } catch (...) {
     log_dropped_connection();
   }
 }
 
-void worker::serve(net::stream accepted) {
+void worker::serve(net::stream accepted, const entrance& door) {
   const std::optional<tls::session> session = tls::session_of(accepted);
   using version = server_connection::version;
   version spoken = !session && options_.http2 ? version::by_preface : version::http_1;
   if (session && session->alpn() == "h2") spoken = version::http_2;
-  add(*new server_connection(*this, std::move(accepted), spoken));
+  add(*new server_connection(door, std::move(accepted), spoken));
 }
 
 void worker::add(connection& begun) noexcept {

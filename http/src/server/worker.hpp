@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
 #include <optional>
 
@@ -12,6 +13,7 @@
 #include "http/src/exchange/driver.hpp"
 #include "http/src/message/date.hpp"
 #include "http/src/server/connection_count.hpp"
+#include "http/src/server/site_name.hpp"
 #include "net/internal/socket.hpp"
 
 namespace xf::http::detail {
@@ -44,6 +46,15 @@ struct site {
   std::optional<tls::server_context> security;
   std::vector<net::address_range> proxies;
   bool is_secure = false;  ///< by `security`, or by a listener that does TLS itself
+  std::shared_ptr<site_name> name = {};
+};
+
+class worker;
+
+/// Where connections came in: a worker and one of its sites. They point to this, so that the name costs them no room.
+struct entrance {
+  worker& owner;
+  std::shared_ptr<const site_name> name;  // may be null
 };
 
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
@@ -112,8 +123,9 @@ class alignas(64) worker {
   bool evict_one() noexcept;
   xfuture<void> learn_client(net::stream proxied, site where);
   void begin(net::stream opened, const site& where);
-  xfuture<void> secure(net::stream plain, tls::server_context security);
-  void serve(net::stream accepted);
+  const entrance& entrance_of(const site& where);
+  xfuture<void> secure(net::stream plain, tls::server_context security, const entrance& door);
+  void serve(net::stream accepted, const entrance& door);
   void leave(connection& ended) noexcept;
   void connection_ended() noexcept;
   void stop_awaiting_first_requests() noexcept;
@@ -130,6 +142,8 @@ class alignas(64) worker {
   std::size_t freed_by_connections_ = 0;
   std::size_t freed_at_last_trim_ = 0;
   std::optional<handler> app_;
+  const entrance nameless_{*this, nullptr};
+  std::list<entrance> entrances_;
   xf::detail::list<connection> connections_;
   std::string_view date_;
   clock::time_point date_read_at_ = clock::never;

@@ -89,6 +89,8 @@ class request {
 
   /// The other end of the connection. A default address if the request came over none.
   net::address peer() const;
+  /// The `name` of the endpoint that it came to. Empty if that has none.
+  std::string_view listener() const;
   /// Nothing unless the request came over TLS.
   std::optional<xf::tls::session> tls() const;
   /// Requested when the server begins to shut down, so that a long-lived handler can finish before it is cancelled.

@@ -159,7 +159,8 @@ class response {
   bytes url_;
   int status_;
   detail::version_code version_ = detail::version_code::none;
-  bool is_plain_error_ = false;  // made of an `http::error`, and no error hook has seen it
+  bool is_plain_error_ = false;  // made of an `http::error`
+  bool was_reviewed_ = false;    // by the error hooks
 };
 
 /// A 200 with UTF-8 content of that type.

@@ -66,7 +66,7 @@ class next {
   std::size_t position_;
 };
 
-/// Limits of one route's request bodies. Each that is set replaces the server's.
+/// Which requests a route takes, and the limits of their bodies. Each limit that is set replaces the server's.
 struct route_options {
   std::optional<std::size_t> max_buffered_body = {};
   std::optional<std::uint64_t> max_body = {};
@@ -75,7 +75,15 @@ struct route_options {
   std::optional<std::size_t> max_form_parts = {};
   std::optional<std::uint64_t> max_decoded_body = {};
   std::optional<std::size_t> max_parsed_json = {};
+  /// Names such as "shop.test", addresses, or "*.shop.test" for all names below that. With none, any host.
+  std::vector<std::string> hosts = {};
+  /// Names of the server's endpoints. With none, any listener.
+  std::vector<std::string> listeners = {};
 };
+
+/// One of a route's `hosts` as a router compares it: in small letters and Punycode, and without a final dot.
+/// Throws an `argument` error that says what is wrong with it. Any thread.
+std::string canonical_host(std::string_view written);
 
 /// A handler that chooses among others by path and method, and answers 404, 405, HEAD and OPTIONS itself.
 /// Copies share their routes. Add them all before it serves on another thread.
@@ -83,6 +91,11 @@ struct route_options {
 /// A pattern is a decoded path whose segments may be `{name}`, which matches one that is not empty, and whose last may
 /// be `{name...}`, which matches the rest. From left to right, a literal wins over `{name}`, and that over the rest.
 /// Adding throws an `argument` error for a malformed pattern, and for one that conflicts with an earlier one.
+///
+/// Among the routes that match, one for the exact host wins over one for a wildcard, the longest first, and that over
+/// one for any host. Then the path decides, and then a route that names the listener wins. The host is
+/// `request::host()` without case, port or a final dot. A router that has hosts answers 400 to one that other servers
+/// could read as another, such as one with a percent escape.
 class router : public handler {
  public:
   router();

@@ -43,6 +43,8 @@ struct endpoint {
   /// Instead of `address`: a listener on one of the server's loops, which the server closes when it ends. Its
   /// connections stay on that loop, and keep their own `net::stream_options`.
   net::listener listener = {};
+  /// For `request::listener()`, and for routes that only some listeners serve. Several may have the same.
+  std::string name = {};
 };
 
 /// Sizes and times must be positive, apart from the two that concern shutdown and those that say what zero means.

@@ -70,6 +70,15 @@ void put(byte_buffer& out, std::string_view text, log_format format) {
   is_plain(text) ? out.append(text) : put_escaped(out, text, format);
 }
 
+// For a field that has no quotes around it, and so would end at a space.
+void put_word(byte_buffer& out, std::string_view text) {
+  for (std::size_t space = 0; (space = text.find(' ')) != std::string_view::npos; text.remove_prefix(space + 1)) {
+    put(out, text.substr(0, space), log_format::text);
+    out.append("\\x20");
+  }
+  put(out, text, log_format::text);
+}
+
 void put_number(byte_buffer& out, std::uint64_t number) {
   char* const start = out.prepare(longest_number);
   out.commit(static_cast<std::size_t>(std::to_chars(start, start + longest_number, number).ptr - start));
@@ -172,6 +181,26 @@ void access_line::note_id(std::string_view lines) {
   if (id.data() == nullptr) return;
   parts_.truncate(back_end_);
   put(parts_, id, format_);
+}
+
+void access_line::note_user(std::string_view name) {
+  if (name.empty()) return;
+  std::string_view rest = parts_.view();
+  const bool is_text = format_ == log_format::text;
+  const std::size_t place = is_text ? rest.find("- [") : rest.find(R"(,"method":")");
+  byte_buffer named;
+  named.prepare(rest.size() + name.size() + room_for_fixed_parts);
+  named.append(rest.substr(0, place));
+  rest.remove_prefix(is_text ? place + 1 : place);
+  if (is_text) {
+    put_word(named, name);
+  } else {
+    put_json_member(named, R"(,"user":")", name);
+  }
+  named.append(rest);
+  front_end_ += named.size() - parts_.size();
+  back_end_ += named.size() - parts_.size();
+  parts_ = std::move(named);
 }
 
 byte_buffer access_line::finish(std::uint64_t body_bytes, bool is_complete) const {

@@ -17,6 +17,8 @@ class access_line {
   void note_response(const response& answer);
   /// Takes the id from among the wire lines of some fields, if they have one.
   void note_id(std::string_view lines);
+  /// Once.
+  void note_user(std::string_view name);
   /// The whole line, with its line feed.
   xf::detail::byte_buffer finish(std::uint64_t body_bytes, bool is_complete) const;
 

@@ -2,6 +2,7 @@
 
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/log.hpp>
+#include <xfuture/http/auth.hpp>
 #include <xfuture/http/middleware.hpp>
 
 #include "access_line.hpp"
@@ -24,7 +25,7 @@ class access_logger final : public detail::filter {
                                      detail::reply_steps& steps) override {
     auto made = std::make_unique<entry>(*this, incoming);
     entry& logged = *made;
-    steps.add(last_step{std::move(made)});
+    steps.add(last_step{std::move(made), detail::access::data_of(incoming)});
     if (output_ == nullptr || output_->writer().has_room()) return std::nullopt;
     logged.pacing = paced::no;
     if (rest.leads_to_probe(incoming)) return std::nullopt;
@@ -61,12 +62,20 @@ class access_logger final : public detail::filter {
   struct last_step {
     void operator()(response& answer) {
       kept->line.note_response(answer);
+      note_user();
       detail::access::hooks_of(answer).add(
           [sent = std::move(kept)](const send_report& report) { sent->write(report); });
     }
-    void on_cancel(const detail::request_data& asked) const { kept->line.note_id(asked.id_line.view()); }
+    void on_cancel(const detail::request_data& asked) const {
+      kept->line.note_id(asked.id_line.view());
+      note_user();
+    }
+    void note_user() const {
+      if (const principal* const user = data.user.load(std::memory_order_acquire)) kept->line.note_user(user->name);
+    }
 
     std::unique_ptr<entry> kept;
+    const detail::request_data& data;
   };
 
   xfuture<response> pass_when_there_is_room(request incoming, detail::onward rest, entry& logged) const {

@@ -12,7 +12,7 @@ class probe final : public handler_core {
   explicit probe(const handler& target) noexcept : target_(target) {}
 
   reply call(request&& incoming) override { return core_of(target_).call(std::move(incoming)); }
-  bool is_probe(std::string_view /*method*/, std::string_view /*raw_path*/) const override { return true; }
+  bool is_probe(const request& /*incoming*/, std::string_view /*raw_path*/) const override { return true; }
 
  private:
   handler target_;

@@ -9,6 +9,7 @@
 #include "http/internal/interim.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/internal/websocket_key.hpp"
+#include "http/src/handlers/middleware/own_fields.hpp"
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/known_fields.hpp"
@@ -114,9 +115,12 @@ headers request_fields(const request& incoming, bool streams_body, const proxy_o
   const net::address peer = incoming.peer();
   const bool trusted = is_trusted(peer, options);
   const bool may_continue = streams_body && incoming.version() != "HTTP/1.0";
+  const own_fields* const own = incoming.find<own_fields>();
+  const auto is_own = [own](std::string_view name) { return own != nullptr && own->contains(name); };
   std::string chain;
   const auto keeps = [&](std::string_view name, std::string_view line) {
     if (is_word(name, "host") || (!may_continue && is_word(name, "expect"))) return false;
+    if (is_own(name)) return true;
     if (!trusted || !is_word(name, "x-forwarded-for")) return trusted || !tells_of_the_client(name);
     const std::string_view earlier = trim(line.substr(name.size() + 1, line.size() - name.size() - 3));
     if (!earlier.empty()) chain.append(earlier).append(", ");
@@ -130,7 +134,7 @@ headers request_fields(const request& incoming, bool streams_body, const proxy_o
   // What `trust_proxies` has found out stands in for the fields that were dropped.
   const origin* const traced = trusted ? nullptr : incoming.find<origin>();
   const auto offer = [&](std::string_view name, std::string_view value) {
-    if (!value.empty() && !(trusted && fields.contains(name))) fields.add(name, value);
+    if (!value.empty() && !is_own(name) && !(trusted && fields.contains(name))) fields.add(name, value);
   };
   offer("X-Forwarded-For", chain.append(ip_or_unknown(traced != nullptr ? traced->client : peer)));
   offer("X-Forwarded-Proto", (traced != nullptr ? traced->secure : incoming.tls().has_value()) ? "https" : "http");

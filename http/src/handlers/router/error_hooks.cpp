@@ -31,8 +31,8 @@ struct shown_request {
 
 // Nothing if it was not made of an error, or if middleware has since made something else of it.
 std::optional<xf::error> error_behind(const response& answer) {
-  const bool is_unchanged = access::is_plain_error(answer) && answer.status() >= 400 && answer.status() <= 599 &&
-                            answer.body().in_memory() && !answer.header("content-encoding") &&
+  const bool is_unchanged = access::is_plain_error(answer) && !access::was_reviewed(answer) && answer.status() >= 400 &&
+                            answer.status() <= 599 && answer.body().in_memory() && !answer.header("content-encoding") &&
                             answer.header("content-type").value_or("").starts_with("text/plain");
   if (!is_unchanged) return std::nullopt;
   std::string_view message = answer.text();
@@ -68,7 +68,7 @@ response asked_request::answer_to(const xf::error& failure) const {
   if (!has_hooks()) return answer_for(failure, request_line());
   response answer = ask_hooks(failure);
   if (answer.status() / 100 != 4) log_unless_clients_fault(failure, request_line());
-  access::mark_plain_error(answer, false);
+  access::mark_reviewed(answer);
   return answer;
 }
 
@@ -78,7 +78,7 @@ void asked_request::rewrite(response& answer) const {
     inherit(fresh, answer);
     answer = std::move(fresh);
   }
-  access::mark_plain_error(answer, false);
+  access::mark_reviewed(answer);
 }
 
 response asked_request::ask_hooks(xf::error failure) const {

@@ -26,7 +26,7 @@ class asked_request {
   response answer_to(const xf::error& failure) const;
   /// If `answer` was made of an `http::error`, gives the hooks their say.
   void review(response& answer) const {
-    if (has_hooks() && access::is_plain_error(answer)) rewrite(answer);
+    if (has_hooks() && access::is_plain_error(answer) && !access::was_reviewed(answer)) rewrite(answer);
   }
 
  private:

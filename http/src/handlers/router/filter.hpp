@@ -31,7 +31,12 @@ class filter : public shared_code {
   /// response. It is called on several threads at once. What it gives to `replace_locals` holds for
   /// all that follows, and for the steps.
   virtual std::optional<reply> enter(request& incoming, const onward& rest, reply_steps& steps) = 0;
+  /// For one that has asked for it with `call_before_handler`: the request has passed the middleware of every router.
+  virtual void before_handler(request& /*incoming*/) {}
 };
+
+/// Those that ask first are called first.
+void call_before_handler(request& incoming, filter& waiting);
 
 middleware as_middleware(xf::detail::counted<filter> own);
 

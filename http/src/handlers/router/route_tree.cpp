@@ -11,7 +11,7 @@
 namespace xf::http::detail {
 namespace {
 
-using routes = std::list<route>;
+using routes = std::list<route>;  // those that name listeners come first
 
 // Most comparisons end at the lengths.
 struct shorter_first {
@@ -30,7 +30,9 @@ std::string describe(const route& each) {
   throw exception(error_kind::argument, "add " + describe(added), reason);
 }
 
-void check(const route& added) {
+void check_form(const route& added) {
+  if (std::ranges::any_of(added.options.listeners, [](const std::string& name) { return name.empty(); }))
+    refuse(added, "a listener's name is empty");
   if (added.takes == route::kind::one_method && !is_token(added.method)) refuse(added, "the method is not a token");
   const bool is_root_mount = added.takes == route::kind::mount && added.pattern.empty();
   if (!added.pattern.starts_with('/') && !is_root_mount) refuse(added, "a pattern starts with a slash");
@@ -49,9 +51,24 @@ void check(const route& added) {
   }
 }
 
-const route* choose(const routes& candidates, std::string_view method) noexcept {
+bool is_on(const route& each, std::string_view listener) noexcept {
+  const std::vector<std::string>& names = each.options.listeners;
+  return names.empty() || std::find(names.begin(), names.end(), listener) != names.end();
+}
+
+const route* first_on(const routes& candidates, std::string_view listener) noexcept {
+  for (const route& each : candidates) {
+    if (is_on(each, listener)) return &each;
+  }
+  return nullptr;
+}
+
+const route* choose(const routes& candidates, const route_search& wanted) noexcept {
+  const std::string_view method = wanted.method;
   const route* fallback = nullptr;
   for (const route& each : candidates) {
+    if (!is_on(each, wanted.listener)) continue;
+    if (fallback != nullptr && each.options.listeners.empty() && !fallback->options.listeners.empty()) break;
     if (each.method == method) return &each;
     if (each.takes == route::kind::any_method) {
       if (fallback == nullptr) fallback = &each;
@@ -139,54 +156,61 @@ struct route_tree::node {
 route_tree::route_tree() : root_(std::make_unique<node>()) {}
 route_tree::~route_tree() = default;
 
+void route_tree::check(const route& added) {
+  check_form(added);
+  const std::vector<std::string>& own = added.options.listeners;
+  for (const route& rival : root_->place_for(added)) {
+    const std::vector<std::string>& theirs = rival.options.listeners;
+    const bool overlaps = own.empty() ? theirs.empty() : std::ranges::find_first_of(own, theirs) != own.end();
+    if (overlaps && rival.method == added.method) refuse(added, "it conflicts with " + describe(rival));
+  }
+}
+
 void route_tree::add(route added) {
-  check(added);
   routes& place = root_->place_for(added);
-  const auto rival = std::ranges::find(place, added.method, &route::method);
-  if (rival != place.end()) refuse(added, "it conflicts with " + describe(*rival));
-  const route& kept = place.emplace_back(std::move(added));
+  const auto position = added.options.listeners.empty() ? place.end() : place.begin();
+  const route& kept = *place.insert(position, std::move(added));
   if (kept.takes != route::kind::mount && kept.pattern.find_first_of("{%") == std::string::npos)
     literal_paths_.add(kept.pattern, place);
 }
 
-const route* route_tree::find(std::string_view method, std::string_view raw_path) const {
-  const routes* const literal = literal_paths_.find(raw_path);
-  const route* const found = literal != nullptr ? choose(*literal, method) : nullptr;
-  return found != nullptr ? found : search(method, raw_path);
+const route* route_tree::find(route_search& wanted) const {
+  const routes* const literal = literal_paths_.find(wanted.raw_path);
+  const route* const found = literal != nullptr ? choose(*literal, wanted) : nullptr;
+  return found != nullptr ? found : search(wanted);
 }
 
-const route* route_tree::search(std::string_view method, std::string_view raw_path) const {
+const route* route_tree::search(route_search& wanted) const {
   const route* found = nullptr;
-  bool path_has_routes = false;
   auto visit = [&](const routes& candidates) {
-    if (candidates.front().takes == route::kind::mount) {
-      // A path that has routes for other methods gets their 405, and does not fall through to a mount.
-      if (!path_has_routes) found = &candidates.front();
+    const route* const first = first_on(candidates, wanted.listener);
+    if (first == nullptr) return false;
+    if (first->takes == route::kind::mount) {
+      if (!wanted.path_has_routes) found = first;
       return true;
     }
-    path_has_routes = true;
-    found = choose(candidates, method);
+    wanted.path_has_routes = true;
+    found = choose(candidates, wanted);
     return found != nullptr;
   };
-  root_->search(raw_path, visit);
+  root_->search(wanted.raw_path, visit);
   return found;
 }
 
-std::set<std::string_view> route_tree::methods_at(std::string_view raw_path) const {
-  std::set<std::string_view> methods;
+void route_tree::methods_at(const route_search& wanted, std::set<std::string_view>& into) const {
   auto visit = [&](const routes& candidates) {
-    if (candidates.front().takes == route::kind::mount) return true;
-    for (const route& each : candidates) methods.insert(each.method);
+    for (const route& each : candidates) {
+      if (!is_on(each, wanted.listener)) continue;
+      if (each.takes == route::kind::mount) return true;
+      into.insert(each.method);
+    }
     return false;
   };
-  root_->search(raw_path, visit);
-  return methods;
+  root_->search(wanted.raw_path, visit);
 }
 
-std::vector<std::string> route_tree::respellings(std::string_view raw_path, std::size_t fixed) const {
-  std::vector<std::string> all;
-  root_->respell(raw_path, 0, fixed, all);
-  return all;
+void route_tree::respellings(std::string_view raw_path, std::size_t fixed, std::vector<std::string>& into) const {
+  root_->respell(raw_path, 0, fixed, into);
 }
 
 }  // namespace xf::http::detail

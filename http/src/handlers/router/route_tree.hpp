@@ -26,6 +26,14 @@ struct route {
   const router_core* nested = nullptr;  // if the target is a router
 };
 
+/// What is looked for, in one tree after another.
+struct route_search {
+  std::string_view method;
+  std::string_view raw_path;  // still encoded
+  std::string_view listener;
+  bool path_has_routes = false;  // for other methods. It then gets their 405, and does not fall through to a mount.
+};
+
 /// Finds routes in time that grows with the path, and only as the logarithm of their number.
 /// A route stays where it is for as long as the tree lives.
 class route_tree {
@@ -33,20 +41,23 @@ class route_tree {
   route_tree();
   ~route_tree();
 
-  /// Throws an `argument` error, and adds no route, if it is malformed or conflicts with an earlier one.
+  /// Throws an `argument` error if the route is malformed or conflicts with an earlier one.
+  void check(const route& added);
+  /// After `check`.
   void add(route added);
 
-  /// `raw_path` is still encoded. Null if no route takes that method there.
-  const route* find(std::string_view method, std::string_view raw_path) const;
-  /// The methods that have a route for the path.
-  std::set<std::string_view> methods_at(std::string_view raw_path) const;
-  /// The path with the letter case of each pattern that differs from it in nothing else, past its first `fixed` bytes.
-  std::vector<std::string> respellings(std::string_view raw_path, std::size_t fixed) const;
+  /// Null if no route takes it.
+  const route* find(route_search& wanted) const;
+  /// Adds the methods that have a route for the path.
+  void methods_at(const route_search& wanted, std::set<std::string_view>& into) const;
+  /// Adds the path in the letter case of each pattern that differs from it in nothing else, past its first `fixed`
+  /// bytes.
+  void respellings(std::string_view raw_path, std::size_t fixed, std::vector<std::string>& into) const;
 
  private:
   struct node;
 
-  const route* search(std::string_view method, std::string_view raw_path) const;
+  const route* search(route_search& wanted) const;
 
   std::unique_ptr<node> root_;
   // The routes without parameters, by their whole path. The tree could find no better match than one of these.

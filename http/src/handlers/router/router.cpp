@@ -6,11 +6,12 @@
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
 #include "http/src/handlers/router/filter.hpp"
+#include "http/src/handlers/router/host_name.hpp"
 #include "http/src/handlers/router/kept_reply.hpp"
 #include "http/src/handlers/router/mount_record.hpp"
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/handlers/router/path_readings.hpp"
-#include "http/src/handlers/router/route_tree.hpp"
+#include "http/src/handlers/router/route_table.hpp"
 #include "http/src/message/segments.hpp"
 
 namespace xf::http {
@@ -36,10 +37,11 @@ class mount_point final : public handler_core {
     return core_of(target_).call(std::move(incoming));
   }
 
-  bool is_probe(std::string_view method, std::string_view raw_path) const override {
+  bool is_probe(const request& incoming, std::string_view raw_path) const override {
     raw_path = drop_segments(raw_path, prefix_);
-    return core_of(target_).is_probe(method, raw_path.empty() ? "/" : raw_path);
+    return core_of(target_).is_probe(incoming, raw_path.empty() ? "/" : raw_path);
   }
+  bool leads_to_router() const noexcept override { return core_of(target_).leads_to_router(); }
 
  private:
   std::string prefix_;
@@ -48,13 +50,15 @@ class mount_point final : public handler_core {
 
 class unmatched final : public handler_core {
  public:
-  explicit unmatched(const route_tree& routes) noexcept : routes_(routes) {}
+  explicit unmatched(const route_table& routes) noexcept : routes_(routes) {}
 
   reply call(request&& incoming) override {
     const std::string_view path = unmounted_raw_path(access::data_of(incoming));
     if (path == "*") return response(204);
+    const route_table::view offered(routes_, incoming);
+    if (offered.host_is_ambiguous()) return ambiguous_host();
     std::set<std::string_view> methods;
-    if (!path.empty()) methods = routes_.methods_at(path);
+    if (!path.empty()) methods = offered.methods_at(path);
     if (methods.empty()) return plain_answer(404);
 
     if (methods.contains("GET")) methods.insert("HEAD");
@@ -65,7 +69,7 @@ class unmatched final : public handler_core {
   }
 
  private:
-  const route_tree& routes_;
+  const route_table& routes_;
 };
 
 class refusing_excess final : public handler_core {
@@ -77,9 +81,10 @@ class refusing_excess final : public handler_core {
     return core_of(target_).call(std::move(incoming));
   }
 
-  bool is_probe(std::string_view method, std::string_view raw_path) const override {
-    return core_of(target_).is_probe(method, raw_path);
+  bool is_probe(const request& incoming, std::string_view raw_path) const override {
+    return core_of(target_).is_probe(incoming, raw_path);
   }
+  bool leads_to_router() const noexcept override { return core_of(target_).leads_to_router(); }
 
  private:
   std::uint64_t limit_;
@@ -99,6 +104,23 @@ struct route_listener : xf::detail::pooled {
 
 void tell_route(const request& incoming) {
   if (const auto* latest = incoming.find<route_listener>()) latest->tell(incoming.route());
+}
+
+/// A list, with the latest first.
+struct waiting_filter : xf::detail::pooled {
+  void call(request& incoming) const {
+    if (earlier != nullptr) earlier->call(incoming);
+    if (own) own->before_handler(incoming);
+  }
+
+  counted<filter> own;
+  std::unique_ptr<waiting_filter> earlier;
+};
+
+[[gnu::noinline]] void call_waiting_filters(request& incoming) {
+  access::data_of(incoming).has_waiting_filters = false;
+  const waiting_filter latest = std::move(incoming.get<waiting_filter>());
+  latest.call(incoming);
 }
 
 /// What an `http::middleware` holds for a filter. A router takes the filter out, so this runs only if a program calls
@@ -170,9 +192,10 @@ class router_core final : public handler_core {
     request_data& data = access::data_of(incoming);
     const std::string_view path = unmounted_raw_path(data);
     const std::string_view method = data.protocol.empty() ? data.method : "GET";
-    const route* const found = path.starts_with('/') ? routes_.find(method, path) : nullptr;
+    const route_table::view offered(routes_, incoming);
+    const route* const found = path.starts_with('/') ? offered.find(method, path) : nullptr;
     if (!data.route.empty()) keep_only_mounts(data);
-    if (found != nullptr && has_nested_ && evades(*found, method, path)) data.path_evades_route = true;
+    if (found != nullptr && has_nested_ && evades(offered, *found, method, path)) data.path_evades_route = true;
     data.route_matched = found != nullptr;
     if (found != nullptr) data.route.append(found->pattern);
     if (data.slots != nullptr) tell_route(incoming);
@@ -181,17 +204,22 @@ class router_core final : public handler_core {
     return pass(std::move(incoming), 0, core_of(found->target));
   }
 
-  bool is_probe(std::string_view method, std::string_view raw_path) const override {
-    const route* const found = raw_path.starts_with('/') ? routes_.find(method, raw_path) : nullptr;
-    return found != nullptr && core_of(found->target).is_probe(method, raw_path);
+  bool is_probe(const request& incoming, std::string_view raw_path) const override {
+    if (!raw_path.starts_with('/')) return false;
+    const route* const found = route_table::view(routes_, incoming).find(incoming.method(), raw_path);
+    return found != nullptr && core_of(found->target).is_probe(incoming, raw_path);
   }
+  bool leads_to_router() const noexcept override { return true; }
 
   static onward behind(const next& rest) noexcept {
     return {static_cast<router_core&>(*rest.router_), rest.position_, *rest.end_};
   }
 
   reply pass(request&& incoming, std::size_t position, handler_core& end) {
-    if (position == layers_.size()) return end.call(std::move(incoming));
+    if (position == layers_.size()) {
+      if (access::data_of(incoming).has_waiting_filters && !end.leads_to_router()) call_waiting_filters(incoming);
+      return end.call(std::move(incoming));
+    }
     const router_layer& first = *layers_[position];
     if (!first.own) return first.function(std::move(incoming), next(*this, position + 1, end));
     return call_with_steps(incoming, [&](reply_steps& steps) -> reply {
@@ -216,35 +244,39 @@ class router_core final : public handler_core {
   }
 
   // The verdict matters only to a proxy or a folder. It is reached here since the request may outlive this router.
-  bool evades(const route& taken, std::string_view method, std::string_view path) const {
+  static bool evades(const route_table::view& offered, const route& taken, std::string_view method,
+                     std::string_view path) {
     if (taken.takes != route::kind::mount && climbs_out(taken.pattern, path)) return true;
     const std::string_view below = path_below(taken, path);
     const std::string_view prefix = path.substr(0, path.size() - below.size());
     const auto readings = other_readings(below);
-    return !readings || is_guarded_in_other_case(method, path, prefix.size(), &taken) ||
+    return !readings || is_guarded_in_other_case(offered, method, path, prefix.size(), &taken) ||
            std::ranges::any_of(*readings, [&](const std::string& reading) {
              const std::string whole = std::string(prefix) + reading;
-             return is_guarded(method, whole, &taken) || is_guarded_in_other_case(method, whole, prefix.size(), &taken);
+             return is_guarded(offered, method, whole, &taken) ||
+                    is_guarded_in_other_case(offered, method, whole, prefix.size(), &taken);
            });
   }
 
   // Whether the path leads to middleware that a request does not pass on the route `taken`.
-  bool is_guarded(std::string_view method, std::string_view path, const route* taken) const {
-    const route* const found = routes_.find(method, path);
+  static bool is_guarded(const route_table::view& offered, std::string_view method, std::string_view path,
+                         const route* taken) {
+    const route* const found = offered.find(method, path);
     if (found == nullptr || found == taken || found->nested == nullptr) return false;
     const router_core& inner = *found->nested;
     if (!inner.layers_.empty() && (taken == nullptr || taken->nested != &inner)) return true;
     const std::string_view below = path_below(*found, path).empty() ? "/" : path_below(*found, path);
-    return inner.is_guarded(method, below, nullptr) || inner.is_guarded_in_other_case(method, below, 0, nullptr);
+    const route_table::view within(inner.routes_, offered.asker());
+    return is_guarded(within, method, below, nullptr) || is_guarded_in_other_case(within, method, below, 0, nullptr);
   }
 
-  bool is_guarded_in_other_case(std::string_view method, std::string_view path, std::size_t fixed,
-                                const route* taken) const {
-    return std::ranges::any_of(routes_.respellings(path, fixed),
-                               [&](const std::string& other) { return is_guarded(method, other, taken); });
+  static bool is_guarded_in_other_case(const route_table::view& offered, std::string_view method, std::string_view path,
+                                       std::size_t fixed, const route* taken) {
+    return std::ranges::any_of(offered.respellings(path, fixed),
+                               [&](const std::string& other) { return is_guarded(offered, method, other, taken); });
   }
 
-  route_tree routes_;
+  route_table routes_;
   unmatched unmatched_{routes_};
   bool has_nested_ = false;
   counted<error_hooks> hooks_;
@@ -255,7 +287,7 @@ class router_core final : public handler_core {
 reply onward::pass(request&& incoming) const { return router.pass(std::move(incoming), position, end); }
 
 bool onward::leads_to_probe(const request& incoming) const {
-  return end.is_probe(incoming.method(), unmounted_raw_path(access::data_of(incoming)));
+  return end.is_probe(incoming, unmounted_raw_path(access::data_of(incoming)));
 }
 
 xfuture<response> filter_call::operator()(request incoming, const next& rest) const {
@@ -267,6 +299,14 @@ xfuture<response> filter_call::operator()(request incoming, const next& rest) co
   return call_keeping(behind.router, incoming, [&]() -> reply {
     return call_keeping(*own, incoming, [&] { return call_with_steps(incoming, enter); });
   });
+}
+
+void call_before_handler(request& incoming, filter& waiting) {
+  std::unique_ptr<waiting_filter> earlier;
+  if (auto* const latest = incoming.find<waiting_filter>())
+    earlier = std::make_unique<waiting_filter>(std::move(*latest));
+  incoming.set(waiting_filter{{}, counted<filter>(&waiting), std::move(earlier)});
+  access::data_of(incoming).has_waiting_filters = true;
 }
 
 middleware as_middleware(counted<filter> own) {

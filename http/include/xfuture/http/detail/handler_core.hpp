@@ -45,8 +45,10 @@ reply make_reply(T&& given) {
 class handler_core : public shared_code {
  public:
   virtual reply call(request&& incoming) = 0;
-  /// Whether such a request would end at a health check or at the metrics page. The path is less the mounts above.
-  virtual bool is_probe(std::string_view /*method*/, std::string_view /*raw_path*/) const { return false; }
+  /// Whether the request would end at a health check or at the metrics page. The path is less the mounts above.
+  virtual bool is_probe(const request& /*incoming*/, std::string_view /*raw_path*/) const { return false; }
+  /// Whether it only hands the request to a router, which may have more middleware.
+  virtual bool leads_to_router() const noexcept { return false; }
 };
 
 template <class F, class... Args>
