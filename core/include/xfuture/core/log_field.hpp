@@ -20,6 +20,14 @@ class log_field {
  public:
   log_field(std::string_view name, std::string_view text) noexcept : name_(name), text_(text) {}
   log_field(std::string_view name, const std::string& text) noexcept : name_(name), text_(text) {}
+  /// For what converts to both of those, as `api::text` does.
+  template <class Text>
+    requires(std::is_class_v<Text> && std::is_convertible_v<const Text&, std::string_view> &&
+             std::is_convertible_v<const Text&, const std::string&>)
+  log_field(std::string_view name, const Text& text) noexcept : name_(name) {
+    const std::string_view view = text;
+    text_ = view;
+  }
   log_field(std::string_view name, const char* text) noexcept : name_(name), text_(text != nullptr ? text : "") {}
   log_field(std::string_view name, const error& failure) noexcept : name_(name), text_(failure.message()) {}
 
