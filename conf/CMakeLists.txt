@@ -6,6 +6,7 @@ xfuture_library(conf
   src/log_check.cpp
   src/middleware.cpp
   src/parse.cpp
+  src/program_part.cpp
   src/proxy.cpp
   src/redis.cpp
   src/reload.cpp
@@ -14,9 +15,10 @@ xfuture_library(conf
   src/secret.cpp
   src/server.cpp
   src/setting.cpp
+  src/telemetry.cpp
   src/websocket.cpp
   src/wording.cpp)
-target_link_libraries(xfuture_conf PUBLIC xfuture::http PRIVATE xfuture::websocket)
+target_link_libraries(xfuture_conf PUBLIC xfuture::api PRIVATE xfuture::websocket)
 if(TARGET xfuture::redis)
   target_link_libraries(xfuture_conf PRIVATE xfuture::redis)
   target_compile_definitions(xfuture_conf PRIVATE XFUTURE_HAS_REDIS)

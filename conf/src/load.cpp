@@ -21,8 +21,15 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   const node tree = parse(path, read_file(std::string(path), largest_configuration_in_mebibytes));
   const setting root(path, tree);
   root.allow_only({"$schema", "threads", "http2", "cancel_on_half_close", "listeners", "limits", "timeouts",
-                   "middleware", "routes"});
+                   "middleware", "routes", "log", "tracing", "app"});
   if (const auto for_editors = root.find("$schema")) for_editors->text();
+  if (const auto given = root.find("log")) log = read_log(*given);
+
+  kept.program->file = path;
+  if (const auto given = root.find("app")) kept.program->settings = given->as_secret().object();
+  kept.program->earlier = earlier.program->kept;
+  loaded.file = program_access(kept.program);
+  loaded.metrics = kept.metrics;
 
   http::server_options& options = loaded.options;
   if (const auto threads = root.find("threads")) options.threads = threads->whole_number(1, most_threads);
@@ -40,13 +47,26 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   const std::optional<setting> middleware = root.find("middleware");
   if (const auto routes = root.find("routes")) loaded.app = read_routes(*routes, middleware, *this);
   if (shows_metrics) loaded.app.use(kept.metrics.recorder());
+  if (root.find("tracing")) loaded.app.use(loaded.tracing.emplace(read_tracing(root, *this)));
   if (middleware) add_middleware(loaded.app, *middleware, "", *this);
   earlier_parts_.clear();
   std::erase_if(kept.topics, [](const auto& each) { return each.second.expired(); });
 }
 
-service load(std::string_view path) { return detail::reading(path, {}).loaded; }
+void detail::reading::extend(const extension& add) {
+  if (add) add(loaded);
+  kept.program->earlier.clear();
+  const http::background_runner refuses_bad_work(loaded.options.background);
+}
 
-void check(std::string_view path) { const detail::reading trial(path, {}, detail::purpose::check); }
+service load(std::string_view path) {
+  const detail::reading made(path, {});
+  if (made.log) set_log_options(*made.log);
+  return made.loaded;
+}
+
+void check(std::string_view path, const extension& extend) {
+  detail::reading(path, {}, detail::purpose::check).extend(extend);
+}
 
 }  // namespace xf::conf

@@ -148,4 +148,17 @@ node parse(std::string_view file, std::string_view text) {
   return builder.take();
 }
 
+std::string to_text(const node& value) {
+  if (value.kind == node::type::string) return json(value.text).dump();
+  if (value.kind == node::type::number || value.kind == node::type::literal) return value.text;
+  const bool is_list = value.kind == node::type::list;
+  std::string text = is_list ? "[" : "{";
+  for (const node& child : value.children) {
+    if (text.size() > 1) text += ',';
+    if (!is_list) text.append(json(child.key).dump()).append(":");
+    text += to_text(child);
+  }
+  return text + (is_list ? ']' : '}');
+}
+
 }  // namespace xf::conf::detail

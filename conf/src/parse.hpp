@@ -23,5 +23,7 @@ struct node {
 
 /// Reads UTF-8 JSON, which may have a byte-order mark and comments. `file` is the name that errors give.
 node parse(std::string_view file, std::string_view text);
+/// Plain JSON, with each number as it was written.
+std::string to_text(const node& value);
 
 }  // namespace xf::conf::detail

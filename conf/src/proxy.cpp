@@ -12,18 +12,6 @@ std::string read_upstream(const setting& upstream, const http::proxy_options& ot
   return target;
 }
 
-tls::client_context read_upstream_tls(const setting& security) {
-  security.allow_only({"ca", "cert", "key", "key_password_file"});
-  tls::client_options options;
-  if (const auto file = security.find("ca")) options.ca_file = file->path();
-  if (security.find("cert") || security.find("key") || security.find("key_password_file")) {
-    options.cert_file = security.require("cert").path();
-    options.key_file = security.require("key").path();
-  }
-  if (const auto file = security.find("key_password_file")) options.key_password = read_secret_file(*file);
-  return security.blame([&] { return tls::client_context(options); });
-}
-
 void read_upstream_timeouts(const setting& timeouts, http::proxy_options& into) {
   timeouts.allow_only({"connect", "head", "body", "idle", "tunnel"});
   read_timeout(timeouts, "connect", into.connect_timeout);
@@ -41,12 +29,24 @@ http::http2_mode read_http2_mode(const setting& mode) {
 
 }  // namespace
 
+tls::client_context read_client_tls(const setting& security) {
+  security.allow_only({"ca", "cert", "key", "key_password_file"});
+  tls::client_options options;
+  if (const auto file = security.find("ca")) options.ca_file = file->path();
+  if (security.find("cert") || security.find("key") || security.find("key_password_file")) {
+    options.cert_file = security.require("cert").path();
+    options.key_file = security.require("key").path();
+  }
+  if (const auto file = security.find("key_password_file")) options.key_password = read_secret_file(*file);
+  return security.blame([&] { return tls::client_context(options); });
+}
+
 http::handler read_proxy(const setting& proxy) {
   proxy.allow_only({"upstreams", "balance", "host", "trusted_peers", "tls", "http2", "timeouts", "failure_pause",
                     "max_connections"});
   http::proxy_options options;
   const auto security = proxy.find("tls");
-  options.tls = security ? read_upstream_tls(*security) : tls::client_context();
+  options.tls = security ? read_client_tls(*security) : tls::client_context();
   const setting upstreams = proxy.require("upstreams");
   for (const setting& each : upstreams.items()) options.upstreams.push_back(read_upstream(each, options));
   if (options.upstreams.empty()) upstreams.refuse("there must be at least one");

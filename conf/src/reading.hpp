@@ -4,11 +4,15 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <xfuture/conf/load.hpp>
+#include <xfuture/core/log.hpp>
+
+#include "conf/src/program_part.hpp"
 
 namespace xf::conf::detail {
 
@@ -21,6 +25,7 @@ struct kept_state {
   std::map<std::string, std::any> parts;
   /// By path. Those of a route that has been removed stay for as long as they have members.
   std::map<std::string, std::weak_ptr<route_topics>> topics;
+  std::shared_ptr<program_part> program = std::make_shared<program_part>();
 };
 
 enum class purpose : bool { serve, check };
@@ -29,6 +34,8 @@ enum class purpose : bool { serve, check };
 struct reading {
   /// Throws as `conf::load` does. `earlier` is that of the reading which is in force.
   reading(std::string_view path, const kept_state& earlier, purpose aim = purpose::serve);
+  /// Lets the program add its own, and throws what it throws.
+  void extend(const extension& add);
 
   /// The part that the earlier reading kept under `key`, or else a new one. The key must hold all that defines it.
   template <class Make>
@@ -44,6 +51,7 @@ struct reading {
   /// Such a reading never serves, and must leave no trace.
   bool only_checks;
   bool shows_metrics = false;
+  std::optional<log_options> log;
   /// Changes to the parts that were kept, to be made once this reading is in force.
   std::vector<std::function<void()>> updates;
   /// For each key that a running server cannot change, a text that differs if its value does.

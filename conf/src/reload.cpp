@@ -45,6 +45,12 @@ void renew_certificates(const http::server_options& running, const http::server_
   }
 }
 
+// A reload may drop the hook's reading while it waits.
+template <class... Args>
+xfuture<void> call_holding(http::hook<const Args&...> kept, const Args&... args) {
+  co_await kept(args...);
+}
+
 xfuture<void> obey_signals(signal_set signals, reloadable served, std::string path) {
   for (;;) {
     const int number = co_await signals.next();
@@ -65,14 +71,24 @@ xfuture<void> obey_signals(signal_set signals, reloadable served, std::string pa
 
 class reloadable::state {
  public:
-  state(std::string_view path, extension extend)
-      : path_(path),
-        extend_(std::move(extend)),
-        latest_(read({})),
-        running_(latest_.loaded.options),
-        fixed_(latest_.fixed) {}
+  state(std::string_view path, extension extend) : path_(path), extend_(std::move(extend)), latest_(path_, {}) {
+    follow_log_options();
+    latest_.extend(extend_);
+    fixed_ = latest_.fixed;
+    running_ = latest_.loaded.options;
+    // What these have captured must go with their reading.
+    running_.on_start = {};
+    running_.on_shutdown = {};
+    work_.replace(std::exchange(running_.background, {}));
+  }
 
-  const http::server_options& running() const noexcept { return running_; }
+  static http::server_options options(const std::shared_ptr<state>& self) {
+    http::server_options given = self->running_;
+    given.on_start = [self](const std::vector<loop_handle>& loops) { return call_holding(self->start(loops), loops); };
+    given.on_shutdown = [self] { return call_holding(self->begin_shutdown()); };
+    if (self->extend_) given.background = {http::background([work = self->work_] { return work.run(); })};
+    return given;
+  }
 
   std::shared_ptr<route_slot> add_slot() {
     const std::lock_guard guard(mutex_);
@@ -84,7 +100,8 @@ class reloadable::state {
 
   void reload() {
     const std::lock_guard one_at_a_time(reloading_);
-    detail::reading fresh = read(latest_.kept);
+    detail::reading fresh(path_, latest_.kept);
+    fresh.extend(extend_);
     std::unique_lock guard(mutex_);
     // New routes would report that the service is ready again.
     if (is_shutting_down_) throw exception(error_kind::state, path_, "the server is shutting down");
@@ -95,23 +112,33 @@ class reloadable::state {
     std::swap(latest_, fresh);
     guard.unlock();
 
+    follow_log_options();
+    work_.replace(latest_.loaded.options.background);
     for (const std::function<void()>& update : latest_.updates) update();
     for (const auto& [key, value] : fixed_) {
       if (latest_.fixed.at(key) != value) log(log_level::warning, path_, key + ": this change needs a restart");
     }
   }
 
+ private:
+  // These two give the latest hook. The program may have put it in the place of the file's, so they do that one's work.
+  http::hook<const std::vector<loop_handle>&> start(const std::vector<loop_handle>& loops) {
+    const std::lock_guard guard(mutex_);
+    latest_.kept.tasks.watch(loops);
+    return latest_.loaded.options.on_start;
+  }
+
   http::hook<> begin_shutdown() {
-    const std::unique_lock guard(mutex_);
+    const std::lock_guard guard(mutex_);
     is_shutting_down_ = true;
+    latest_.loaded.health.set_ready(false);
     return latest_.loaded.options.on_shutdown;
   }
 
- private:
-  detail::reading read(const detail::kept_state& earlier) const {
-    detail::reading fresh(path_, earlier);
-    if (extend_) extend_(fresh.loaded);
-    return fresh;
+  void follow_log_options() {
+    if (!latest_.log && !programs_log_) return;
+    const log_options replaced = set_log_options(latest_.log ? *latest_.log : *programs_log_);
+    programs_log_ = latest_.log ? std::optional(programs_log_.value_or(replaced)) : std::nullopt;
   }
 
   const std::string path_;
@@ -119,8 +146,10 @@ class reloadable::state {
   std::mutex reloading_;
   std::mutex mutex_;        // never held while a file is read, since loops take it
   detail::reading latest_;  // changed under both locks
-  const http::server_options running_;
-  const std::map<std::string, std::string> fixed_;
+  http::server_options running_;
+  std::map<std::string, std::string> fixed_;
+  const http::background_runner work_;
+  std::optional<log_options> programs_log_;  // while the file's options are in force: those from before
   std::vector<std::weak_ptr<route_slot>> slots_;
   bool is_shutting_down_ = false;
 };
@@ -132,11 +161,7 @@ http::handler reloadable::app() const {
   return [slot = state_->add_slot()](http::request incoming) { return (*slot->get())(std::move(incoming)); };
 }
 
-http::server_options reloadable::options() const {
-  http::server_options given = state_->running();
-  given.on_shutdown = [shared = state_] { return shared->begin_shutdown()(); };
-  return given;
-}
+http::server_options reloadable::options() const { return state::options(state_); }
 
 void reloadable::reload() const { state_->reload(); }
 

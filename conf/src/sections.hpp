@@ -18,10 +18,13 @@ void read_timeout(const setting& timeouts, std::string_view key, clock::duration
 std::string read_secret_file(const setting& file);
 /// A string, or an object that names a file or an environment variable. No refusal shows it.
 std::string read_secret(const setting& secret);
+tls::client_context read_client_tls(const setting& security);
 
 std::vector<http::endpoint> read_listeners(const setting& list, reading& context);
 void read_limits(const setting& limits, http::server_options& into);
 void read_timeouts(const setting& timeouts, http::server_options& into);
+log_options read_log(const setting& log);
+api::tracing read_tracing(const setting& root, reading& context);
 
 void add_middleware(http::router& app, const setting& chosen, const std::string& scope, reading& context);
 /// A request has one Authorization field, so it cannot pass Basic in one set of middleware and Bearer in the other.

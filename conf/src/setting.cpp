@@ -86,15 +86,15 @@ void setting::expected(std::string_view wanted) const {
   refuse("expected " + std::string(wanted) + ", but found " + describe(*value_, is_secret_));
 }
 
-const std::vector<node>& setting::children_of_object() const {
+const node& setting::object() const {
   if (!is(node::type::object)) expected("an object");
-  return value_->children;
+  return *value_;
 }
 
 setting setting::member(const node& child) const { return {file_, child, place_of(place_, child.key)}; }
 
 void setting::allow_only(const std::vector<std::string_view>& keys) const {
-  for (const node& child : children_of_object()) {
+  for (const node& child : object().children) {
     if (std::ranges::count(keys, child.key) != 0) continue;
     const std::optional<std::string_view> meant = near_miss(child.key, keys);
     if (meant) member(child).refuse("unknown key; did you mean " + in_quotes(*meant) + '?');
@@ -103,7 +103,7 @@ void setting::allow_only(const std::vector<std::string_view>& keys) const {
 }
 
 std::optional<setting> setting::find(std::string_view key) const {
-  for (const node& child : children_of_object()) {
+  for (const node& child : object().children) {
     if (child.key == key) return member(child);
   }
   return std::nullopt;
@@ -125,7 +125,7 @@ setting setting::only_one_of(const std::vector<std::string_view>& keys) const {
 
 std::vector<setting> setting::members() const {
   std::vector<setting> all;
-  for (const node& child : children_of_object()) all.push_back(member(child));
+  for (const node& child : object().children) all.push_back(member(child));
   return all;
 }
 
@@ -176,6 +176,11 @@ std::uint64_t setting::whole_number(std::uint64_t least, std::uint64_t most) con
     expected("a whole number from " + std::to_string(least) + " to " + std::to_string(most));
   }
   return static_cast<std::uint64_t>(value_->number);
+}
+
+double setting::share() const {
+  if (!is(node::type::number) || value_->number < 0 || value_->number > 1) expected("a number from 0 to 1");
+  return value_->number;
 }
 
 std::uint64_t setting::size(std::uint64_t most) const {

@@ -37,6 +37,8 @@ class setting {
   std::vector<setting> members() const;
   std::vector<setting> items() const;
 
+  /// The whole of an object, whatever its keys.
+  const node& object() const;
   bool boolean() const;
   const std::string& text() const;
   std::vector<std::string> texts() const;
@@ -46,6 +48,8 @@ class setting {
   std::string path() const { return resolve(text()); }
   std::string resolve(std::string_view path) const;
   std::uint64_t whole_number(std::uint64_t least, std::uint64_t most) const;
+  /// A number from 0 to 1.
+  double share() const;
   /// A number of bytes from 1, or a string such as "8MiB".
   std::uint64_t size(std::uint64_t most) const;
   /// A string such as "30s", perhaps of zero.
@@ -72,7 +76,6 @@ class setting {
   }
 
  private:
-  const std::vector<node>& children_of_object() const;
   setting member(const node& child) const;
 
   std::string_view file_;

@@ -1,4 +1,4 @@
-xfuture_test(conf_test SOURCES conf_test.cpp LINK xfuture::conf THREADED)
+xfuture_test(conf_test SOURCES conf_test.cpp service_test.cpp LINK xfuture::conf THREADED)
 
 xfuture_script_test(xfserve.check test_check.py)
 xfuture_script_test(xfserve.serve test_serve.py)

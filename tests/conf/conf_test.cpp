@@ -1,48 +1,19 @@
 // What only a program sees of conf. The scripts beside this file test the format through xfserve.
-#include <unistd.h>
-
-#include <filesystem>
-#include <fstream>
-
-#include <xfuture/conf.hpp>
-#include <xfuture/http/client.hpp>
-
-#include "tests/support/catch.hpp"
+#include "tests/conf/scratch_file.hpp"
 
 namespace {
 
 namespace http = xf::http;
 using namespace std::chrono_literals;
 
-struct scratch_file {
-  explicit scratch_file(const std::string& members) {
-    REQUIRE(::close(::mkstemp(path.data())) == 0);
-    write(members);
-  }
-  ~scratch_file() { ::unlink(path.c_str()); }
-
-  void write(const std::string& members) const {
-    std::ofstream(path) << R"({"listeners": [{"address": "localhost:0"}])" << members << '}';
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "xfuture-conf-XXXXXX";
-};
+using xf::conf::test::error_of;
+using xf::conf::test::scratch_file;
 
 xf::conf::service load_with(const std::string& members) { return xf::conf::load(scratch_file(members).path); }
 
 std::string saying(int number) {
   return R"(, "routes": [{"path": "/ready", "operations": "ready"}, {"path": "/", "respond": {"body": ")" +
          std::to_string(number) + R"("}}])";
-}
-
-template <class Action>
-xf::error error_of(Action action) {
-  try {
-    action();
-  } catch (const xf::exception& failure) {
-    return failure.error();
-  }
-  throw std::logic_error("nothing was thrown");
 }
 
 }  // namespace

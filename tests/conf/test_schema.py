@@ -30,6 +30,9 @@ EVERY_KEY = json.dumps({
                "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,
                "max_connections_per_client": 1, "max_streams": 1, "max_memory": "64MiB", "min_body_rate": 0},
     "timeouts": dict.fromkeys(["handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"], "1s"),
+    "log": {"level": "info", "format": "text"}, "app": {},
+    "tracing": {"service": "a", "endpoint": "https://127.0.0.1:1", "sample": 0.5, "follow_caller": True,
+                "resource": {"a": "b"}, "headers": {"A": {"file": "secret"}}, "tls": {"ca": "own.pem"}},
     "middleware": {
         "trust_proxies": {"trusted_peers": ["unix"], "fields": "forwarded"},
         "access_log": {"format": "json", "file": "log"}, "request_ids": {},

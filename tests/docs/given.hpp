@@ -24,6 +24,7 @@
 namespace given {
 
 namespace api = xf::api;
+namespace conf = xf::conf;
 namespace http = xf::http;
 namespace net = xf::net;
 namespace redis = xf::redis;
@@ -37,6 +38,7 @@ using namespace std::chrono_literals;
 
 // The library's objects.
 extern http::router app, admin;
+extern conf::service service;
 extern http::client client;
 extern http::metrics metrics;
 extern net::stream peer;
@@ -83,12 +85,17 @@ void use(int number);
 void use(std::string_view name, std::string_view content);
 void walk(const std::vector<int>& root, std::function<void(int)> visit);
 
+http::response my_page(int status);
 std::string current_token();
 std::string find_note(int note);
 std::string new_upload_path();
 std::string slow_hash(std::string input);
 std::string start_session(std::string user, std::string proof);
 
+xfuture<void> consume_queue();
+xfuture<void> leave_cluster();
+xfuture<void> migrate_database();
+xfuture<void> ship_orders();
 xfuture<std::string> download(std::string from);
 xfuture<void> echo(net::stream connection);
 xfuture<void> fetch(int item, std::vector<int>& into);

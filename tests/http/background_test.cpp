@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include <xfuture/http.hpp>
 #include <xfuture/net/test_network.hpp>
 
@@ -147,6 +149,14 @@ TEST_CASE("a shutdown cancels a start-up that waits") {
   time.loop.advance(5s);
   served.shutdown().get();
   CHECK(time.events == strings{"0 start began", "7 start ended"});
+}
+
+TEST_CASE("a signal ends a start-up that waits") {
+  const auto start = [](const std::vector<loop_handle>& /*loops*/) {
+    CHECK(std::raise(SIGTERM) == 0);
+    return forever();
+  };
+  CHECK(serve(router(), {.listen = "127.0.0.1:0", .on_start = start}) == 0);
 }
 
 TEST_CASE("a shutdown's deadline cancels its hook") {

@@ -2,4 +2,5 @@
 
 #include <xfuture/conf/load.hpp>
 #include <xfuture/conf/reload.hpp>
+#include <xfuture/conf/service.hpp>
 #include <xfuture/http.hpp>

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string_view>
 
 #include <xfuture/conf/load.hpp>
 
 namespace xf::conf {
-
-/// Adds a program's own routes, middleware and checks. It is called after each reading of the file, on the thread that
-/// read it. What it adds is dropped once a reload has replaced it and its last response or tunnel has ended.
-using extension = std::function<void(service&)>;
 
 /// A service whose routes, middleware and certificates can be read again while it serves.
 /// A copyable handle for any thread. What it hands out keeps its state alive.
@@ -21,7 +16,7 @@ class reloadable {
 
   /// Gives each request to the latest routes. Threads that have one each do not wait for one another.
   http::handler app() const;
-  /// For the one server that runs `app()`.
+  /// For the one server that runs `app()`. Its hooks and its background work are those of the latest reading.
   http::server_options options() const;
 
   /// Reads the files again, and blocks while it does. Requests under way end with the routes that they began with.
