@@ -42,9 +42,9 @@ xfuture_program(crawler crawler.cpp)
 target_link_libraries(crawler PRIVATE xfuture::http)
 
 # A library, so that tests can call the routes.
-add_library(rest_api_routes STATIC rest_api/api.cpp rest_api/notebook.cpp)
+add_library(rest_api_routes STATIC rest_api/api.cpp rest_api/library.cpp)
 xfuture_configure(rest_api_routes)
 xfuture_compile_by_folder(rest_api_routes)
-target_link_libraries(rest_api_routes PUBLIC xfuture::http)
+target_link_libraries(rest_api_routes PUBLIC xfuture::conf xfuture::websocket)
 xfuture_program(rest_api rest_api/main.cpp)
 target_link_libraries(rest_api PRIVATE rest_api_routes)

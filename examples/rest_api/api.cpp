@@ -1,130 +1,100 @@
 #include "api.hpp"
 
-#include <cstdio>
-
-#include <xfuture/http/json.hpp>
-
-#include "notebook.hpp"
+#include <algorithm>
 
 using xf::xfuture;
+namespace api = xf::api;
 namespace http = xf::http;
 
 namespace notes {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(draft, title, text, stars)
+/// What a token says of its holder.
+struct user {
+  std::string sub;
+};
+
+struct filter {
+  api::defaulted<api::between<int, 0, 5>> min_stars = 0;
+};
 
 namespace {
 
-struct library {
-  notebook& of(const http::request& req) { return notebooks[req.get<http::principal>().name]; }
-
-  std::string upload_folder;
-  std::map<std::string, notebook> notebooks = {};
-  int last_upload = 0;
-};
-
-nlohmann::json describe(const note& shown) {
-  nlohmann::json fields = shown.content;
-  fields["id"] = shown.id;
-  fields["attachments"] = nlohmann::json::array();
-  for (const attachment& file : shown.attachments) {
-    fields["attachments"].push_back({{"name", file.name}, {"size", file.size}});
-  }
-  return fields;
-}
-
-xfuture<draft> read_draft(http::request& req) {
-  draft given = co_await http::read_json<draft>(req);  // a wrong type is a 400 that names the field
-  if (given.title.empty() || given.title.size() > 200) throw http::error(422, "title must have 1 to 200 bytes");
-  if (given.stars < 0 || given.stars > 5) throw http::error(422, "stars must be from 0 to 5");
-  co_return given;
-}
-
-xfuture<void> erase_files(std::vector<attachment> files) {
-  return xf::shield(xf::blocking([gone = std::move(files)] {
-    for (const attachment& file : gone) std::remove(file.path.c_str());
-  }));
-}
+using caller = api::local<user>;
+using number = api::path<std::int64_t>;
 
 // The note gets all of the form's files, or none.
-xfuture<http::response> upload(library& shelf, http::request req) {
-  notebook& book = shelf.of(req);
-  const int id = book.at(req.param<int>("id")).id;
-  std::vector<attachment> saved;
-  std::exception_ptr failure;
-  try {
+xfuture<api::created<note>> upload(library& shelf, std::string owner, std::int64_t id, http::request req) {
+  shelf.find(owner, id);  // a missing note is refused before its files are sent
+  std::vector<attachment> loose;
+  const auto save_all = [&]() -> xfuture<note> {
     http::multipart_reader form(req);
     while (auto part = co_await form.next()) {
-      if (part->filename.value_or("").empty()) throw http::error(422, "each part must be a file with a name");
-      saved.push_back(
-          {.name = *part->filename, .path = shelf.upload_folder + '/' + std::to_string(++shelf.last_upload)});
-      saved.back().size = co_await http::save(std::move(part->body), saved.back().path);
+      if (part->filename.value_or("").empty()) throw api::invalid("each part must be a file with a name");
+      attachment& file = loose.emplace_back(shelf.new_attachment(*part->filename));
+      file.size = co_await http::save(std::move(part->body), shelf.path_of(file));
     }
-    co_return http::json(describe(book.attach(id, saved))).with_status(201);
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  co_await erase_files(std::move(saved));
-  std::rethrow_exception(failure);
+    note changed = shelf.attach(owner, id, loose);
+    loose.clear();
+    co_return changed;
+  };
+  co_return co_await xf::with_cleanup(save_all, [&] { return shelf.erase_files(loose); });
 }
 
-xfuture<http::response> download(library& shelf, const http::request& req) {
-  const std::vector<attachment>& files = shelf.of(req).at(req.param<int>("id")).attachments;
-  const auto index = req.param<std::size_t>("index");
-  if (index >= files.size()) throw http::error(404, "there is no attachment " + std::to_string(index));
-  return http::file(req, files[index].path, {.download_name = files[index].name});
+xfuture<http::response> download(const library& shelf, const note& from, std::int64_t id, const http::request& req) {
+  const auto file = std::ranges::find(from.attachments, id, &attachment::id);
+  if (file == from.attachments.end()) throw http::error(404, "there is no attachment " + std::to_string(id));
+  return http::file(req, shelf.path_of(*file), {.download_name = file->name});
 }
 
-http::response live_changes(notebook& book) {
-  return http::events([changes = book.follow()](http::event_writer out) -> xfuture<void> {
-    while (const auto news = co_await changes->receive()) {
-      co_await out.send(std::to_string(news->id), {.name = news->kind});
-    }
+api::router guarded_routes(const std::shared_ptr<library>& shelf, const settings& chosen) {
+  api::router app;
+  const api::jwt_key key = api::jwt_key::from_secret(chosen.token_secret.value);
+  app.use(api::jwt_auth<user>({.keys = {key}, .issuer = "notes", .audience = "notes"}));
+
+  app.get("/notes", [shelf](caller who, api::query<filter> only) { return shelf->list(who->sub, only->min_stars); });
+  app.post("/notes", [shelf](caller who, api::body<draft> given) {
+    const note made = shelf->add(who->sub, *given);
+    xf::log_info("note created", {{"user", who->sub}, {"note", made.id}});
+    return api::created(made, "notes/" + std::to_string(made.id));
   });
+  app.get("/notes/{id}", [shelf](caller who, number id) { return shelf->find(who->sub, *id); });
+  app.put("/notes/{id}",
+          [shelf](caller who, number id, api::body<draft> given) { return shelf->replace(who->sub, *id, *given); });
+  app.del("/notes/{id}", [shelf](caller who, number id) { return shelf->remove(who->sub, *id); });
+
+  app.post("/notes/{id}/attachments",
+           [shelf](caller who, number id, http::request req) { return upload(*shelf, who->sub, *id, std::move(req)); },
+           {.summary = "Attaches the files of a multipart form",
+            .max_body = chosen.max_upload,
+            .max_form_parts = most_attachments,
+            .max_decoded_body = chosen.max_upload});
+  app.get("/notes/{id}/attachments/{file}", [shelf](caller who, number id, number file, http::request req) {
+    return download(*shelf, shelf->find(who->sub, *id), *file, req);
+  });
+  app.get("/events", [shelf](caller who, http::request req) { return shelf->changes().events(who->sub, req); },
+          {.summary = "Streams the caller's changes as server-sent events"});
+  return app;
 }
 
 }  // namespace
 
-http::router api(const api_options& options) {
-  const auto shelf = std::make_shared<library>(library{options.upload_folder});
-  const http::route_options small{.max_buffered_body = 64 * 1024};
-
-  http::router app;
-  app.use(http::bearer_auth({.tokens = options.tokens, .realm = "notes"}));
-
-  app.get("/notes", [shelf](http::request req) {
-    const int least = req.query<int>("min_stars").value_or(0);
-    nlohmann::json found = nlohmann::json::array();
-    for (const auto& [id, each] : shelf->of(req).all()) {
-      if (each.content.stars >= least) found.push_back(describe(each));
-    }
-    return http::json(found);
+api::router routes(const std::shared_ptr<library>& shelf, const settings& chosen) {
+  api::router app({.title = "Notes", .version = "1"});
+  app.get("/openapi.json", app.openapi());
+  app.get("/docs", api::explorer("/openapi.json"));
+  app.mount("/", guarded_routes(shelf, chosen));
+  app.on_error([](const xf::error& why) -> std::optional<http::response> {
+    if (why.code() == std::errc::no_space_on_device) return http::error(507, "there is no room for more files");
+    return std::nullopt;
   });
-  const auto create = [shelf](http::request req) -> xfuture<http::response> {
-    draft given = co_await read_draft(req);
-    const note& made = shelf->of(req).add(std::move(given));
-    co_return http::json(describe(made)).with_status(201).with_header("Location", "/notes/" + std::to_string(made.id));
-  };
-  app.post("/notes", create, small);
-
-  app.get("/notes/{id}",
-          [shelf](http::request req) { return http::json(describe(shelf->of(req).at(req.param<int>("id")))); });
-  const auto replace = [shelf](http::request req) -> xfuture<http::response> {
-    draft given = co_await read_draft(req);
-    co_return http::json(describe(shelf->of(req).replace(req.param<int>("id"), std::move(given))));
-  };
-  app.put("/notes/{id}", replace, small);
-  app.del("/notes/{id}", [shelf](http::request req) -> xfuture<http::response> {
-    co_await erase_files(shelf->of(req).remove(req.param<int>("id")).attachments);
-    co_return http::response(204);
-  });
-
-  app.post(
-      "/notes/{id}/attachments", [shelf](http::request req) { return upload(*shelf, std::move(req)); },
-      {.max_body = options.max_upload, .max_form_parts = most_attachments, .max_decoded_body = options.max_upload});
-  app.get("/notes/{id}/attachments/{index}", [shelf](http::request req) { return download(*shelf, req); });
-  app.get("/events", [shelf](http::request req) { return live_changes(shelf->of(req)); });
   return app;
+}
+
+std::string token_for(const std::string& name, const settings& chosen) {
+  return api::issue_jwt(user{name}, {.key = api::jwt_key::from_secret(chosen.token_secret.value),
+                                     .issuer = "notes",
+                                     .audience = "notes",
+                                     .lifetime = std::chrono::hours(24)});
 }
 
 }  // namespace notes

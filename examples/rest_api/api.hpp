@@ -1,19 +1,25 @@
 #pragma once
 
+#include <memory>
 #include <string>
-#include <vector>
 
-#include <xfuture/http.hpp>
+#include <xfuture/api.hpp>
+#include <xfuture/conf.hpp>
+
+#include "library.hpp"
 
 namespace notes {
 
-struct api_options {
-  std::vector<xf::http::credential> tokens;
-  std::string upload_folder;
-  std::uint64_t max_upload = std::uint64_t{100} * 1024 * 1024;  ///< of one request
+/// The "app" key of server.json.
+struct settings {
+  xf::conf::secret token_secret;
+  std::uint64_t max_upload = 0;  ///< in bytes, of one request
 };
 
-/// The routes under /notes, and /events. Each token's holder has a notebook of their own. For one thread.
-xf::http::router api(const api_options& options);
+/// Each token's holder has a notebook of their own. The document and the explorer need no token.
+xf::api::router routes(const std::shared_ptr<library>& shelf, const settings& chosen);
+
+/// A token for `name` that lasts a day. A real service would leave this to an identity provider.
+std::string token_for(const std::string& name, const settings& chosen);
 
 }  // namespace notes

@@ -1,7 +1,6 @@
 // The real server and client over in-memory pipes: these tests open no socket.
 #include "api.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 
 #if __has_include(<catch2/catch_all.hpp>)
@@ -12,110 +11,132 @@
 
 namespace {
 
-namespace fs = std::filesystem;
+namespace api = xf::api;
 namespace http = xf::http;
-using Catch::Matchers::Matches;
-using Catch::Matchers::StartsWith;
+using notes::draft;
+using notes::note;
 
 class served_notes {
  public:
-  served_notes() { REQUIRE(::mkdtemp(folder_.data()) != nullptr); }
-  ~served_notes() { fs::remove_all(folder_); }
-
-  http::client as(const std::string& token) {
-    if (!client_) {
-      client_.emplace(notes::api({{{"first", "one"}, {"second", "two"}}, folder_, 10'000}));
-    }
-    return client_->with([token](http::request req, http::next next) {
+  http::client with_token(const std::string& token) const {
+    return anyone.with([token](http::request req, http::next next) {
       req.headers().set("Authorization", "Bearer " + token);
       return next(std::move(req));
     });
   }
 
-  /// The status and the body.
-  std::string ask(std::string_view method, std::string_view path, const std::string& body = "") {
-    const http::response answer = as("one").fetch(method, path, body).get();
-    return std::to_string(answer.status()) + ' ' + std::string(answer.text());
+  /// The status of a refusal, and where each of its faults is.
+  std::string refusal_of(std::string_view method, std::string_view path, const std::string& json = "") const {
+    const api::status_error refused("test", ada.fetch(method, path, {"application/json", json}).get());
+    std::string told = std::to_string(refused.status());
+    for (const api::fault& each : refused.faults()) told += ' ' + each.in + each.pointer;
+    return told;
   }
 
-  http::response upload(const std::vector<std::pair<std::string, std::string>>& files) {
+  http::response upload(const std::vector<std::pair<std::string, std::string>>& files) const {
     http::multipart_writer form;
     for (const auto& [name, content] : files) form.add("file", content, {.filename = name});
-    return as("one").post("/notes/1/attachments", form.finish()).get();
+    return ada.post("/notes/1/attachments", form.finish()).get();
   }
 
-  std::ptrdiff_t files_on_disk() const { return std::distance(fs::directory_iterator(folder_), {}); }
+  void add(const draft& content) const { api::post(ada, "/notes", content).get(); }
+  std::size_t count(std::string_view url) const { return api::get<std::vector<note>>(ada, url).get().size(); }
+  std::ptrdiff_t files_on_disk() const {
+    return std::distance(std::filesystem::directory_iterator(shelf->folder()), {});
+  }
 
- private:
-  std::string folder_ = fs::temp_directory_path() / "notes-test-XXXXXX";
-  std::optional<http::test_client> client_;
+  const notes::settings chosen{.token_secret = {std::string(32, 's')}, .max_upload = 10'000};
+  const std::shared_ptr<notes::library> shelf = std::make_shared<notes::library>(xf::metric_registry());
+  const http::test_client anyone{notes::routes(shelf, chosen)};
+  const http::client ada = with_token(notes::token_for("ada", chosen));
+  const http::client bob = with_token(notes::token_for("bob", chosen));
 };
 
-constexpr const char* milk = R"({"title": "milk"})";
+const draft milk{.title = "milk"};
 
 }  // namespace
 
 TEST_CASE_METHOD(served_notes, "a note is created, read, replaced, listed and deleted") {
-  const http::response made = as("one").post("/notes", milk).get();
+  const http::response made = ada.post("/notes", {"application/json", R"({"title": "milk"})"}).get();
   CHECK(made.status() == 201);
-  CHECK(made.header("location") == "/notes/1");
-  CHECK(ask("GET", "/notes/1") == R"(200 {"attachments":[],"id":1,"stars":0,"text":"","title":"milk"})");
+  CHECK(made.header("location") == "notes/1");
+  CHECK(ada.get("/notes/1").get().text() ==
+        R"({"id":1,"content":{"title":"milk","text":"","stars":0,"expires":null},"attachments":[]})");
 
-  const std::string tea = R"({"attachments":[],"id":1,"stars":4,"text":"","title":"thé"})";
-  CHECK(ask("PUT", "/notes/1", R"({"title": "thé", "stars": 4})") == "200 " + tea);
-  CHECK(ask("GET", "/notes?min_stars=4") == "200 [" + tea + "]");
-  CHECK(ask("GET", "/notes?min_stars=5") == "200 []");
-  CHECK(ask("DELETE", "/notes/1") == "204 ");
-  CHECK_THAT(ask("GET", "/notes/1"), StartsWith("404 there is no note 1"));
+  const note replaced = api::put<note>(ada, "/notes/1", draft{.title = "thé", .stars = 4}).get();
+  CHECK(*replaced.content.title == "thé");
+  CHECK(count("/notes?min_stars=4") == 1);
+  CHECK(count("/notes?min_stars=5") == 0);
+  CHECK(ada.del("/notes/1").get().status() == 204);
+  CHECK(refusal_of("GET", "/notes/1") == "404");
 }
 
 TEST_CASE_METHOD(served_notes, "a token is needed, and opens only its holder's notes") {
-  ask("POST", "/notes", milk);
-  CHECK(as("guess").get("/notes").get().status() == 401);
-  CHECK(as("two").get("/notes").get().text() == "[]");
-  CHECK(as("two").del("/notes/1").get().status() == 404);
+  add(milk);
+  CHECK(anyone.get("/notes").get().status() == 401);
+  const notes::settings foreign{.token_secret = {std::string(32, 'f')}};
+  CHECK(with_token(notes::token_for("ada", foreign)).get("/notes").get().status() == 401);
+  CHECK(bob.get("/notes").get().text() == "[]");
+  CHECK(bob.del("/notes/1").get().status() == 404);
 }
 
-TEST_CASE_METHOD(served_notes, "a bad request is told which field is wrong, and stores nothing") {
-  CHECK_THAT(ask("POST", "/notes", "{}"), StartsWith("422 title"));
-  CHECK_THAT(ask("POST", "/notes", R"({"title": "a", "stars": 6})"), StartsWith("422 stars"));
-  CHECK_THAT(ask("POST", "/notes", R"({"title": "a", "stars": "many"})"), Matches("400.*stars.*\\s*"));
-  CHECK_THAT(ask("POST", "/notes", std::string(70'000, ' ')), StartsWith("413"));
-  CHECK_THAT(ask("GET", "/notes/first"), Matches("400.*id.*\\s*"));
-  CHECK(ask("GET", "/notes") == "200 []");
+TEST_CASE_METHOD(served_notes, "the document needs no token, and has the routes that do") {
+  const std::string document = anyone.get("/openapi.json").get().text();
+  for (const char* const part : {R"("/notes/{id}/attachments/{file}")", R"("min_stars")", R"("bearer")"}) {
+    CHECK(document.find(part) != std::string::npos);
+  }
+  CHECK(anyone.get("/docs").get().status() == 200);
+}
+
+TEST_CASE_METHOD(served_notes, "a bad request is told each of its faults, and stores nothing") {
+  CHECK(refusal_of("POST", "/notes", "{}") == "422 body/title");
+  CHECK(refusal_of("POST", "/notes", R"({"title": "", "stars": 6})") == "422 body/title body/stars");
+  CHECK(refusal_of("POST", "/notes", "{") == "400");
+  CHECK(refusal_of("GET", "/notes/first") == "422 path/id");
+  CHECK(refusal_of("GET", "/notes?min_stars=9") == "422 query/min_stars");
+  CHECK(count("/notes") == 0);
 }
 
 TEST_CASE_METHOD(served_notes, "an attachment comes back intact, and goes with its note") {
-  ask("POST", "/notes", milk);
+  add(milk);
   const std::string content("\0\r\n--\xff", 6);
-  const std::string listed = upload({{"a.txt", "a"}, {"../é.bin", content}}).text();
-  CHECK(listed.find(R"({"name":"../é.bin","size":6})") != std::string::npos);
-  CHECK(ask("GET", "/notes/1/attachments/1") == "200 " + content);
-  CHECK_THAT(ask("GET", "/notes/1/attachments/2"), StartsWith("404"));
+  const auto changed = api::from_json<note>(upload({{"a.txt", "a"}, {"../é.bin", content}}).text());
+  CHECK(changed.attachments.at(1).name == "../é.bin");
+  CHECK(ada.get("/notes/1/attachments/2").get().text() == content);
+  CHECK(refusal_of("GET", "/notes/1/attachments/3") == "404");
   CHECK(files_on_disk() == 2);
-  ask("DELETE", "/notes/1");
+  api::del(ada, "/notes/1").get();
   CHECK(files_on_disk() == 0);
 }
 
 TEST_CASE_METHOD(served_notes, "an upload that is refused or cut short leaves no file") {
-  ask("POST", "/notes", milk);
+  add(milk);
   CHECK(upload({{"large", std::string(10'000, 'x')}}).status() == 413);
   CHECK(upload({{"good", "a"}, {"", "no name"}}).status() == 422);
   const std::string part = "--b\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\ncontent\r\n";
-  const auto unfinished = as("one").post("/notes/1/attachments", {"multipart/form-data; boundary=b", part + part});
-  CHECK(unfinished.get().status() == 400);
+  CHECK(ada.post("/notes/1/attachments", {"multipart/form-data; boundary=b", part + part}).get().status() == 400);
+  CHECK(files_on_disk() == 0);
+}
+
+TEST_CASE_METHOD(served_notes, "an expired note goes with its files, and the others stay") {
+  using std::chrono::year;
+  add({.title = "old", .expires = std::chrono::sys_days(year(2000) / 1 / 1)});
+  add({.title = "new", .expires = std::chrono::sys_days(year(2200) / 1 / 1)});
+  add(milk);
+  CHECK(upload({{"a.txt", "a"}}).status() == 201);
+  shelf->remove_expired().get();
+  CHECK(refusal_of("GET", "/notes/1") == "404");
+  CHECK(count("/notes") == 2);
   CHECK(files_on_disk() == 0);
 }
 
 TEST_CASE_METHOD(served_notes, "a follower hears of each change to its own notes") {
-  http::event_reader events(as("one")(http::request("GET", "/events")).get());
-  as("two").post("/notes", milk).get();
-  ask("POST", "/notes", milk);
-  ask("PUT", "/notes/1", milk);
-  ask("DELETE", "/notes/1");
-  for (const char* const kind : {"created", "updated", "deleted"}) {
-    const auto heard = events.next().get().value();
-    CHECK(heard.name == kind);
-    CHECK(heard.data == "1");
+  http::event_reader events(ada.stream("GET", "/events").get());
+  api::post(bob, "/notes", milk).get();
+  add(milk);
+  api::put(ada, "/notes/1", milk).get();
+  api::del(ada, "/notes/1").get();
+  for (const std::string kind : {"created", "updated", "deleted"}) {
+    CHECK(events.next().get().value().data == R"({"kind":")" + kind + R"(","id":1})");
   }
 }

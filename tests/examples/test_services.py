@@ -10,9 +10,10 @@ import time
 import unittest
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from http_calls import connect, fetch
-from programs import PATIENCE, ProgramTest
+from programs import ANY_PORT, PATIENCE, ProgramTest
 
 
 class Upstream(BaseHTTPRequestHandler):
@@ -69,24 +70,33 @@ class Services(ProgramTest):
             time.sleep(0.01)
 
     def test_rest_api_serves_curl_and_keeps_no_file_of_a_client_that_left(self) -> None:
-        os.environ.pop("NOTES_TOKEN", None)
-        self.assertIn("set NOTES_TOKEN", self.complaint_of("rest_api"))
-        os.environ.update(NOTES_TOKEN="secret", TMPDIR=str(self.site))
+        sample = json.loads((Path(__file__).parents[2] / "examples/rest_api/server.json").read_text(encoding="utf-8"))
+        file = self.configure(**{**sample, "listeners": [ANY_PORT], "log": {"format": "json"}})
+        os.environ.pop("NOTES_SECRET", None)
+        self.assertRegex(self.complaint_of("rest_api", file), "server.json: app.token_secret: .*NOTES_SECRET.* not set")
+        os.environ.update(NOTES_SECRET="s" * 32, TMPDIR=str(self.site))
         self.addCleanup(os.environ.pop, "TMPDIR")
-        with self.serving("rest_api", "127.0.0.1:0") as server:
-            notes = ["--fail", "--oauth2-bearer", "secret"]
-            self.curl(*notes, server.urls[0] + "/notes", "--json", '{"title": "milk"}')
-            note = self.curl(*notes, server.urls[0] + "/notes/1/attachments", "--form", "f=@-;filename=a", sent=b"abc")
-            self.assertEqual(json.loads(note)["attachments"], [{"name": "a", "size": 3}])
+        token = self.output_of("rest_api", file, "--token", "ada").strip()
+        with self.serving("rest_api", file) as server:
+            notes = ["--fail", "--oauth2-bearer", token]
+            url = server.urls[0] + "/v1/notes"
+            self.curl(*notes, url, "--header", "X-Request-Id: first", "--json", '{"title": "milk"}')
+            line = json.loads(server.next_error())
+            self.assertEqual((line["request_id"], line["user"]), ("first", "ada"))
+            self.assertIn("reloaded", server.reload())
+            note = self.curl(*notes, url + "/1/attachments", "--form", "f=@-;filename=a", sent=b"abc")
+            self.assertEqual(json.loads(note)["attachments"], [{"id": 1, "name": "a", "size": 3}])
             with closing(connect(server.urls[0])) as leaving:
                 part = b"--b\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\n" + b"x" * 1000 + b"\r\n"
-                leaving.request("POST", "/notes/1/attachments", part * 2, {
-                    "Authorization": "Bearer secret", "Content-Type": "multipart/form-data; boundary=b",
+                leaving.request("POST", "/v1/notes/1/attachments", part * 2, {
+                    "Authorization": "Bearer " + token, "Content-Type": "multipart/form-data; boundary=b",
                     "Content-Length": "9999"})
                 self.await_files(2)  # the part that is still being saved has no name yet
             self.await_files(1)
-            self.assertIn(b'route="/notes/{id}/attachments",status="201"} 1', fetch(server.urls[0], "/metrics").body)
-        self.assertEqual(list(self.site.iterdir()), [])
+            metrics = fetch(server.urls[0], "/metrics").body
+            self.assertIn(b'route="/v1/notes/{id}/attachments",status="201"} 1', metrics)
+            self.assertIn(b'notes_changes_total{kind="created"} 1', metrics)
+        self.assertEqual([each.name for each in self.site.iterdir()], ["server.json"])
 
 
 if __name__ == "__main__":
