@@ -260,6 +260,13 @@ class generator {
   std::mt19937_64 random_{16};
 };
 
+TEST_CASE("each kind of field is written as it was read") {
+  const std::string json = R"({"id":-1,"small":255,"real":0.1,"flag":true,"note":"a\n","code":"é","shade":"dark_blue",)"
+                           R"("at":"2030-01-31T12:00:00.000001Z","weights":{"a":1.5},"either":7,"children":[]})";
+  CHECK(read<sample>(json) == json);
+  xf::fuzz::typed_json(R"({"id":1,"children":[{"id":2e0,"either":"x","children":[{"id":3,"weights":{"":1e-3}}]}]})");
+}
+
 TEST_CASE("generated values come back as they were written") {
   generator make;
   for (int round = 0; round < (xf::test::sanitized ? 200 : 2000); ++round) {

@@ -24,7 +24,7 @@ struct mixed {
   std::vector<mixed> children;
   std::unique_ptr<mixed> next;
   std::map<std::string, int> counts;
-  std::string größe = "large";
+  std::string größe = "large";  // NOLINT(readability-identifier-naming)
   std::array<int, 3> triple;
 };
 struct demanding {

@@ -33,7 +33,7 @@ PARSERS = [*SEEDS, "hpack", "http1", "http2"]
 
 
 def literals() -> set[bytes]:
-    found = set()
+    found: set[bytes] = set()
     for source in TESTS.rglob("*_test.cpp"):
         found.update(raw[3:-2] for raw in re.findall(RAW_LITERAL, source.read_bytes()))
         for adjacent in re.finditer(rb"(?:%s\s*)+" % LITERAL, re.sub(RAW_LITERAL, b"", source.read_bytes())):

@@ -16,6 +16,7 @@ constexpr std::size_t size_of_a_block = 24;
 constexpr std::size_t size_of_a_node = 64;
 constexpr std::size_t longest_inline_string = 15;
 constexpr std::size_t copies_while_growing = 3;
+constexpr std::size_t size_of_a_noted_key = copies_while_growing * sizeof(std::string_view);
 constexpr std::size_t size_of_a_tree_value = 128;
 constexpr std::size_t copies_of_a_tree_text = 6;  // ours, the tree's, and those in its lexer's growing buffers
 constexpr std::size_t claim_step = std::size_t{16} * 1024;
@@ -101,7 +102,7 @@ class value_reader {
   }
 
   void note_key(std::string_view key) {
-    meter_.add(copies_while_growing * sizeof(key));
+    meter_.add(size_of_a_noted_key);
     keys_.push_back(key);
   }
 
@@ -116,7 +117,7 @@ class value_reader {
       faults_.add(&repeated, "is repeated");
       at = std::upper_bound(at, keys_.end(), *at);
     }
-    meter_.remove(copies_while_growing * sizeof(std::string_view) * (keys_.size() - first));
+    meter_.remove(size_of_a_noted_key * (keys_.size() - first));
     keys_.resize(first);
   }
 

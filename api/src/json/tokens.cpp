@@ -108,7 +108,7 @@ bool json_tokens::members::next(std::string_view& key, json_value& member) {
 
 json_types json_tokens::type_of(json_value& value) {
   using simdjson::ondemand::json_type;
-  json_type type{};
+  json_type type = json_type::null;
   check(value.type().get(type));
   switch (type) {
     case json_type::array: return json_array;
@@ -122,7 +122,7 @@ json_types json_tokens::type_of(json_value& value) {
 
 std::string_view json_tokens::atom_of(json_value& value) {
   const std::string_view atom = without_trailing_space(value.raw_json_token());
-  if (!is_number(atom) && atom != "true" && atom != "false" && atom != "null") refuse_near(atom.data());
+  if (!is_number(atom) && atom != "true" && atom != "false" && atom != "null") refuse_near(&atom.front());
   return atom;
 }
 
@@ -139,7 +139,7 @@ std::string_view json_tokens::text_of(json_value& value, callback<void()> visit)
   if (!is_container) return without_trailing_space(first);
   const char* end = nullptr;
   check(document_.current_location().get(end));
-  return without_trailing_space({first.data(), static_cast<std::size_t>(end - first.data())});
+  return without_trailing_space(std::string_view(&first.front(), end));
 }
 
 void json_tokens::refuse(simdjson::error_code failure) {

@@ -69,7 +69,11 @@ std::string as_identifier(std::string_view words) {
   return name.empty() ? "unnamed" : name;
 }
 
-const shape& without_null(const shape& type) { return type.is == kind::nullable ? without_null(type.inner()) : type; }
+const shape& without_null(const shape& type) {
+  const shape* inside = &type;
+  while (inside->is == kind::nullable) inside = &inside->inner();
+  return *inside;
+}
 
 std::string schema_writer::name_of(const shape& type) {
   const auto known = std::ranges::find_if(components_, [&](const auto& each) { return each.first == &type; });

@@ -62,7 +62,6 @@ class router : public http::router {
   // Never moved from, so that no handle is ever empty.
   router(const router&) noexcept = default;
   router& operator=(const router&) noexcept = default;
-  ~router() = default;
 
   /// Throws an `argument` error as `http::router` does, and also if the handler takes the body twice or for a GET, or
   /// does not take one `path` for each `{name}` of the pattern. One that takes the request may take no `path` at all.
@@ -102,9 +101,11 @@ class router : public http::router {
     return route("DELETE", pattern, std::move(target), options);
   }
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
   /// As `http::router::mount`. The routes of an `api::router` join this one's document, under `prefix`.
   router& mount(std::string_view prefix, const router& target, const http::route_options& options = {});
   router& mount(std::string_view prefix, const http::handler& target, const http::route_options& options = {});
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   /// As `http::router::use`. The document says of every route here and below that it needs a `secured` one's scheme.
   template <class F>

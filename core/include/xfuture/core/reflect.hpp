@@ -64,6 +64,7 @@ namespace detail {
 template <class E>
 consteval auto list_enumerators() {
   if constexpr (requires { describe<E>::values; }) {
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): each is then assigned
     std::array<E, std::size(describe<E>::values)> values{};
     for (std::size_t index = 0; index < values.size(); ++index) values[index] = describe<E>::values[index];
     return values;

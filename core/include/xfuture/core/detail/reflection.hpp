@@ -207,6 +207,7 @@ consteval auto find_enumerators(std::index_sequence<Index...> /*indices*/) {
     for (const bool flag : flags) sum += flag ? 1 : 0;
     return sum;
   }(named);
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): each is then assigned
   std::array<E, count> values{};
   for (std::size_t index = 0, found = 0; index < named.size(); ++index) {
     if (named[index]) values[found++] = candidate<E>(index);
