@@ -1,6 +1,8 @@
 xfuture_library(conf
   src/file.cpp
   src/files.cpp
+  src/guards.cpp
+  src/listener_roles.cpp
   src/listeners.cpp
   src/load.cpp
   src/log_check.cpp
@@ -11,6 +13,8 @@ xfuture_library(conf
   src/redis.cpp
   src/reload.cpp
   src/respond.cpp
+  src/rewriting.cpp
+  src/route_reach.cpp
   src/routes.cpp
   src/secret.cpp
   src/server.cpp

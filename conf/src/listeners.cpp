@@ -55,7 +55,7 @@ std::vector<http::endpoint> read_listeners(const setting& list, reading& context
   std::map<std::string, std::string> places_by_address;
   std::multiset<std::string> as_bound;
   for (const setting& listener : list.items()) {
-    listener.allow_only({"address", "tls", "proxy_protocol_from"});
+    listener.allow_only({"address", "tls", "proxy_protocol_from", "name", "redirect_to_https"});
     const setting address = listener.require("address");
     if (address.text() == passed_socket_prefix) address.expected(R"(a socket's name or index, as in "systemd:web")");
     const bool is_passed = address.text().starts_with(passed_socket_prefix);
@@ -64,9 +64,11 @@ std::vector<http::endpoint> read_listeners(const setting& list, reading& context
     const auto [first, is_new] = places_by_address.emplace(where.address, listener.place());
     if (!is_new && !is_any_port) address.refuse(where.address + " is also the address of " + first->second);
 
+    read_listener_role(listener, where, context);
     if (const auto security = listener.find("tls")) where.tls = read_tls(*security, where.address, context);
     if (const auto peers = listener.find("proxy_protocol_from")) where.proxy_protocol_from = read_ranges(*peers);
-    as_bound.insert((where.tls ? "https " : "http ") + where.address + listener.fingerprint_of("proxy_protocol_from"));
+    as_bound.insert((where.tls ? "https " : "http ") + where.address + listener.fingerprint_of("proxy_protocol_from") +
+                    listener.fingerprint_of("name"));
     endpoints.push_back(std::move(where));
   }
   if (endpoints.empty()) list.refuse("there must be at least one");

@@ -45,10 +45,12 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   options.on_shutdown = [health = loaded.health] { health.set_ready(false); };
 
   const std::optional<setting> middleware = root.find("middleware");
+  has_request_ids = root.find("tracing") || (middleware && middleware->find("request_ids"));
   if (const auto routes = root.find("routes")) loaded.app = read_routes(*routes, middleware, *this);
   if (shows_metrics) loaded.app.use(kept.metrics.recorder());
   if (root.find("tracing")) loaded.app.use(loaded.tracing.emplace(read_tracing(root, *this)));
   if (middleware) add_middleware(loaded.app, *middleware, "", *this);
+  for (const http::middleware& each : std::exchange(before_guards, {})) loaded.app.use(each);
   earlier_parts_.clear();
   std::erase_if(kept.topics, [](const auto& each) { return each.second.expired(); });
 }

@@ -109,9 +109,14 @@ void refuse_colon_in_name(const setting& users) {
 }
 
 http::middleware read_basic_auth(const setting& auth) {
-  auth.allow_only({"users", "realm"});
-  refuse_colon_in_name(auth.require("users"));
-  http::basic_auth_options options{.users = read_credentials(auth.require("users"))};
+  auth.allow_only({"users", "htpasswd", "realm"});
+  http::basic_auth_options options;
+  if (const auto users = auth.find("users")) {
+    refuse_colon_in_name(*users);
+    options.users = read_credentials(*users);
+  }
+  if (const auto file = auth.find("htpasswd")) add_htpasswd_users(*file, options.users);
+  if (options.users.empty()) auth.refuse("give users or htpasswd");
   if (const auto realm = auth.find("realm")) options.realm = realm->text();
   return auth.blame([&] { return http::basic_auth(options); });
 }
@@ -151,15 +156,19 @@ struct middleware_kind {
 };
 
 // They run in this order, so that no file can put them in a harmful one.
-constexpr std::array<middleware_kind, 11> middleware_kinds = {{
+constexpr std::array<middleware_kind, 15> middleware_kinds = {{
     {"trust_proxies", read_trust_proxies},
     {"access_log", read_access_log},
     {"request_ids", read_request_ids},
+    {"headers", nullptr},
     {"security_headers", read_security_headers},
+    {"error_pages", read_error_pages},
+    {"allow", read_allow},
     {"cors", read_cors},
     {"rate_limit", read_rate_limit, true},
     {"basic_auth", read_basic_auth},
     {"bearer_auth", read_bearer_auth},
+    {"forward_auth", read_forward_auth},
     {"deadline", read_deadline},
     {"concurrency_limit", read_concurrency_limit, true},
     {"compression", read_response_compression},
@@ -183,6 +192,9 @@ void add_middleware(http::router& app, const setting& chosen, const std::string&
   refuse_two_schemes(chosen, chosen);
 
   for (const middleware_kind& kind : middleware_kinds) {
+    if (kind.read == read_allow && scope.empty()) {
+      for (const http::middleware& each : std::exchange(context.before_guards, {})) app.use(each);
+    }
     const std::optional<setting> options = chosen.find(kind.name);
     if (!options) continue;
     if (!options->is(node::type::object)) {
@@ -191,6 +203,10 @@ void add_middleware(http::router& app, const setting& chosen, const std::string&
     }
     if (context.only_checks && kind.read == read_access_log) {
       check_access_log(*options);
+      continue;
+    }
+    if (kind.name == "headers") {
+      add_header_changes(app, *options, context);
       continue;
     }
     if (kind.read == read_rate_limit && options->find("redis")) {

@@ -12,6 +12,7 @@
 #include <xfuture/conf/load.hpp>
 #include <xfuture/core/log.hpp>
 
+#include "conf/src/listener_roles.hpp"
 #include "conf/src/program_part.hpp"
 
 namespace xf::conf::detail {
@@ -23,7 +24,7 @@ struct kept_state {
   http::metrics metrics;
   http::task_dump tasks;
   std::map<std::string, std::any> parts;
-  /// By path. Those of a route that has been removed stay for as long as they have members.
+  /// By scope. Those of a route that has been removed stay for as long as they have members.
   std::map<std::string, std::weak_ptr<route_topics>> topics;
   std::shared_ptr<program_part> program = std::make_shared<program_part>();
 };
@@ -51,6 +52,11 @@ struct reading {
   /// Such a reading never serves, and must leave no trace.
   bool only_checks;
   bool shows_metrics = false;
+  /// For the part that is being read.
+  bool has_request_ids = false;
+  std::vector<listener_role> listeners;
+  /// What the listeners add to the server's middleware. It runs after the log, and ahead of every guard.
+  std::vector<http::middleware> before_guards;
   std::optional<log_options> log;
   /// Changes to the parts that were kept, to be made once this reading is in force.
   std::vector<std::function<void()>> updates;

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cctype>
-#include <map>
+#include <utility>
 
+#include "conf/src/route_reach.hpp"
 #include "conf/src/sections.hpp"
 #include "conf/src/wording.hpp"
 
@@ -44,21 +45,16 @@ http::handler read_operations(const setting& page, reading& context) {
   return context.kept.metrics.page();
 }
 
-http::handler read_action(const setting& action, const setting& path, reading& context) {
+http::handler read_action(const setting& action, const setting& path, const std::string& scope, reading& context) {
+  if (action.key() == "redirect") return read_redirect(action, context);
   if (action.key() == "respond") return read_respond(action);
   if (action.key() == "proxy") return read_proxy(action);
-  if (action.key() == "websocket") return read_websocket(action, path.text(), context);
+  if (action.key() == "websocket") return read_websocket(action, scope, context);
   if (action.key() == "operations") return read_operations(action, context);
   if (!path.text().ends_with('/')) {
     path.refuse(in_quotes(path.text()) + " does not end in a slash, as the path of a folder must");
   }
   return read_files(action);
-}
-
-bool is_refusal(const setting& route) {
-  const std::optional<setting> respond = route.find("respond");
-  const std::optional<setting> status = respond ? respond->find("status") : std::nullopt;
-  return status && status->whole_number(200, 599) >= 400;
 }
 
 void add_route(http::router& app, std::string_view path, const http::handler& target,
@@ -70,20 +66,24 @@ void add_route(http::router& app, std::string_view path, const http::handler& ta
 
 http::router read_routes(const setting& list, const std::optional<setting>& shared_middleware, reading& context) {
   http::router app;
-  std::map<std::string, std::string> places_by_path;
+  route_survey survey(context, shared_middleware && shared_middleware->find("trust_proxies"));
+  const bool all_have_request_ids = context.has_request_ids;
   for (const setting& route : list.items()) {
-    route.allow_only({"path", "respond", "files", "proxy", "websocket", "operations", "middleware", "max_body"});
+    route.allow_only({"path", "respond", "files", "proxy", "websocket", "operations", "redirect", "middleware",
+                      "max_body", "hosts", "listeners"});
     const setting path = route.require("path");
     const std::string& text = read_path(path);
-    const auto [first, is_new] = places_by_path.emplace(text, route.place());
-    if (!is_new) path.refuse(in_quotes(text) + " is also the path of " + first->second);
+    const route_reach reach = survey.add(route, text);
+    const std::optional<setting> middleware = route.find("middleware");
+    context.has_request_ids = all_have_request_ids || (middleware && middleware->find("request_ids"));
 
     http::handler target =
-        read_action(route.only_one_of({"respond", "files", "proxy", "websocket", "operations"}), path, context);
-    if (const auto middleware = route.find("middleware"); middleware || is_refusal(route)) {
+        read_action(route.only_one_of({"respond", "files", "proxy", "websocket", "operations", "redirect"}), path,
+                    reach.scope(), context);
+    if (middleware || is_refusal(route)) {
       if (middleware && shared_middleware) refuse_two_schemes(*shared_middleware, *middleware);
       http::router guarded;
-      if (middleware) add_middleware(guarded, *middleware, text, context);
+      if (middleware) add_middleware(guarded, *middleware, reach.scope(), context);
       // A refusal blocks a part of a proxy or folder, and only a router with middleware is guarded against spellings.
       if (is_refusal(route))
         guarded.use([](http::request req, const http::next& next) { return next(std::move(req)); });
@@ -91,10 +91,13 @@ http::router read_routes(const setting& list, const std::optional<setting>& shar
       add_route(guarded, text.ends_with('/') ? "/" : text, target);
       target = static_cast<const http::handler&>(guarded);
     }
-    http::route_options limits;
+    http::route_options limits{.hosts = reach.hosts, .listeners = reach.listeners};
     if (const auto limit = route.find("max_body")) limits.max_body = limit->size(largest_body);
     add_route(app, text, target, limits);
   }
+  context.has_request_ids = all_have_request_ids;
+  survey.refuse_unreachable();
+  if (context.only_checks) survey.warn();
   return app;
 }
 

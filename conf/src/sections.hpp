@@ -1,10 +1,12 @@
 #pragma once
 
+#include <xfuture/http/auth.hpp>
+
 #include "conf/src/reading.hpp"
 #include "conf/src/setting.hpp"
 
 // Each of these reads one part of the file, and refuses whatever is wrong in it.
-// A `scope` is the path of the route that the part belongs to, or empty for the whole server.
+// A `scope` is the `route_reach::scope` of the route that the part belongs to, or empty for the whole server.
 namespace xf::conf::detail {
 
 inline constexpr std::uint64_t largest_body = std::uint64_t{1} << 50;
@@ -21,18 +23,26 @@ std::string read_secret(const setting& secret);
 tls::client_context read_client_tls(const setting& security);
 
 std::vector<http::endpoint> read_listeners(const setting& list, reading& context);
+/// Reads its name and its redirect. `where` has its address, and gets a name in any case.
+void read_listener_role(const setting& listener, http::endpoint& where, reading& context);
 void read_limits(const setting& limits, http::server_options& into);
 void read_timeouts(const setting& timeouts, http::server_options& into);
 log_options read_log(const setting& log);
 api::tracing read_tracing(const setting& root, reading& context);
 
 void add_middleware(http::router& app, const setting& chosen, const std::string& scope, reading& context);
+http::middleware read_allow(const setting& allow);
+void add_htpasswd_users(const setting& file, std::vector<http::credential>& users);
+http::middleware read_forward_auth(const setting& auth);
+void add_header_changes(http::router& app, const setting& headers, const reading& context);
+http::middleware read_error_pages(const setting& pages);
 /// A request has one Authorization field, so it cannot pass Basic in one set of middleware and Bearer in the other.
 void refuse_two_schemes(const setting& outer, const setting& inner);
 
 http::router read_routes(const setting& list, const std::optional<setting>& shared_middleware, reading& context);
 http::handler read_files(const setting& files);
 http::handler read_proxy(const setting& proxy);
+http::handler read_redirect(const setting& redirect, const reading& context);
 http::handler read_respond(const setting& respond);
 http::handler read_websocket(const setting& websocket, const std::string& scope, reading& context);
 

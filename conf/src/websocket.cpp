@@ -100,8 +100,10 @@ http::handler read_websocket(const setting& websocket, const std::string& scope,
     }
     return [options](const http::request& req) { return ws::accept(req, echo_messages, options); };
   }
-  return [options, topics = read_topics(websocket, scope, context)](const http::request& req) {
-    auto share = [topics, topic = std::string(req.mount_path()).append(req.path())](ws::socket peer) {
+  // Two sites with the same path must not hear each other through Redis.
+  return [options, topics = read_topics(websocket, scope, context),
+          site = scope.substr(0, scope.find('/'))](const http::request& req) {
+    auto share = [topics, topic = std::string(site).append(req.mount_path()).append(req.path())](ws::socket peer) {
       return share_messages(topics, topic, std::move(peer));
     };
     return ws::accept(req, std::move(share), options);

@@ -99,7 +99,7 @@ class Refusals(ProgramTest):
         self.text('{"port": 80}', "port: unknown key; expected $schema, threads, http2, ")
         self.text('{"threads ": 1}', '"threads ": unknown key')
         self.members("limits.body: unknown key", limits={"body": 1})
-        self.listener(".port: unknown key; expected address, tls or proxy_protocol_from", port=80)
+        self.listener(".port: unknown key; expected address, tls, proxy_protocol_from", port=80)
         self.listener(".tls.certificate: unknown key; expected cert, key, ", tls={"certificate": "a"})
         self.route(".method: unknown key; expected path, respond, ", method="GET")
         self.respond(".code: unknown key", code=200)
@@ -146,7 +146,7 @@ class Refusals(ProgramTest):
         self.members("listeners: there must be at least one", listeners=[])
         self.members('listeners[0]: the key "address" is missing', listeners=[{}])
         self.listener('.tls: the key "key" is missing', tls={"cert": "a.pem"})
-        self.route(": give one of respond, files, proxy, websocket or operations", path="/")
+        self.route(": give one of respond, files, proxy, websocket, operations or redirect", path="/")
         self.route(': the key "path" is missing', respond={})
 
     def test_a_wrong_type_says_what_was_expected_and_found(self) -> None:

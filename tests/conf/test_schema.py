@@ -23,7 +23,7 @@ REDIS = {"address": "unix:redis.sock", "username": "a", "password_file": "secret
          "tls": {"ca": "own.pem"}, "timeout": "1s"}
 EVERY_KEY = json.dumps({
     "$schema": "schema.json", "threads": 2, "http2": False, "cancel_on_half_close": False,
-    "listeners": [{"address": "127.0.0.1:0", "proxy_protocol_from": ["::1"],
+    "listeners": [{"address": "127.0.0.1:0", "proxy_protocol_from": ["::1"], "name": "a", "redirect_to_https": False,
                    "tls": {**IDENTITY, "more_certificates": [IDENTITY], "client_ca": "own.pem"}}],
     "limits": {"max_head": 1, "max_target": "1B", "max_body": "1.5 KiB", "max_buffered_body": "1MiB",
                "max_decoded_body": "1GiB", "max_parsed_json": 1,
@@ -47,6 +47,12 @@ EVERY_KEY = json.dumps({
     "routes": [
         {"path": "/0", "respond": {"status": 200, "body": "a", "content_type": "a/b", "headers": {"A": ["1"]}},
          "middleware": {"basic_auth": {"users": {"a": {"file": "secret"}}, "realm": "a"}}},
+        {"path": "/", "hosts": ["a"], "listeners": ["a"], "redirect": {"to": "/", "status": 301},
+         "middleware": {"headers": dict.fromkeys(["request", "response"], {"set": {"A": "1"}, "remove": ["B"]}),
+                        "error_pages": {"404": "secret"}, "allow": {"from": ["::1"]},
+                        "basic_auth": {"htpasswd": "users"},
+                        "forward_auth": {"url": "https://127.0.0.1:1", "copy_headers": ["A"], "user_header": "A",
+                                         "timeout": "1s", "tls": {"ca": "own.pem"}}}},
         {"path": "/1", "respond": {"file": "secret"}, "max_body": 1},
         {"path": "/2", "operations": "tasks",
          "middleware": {"bearer_auth": {"tokens": {"a": "a", "b": {"env": "XFUTURE_TOKEN"}}, "realm": "a"}}},
@@ -93,6 +99,7 @@ class Agreement(ProgramTest):
         super().setUp()
         self.make_certificate("own")
         (self.site / "secret").write_text("secret")
+        (self.site / "users").write_text("a:$apr1$salt$" + "A" * 22)
         os.environ["XFUTURE_TOKEN"] = "token"
         self.document = json.loads(EVERY_KEY)
         if "has no Redis" in self.run_program("xfserve", "--check", self.configure(**self.document)).stderr:

@@ -1,0 +1,56 @@
+#include "conf/src/listener_roles.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include <xfuture/http/redirect.hpp>
+
+#include "conf/src/sections.hpp"
+
+namespace xf::conf::detail {
+namespace {
+
+constexpr std::size_t longest_listener_name = 64;
+
+// No address is such a word, so it cannot be taken for the name of a listener that has none.
+const std::string& read_listener_name(const setting& name) {
+  const std::string& text = name.text();
+  const auto is_allowed = [](unsigned char c) {
+    return c < 0x80 && (std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.');
+  };
+  if (text.empty() || text.size() > longest_listener_name || !std::ranges::all_of(text, is_allowed)) {
+    name.expected("a name of up to 64 letters, digits, dots, hyphens and underscores");
+  }
+  return text;
+}
+
+std::optional<std::uint16_t> read_https_port(const setting& redirect) {
+  if (redirect.is(node::type::number)) return static_cast<std::uint16_t>(redirect.whole_number(1, 65535));
+  if (!redirect.is(node::type::literal)) redirect.expected("true, false or the number of a port");
+  return redirect.boolean() ? std::optional<std::uint16_t>(443) : std::nullopt;
+}
+
+}  // namespace
+
+void read_listener_role(const setting& listener, http::endpoint& where, reading& context) {
+  const std::optional<setting> name = listener.find("name");
+  listener_role role{listener.place(), name ? read_listener_name(*name) : where.address, name.has_value(),
+                     listener.find("tls").has_value()};
+  // Listeners on port 0 share an address.
+  for (int count = 2; !name && std::ranges::count(context.listeners, role.name, &listener_role::name) != 0; ++count) {
+    role.name = where.address + " (" + std::to_string(count) + ')';
+  }
+  if (const auto redirect = listener.find("redirect_to_https")) {
+    role.https_port = read_https_port(*redirect);
+    if (role.https_port && role.has_tls) redirect->refuse("this listener has TLS, so its clients use HTTPS already");
+  }
+  for (const listener_role& other : context.listeners) {
+    if (other.name != role.name || other.has_tls || role.has_tls || other.https_port == role.https_port) continue;
+    listener.refuse("it has the name of " + other.place + ", so it needs the same redirect_to_https");
+  }
+  if (role.https_port) context.before_guards.push_back(http::redirect_to_https({*role.https_port, {role.name}}));
+  where.name = role.name;
+  context.listeners.push_back(std::move(role));
+}
+
+}  // namespace xf::conf::detail
