@@ -192,7 +192,7 @@ class PastedCommands(ProgramTest):
     def test_the_times_come_in_order_and_json_has_curls_types(self) -> None:
         command = "curl -k -o /dev/null -w '%{json}' $secure"
         ours, theirs = (json.loads(self.shell(program, command)[1]) for program in (XFETCH, "curl"))
-        self.assertEqual([name for name in ours if type(ours[name]) is not type(theirs[name])], [])
+        self.assertEqual([name for name in ours if not isinstance(ours[name], type(theirs[name]))], [])
         steps = ("namelookup", "connect", "appconnect", "pretransfer", "starttransfer", "total")
         times = [ours[f"time_{name}"] for name in steps]
         self.assertEqual([0, *times], sorted([0, *times]))

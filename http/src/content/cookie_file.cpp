@@ -30,8 +30,8 @@ bool truth_of_column(std::string_view word) {
 std::int64_t time_of_column(std::string_view word) {
   if (word.empty() || word == "-1") return 0;
   double moment = 0;
-  const char* const end = word.data() + word.size();
-  if (std::from_chars(word.data(), end, moment, std::chars_format::fixed).ptr != end || !(moment >= 0)) {
+  const auto [end, fault] = std::from_chars(word.data(), word.data() + word.size(), moment, std::chars_format::fixed);
+  if (fault != std::errc() || end != word.data() + word.size() || !(moment >= 0)) {
     refuse_cookie_line(shown_column(word, "the expiry") + " is not a time in seconds since 1970");
   }
   return static_cast<std::int64_t>(std::min(moment, 1e18));
