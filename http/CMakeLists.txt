@@ -1,5 +1,8 @@
 xfuture_library(http
   src/background/background.cpp
+  src/balancing/balancer.cpp
+  src/balancing/health_checker.cpp
+  src/balancing/upstream.cpp
   src/client/attempt.cpp
   src/client/buffering.cpp
   src/client/call.cpp
@@ -111,10 +114,10 @@ xfuture_library(http
   src/handlers/operations/health.cpp
   src/handlers/operations/metrics.cpp
   src/handlers/proxy/answer.cpp
-  src/handlers/proxy/balancer.cpp
   src/handlers/proxy/forwarding.cpp
   src/handlers/proxy/proxy.cpp
   src/handlers/proxy/relaying_tunnel.cpp
+  src/handlers/proxy/sub_path.cpp
   src/handlers/router/error_hooks.cpp
   src/handlers/router/handler.cpp
   src/handlers/router/host_name.cpp
@@ -156,6 +159,9 @@ xfuture_library(http
   src/message/url.cpp
   src/message/websocket_key.cpp
   src/message/written_body.cpp
+  src/relay/client_hello.cpp
+  src/relay/proxy_greeting.cpp
+  src/relay/tcp_relay.cpp
   src/server/activation.cpp
   src/server/connection_count.cpp
   src/server/interim.cpp

@@ -44,7 +44,8 @@ HTTP_ROOMS = {
     "exchange": ("message", "machine"),
     "server": ("message", "content", "machine", "h1", "h2", "exchange"),
     "client": ("message", "content", "coding", "machine", "h1", "h2", "exchange"),
-    "handlers": ("message", "content", "coding"),
+    "balancing": ("message",),
+    "handlers": ("message", "content", "coding", "balancing"),
 }
 MACHINES = ("http/src/machine", "http/src/h1", "http/src/h2")
 # All that a machine may take from outside the rooms. None of it knows a socket, a clock, a future or a handler.

@@ -27,5 +27,6 @@
 #include <xfuture/http/save.hpp>
 #include <xfuture/http/server.hpp>
 #include <xfuture/http/set_cookie.hpp>
+#include <xfuture/http/tcp_relay.hpp>
 #include <xfuture/http/test_client.hpp>
 #include <xfuture/http/trace.hpp>

@@ -48,8 +48,12 @@ void open(const endpoint& where, const server_options& options, bool stays_here,
 site site_of(const connection_source& source, const endpoint& where) {
   const auto* const listener = std::get_if<net::listener>(&source);
   const bool does_tls = listener != nullptr && xf::detail::access::core_of(*listener)->is_secure();
-  return {std::visit([](const auto& each) -> net::address { return each.local(); }, source), where.tls,
-          where.proxy_protocol_from, where.tls || does_tls, std::make_shared<site_name>(where.name)};
+  return {std::visit([](const auto& each) -> net::address { return each.local(); }, source),
+          where.tls,
+          where.proxy_protocol_from,
+          where.tls || does_tls,
+          std::make_shared<site_name>(where.name),
+          where.on_connection};
 }
 
 /// A listener may take a while to close, so that is added to `closing`.
@@ -217,7 +221,9 @@ counted<server_core> server_core::start(const std::vector<loop_handle>& loops, h
 std::vector<std::string> server_core::urls() const {
   std::vector<std::string> all;
   all.reserve(sites_.size());
-  for (const site& each : sites_) all.push_back((each.is_secure ? "https://" : "http://") + each.local.text());
+  for (const site& each : sites_) {
+    all.push_back((each.on_connection ? "tcp://" : each.is_secure ? "https://" : "http://") + each.local.text());
+  }
   return all;
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/internal/platform.hpp"
 #include "http/src/server/proxy_header.hpp"
+#include "http/src/server/running_tunnel.hpp"
 #include "http/src/server/server_connection.hpp"
 
 namespace xf::http::detail {
@@ -21,6 +22,17 @@ constexpr clock::duration least_idle_time_for_eviction = std::chrono::seconds(1)
 constexpr std::size_t most_looked_at_for_eviction = 256;
 // A guess, as for one with TLS. No account knows of it.
 constexpr std::size_t memory_of_a_connection = std::size_t{16} * 1024;
+
+/// A connection of an endpoint that does not speak HTTP.
+class own_protocol final : public tunnel_task {
+ public:
+  explicit own_protocol(hook<net::stream> speak) noexcept : speak_(std::move(speak)) {}
+
+  xfuture<void> start(net::stream connection) override { return speak_(std::move(connection)); }
+
+ private:
+  const hook<net::stream> speak_;
+};
 
 }  // namespace
 
@@ -123,6 +135,7 @@ void worker::adopt(net::stream opened, const site& where) noexcept {
 void worker::refuse(const net::stream& opened, const site& where, refusal_cause cause) const {
   count(cause);
   net::detail::stream_core& io = net::detail::core_of(opened);
+  if (where.on_connection) return io.abort();
   if (!where.is_secure && io.accepts_output()) io.output().tail().append(too_busy);
   io.close(time_for_a_refusal);
 }
@@ -168,13 +181,14 @@ const entrance& worker::entrance_of(const site& where) {
   for (const entrance& each : entrances_) {
     if (each.name == where.name) return each;
   }
-  return *entrances_.insert(entrances_.end(), {*this, where.name});
+  return *entrances_.insert(entrances_.end(), {*this, where.name, where.on_connection});
 }
 
 xfuture<void> worker::secure(net::stream plain, tls::server_context security, const entrance& door) {
   try {
     tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1", "http/1.0"}};
     if (!options_.http2) offer.alpn = {"http/1.1", "http/1.0"};
+    if (door.on_connection) offer.alpn.clear();
     const net::address client = plain.peer();
     xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
     handshake entry(*this, client, secured.canceller());
@@ -186,6 +200,9 @@ xfuture<void> worker::secure(net::stream plain, tls::server_context security, co
 }
 
 void worker::serve(net::stream accepted, const entrance& door) {
+  if (door.on_connection) {
+    return run_tunnel(*this, std::move(accepted), {std::make_unique<own_protocol>(door.on_connection), {}});
+  }
   const std::optional<tls::session> session = tls::session_of(accepted);
   using version = server_connection::version;
   version spoken = !session && options_.http2 ? version::by_preface : version::http_1;

@@ -47,6 +47,7 @@ struct site {
   std::vector<net::address_range> proxies;
   bool is_secure = false;  ///< by `security`, or by a listener that does TLS itself
   std::shared_ptr<site_name> name = {};
+  hook<net::stream> on_connection = {};
 };
 
 class worker;
@@ -55,6 +56,7 @@ class worker;
 struct entrance {
   worker& owner;
   std::shared_ptr<const site_name> name;  // may be null
+  hook<net::stream> on_connection = {};
 };
 
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.

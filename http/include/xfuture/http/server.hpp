@@ -45,6 +45,10 @@ struct endpoint {
   net::listener listener = {};
   /// For `request::listener()`, and for routes that only some listeners serve. Several may have the same.
   std::string name = {};
+  /// If it is set, it gets each connection in the place of HTTP, on that connection's loop and after any PROXY header
+  /// and TLS. A `tcp_relay` is one. The connection counts against the server's limits, and is closed when the future
+  /// ends, or reset if that fails. A shutdown lets it run until the deadline, and then cancels it.
+  hook<net::stream> on_connection = {};
 };
 
 /// Sizes and times must be positive, apart from the two that concern shutdown and those that say what zero means.
@@ -118,7 +122,7 @@ class server {
   /// What a listener is bound to, with the port that the system chose for port 0. Throws `range` if there is none such.
   net::address local(std::size_t listener = 0) const;
   std::uint16_t port(std::size_t listener = 0) const { return local(listener).port(); }
-  /// One for each listener, such as "https://127.0.0.1:8443".
+  /// One for each listener, such as "https://127.0.0.1:8443". With `on_connection` it starts with "tcp://".
   std::vector<std::string> urls() const;
 
   /// Runs the hook, stops accepting, closes idle connections and lets requests finish. A connection that has had no

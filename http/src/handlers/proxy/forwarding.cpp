@@ -172,12 +172,17 @@ std::string_view upgrade_to_forward(const request& incoming) {
   return protocol;
 }
 
-std::optional<response> answer_without_upstream(const request& incoming) {
+std::optional<response> answer_without_upstream(const request& incoming, const proxy_options& options) {
   if (incoming.method() == "CONNECT" && access::data_of(incoming).protocol.empty()) {
     return plain_answer(501, "this is not a forward proxy");
   }
   if (forwards_left(incoming) == 0U) return incoming.method() == "OPTIONS" ? response(204) : plain_answer(501);
   if (std::optional<response> refusal = refusal_of_path(incoming)) return refusal;
+  // The mounts' own parameters go on too, then.
+  if (const request_data& data = access::data_of(incoming);
+      !options.strip_prefix && data.raw_mounted != 0 && climbs_out(data.route.view(), data.raw_path)) {
+    return plain_answer(400, "the path is ambiguous: it could also be read as one outside its mount");
+  }
   std::size_t hops = 0;
   for (std::string_view rest = headers_access::wire(incoming.headers()); !rest.empty();) {
     if (equals_ignoring_case(take_line(rest).substr(0, 4), "via:")) ++hops;
@@ -195,7 +200,7 @@ body forwarded_content(request& incoming, const proxy_options& options) {
 
 request forwarded_request(const request& incoming, body content, const proxy_options& options) {
   const request_data& data = access::data_of(incoming);
-  const std::string_view path = data.raw_path.substr(data.raw_mounted);
+  const std::string_view path = data.raw_path.substr(options.strip_prefix ? data.raw_mounted : 0);
   xf::detail::byte_buffer target;
   target.append(path.empty() ? "/" : path);
   target.append(data.target.substr(std::min(data.target.find('?'), data.target.size())));

@@ -32,7 +32,7 @@ class forwarded_body : public counted_source {
 std::string_view upgrade_to_forward(const request& incoming);
 
 /// The proxy's own answer, for a request that must not go on.
-std::optional<response> answer_without_upstream(const request& incoming);
+std::optional<response> answer_without_upstream(const request& incoming, const proxy_options& options);
 
 /// Takes the body from `incoming`.
 body forwarded_content(request& incoming, const proxy_options& options);

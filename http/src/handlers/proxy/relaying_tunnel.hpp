@@ -4,7 +4,7 @@
 
 #include <xfuture/http/response.hpp>
 
-#include "http/src/handlers/proxy/balancer.hpp"
+#include "http/src/balancing/upstream.hpp"
 
 namespace xf::http::detail {
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <xfuture/http/proxy.hpp>
+
+#include "http/src/balancing/upstream.hpp"
+
+namespace xf::http::detail {
+
+/// Turns the addresses and paths in the fields of an answer from `source` into those by which the client reaches them,
+/// as far as the options ask for that.
+void rewrite_paths(headers& fields, const request& incoming, const upstream& source, const proxy_options& options);
+
+}  // namespace xf::http::detail
