@@ -162,7 +162,9 @@ void route_survey::warn_of_hiding(const route_reach& guarded) const {
         if (!named.insert(taker).second) continue;
         std::string line = taker->route.place();
         line.append(": for ").append(host).append(" it takes ").append(in_quotes(guarded.path));
-        line.append(" without the guard of ").append(guarded.route.place()).append(": give that route the host too");
+        line.append(" without the guard of ")
+            .append(guarded.route.place())
+            .append(": give this host a guarded route too");
         log(log_level::warning, context_.kept.program->file, line);
       }
     }

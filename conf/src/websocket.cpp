@@ -83,6 +83,13 @@ xfuture<void> share_messages(std::shared_ptr<route_topics> topics, std::string t
       [&] { closing.cancel(); });
 }
 
+// Decoded, "/chat/staff%2Fa" would be the Redis channel of a route "/chat/staff/", whose guards it has not passed.
+std::string path_of_topic(const http::request& req) {
+  const std::string_view sent = req.target().substr(0, req.target().find('?'));
+  const bool hides_slash = sent.find("%2F") != std::string_view::npos || sent.find("%2f") != std::string_view::npos;
+  return hides_slash ? std::string(sent) : std::string(req.mount_path()).append(req.path());
+}
+
 xfuture<void> echo_messages(ws::socket peer) {
   while (auto message = co_await peer.receive()) co_await peer.send(std::move(*message));
 }
@@ -103,7 +110,7 @@ http::handler read_websocket(const setting& websocket, const std::string& scope,
   // Two sites with the same path must not hear each other through Redis.
   return [options, topics = read_topics(websocket, scope, context),
           site = scope.substr(0, scope.find('/'))](const http::request& req) {
-    auto share = [topics, topic = std::string(site).append(req.mount_path()).append(req.path())](ws::socket peer) {
+    auto share = [topics, topic = site + path_of_topic(req)](ws::socket peer) {
       return share_messages(topics, topic, std::move(peer));
     };
     return ws::accept(req, std::move(share), options);

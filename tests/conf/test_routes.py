@@ -240,7 +240,8 @@ class Checking(ProgramTest):
     def test_a_host_that_hides_a_guard_is_a_warning(self):
         guard = {"allow": {"from": ["10.0.0.0/8"]}}
         admin, shop = saying("", "/admin/", middleware=guard), saying("", hosts=["a.test"])
-        hidden = 'routes[1]: for a.test it takes "/admin/" without the guard of routes[0]: give that route the host too'
+        hidden = ('routes[1]: for a.test it takes "/admin/" without the guard of routes[0]: '
+                  "give this host a guarded route too")
         self.assertEqual(self.warnings_for(admin, shop), [hidden])
         self.assertEqual(self.warnings_for({**admin, "hosts": ["*.test"]}, shop), [hidden])
         self.assertEqual(self.warnings_for({"path": "/admin/", "respond": {"status": 403}}, shop), [hidden])

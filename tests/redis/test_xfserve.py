@@ -72,6 +72,19 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
         assert server.process.stderr is not None
         return server.process.stderr.readline()
 
+    async def test_neither_another_host_nor_an_encoded_slash_reaches_the_channel_of_a_guarded_route(self) -> None:
+        topics = {"mode": "topics", "redis": {"address": f"localhost:{self.port}", "password_file": "password"}}
+        routes = [{"path": "/chat/", "websocket": topics},
+                  {"path": "/chat/staff/", "websocket": topics, "middleware": {"allow": {"from": ["10.0.0.0/8"]}}},
+                  {"hosts": ["shop.test"], "path": "/chat/", "websocket": topics}]
+        with self.redis(), self.serving("xfserve", self.configure(routes=routes), quiet=False) as server:
+            port = int(server.urls[0].split(":")[-1])
+            for url in ("ws://other.test/chat/staff%2Fa", "ws://shop.test/chat/staff/a"):
+                async with connect(url, host="127.0.0.1", port=port):
+                    self.await_answer(["EVAL", "return #redis.call('PUBSUB', 'CHANNELS', '*staff*')", "0"], ["1"])
+                    self.assertNotIn("xfuture:/chat/staff/a", self.ask("PUBSUB", "CHANNELS"))
+                self.await_answer(["PUBSUB", "CHANNELS", "*staff*"], [])
+
     async def test_two_processes_share_a_topic_and_do_so_again_after_redis_is_killed(self) -> None:
         file = self.site_with()
         with self.serving("xfserve", file) as one, self.serving("xfserve", file) as other:

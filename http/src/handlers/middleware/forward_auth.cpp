@@ -23,7 +23,7 @@ namespace {
 // The body of a 2xx is read only so that its connection can be used again.
 constexpr std::size_t most_read_of_consent = std::size_t{64} * 1024;
 constexpr clock::duration time_to_read_consent = std::chrono::milliseconds(250);
-constexpr std::size_t longest_asked_host = 254;
+constexpr std::size_t longest_asked_host = 260;  // a name in DNS, and a port
 
 // What a service could take for this server's word, what concerns the body, and what would have it answer with a 304.
 bool is_withheld_from_service(std::string_view name) noexcept {
@@ -82,7 +82,7 @@ class auth_service {
 
   xfuture<response> guard(request incoming, next rest) const {
     const detail::host_name host(incoming.host());
-    if (host.is_ambiguous() || host.text().size() > longest_asked_host) co_return detail::ambiguous_host();
+    if (host.is_ambiguous() || incoming.host().size() > longest_asked_host) co_return detail::ambiguous_host();
     result<response> verdict = co_await settle(xf::timeout(sender_(question_about(incoming, host)), timeout_));
     if (this_task::token().requested()) xf::confirm_cancel();
     if (!verdict) xf::detail::log_without_waiting(log_level::warning, "forward_auth", verdict.error().message());
