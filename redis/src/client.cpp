@@ -42,7 +42,7 @@ class relay final : private watch {
 };
 
 void begin_call(pending_call& call, std::string_view name) {
-  call.name = name;
+  call.set_name(name);
   call.trace = span(name, span_kind::client);
   call.trace.set("db.system.name", "redis");
   call.trace.set("db.operation.name", name);
@@ -80,11 +80,12 @@ xfuture<connection> open_connection(std::shared_ptr<client_core> core) {
 client::client(std::string_view url, const client_options& options)
     : core_(std::make_shared<client_core>(detail::read_settings(url, options))) {}
 
-void client::start(command asked, owned_call call) const {
-  begin_call(*call, detail::name_of(asked));
-  const command_kind kind = detail::kind_of(asked, call->name);
+void client::start(command&& asked, owned_call call) const {
+  const std::string_view name = detail::name_of(asked);
+  begin_call(*call, name);
+  const command_kind kind = detail::kind_of(asked, name);
   if (kind == command_kind::plain && has_loop()) return core_->shared().submit(std::move(asked), std::move(call));
-  if (const auto why = detail::refusal_of(kind, call->name, command_place::client)) {
+  if (const auto why = detail::refusal_of(kind, name, command_place::client)) {
     return refuse_call(*why, std::move(call));
   }
   auto work = [core = core_, asked = std::move(asked), kind]() mutable {
@@ -104,9 +105,10 @@ xfuture<connection> client::connect() const {
   return detail::run_on(core_->home(), [core = core_] { return open_connection(core); });
 }
 
-void connection::start(command asked, owned_call call) const {
-  begin_call(*call, detail::name_of(asked));
-  if (const auto why = detail::refusal_of(detail::kind_of(asked, call->name), call->name, command_place::connection)) {
+void connection::start(command&& asked, owned_call call) const {
+  const std::string_view name = detail::name_of(asked);
+  begin_call(*call, name);
+  if (const auto why = detail::refusal_of(detail::kind_of(asked, name), name, command_place::connection)) {
     return refuse_call(*why, std::move(call));
   }
   auto work = [core = core_, asked = std::move(asked)]() mutable { return core->call(std::move(asked)); };

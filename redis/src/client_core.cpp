@@ -57,6 +57,8 @@ pipeline& client_core::shared() {
   loop_connections& own = *connections();
   if (own.shared == nullptr || !own.shared->takes_calls()) {
     const local_scope for_all_callers = task_locals().enter();
+    // This may be a listener that runs inside a call to the old one.
+    if (own.shared != nullptr) static_cast<void>(yield().finally([old = own.shared] {}));
     own.shared = pipeline::start(server_, dial(server_, own.pace.take_turn()));
   }
   return *own.shared;

@@ -46,7 +46,7 @@ class client_core {
   // The rest is for a thread that has a loop.
 
   const std::shared_ptr<loop_connections>& connections();
-  /// Use it at once: it may be replaced.
+  /// Valid until the caller next waits.
   pipeline& shared();
   /// One of `max_connections`. The caller keeps the client alive.
   xfuture<permit> take_place();

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <utility>
+#include <cstdint>
 
 #include "redis/src/access.hpp"
 #include "redis/src/command_kind.hpp"
@@ -13,17 +12,7 @@ namespace {
 
 using detail::command_kind;
 
-// A type, ten digits and two line ends.
-constexpr std::size_t framing_of_a_word = 15;
 constexpr std::size_t longest_shown_name = 32;
-
-void append_header(std::string& wire, char type, std::size_t count) {
-  std::array<char, 24> line{type};
-  char* end = std::to_chars(line.data() + 1, line.data() + line.size() - 2, count).ptr;
-  *end++ = '\r';
-  *end++ = '\n';
-  wire.append(line.data(), static_cast<std::size_t>(end - line.data()));
-}
 
 struct special_command {
   std::string_view name;
@@ -68,6 +57,14 @@ constexpr auto special_commands = std::to_array<special_command>({
     {"XREADGROUP", command_kind::blocking, "BLOCK"},
 });
 
+// For each first letter, the lengths of those names as bits. So most commands need no search.
+constexpr std::array<std::uint64_t, 32> special_lengths = [] {
+  std::array<std::uint64_t, 32> lengths{};
+  for (const special_command& each : special_commands)
+    lengths[each.name[0] & 31] |= std::uint64_t{1} << each.name.size();
+  return lengths;
+}();
+
 // Redis compares some words only as far as a zero byte, and in either case.
 bool spells(std::string_view word, std::string_view capitals) noexcept {
   if (word.size() > capitals.size() && word[capitals.size()] == '\0') word = word.substr(0, capitals.size());
@@ -87,29 +84,16 @@ bool has_its_word(const command& asked, const special_command& rule) {
 
 }  // namespace
 
-void command::begin(std::size_t count, std::size_t size) {
-  wire_.reserve(size + ((count + 1) * framing_of_a_word));
-  append_header(wire_, '*', count);
-}
-
-void command::add(std::string_view word) {
-  append_header(wire_, '$', word.size());
-  wire_.append(word);
-  wire_.push_back('\r');
-  wire_.push_back('\n');
-}
-
 namespace detail {
 
 // A whole command line that was given as the name could hold a secret.
 std::string_view name_of(const command& asked) {
-  decoder words(access::wire_of(asked));
-  words.take_list();
-  const std::string_view name = words.take_text().substr(0, longest_shown_name);
+  const std::string_view name = access::name_of(asked).substr(0, longest_shown_name);
   return {name.begin(), std::ranges::find_if(name, [](char each) { return each <= ' '; })};
 }
 
 command_kind kind_of(const command& asked, std::string_view name) {
+  if (name.empty() || ((special_lengths[name[0] & 31] >> name.size()) & 1) == 0) return command_kind::plain;
   for (const special_command& each : special_commands) {
     if (each.name.size() != name.size() || !spells(name, each.name)) continue;
     return each.only_with.empty() || has_its_word(asked, each) ? each.kind : command_kind::plain;

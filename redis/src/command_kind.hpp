@@ -26,6 +26,7 @@ enum class command_place : std::uint8_t { client, connection, transaction };
 
 /// As far as an error may show it. It borrows from the command.
 std::string_view name_of(const command& asked);
+/// `name` is what `name_of` gave.
 command_kind kind_of(const command& asked, std::string_view name);
 /// Why a command of that kind and name may not run there, if so.
 std::optional<error> refusal_of(command_kind kind, std::string_view name, command_place place);

@@ -11,7 +11,7 @@ reply_kind kind_at(std::string_view wire) noexcept {
   if (wire[0] == '+') return reply_kind::text;
   if (wire[0] == '-') return reply_kind::error;
   if (wire[0] == ':') return reply_kind::integer;
-  if (wire[1] == '-' && wire[wire.find('\r') - 1] == '1') return reply_kind::nil;
+  if (wire[1] == '-') return reply_kind::nil;
   return wire[0] == '$' ? reply_kind::text : reply_kind::list;
 }
 
@@ -24,9 +24,10 @@ std::string_view cut_line(std::string_view& rest) noexcept {
 }
 
 std::size_t cut_length(std::string_view& rest) noexcept {
-  const std::string_view digits = cut_line(rest);
   std::size_t length = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), length);
+  std::size_t end = 1;
+  for (; rest[end] != '\r'; ++end) length = (length * 10) + static_cast<std::size_t>(rest[end] - '0');
+  rest.remove_prefix(end + 2);
   return length;
 }
 

@@ -1,10 +1,14 @@
 #include "redis/src/pipeline.hpp"
 
+#include <map>
+#include <mutex>
+
 #include <xfuture/core.hpp>
 
 #include "redis/src/access.hpp"
 #include "redis/src/command_kind.hpp"
 #include "redis/src/errors.hpp"
+#include "redis/src/own_thread.hpp"
 
 namespace xf::redis::detail {
 namespace {
@@ -15,6 +19,20 @@ constexpr std::size_t slot_overhead = 256;
 constexpr int ticks_in_a_timeout = 4;
 
 error handled_error() noexcept { return error::from_exception(std::current_exception()); }
+
+/// How a cancellation finds its pipeline, which may have gone meanwhile. Few calls are cancelled, so this is cheaper
+/// than a shared pointer in each.
+struct pipeline_directory {
+  std::mutex mutex;
+  std::map<std::uint64_t, std::weak_ptr<pipeline>> by_serial;
+  std::uint64_t latest_serial = 0;
+};
+
+// Never destroyed, since a client may be a global too.
+pipeline_directory& directory() {
+  static auto* const all = new pipeline_directory;
+  return *all;
+}
 
 }  // namespace
 
@@ -33,9 +51,19 @@ void report(pending_call& call, std::string_view wire) noexcept {
 pipeline::pipeline(std::shared_ptr<const settings> server, pipeline_hooks hooks)
     : server_(std::move(server)), hooks_(std::move(hooks)) {}
 
+pipeline::~pipeline() {
+  const std::lock_guard guard(directory().mutex);
+  directory().by_serial.erase(serial_);
+}
+
 std::shared_ptr<pipeline> pipeline::start(std::shared_ptr<const settings> server, xfuture<net::stream> opening,
                                           pipeline_hooks hooks) {
   auto made = std::make_shared<pipeline>(std::move(server), std::move(hooks));
+  {
+    const std::lock_guard guard(directory().mutex);
+    made->serial_ = ++directory().latest_serial;
+    directory().by_serial.emplace(made->serial_, made);
+  }
   made->stop_opening_ = opening.canceller();
   made->opening_ = shield(std::move(opening));  // from a stopping loop, until the tasks that may need it have ended
   if (!made->arm(made->when_open_, made->opening_)) made->run(&pipeline::on_open);
@@ -96,6 +124,12 @@ void pipeline::end(const error& why) noexcept {
   }
 }
 
+// Any call to the stream first starts the loop's deferred operations, whose listeners may come here. So that must
+// happen before a place in the queue is in hand.
+void pipeline::let_listeners_run() const {
+  if (stream_.valid() && !failure_) stream_.buffer();
+}
+
 std::optional<error> pipeline::refusal(const command& asked) const noexcept {
   if (failure_) return failure_;
   const std::size_t size = access::wire_of(asked).size();
@@ -104,56 +138,60 @@ std::optional<error> pipeline::refusal(const command& asked) const noexcept {
   return error(error_kind::again, "queue it", "the commands that await their replies fill max_queued");
 }
 
-void pipeline::submit(command asked, owned_call call) {
+void pipeline::submit(command&& asked, owned_call call) {
+  let_listeners_run();
   if (const std::optional<error> why = refusal(asked)) {
     const bool is_too_large = !failure_ && why->kind() == error_kind::range;
     call->fail(is_too_large ? error(why->kind(), call->describe(), {}, *why) : not_sent(call->describe(), *why));
     return call.release()->ready({});
   }
-  auto on_cancel = [self = shared_from_this(), number = first_number_ + slots_.size()] {
-    if (self->home_.is_current()) return self->withdraw(number);
-    self->home_.execute([self, number] { self->withdraw(number); });
-  };
+  const auto on_cancel = [serial = serial_, number = first_number_ + slots_.size()] { cancel_call(serial, number); };
   enqueue(asked, call.get(), reply_use::for_call);
-  run(&pipeline::flush);
-  call.release()->ready(std::move(on_cancel));
+  call.release()->ready(on_cancel);
 }
 
 xfuture<reply> pipeline::call(command asked) {
   return launch<reply>([&](owned_call made) {
-    made->name = name_of(asked);
+    made->set_name(name_of(asked));
     submit(std::move(asked), std::move(made));
   });
 }
 
 void pipeline::send(command asked) {
+  let_listeners_run();
   if (const std::optional<error> why = refusal(asked)) return fail(*why);
   enqueue(asked, nullptr, reply_use::must_succeed);
-  run(&pipeline::flush);
 }
 
+// If it throws, it has done nothing. Once the slot is there, a fault ends the pipeline, which reports to the call.
 void pipeline::enqueue(command& asked, pending_call* call, reply_use use) {
+  const std::string_view wire = access::wire_of(asked);
   if (slots_.empty()) has_progressed_ = true;
-  slots_.push_back({access::take_wire(asked), call, use});
-  queued_size_ += slots_.back().wire.size() + slot_overhead;
-}
-
-void pipeline::flush() {
-  if (!stream_.valid()) return;
-  write();
-  keep_time();
+  slots_.push_back({call, static_cast<std::uint32_t>(wire.size()), use});
+  queued_size_ += wire.size() + slot_overhead;
+  try {
+    const std::size_t taken = stream_.valid() && unwritten_.empty() ? stream_.try_send(wire) : 0;
+    if (taken == wire.size()) {
+      ++written_;
+    } else {
+      written_part_ += taken;
+      unwritten_.push_back(access::take_wire(asked));
+      write();
+    }
+    keep_time();
+  } catch (...) {
+    fail(handled_error());
+  }
 }
 
 void pipeline::write() {
-  // Any call to the stream first starts the loop's deferred operations, whose listeners may come here. So let that
-  // happen before a slot is in hand.
-  stream_.buffer();
-  while (!failure_ && when_writable_.owner == nullptr && written_ != slots_.size()) {
-    const std::string_view rest = std::string_view(slots_[written_].wire).substr(written_part_);
+  while (stream_.valid() && !failure_ && when_writable_.owner == nullptr && !unwritten_.empty()) {
+    const std::string_view rest = std::string_view(unwritten_.front()).substr(written_part_);
     const std::size_t taken = stream_.try_send(rest);
     if (taken != 0 && written_ == 0) has_progressed_ = true;
     written_part_ += taken;
     if (taken == rest.size()) {
+      unwritten_.pop_front();
       ++written_;
       written_part_ = 0;
     } else {
@@ -165,7 +203,18 @@ void pipeline::write() {
 
 void pipeline::on_writable() {
   writable_.get();
+  let_listeners_run();
   write();
+}
+
+void pipeline::cancel_call(std::uint64_t serial, std::uint64_t number) {
+  std::shared_ptr<pipeline> self;
+  {
+    const std::lock_guard guard(directory().mutex);
+    const auto found = directory().by_serial.find(serial);
+    if (found != directory().by_serial.end()) self = found->second.lock();
+  }
+  if (self != nullptr) tell(self->home_, [self, number] { self->withdraw(number); });
 }
 
 void pipeline::withdraw(std::uint64_t number) noexcept {
@@ -177,19 +226,23 @@ void pipeline::withdraw(std::uint64_t number) noexcept {
   own.use = reply_use::dropped;
   if (index > written_ || (index == written_ && written_part_ == 0)) {
     own.use = reply_use::never_comes;
-    queued_size_ -= own.wire.size();
-    std::string().swap(own.wire);
+    queued_size_ -= std::exchange(own.size, 0);
+    std::string().swap(unwritten_[index - written_]);
   }
   tidy();
   call->cancel();
 }
 
 pipeline::slot pipeline::take_first() noexcept {
-  slot first = std::move(slots_.front());
+  const slot first = slots_.front();
   slots_.pop_front();
   ++first_number_;
-  if (written_ != 0) --written_;
-  queued_size_ -= first.wire.size() + slot_overhead;
+  if (written_ != 0) {
+    --written_;
+  } else if (!unwritten_.empty()) {
+    unwritten_.pop_front();
+  }
+  queued_size_ -= first.size + slot_overhead;
   return first;
 }
 
@@ -203,7 +256,9 @@ void pipeline::on_open() {
   if (failure_) return;
   stream_ = std::move(opened);
   readable_ = stream_.wait(net::stream_condition::readable);
-  flush();
+  let_listeners_run();
+  write();
+  keep_time();
   if (!arm(when_readable_, readable_)) on_readable();
 }
 
@@ -281,7 +336,7 @@ void pipeline::set_idle_rule(idle_rule rule) noexcept {
 }
 
 void pipeline::keep_time() {
-  if (failure_ || when_due_.owner != nullptr) return;
+  if (when_due_.owner != nullptr || failure_ || !stream_.valid()) return;
   tick_ = sleep(server_->timeout / ticks_in_a_timeout);
   if (!arm(when_due_, tick_)) tick_.get();
 }
@@ -294,8 +349,8 @@ void pipeline::on_tick() {
   if (quiet_ticks_ >= ticks_in_a_timeout) return slots_.empty() ? close() : fail(silence());
   if (slots_.empty() && idle_rule_ == idle_rule::ping && quiet_ticks_ != 0) {
     command ping("PING");
-    enqueue(ping, nullptr, reply_use::dropped);
-    write();
+    let_listeners_run();
+    if (!failure_) enqueue(ping, nullptr, reply_use::dropped);
   }
   keep_time();
 }

@@ -43,12 +43,15 @@ class pipeline : public std::enable_shared_from_this<pipeline> {
   static std::shared_ptr<pipeline> start(std::shared_ptr<const settings> server, xfuture<net::stream> opening,
                                          pipeline_hooks hooks = {});
   pipeline(std::shared_ptr<const settings> server, pipeline_hooks hooks);
+  pipeline(const pipeline&) = delete;
+  pipeline& operator=(const pipeline&) = delete;
+  ~pipeline();
 
   bool takes_calls() const noexcept { return !failure_ && !is_retired_; }
   bool is_idle() const noexcept { return slots_.empty(); }
 
   /// A call that is refused has failed when this returns.
-  void submit(command asked, owned_call call);
+  void submit(command&& asked, owned_call call);
   xfuture<reply> call(command asked);
   /// For a command whose reply is of no interest. If that is an error, or there is no room, the pipeline fails.
   void send(command asked);
@@ -68,8 +71,8 @@ class pipeline : public std::enable_shared_from_this<pipeline> {
   enum class reply_use : std::uint8_t { for_call, dropped, must_succeed, never_comes };
 
   struct slot {
-    std::string wire;
     pending_call* call;  // only `for_call`
+    std::uint32_t size;  // of its command
     reply_use use;
   };
 
@@ -86,11 +89,13 @@ class pipeline : public std::enable_shared_from_this<pipeline> {
   void run(void (pipeline::*step)()) noexcept;
   void end(const error& why) noexcept;
 
+  void let_listeners_run() const;
   std::optional<error> refusal(const command& asked) const noexcept;
   void enqueue(command& asked, pending_call* call, reply_use use);
-  void flush();
   void write();
   void on_writable();
+  /// Any thread.
+  static void cancel_call(std::uint64_t serial, std::uint64_t number);
   void withdraw(std::uint64_t number) noexcept;
   slot take_first() noexcept;
   void tidy() noexcept;
@@ -108,12 +113,14 @@ class pipeline : public std::enable_shared_from_this<pipeline> {
   const std::shared_ptr<const settings> server_;
   const pipeline_hooks hooks_;
   const loop_handle home_ = this_loop();
+  std::uint64_t serial_ = 0;
   net::stream stream_;
   std::optional<error> failure_;
   bool is_retired_ = false;
 
   std::deque<slot> slots_;
-  std::uint64_t first_number_ = 0;  // of the first slot, counted from the connection's start
+  std::deque<std::string> unwritten_;  // the commands of the slots from `written_` on
+  std::uint64_t first_number_ = 0;     // of the first slot, counted from the connection's start
   std::size_t queued_size_ = 0;
   std::size_t written_ = 0;       // the slots whose commands the stream has taken whole
   std::size_t written_part_ = 0;  // of the next

@@ -13,6 +13,15 @@ constexpr std::uint64_t most_due = std::uint64_t{1} << 48;
 
 [[noreturn]] void refuse_input(std::string_view why) { throw exception(error_kind::protocol, "read from Redis", why); }
 
+// Most lines are a few digits, for which a loop is quicker than a call.
+std::size_t find_line_feed(std::string_view text) noexcept {
+  const std::size_t brief = std::min<std::size_t>(text.size(), 8);
+  for (std::size_t index = 0; index < brief; ++index) {
+    if (text[index] == '\n') return index;
+  }
+  return text.find('\n', brief);
+}
+
 std::int64_t integer_in(std::string_view digits) {
   std::int64_t value = 0;
   const auto [end, fault] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
@@ -35,7 +44,7 @@ std::size_t scanner::scan(std::string_view input) {
       is_in_string_ = false;
       continue;
     }
-    const std::size_t end = rest.substr(0, longest_line).find('\n');
+    const std::size_t end = find_line_feed(rest.substr(0, longest_line));
     if (end == std::string_view::npos) {
       if (rest.size() >= longest_line) refuse_input("a line is longer than 64 KiB");
       break;
@@ -55,7 +64,7 @@ void scanner::take_line(std::string_view line) {
   const std::int64_t value = integer_in(line.substr(1));
   if (type == ':' || value == -1) return;
   const auto length = static_cast<std::uint64_t>(value);
-  if (length > most_due - elements_due_) refuse_input("a length is out of range");
+  if (line[1] == '-' || length > most_due - elements_due_) refuse_input("a length is out of range");
   is_in_string_ = type == '$';
   (is_in_string_ ? string_due_ : elements_due_) += length;
 }

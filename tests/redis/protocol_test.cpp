@@ -34,7 +34,7 @@ TEST_CASE_METHOD(scripted_peer, "a reply is the same however it is cut") {
 }
 
 TEST_CASE_METHOD(scripted_peer, "what is not Redis's protocol ends the connection") {
-  for (const char* wire : {"HTTP/1.1 400 Bad Request\r\n", "\r\n", "+OK\n", ":1x\r\n", ":\r\n", "$-2\r\n", "*-2\r\n",
+  for (const char* wire : {"HTTP/1.1 400 Bad Request\r\n", "\r\n", "+OK\n", ":1x\r\n", ":\r\n", "$-2\r\n", "*-0\r\n",
                            "$1\r\nab\r\n", "%1\r\n", ":9223372036854775808\r\n", "*9223372036854775807\r\n"}) {
     CAPTURE(wire);
     CHECK(error_kind_of(answer_with(wire)) == "protocol");

@@ -66,7 +66,7 @@ class connection {
 
   explicit connection(std::shared_ptr<detail::session> core) noexcept : core_(std::move(core)) {}
 
-  void start(command asked, detail::owned_call call) const;
+  void start(command&& asked, detail::owned_call call) const;
   void start(std::vector<command> commands, bool takes_nil, detail::owned_call call) const;
 
   std::shared_ptr<detail::session> core_;
@@ -110,7 +110,7 @@ class client {
  private:
   friend struct detail::access;
 
-  void start(command asked, detail::owned_call call) const;
+  void start(command&& asked, detail::owned_call call) const;
   void start(std::vector<command> commands, detail::owned_call call) const;
 
   std::shared_ptr<detail::client_core> core_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -7,13 +9,14 @@
 #include <utility>
 
 #include <xfuture/core/bridge.hpp>
+#include <xfuture/core/pooled.hpp>
 #include <xfuture/core/span.hpp>
 #include <xfuture/redis/reply.hpp>
 
 namespace xf::redis::detail {
 
 /// A call's bridge, apart from the type of its value. It deletes itself once it is ready and has reported.
-class pending_call {
+class pending_call : public pooled {
  public:
   pending_call() = default;
   pending_call(const pending_call&) = delete;
@@ -30,13 +33,18 @@ class pending_call {
   }
   virtual void cancel() noexcept = 0;
 
-  std::string describe() const { return "Redis " + name; }
+  void set_name(std::string_view name) noexcept {
+    name_size_ = static_cast<std::uint8_t>(name.copy(name_.data(), name_.size()));
+  }
+  std::string describe() const { return std::string("Redis ").append(name_.data(), name_size_); }
 
-  std::string name;
   span trace;
 
  private:
   virtual void report_failure(const error& failure) noexcept = 0;
+
+  std::array<char, 23> name_{};
+  std::uint8_t name_size_ = 0;
 };
 
 template <class T>
@@ -68,7 +76,7 @@ using owned_call = std::unique_ptr<pending_call>;
 /// Gives `start` a new call, and returns its future.
 template <class T, class Start>
 xfuture<T> launch(const Start& start) {
-  auto call = std::make_unique<typed_call<T>>();
+  auto call = std::make_unique_for_overwrite<typed_call<T>>();
   xfuture<T> future = call->future();
   start(owned_call(std::move(call)));
   return future;

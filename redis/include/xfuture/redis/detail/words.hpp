@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <concepts>
+#include <cstddef>
 #include <ranges>
 #include <string_view>
 #include <type_traits>
@@ -22,6 +23,33 @@ concept number = std::is_arithmetic_v<T> && !one_of<T, bool, char, wchar_t, char
 
 template <class T>
 concept pair_like = requires { typename T::first_type; };
+
+/// A header is a type, a number and a line end.
+constexpr std::size_t size_of_header(std::size_t value) noexcept {
+  std::size_t size = 4;
+  for (; value >= 10; value /= 10) ++size;
+  return size;
+}
+
+// Each of these writes at `place`, and returns where it has ended.
+
+inline char* put_line_end(char* place) noexcept {
+  place[0] = '\r';
+  place[1] = '\n';
+  return place + 2;
+}
+
+inline char* put_header(char* place, char type, std::size_t value) noexcept {
+  *place = type;
+  char* const end = place + size_of_header(value) - 2;
+  for (char* digit = end - 1; digit != place; value /= 10) *digit-- = static_cast<char>('0' + (value % 10));
+  return put_line_end(end);
+}
+
+inline char* put_word(char* place, std::string_view word) noexcept {
+  place = put_header(place, '$', word.size());
+  return put_line_end(place + word.copy(place, word.size()));
+}
 
 /// Calls `take` with each word that an argument of a command stands for.
 template <class T, class Take>
