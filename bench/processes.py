@@ -140,6 +140,14 @@ class Servers:
                 yield Running(process.pid, port)
 
     @contextmanager
+    def redis(self) -> Iterator[Running]:
+        port = _free_port()
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", str(self.scratch)]
+        with self._started(command) as process:
+            _await_start("redis-server", process, lambda: _takes_connections(port))
+            yield Running(process.pid, port)
+
+    @contextmanager
     def _started(self, command: list[str], descriptors: Sequence[int] = (),
                  **environment: str) -> Iterator[subprocess.Popen[str]]:
         with subprocess.Popen(pinned(self._core, command), env={**os.environ, **environment}, stdout=subprocess.PIPE,

@@ -22,7 +22,11 @@ class tally {
 
   /// Returns whether to send another request.
   bool note(long status, std::string_view body) {
-    if (status != 200 || body.size() != asked_.body_size) throw std::runtime_error("a wrong answer came");
+    if (status != 200) throw std::runtime_error("a wrong answer came");
+    return note(body);
+  }
+  bool note(std::string_view body) {
+    if (body.size() != asked_.body_size) throw std::runtime_error("a wrong answer came");
     if (over_) return false;
     ++answers_;
     if (answers_ == warm_up()) start_ = reading::now();
