@@ -35,7 +35,7 @@ TEST_CASE_METHOD(with_redis, "a blocking command holds up no other call, and its
 }
 
 TEST_CASE_METHOD(with_redis, "a blocking command may wait longer than the timeout, after which an idle one closes") {
-  const client hasty(redis.url(), {.timeout = 400ms});
+  const client hasty(redis.url(), {.timeout = short_timeout});
   const xfuture<popped> waiting = hasty.call<popped>("BLPOP", "jobs", 0);
   until([&] { return figure("cmdstat_ping:calls") >= 2; });
   admin.call("RPUSH", "jobs", 7).get();
@@ -140,7 +140,7 @@ TEST_CASE_METHOD(with_redis, "a connection of one's own works from a plain threa
 }
 
 TEST_CASE_METHOD(with_redis, "with max_connections in use, others wait for one until the timeout") {
-  const client scarce(redis.url(), {.timeout = 400ms, .max_connections = 1});
+  const client scarce(redis.url(), {.timeout = short_timeout, .max_connections = 1});
   std::optional<connection> held = scarce.connect().get();
   CHECK(scarce.call<int>("INCR", "a").get() == 1);
   CHECK_THAT(failure_of(scarce.transaction({{"INCR", "a"}})), Contains("again") && Contains("max_connections"));

@@ -50,7 +50,7 @@ TEST_CASE_METHOD(with_redis, "an idle connection that is killed costs no call") 
 }
 
 TEST_CASE_METHOD(with_redis, "a silent Redis is noticed by every kind of call, and its late replies go to none") {
-  const client hasty(redis.url(), {.timeout = 400ms});
+  const client hasty(redis.url(), {.timeout = short_timeout});
   const subscriber news(hasty);
   news.subscribe("news").get();
   const xfuture<reply> blocked = hasty.call("BLPOP", "jobs", 0);

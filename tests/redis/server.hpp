@@ -10,11 +10,15 @@
 #include <xfuture/redis.hpp>
 
 #include "tests/core/helpers.hpp"
+#include "tests/support/sanitized.hpp"
 
 namespace xf::redis::test {
 
 using namespace xf::test;
 using Catch::Matchers::Contains;
+
+/// For tests that wait it out. Redis must still be able to answer within it on a busy machine.
+constexpr clock::duration short_timeout = sanitized ? 1500ms : 600ms;
 
 /// Debian's redis-server, on loopback and on a Unix socket, in a folder of its own. It ends with this object.
 class server {
