@@ -98,7 +98,8 @@ void server::thaw() const { ::kill(process_, SIGCONT); }
 
 with_redis::~with_redis() {
   own.stop();
-  CHECK(log.lines == strings());
+  CAPTURE(log.lines);
+  CHECK(log.lines.empty());
 }
 
 std::int64_t with_redis::figure(const std::string& name) const {
