@@ -29,7 +29,8 @@ xfuture<void> run_handler(const connection_handler& handler, stream peer) {
     co_await handler(std::move(peer));
   } catch (...) {
     const error failure = xf::detail::current_error();
-    if (!is_own_cancellation(failure)) log(level_of(failure), "connection from " + from.text(), failure.message());
+    if (is_own_cancellation(failure)) co_return;
+    xf::detail::log_without_waiting(level_of(failure), "connection from " + from.text(), failure.message());
   }
 }
 
