@@ -56,7 +56,16 @@ install_packages() {
   done
 }
 
+# Two commands that start together take turns, since apt refuses a second caller.
 need_packages() {
+  local turn
+  exec {turn}<scripts/packages.sh
+  flock "$turn"
+  install_missing "$@" {turn}<&-
+  exec {turn}<&-
+}
+
+install_missing() {
   local entry missing=()
   for entry in "$@"; do
     if [[ $entry == *:* ]]; then
