@@ -1,4 +1,5 @@
 xfuture_library(conf
+  src/balancing.cpp
   src/file.cpp
   src/files.cpp
   src/guards.cpp
@@ -19,6 +20,7 @@ xfuture_library(conf
   src/secret.cpp
   src/server.cpp
   src/setting.cpp
+  src/tcp.cpp
   src/telemetry.cpp
   src/websocket.cpp
   src/wording.cpp)

@@ -14,6 +14,8 @@ tls::identity read_identity(const setting& files) {
   return named;
 }
 
+}  // namespace
+
 tls::server_context read_tls(const setting& security, const std::string& address, reading& context) {
   if (security.is(node::type::string) && security.text() == "self-signed") {
     return context.keep(security.place() + address, [] { return tls::server_context::self_signed(); });
@@ -32,8 +34,6 @@ tls::server_context read_tls(const setting& security, const std::string& address
   return security.blame([&] { return tls::server_context::from_files(first.cert, first.key, options); });
 }
 
-}  // namespace
-
 net::address read_address(const setting& address) {
   const std::string& text = address.text();
   net::address parsed = address.blame([&] { return net::address::parse(text); });
@@ -50,20 +50,24 @@ std::vector<net::address_range> read_ranges(const setting& list) {
   return ranges;
 }
 
+std::string read_own_address(const setting& listener, std::map<std::string, std::string>& places_by_address) {
+  const setting address = listener.require("address");
+  if (address.text() == passed_socket_prefix) address.expected(R"(a socket's name or index, as in "systemd:web")");
+  const bool is_passed = address.text().starts_with(passed_socket_prefix);
+  std::string text = is_passed ? address.text() : read_address(address).text();
+  const bool is_any_port = !is_passed && !text.starts_with("unix:") && text.ends_with(":0");
+  const auto [first, is_new] = places_by_address.emplace(text, listener.place());
+  if (!is_new && !is_any_port) address.refuse(text + " is also the address of " + first->second);
+  return text;
+}
+
 std::vector<http::endpoint> read_listeners(const setting& list, reading& context) {
   std::vector<http::endpoint> endpoints;
   std::map<std::string, std::string> places_by_address;
   std::multiset<std::string> as_bound;
   for (const setting& listener : list.items()) {
     listener.allow_only({"address", "tls", "proxy_protocol_from", "name", "redirect_to_https"});
-    const setting address = listener.require("address");
-    if (address.text() == passed_socket_prefix) address.expected(R"(a socket's name or index, as in "systemd:web")");
-    const bool is_passed = address.text().starts_with(passed_socket_prefix);
-    http::endpoint where{.address = is_passed ? address.text() : read_address(address).text()};
-    const bool is_any_port = !is_passed && !where.address.starts_with("unix:") && where.address.ends_with(":0");
-    const auto [first, is_new] = places_by_address.emplace(where.address, listener.place());
-    if (!is_new && !is_any_port) address.refuse(where.address + " is also the address of " + first->second);
-
+    http::endpoint where{.address = read_own_address(listener, places_by_address)};
     read_listener_role(listener, where, context);
     if (const auto security = listener.find("tls")) where.tls = read_tls(*security, where.address, context);
     if (const auto peers = listener.find("proxy_protocol_from")) where.proxy_protocol_from = read_ranges(*peers);

@@ -21,7 +21,7 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   const node tree = parse(path, read_file(std::string(path), largest_configuration_in_mebibytes));
   const setting root(path, tree);
   root.allow_only({"$schema", "threads", "http2", "cancel_on_half_close", "listeners", "limits", "timeouts",
-                   "middleware", "routes", "log", "tracing", "app"});
+                   "middleware", "routes", "log", "tracing", "app", "tcp"});
   if (const auto for_editors = root.find("$schema")) for_editors->text();
   if (const auto given = root.find("log")) log = read_log(*given);
 
@@ -35,7 +35,11 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   if (const auto threads = root.find("threads")) options.threads = threads->whole_number(1, most_threads);
   if (const auto given = root.find("http2")) options.http2 = given->boolean();
   if (const auto given = root.find("cancel_on_half_close")) options.cancel_on_half_close = given->boolean();
-  options.listeners = read_listeners(root.require("listeners"), *this);
+  const std::optional<setting> relays = root.find("tcp");
+  fixed = {{"listeners", ""}, {"tcp", ""}};
+  if (root.find("listeners") || root.find("routes") || !relays || relays->items().empty()) {
+    options.listeners = read_listeners(root.require("listeners"), *this);
+  }
   if (const auto limits = root.find("limits")) read_limits(*limits, options);
   if (const auto timeouts = root.find("timeouts")) read_timeouts(*timeouts, options);
   for (const char* const key : {"threads", "http2", "cancel_on_half_close", "limits", "timeouts"}) {
@@ -51,6 +55,8 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   if (root.find("tracing")) loaded.app.use(loaded.tracing.emplace(read_tracing(root, *this)));
   if (middleware) add_middleware(loaded.app, *middleware, "", *this);
   for (const http::middleware& each : std::exchange(before_guards, {})) loaded.app.use(each);
+  if (relays) add_relays(*relays, *this);
+  check_before_serving(*this);
   earlier_parts_.clear();
   std::erase_if(kept.topics, [](const auto& each) { return each.second.expired(); });
 }

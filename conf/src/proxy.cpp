@@ -1,16 +1,10 @@
 #include <xfuture/http/proxy.hpp>
 
+#include "conf/src/balancing.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
 namespace {
-
-std::string read_upstream(const setting& upstream, const http::proxy_options& others) {
-  const std::string target = upstream.text().starts_with("unix:") ? read_address(upstream).text() : upstream.text();
-  // Alone, so that a refusal names its place.
-  upstream.blame([&] { return http::proxy({.upstreams = {target}, .tls = others.tls}); });
-  return target;
-}
 
 void read_upstream_timeouts(const setting& timeouts, http::proxy_options& into) {
   timeouts.allow_only({"connect", "head", "body", "idle", "tunnel"});
@@ -27,6 +21,17 @@ http::http2_mode read_http2_mode(const setting& mode) {
   return chosen == "negotiated" ? http::http2_mode::negotiated : http::http2_mode::prior_knowledge;
 }
 
+/// It goes on from what the route's proxy of the earlier reading has found out.
+http::handler checked_proxy(const http::proxy_options& options, reading& context) {
+  const std::string key = "proxy " + options.name;
+  const auto earlier = context.keep(key, [] { return std::optional<http::reverse_proxy>(); });
+  const http::reverse_proxy made = earlier ? http::reverse_proxy(options, *earlier) : http::reverse_proxy(options);
+  context.kept.parts[key] = std::optional(made);
+  context.loaded.options.background.push_back(made.checks());
+  context.first_checks.emplace_back([made] { return made.check_now(); });
+  return static_cast<const http::handler&>(made);
+}
+
 }  // namespace
 
 tls::client_context read_client_tls(const setting& security) {
@@ -41,27 +46,29 @@ tls::client_context read_client_tls(const setting& security) {
   return security.blame([&] { return tls::client_context(options); });
 }
 
-http::handler read_proxy(const setting& proxy) {
+http::handler read_proxy(const setting& proxy, const std::string& scope, reading& context) {
   proxy.allow_only({"upstreams", "balance", "host", "trusted_peers", "tls", "http2", "timeouts", "failure_pause",
-                    "max_connections"});
-  http::proxy_options options;
+                    "max_connections", "cookie", "health", "strip_prefix", "rewrite_location", "rewrite_cookie_path"});
+  http::proxy_options options{.metrics = context.kept.metrics, .name = scope};
   const auto security = proxy.find("tls");
   options.tls = security ? read_client_tls(*security) : tls::client_context();
-  const setting upstreams = proxy.require("upstreams");
-  for (const setting& each : upstreams.items()) options.upstreams.push_back(read_upstream(each, options));
-  if (options.upstreams.empty()) upstreams.refuse("there must be at least one");
+  read_upstreams(proxy.require("upstreams"), "url", [&](const std::string& target) {
+    static_cast<void>(http::proxy({.upstreams = {target}, .tls = options.tls}));
+  }).move_into(options);
 
-  if (const auto balance = proxy.find("balance");
-      balance && balance->choice({"round_robin", "fewest_in_flight"}) != "round_robin") {
-    options.balance = http::balancing::fewest_in_flight;
-  }
+  if (const auto balance = proxy.find("balance")) options.balance = read_balancing(*balance, true);
+  if (const auto cookie = proxy.find("cookie")) options.cookie = cookie->text();
+  if (const auto health = proxy.find("health")) options.health = read_health_check(*health);
+  if (const auto given = proxy.find("strip_prefix")) options.strip_prefix = given->boolean();
+  if (const auto given = proxy.find("rewrite_location")) options.rewrite_location = given->boolean();
+  if (const auto given = proxy.find("rewrite_cookie_path")) options.rewrite_cookie_path = given->boolean();
   if (const auto host = proxy.find("host")) options.rewrite_host = host->choice({"client", "upstream"}) == "upstream";
   if (const auto peers = proxy.find("trusted_peers")) options.trusted_peers = read_ranges(*peers);
   if (const auto mode = proxy.find("http2")) options.http2 = read_http2_mode(*mode);
   if (const auto timeouts = proxy.find("timeouts")) read_upstream_timeouts(*timeouts, options);
   if (const auto pause = proxy.find("failure_pause")) options.failure_pause = pause->duration();
   if (const auto limit = proxy.find("max_connections")) options.max_connections = limit->whole_number(1, 1'000'000);
-  return http::proxy(options);
+  return proxy.blame([&] { return options.health ? checked_proxy(options, context) : http::proxy(options); });
 }
 
 }  // namespace xf::conf::detail

@@ -58,6 +58,8 @@ struct reading {
   /// What the listeners add to the server's middleware. It runs after the log, and ahead of every guard.
   std::vector<http::middleware> before_guards;
   std::optional<log_options> log;
+  /// Of the proxies and relays that have health checks.
+  std::vector<http::hook<>> first_checks;
   /// Changes to the parts that were kept, to be made once this reading is in force.
   std::vector<std::function<void()>> updates;
   /// For each key that a running server cannot change, a text that differs if its value does.

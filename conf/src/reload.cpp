@@ -86,7 +86,7 @@ class reloadable::state {
     http::server_options given = self->running_;
     given.on_start = [self](const std::vector<loop_handle>& loops) { return call_holding(self->start(loops), loops); };
     given.on_shutdown = [self] { return call_holding(self->begin_shutdown()); };
-    if (self->extend_) given.background = {http::background([work = self->work_] { return work.run(); })};
+    given.background = {http::background([work = self->work_] { return work.run(); })};
     return given;
   }
 

@@ -48,7 +48,7 @@ http::handler read_operations(const setting& page, reading& context) {
 http::handler read_action(const setting& action, const setting& path, const std::string& scope, reading& context) {
   if (action.key() == "redirect") return read_redirect(action, context);
   if (action.key() == "respond") return read_respond(action);
-  if (action.key() == "proxy") return read_proxy(action);
+  if (action.key() == "proxy") return read_proxy(action, scope, context);
   if (action.key() == "websocket") return read_websocket(action, scope, context);
   if (action.key() == "operations") return read_operations(action, context);
   if (!path.text().ends_with('/')) {

@@ -23,6 +23,13 @@ std::string read_secret(const setting& secret);
 tls::client_context read_client_tls(const setting& security);
 
 std::vector<http::endpoint> read_listeners(const setting& list, reading& context);
+/// Appends an endpoint for each TCP relay to those of the listeners.
+void add_relays(const setting& list, reading& context);
+/// Has the server check its upstreams before it accepts, so that a new process sends nothing to one that is down.
+void check_before_serving(reading& context);
+/// Of a listener or a relay. Refuses one that is among those that were read before, and adds it to them.
+std::string read_own_address(const setting& listener, std::map<std::string, std::string>& places_by_address);
+tls::server_context read_tls(const setting& security, const std::string& address, reading& context);
 /// Reads its name and its redirect. `where` has its address, and gets a name in any case.
 void read_listener_role(const setting& listener, http::endpoint& where, reading& context);
 void read_limits(const setting& limits, http::server_options& into);
@@ -41,7 +48,7 @@ void refuse_two_schemes(const setting& outer, const setting& inner);
 
 http::router read_routes(const setting& list, const std::optional<setting>& shared_middleware, reading& context);
 http::handler read_files(const setting& files);
-http::handler read_proxy(const setting& proxy);
+http::handler read_proxy(const setting& proxy, const std::string& scope, reading& context);
 http::handler read_redirect(const setting& redirect, const reading& context);
 http::handler read_respond(const setting& respond);
 http::handler read_websocket(const setting& websocket, const std::string& scope, reading& context);

@@ -47,6 +47,19 @@ TEST_CASE("one failed check takes an upstream out, and one good check brings it 
   CHECK(contains(all.log.lines[1], "is back"));
 }
 
+TEST_CASE("a check before the start spares the first request, and is not repeated at once") {
+  farm all;
+  const reverse_proxy forward({.upstreams = {all.a.url(), all.b.url()}, .health = health_check{.path = "/healthz"}});
+  all.a.check_hangs = true;
+  forward.check_now().get();
+  CHECK(who_answers(forward, 2) == "bb");
+  const running_work checks(forward.checks());
+  all.own.advance(4s);
+  CHECK(all.b.checked_as.size() == 1);
+  all.own.advance(2s);
+  CHECK(all.b.checked_as.size() == 2);
+}
+
 TEST_CASE("only so many failed checks in a row take an upstream out") {
   farm all;
   const reverse_proxy forward(

@@ -213,6 +213,7 @@ TEST_CASE("a server's limits count relayed connections, under TLS of its own or 
 }
 
 TEST_CASE("a relay on several loops goes by the client in a balancer's PROXY header") {
+  const captured_log log;
   const runtime workers(2);
   loop own;
   const net::listener source = net::listen("127.0.0.1:0");

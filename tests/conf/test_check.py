@@ -210,7 +210,7 @@ class Refusals(ProgramTest):
         cases: list[tuple[str, dict[str, object]]] = [
             (".upstreams: there must be at least one", {"upstreams": []}),
             ('.upstreams[1]: upstream "a:1": it does not start with http://', {"upstreams": [*one, "a:1"]}),
-            ('.balance: expected "round_robin" or "fewest_in_flight"', {"balance": "random"}),
+            ('.balance: expected "round_robin", "fewest_in_flight", ', {"balance": "random"}),
             ('.host: expected "client" or "upstream"', {"host": "a.test"}),
             ('.trusted_peers[0]: address range "10.0.0.1/8"', {"trusted_peers": ["10.0.0.1/8"]}),
             ('.http2: expected "negotiated", "prior_knowledge" or "off"', {"http2": "on"}),

@@ -21,6 +21,7 @@ VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 IDENTITY = {"cert": "own.pem", "key": "own.key", "key_password_file": "secret"}
 REDIS = {"address": "unix:redis.sock", "username": "a", "password_file": "secret", "prefix": "a:",
          "tls": {"ca": "own.pem"}, "timeout": "1s"}
+HEALTH = {"path": "/", "host": "a", "interval": "1s", "timeout": "1s", "fails": 2}
 EVERY_KEY = json.dumps({
     "$schema": "schema.json", "threads": 2, "http2": False, "cancel_on_half_close": False,
     "listeners": [{"address": "127.0.0.1:0", "proxy_protocol_from": ["::1"], "name": "a", "redirect_to_https": False,
@@ -30,6 +31,12 @@ EVERY_KEY = json.dumps({
                "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,
                "max_connections_per_client": 1, "max_streams": 1, "max_memory": "64MiB", "min_body_rate": 0},
     "timeouts": dict.fromkeys(["handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"], "1s"),
+    "tcp": [{"address": "127.0.0.1:0", "name": "a",
+             "upstreams": ["a:1", {"address": "b:1", "weight": 2, "backup": True}],
+             "server_names": [{"names": ["a"], "upstreams": ["unix:a"]}], "balance": "client_hash", "health": {},
+             "failure_pause": "0s", "allow": {"from": ["::1"]}, "tls": "self-signed", "send_proxy_protocol": "v2",
+             "proxy_protocol_from": ["::1"], "timeouts": dict.fromkeys(["connect", "handshake", "idle"], "1s"),
+             "max_connections": 1, "max_connections_per_client": 1}],
     "log": {"level": "info", "format": "text"}, "app": {},
     "tracing": {"service": "a", "endpoint": "https://127.0.0.1:1", "sample": 0.5, "follow_caller": True,
                 "resource": {"a": "b"}, "headers": {"A": {"file": "secret"}}, "tls": {"ca": "own.pem"}},
@@ -58,7 +65,9 @@ EVERY_KEY = json.dumps({
          "middleware": {"bearer_auth": {"tokens": {"a": "a", "b": {"env": "XFUTURE_TOKEN"}}, "realm": "a"}}},
         {"path": "/3/", "files": {"root": ".", "index": "secret", "listing": True, "precompressed": True,
                                   "fallback": "secret", "cache_control": "a", "media_types": {".a": "a/b"}}},
-        {"path": "/4", "proxy": {"upstreams": ["unix:app.sock"], "balance": "round_robin", "host": "client",
+        {"path": "/4", "proxy": {"upstreams": ["unix:app.sock", {"url": "http://a", "weight": 2, "backup": True}],
+                                 "balance": "cookie_hash", "cookie": "a", "health": HEALTH, "host": "client",
+                                 "strip_prefix": False, "rewrite_location": True, "rewrite_cookie_path": True,
                                  "trusted_peers": ["::1"], "tls": {"ca": "own.pem", **IDENTITY},
                                  "timeouts": dict.fromkeys(["connect", "head", "body", "idle", "tunnel"], "1s"),
                                  "http2": "off", "failure_pause": "0s", "max_connections": 1}},

@@ -94,21 +94,23 @@ struct health_checker::watched_target {
   bool lookup_is_failing = false;
 };
 
-xfuture<void> health_checker::run(std::shared_ptr<const health_checker> self) {
+xfuture<void> health_checker::run(std::shared_ptr<const health_checker> self, check_rounds rounds) {
   if (!self->options_.check) co_return;
   std::vector<watched_target> all;
   while (all.size() < self->balancer_->options().targets.size()) all.push_back({all.size()});
-  const result<void> outcome =
-      co_await xf::settle(xf::for_each(all, all.size(), [&self](watched_target& each) { return self->watch(each); }));
+  const result<void> outcome = co_await xf::settle(
+      xf::for_each(all, all.size(), [&](watched_target& each) { return self->watch(each, rounds); }));
   for (const watched_target& each : all) {
     if (!each.lookup.valid()) continue;
     each.lookup.cancel();
     co_await xf::settle(each.lookup);
   }
   outcome.value();
+  self->due_ = clock::after(self->options_.check->interval);
 }
 
-xfuture<void> health_checker::watch(watched_target& target) const {
+xfuture<void> health_checker::watch(watched_target& target, check_rounds rounds) const {
+  if (rounds != check_rounds::one) co_await xf::sleep_until(due_);
   for (const std::size_t index = target.index;;) {
     const clock::time_point next_round = clock::after(options_.check->interval);
     const upstream_list members = co_await look_up(target);
@@ -117,6 +119,7 @@ xfuture<void> health_checker::watch(watched_target& target) const {
     co_await xf::for_each(members, members.size(), [this, index](const auto& each) { return check(index, *each); });
     balancer_->set_members(index, members);
     if (!reports_.empty()) reports_[index]->show(members);
+    if (rounds == check_rounds::one) co_return;
     co_await xf::sleep_until(next_round);
   }
 }

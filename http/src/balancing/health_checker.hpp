@@ -11,6 +11,8 @@
 
 namespace xf::http::detail {
 
+enum class check_rounds : bool { one, until_cancelled };
+
 struct checker_options {
   std::string name;
   std::optional<health_check> check;
@@ -28,14 +30,14 @@ class health_checker {
   health_checker(balancer_options upstreams, checker_options options, const health_checker* earlier);
 
   const std::shared_ptr<balancer>& upstreams() const noexcept { return balancer_; }
-  /// Runs on this thread's loop until it is cancelled. Resolves at once if there are no checks.
-  static xfuture<void> run(std::shared_ptr<const health_checker> self);
+  /// Runs on this thread's loop. Resolves at once if there are no checks.
+  static xfuture<void> run(std::shared_ptr<const health_checker> self, check_rounds rounds);
 
  private:
   class report;
   struct watched_target;
 
-  xfuture<void> watch(watched_target& target) const;
+  xfuture<void> watch(watched_target& target, check_rounds rounds) const;
   xfuture<upstream_list> look_up(watched_target& target) const;
   xfuture<void> check(std::size_t target, const upstream& member) const;
   xfuture<void> ask(const upstream& member) const;
@@ -43,6 +45,7 @@ class health_checker {
   const checker_options options_;
   const std::shared_ptr<balancer> balancer_;
   std::vector<std::shared_ptr<report>> reports_;  // for each target
+  mutable std::atomic<clock::time_point> due_{};  // so that a single round is not repeated at once
 };
 
 }  // namespace xf::http::detail

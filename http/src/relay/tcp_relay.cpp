@@ -221,6 +221,11 @@ struct tcp_relay::parts {
     return checkers[title]->upstreams();
   }
 
+  xfuture<void> check(detail::check_rounds rounds) const {
+    return xf::for_each(std::vector(checkers.begin(), checkers.end()), checkers.size(),
+                        [rounds](const auto& each) { return detail::health_checker::run(each.second, rounds); });
+  }
+
   const std::shared_ptr<detail::relay_core> core;
   std::map<std::string, std::shared_ptr<detail::health_checker>> checkers;  // by the first of their server names
 };
@@ -235,12 +240,9 @@ xfuture<void> tcp_relay::operator()(net::stream client) const {
 }
 
 background_work tcp_relay::checks() const {
-  return background(
-      [kept = parts_] {
-        return xf::for_each(kept->checkers, kept->checkers.size(),
-                            [](const auto& each) { return detail::health_checker::run(each.second); });
-      },
-      "health checks");
+  return background([kept = parts_] { return kept->check(detail::check_rounds::until_cancelled); }, "health checks");
 }
+
+xfuture<void> tcp_relay::check_now() const { return parts_->check(detail::check_rounds::one); }
 
 }  // namespace xf::http

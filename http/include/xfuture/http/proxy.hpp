@@ -77,8 +77,11 @@ class reverse_proxy : public handler {
   ~reverse_proxy() = default;
 
   /// Nothing is checked unless this runs: add it to `server_options::background`. It begins with a check of each
-  /// upstream, and ends at once if the options have no `health`.
+  /// upstream, unless `check_now` has just made one, and ends at once if the options have no `health`.
   background_work checks() const;
+  /// Checks each upstream once, on this thread's loop, and resolves whatever it finds. As `server_options::on_start`,
+  /// it keeps even the first requests from an upstream that is down. Cancelling leaves the rest unchecked.
+  xfuture<void> check_now() const;
 
  private:
   reverse_proxy(const proxy_options& options, const std::shared_ptr<detail::health_checker>& checker);

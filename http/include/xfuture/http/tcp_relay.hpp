@@ -75,8 +75,9 @@ class tcp_relay {
   /// a peer's fault resets it, and is no failure. Cancelling resets both. It borrows nothing.
   xfuture<void> operator()(net::stream client) const;
 
-  /// As `reverse_proxy::checks`.
+  /// As those of `reverse_proxy`.
   background_work checks() const;
+  xfuture<void> check_now() const;
 
  private:
   struct parts;

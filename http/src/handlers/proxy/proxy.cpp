@@ -178,7 +178,13 @@ reverse_proxy::reverse_proxy(const proxy_options& options, const std::shared_ptr
     : handler(detail::proxy_over(options, *checker)), checker_(checker) {}
 
 background_work reverse_proxy::checks() const {
-  return background([checker = checker_] { return detail::health_checker::run(checker); }, "health checks");
+  return background(
+      [checker = checker_] { return detail::health_checker::run(checker, detail::check_rounds::until_cancelled); },
+      "health checks");
+}
+
+xfuture<void> reverse_proxy::check_now() const {
+  return detail::health_checker::run(checker_, detail::check_rounds::one);
 }
 
 }  // namespace xf::http
