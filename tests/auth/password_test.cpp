@@ -56,5 +56,22 @@ TEST_CASE("hashes wait off the loop in a bounded queue, also for a user who does
   CHECK(admitted.get().starts_with("$y$"));
 }
 
+TEST_CASE("callers with no loop take turns, also when they fill the pool that other hashes wait for") {
+  const loop own;
+  auto [release, released] = make_promise<void>();
+  std::vector<xfuture<bool>> guesses;
+  for (int count = 0; count < 32; ++count) {
+    guesses.push_back(blocking([until = released] {
+      static_cast<void>(until.wait());
+      return verify_password("guess", std::nullopt, cheap).get();
+    }));
+  }
+  for (int count = 0; count < 4; ++count) guesses.push_back(verify_password("guess", std::nullopt, cheap));
+  release.resolve();
+  CHECK(guesses.front().wait_for(30s) == wait_status::ok);
+  for (const xfuture<bool>& each : guesses) each.cancel();
+  for (const xfuture<bool>& each : guesses) CHECK(each.result().state() != future_state::failed);
+}
+
 }  // namespace
 }  // namespace xf::api::test
