@@ -12,7 +12,6 @@ namespace {
 void set_up(conf::service& service) {
   const auto chosen = service.settings<notes::settings>();
   const auto shelf = service.keep("notes", [&] { return std::make_shared<notes::library>(service.metrics); });
-  // NOLINTNEXTLINE(cppcoreguidelines-slicing): the handler that is left still has the routes and their document
   service.app.mount("/v1", notes::routes(shelf, chosen));
   service.every(1min, [shelf] { return shelf->remove_expired(); }, "expiry");
 }

@@ -69,6 +69,22 @@ TEST_CASE("a client logs in, is known, and logs out") {
   CHECK_THROWS_WITH(site.kept->clear(), "change a session: its request has been answered");
 }
 
+TEST_CASE("a login that fails does not count, even if an error hook answers it with a redirect") {
+  const test_loop loop;
+  session_site site;
+  site.app.post("/login/refused", [](session<account> own) -> http::response {
+    own.set({"refused", 1});
+    return http::error(401);
+  });
+  site.app.on_error([](const error& /*why*/) { return http::response(303).with_header("Location", "/login"); });
+  for (const char* target : {"/login/banned", "/login/refused"}) {
+    const http::response answer = site.ask("POST", target);
+    CHECK(answer.status() == 303);
+    CHECK_FALSE(answer.header("set-cookie"));
+  }
+  CHECK(site.name_in(site.log_in()) == "ann");
+}
+
 TEST_CASE("a cookie of version 1 is still read") {
   const test_loop loop;
   const session_site site({.keys = {some_secret}, .lifetime = std::chrono::years(100), .required = true});

@@ -5,6 +5,7 @@
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/parsing.hpp>
+#include <xfuture/http/router.hpp>
 
 #include "api/src/auth/cross_site.hpp"
 #include "api/src/auth/crypto.hpp"
@@ -83,7 +84,7 @@ class session_change {
   void apply(http::response& answer) {
     const std::lock_guard guard(mutex_);
     is_answered_ = true;
-    if (!value_.empty() && answer.status() < 400) {
+    if (!value_.empty() && !http::is_failure(answer)) {
       cookie_->write(answer, value_);
     } else if (was_cleared_) {
       cookie_->write(answer, "");

@@ -66,7 +66,7 @@ class session {
   }
   const T* operator->() const { return std::addressof(**this); }
 
-  /// Gives the client a new cookie with a whole lifetime, unless the answer's status is 400 or more.
+  /// Gives the client a new cookie with a whole lifetime, unless `http::is_failure` holds for the answer.
   /// Throws a `range` error if the cookie would pass 4 KiB, and a `state` error once the request has been answered.
   void set(T value) const {
     detail::seal_session(*change_, to_json(value));

@@ -122,7 +122,7 @@ class router : public handler {
   }
 
   /// Gives `target` every request at or below `prefix` that no route takes, with the prefix dropped from its `path()`.
-  router& mount(std::string_view prefix, handler target, const route_options& options = {});
+  router& mount(std::string_view prefix, const handler& target, const route_options& options = {});
   /// A function that gives the whole prefixes under which routers that still exist have mounted this one, through any
   /// nesting, in sorted order: none if it is not mounted, and an empty one for a mount at "/". The function is for any
   /// thread, and does not keep the router alive, so one of the router's own routes may hold it.
@@ -179,5 +179,9 @@ class router : public handler {
   router& add_middleware(unique_function<detail::reply(request&&, const next&)> added);
   void add_stored(middleware&& added);
 };
+
+/// Whether `answer` tells of a failure: its status is 400 or more, or an error hook has given it for one, as with a
+/// redirect to a login page. For middleware that must not let a failed request take effect.
+bool is_failure(const response& answer) noexcept;
 
 }  // namespace xf::http

@@ -346,7 +346,7 @@ router& router::any(std::string_view pattern, handler target, const route_option
   return *this;
 }
 
-router& router::mount(std::string_view prefix, handler target, const route_options& options) {
+router& router::mount(std::string_view prefix, const handler& target, const route_options& options) {
   if (prefix.ends_with('/')) prefix.remove_suffix(1);
   detail::router_core::of(*this).add({detail::route::kind::mount, "", std::string(prefix), target, options});
   return *this;
@@ -367,6 +367,10 @@ router& router::set_error_hook(detail::error_function added) {
 router& router::set_error_format(detail::error_function added) {
   detail::router_core::of(*this).hooks().format = std::move(added);
   return *this;
+}
+
+bool is_failure(const response& answer) noexcept {
+  return answer.status() >= 400 || detail::access::was_reviewed(answer);
 }
 
 router& router::add_middleware(unique_function<detail::reply(request&&, const next&)> added) {
