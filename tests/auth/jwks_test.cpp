@@ -101,13 +101,24 @@ TEST_CASE_METHOD(issuer, "old keys serve for a day while the issuer is away") {
   CHECK(has(logged.text(), "the answer's status is 500"));
   CHECK(verdict(new_key).starts_with("503"));
   CHECK(verdict(jwt_key::from_pem(new_curve_pair("P-256").private_key, "old")) == "401 the token's signature is wrong");
-  loop.advance(1h);
+  loop.advance(9min);
   CHECK(start(old_key).done());
-  loop.advance(23h);
+  loop.advance(24h);
   CHECK(verdict(old_key).starts_with("503"));
   status = 200;
   loop.advance(5s);
   CHECK(verdict(old_key) == "ann");
+}
+
+TEST_CASE_METHOD(issuer, "a failure of long ago lets no withdrawn key in") {
+  REQUIRE(verdict(old_key) == "ann");
+  status = 500;
+  loop.advance(1h);
+  REQUIRE(verdict(old_key) == "ann");
+  status = 200;
+  document = document_of({new_key});
+  loop.advance(10h);
+  CHECK(verdict(old_key) == "401 the token's key is unknown");
 }
 
 TEST_CASE_METHOD(issuer, "a JWKS that is slow, large, damaged or elsewhere is a 503, and the log says why") {

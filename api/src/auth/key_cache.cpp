@@ -21,6 +21,7 @@ constexpr std::size_t largest_key_set = std::size_t{256} * 1024;
 constexpr std::size_t most_published_keys = 256;
 constexpr std::chrono::seconds fetch_timeout(10);
 constexpr std::chrono::seconds rest_between_fetches(5);
+constexpr std::chrono::minutes least_time_away(1);
 constexpr std::chrono::hours longest_outage(24);
 
 bool is_loopback(std::string_view authority) {
@@ -92,7 +93,7 @@ class key_cache::state {
     if (keys_ == nullptr) return {nullptr, false};
     const clock::duration late = overdue();
     if (late < clock::duration::zero()) return {keys_, false};
-    if (late >= longest_outage || (late >= period_ && !is_failing_)) return {nullptr, false};
+    if (late >= longest_outage || (late >= period_ && clock::now() >= away_until_)) return {nullptr, false};
     return {keys_, claim_fetch()};
   }
 
@@ -112,7 +113,14 @@ class key_cache::state {
     const std::lock_guard guard(mutex_);
     keys_ = std::move(keys);
     stored_at_ = clock::now();
+    away_until_ = clock::time_point::min();
     has_stored_ = true;
+  }
+
+  // A failure says little about a later time, and a fetch that ends with its loop says nothing about the issuer.
+  void note_issuer_away() noexcept {
+    const std::lock_guard guard(mutex_);
+    away_until_ = clock::after(std::max<clock::duration>(period_, least_time_away));
   }
 
   void end_fetch() noexcept {
@@ -150,6 +158,7 @@ class key_cache::state {
   key_list keys_;
   clock::time_point stored_at_;
   clock::time_point rests_until_ = clock::time_point::min();
+  clock::time_point away_until_ = clock::time_point::min();
   std::optional<event> fetched_;  // while a fetch is under way
   canceller fetch_;
   bool has_stored_ = false;  // by that fetch
@@ -179,7 +188,10 @@ void key_cache::fetch() const {
   try {
     state_->note_fetch(client_.get(url_)
                            .then([kept = state_](const http::response& answer) { kept->store(keys_in(answer)); })
-                           .on_error([](const error& why) { log_error("cannot fetch the JWKS", {{"error", why}}); })
+                           .on_error([kept = state_](const error& why) {
+                             kept->note_issuer_away();
+                             log_error("cannot fetch the JWKS", {{"error", why}});
+                           })
                            .finally([kept = state_] { kept->end_fetch(); }));
   } catch (...) {
     state_->end_fetch();
