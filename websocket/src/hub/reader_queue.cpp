@@ -3,13 +3,6 @@
 #include <algorithm>
 
 namespace xf::websocket::detail {
-namespace {
-
-// A socket's rule has the same two.
-constexpr std::size_t reader_backlogs_in_a_burst = 16;
-constexpr clock::duration time_between_looks_at_a_reader = std::chrono::seconds(1);
-
-}  // namespace
 
 struct reader_queue::entry : xf::detail::list_node<entry>, xf::detail::pooled {
   explicit entry(std::shared_ptr<publication> shared) noexcept : published(std::move(shared)) {}
@@ -49,7 +42,7 @@ void reader_queue::push(const std::shared_ptr<publication>& published) noexcept 
 
 // Any one reader keeps all of a message alive, so that carries its own charge, and the reader pays for its entry.
 std::optional<xf::error> reader_queue::store(const std::shared_ptr<publication>& published) noexcept {
-  if (is_too_far_behind())
+  if (lags_too_much(size_ - std::min(size_, largest_), max_backlog_, lagging_, clock::now()))
     return xf::error(error_kind::range, "receive from a topic", "the subscriber fell too far behind");
   if (!published->try_charge(charge_.account(), size_)) {
     return charge_.account()->refusal(http::detail::refusal_cause::memory);
@@ -64,20 +57,6 @@ std::optional<xf::error> reader_queue::store(const std::shared_ptr<publication>&
   } catch (const std::bad_alloc&) {
     return xf::error::out_of_memory();
   }
-}
-
-// The first look only measures, since the burst went on after the lag had passed the limit.
-bool reader_queue::is_too_far_behind() noexcept {
-  const std::size_t behind = size_ - std::min(size_, largest_);
-  if (behind <= max_backlog_) {
-    lagging_.reset();
-    return false;
-  }
-  if ((behind - 1) / reader_backlogs_in_a_burst >= max_backlog_) return true;
-  if (lagging_ && clock::now() < lagging_->next_look) return false;
-  if (lagging_ && behind >= lagging_->lag_at_last_look) return true;
-  lagging_ = catching_up{clock::after(time_between_looks_at_a_reader), lagging_ ? behind : SIZE_MAX};
-  return false;
 }
 
 message reader_queue::pop() noexcept {

@@ -27,7 +27,6 @@ class reader_queue final : public xf::detail::monitor {
   class receiver;
 
   std::optional<xf::error> store(const std::shared_ptr<publication>& published) noexcept;
-  bool is_too_far_behind() noexcept;
   message pop() noexcept;
   void clear() noexcept;
   void serve() noexcept override;

@@ -11,10 +11,6 @@ namespace {
 
 using net::detail::send_queue;
 
-// A publisher never waits, so even a fast subscriber lags after a burst. It may, by so many backlogs, while it gains.
-constexpr std::size_t backlogs_in_a_burst = 16;
-constexpr clock::duration time_between_looks = std::chrono::seconds(1);
-
 }  // namespace
 
 // `append` returns whether it has written the message.
@@ -162,20 +158,11 @@ std::size_t socket_core::lag() const noexcept {
   return std::max(unsent, largest) - largest;
 }
 
-// The first look only measures, since the burst went on after the lag had passed the limit.
 bool socket_core::is_too_far_behind(std::size_t max_backlog) noexcept {
   const std::size_t behind = lag();
-  if (behind <= max_backlog) {
-    if (backlog_ != nullptr) backlog_->lagging.reset();
-    return false;
-  }
-  if ((behind - 1) / backlogs_in_a_burst >= max_backlog) return true;
+  if (behind <= max_backlog && backlog_ == nullptr) return false;
   try {
-    std::optional<catching_up>& lagging = waiting().lagging;
-    if (lagging && loop().now() < lagging->next_look) return false;
-    if (lagging && behind >= lagging->lag_at_last_look) return true;
-    lagging = catching_up{loop().now() + time_between_looks, lagging ? behind : SIZE_MAX};
-    return false;
+    return lags_too_much(behind, max_backlog, waiting().lagging, loop().now());
   } catch (const std::bad_alloc&) {
     return true;
   }
