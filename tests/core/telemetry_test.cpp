@@ -61,6 +61,15 @@ TEST_CASE("a line of text has its fields, quoted only where they could be misrea
                              R"(a\x0ab note="x\" admin=true\x0d\x0a\\" empty="" a_b_=é _request_id=forged)"});
 }
 
+TEST_CASE("a line is UTF-8 with no control character, also of those past ASCII") {
+  captured_log log;
+  log_info("\xff\xc2\x85", {{"name", "\xc2\x9b[\x9b¡"}});
+  CHECK(log.lines.at(0) == R"(\xff\xc2\x85 name=\xc2\x9b[\x9b¡)");
+  const auto restore = logging_as({.format = log_format::json});
+  log_info("\xc2\x85");
+  CHECK(log.lines.at(1).ends_with(R"("message":"\u0085"})"));
+}
+
 TEST_CASE("lines below the level are left out") {
   captured_log captured;
   log_debug("unseen");

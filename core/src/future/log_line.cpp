@@ -21,6 +21,11 @@ constexpr auto own_field_names =
 
 constexpr bool is_control(unsigned char code) noexcept { return code < 0x20 || code == 0x7f; }
 
+// U+0080 to U+009F, which terminals obey as they do an escape, and among which is a line break.
+constexpr bool is_high_control(std::string_view character) noexcept {
+  return character.size() == 2 && character[0] == '\xc2' && static_cast<unsigned char>(character[1]) < 0xa0;
+}
+
 // Whether it would end an unquoted name or value.
 constexpr bool is_separator(char letter) noexcept {
   return is_control(static_cast<unsigned char>(letter)) || letter == ' ' || letter == '"' || letter == '=' ||
@@ -86,12 +91,16 @@ void log_line::put_escaped(std::string_view text, style how, std::size_t end) no
     std::string_view written = text.substr(0, std::max<std::size_t>(size, 1));
     text.remove_prefix(written.size());
 
-    std::array<char, sizeof "\\u0000"> escape{};
+    std::array<char, sizeof R"(\xc2\x80)"> escape{};
     if (!is_json_ && how == style::name && is_separator(letter)) {
       written = "_";
     } else if (is_json_ && size == 0) {
       written = replacement_character;
-    } else if (is_control(code)) {
+    } else if (is_high_control(written)) {
+      std::snprintf(escape.data(), escape.size(), is_json_ ? "\\u%04x" : "\\xc2\\x%02x",
+                    static_cast<unsigned char>(written[1]));
+      written = escape.data();
+    } else if (is_control(code) || size == 0) {
       std::snprintf(escape.data(), escape.size(), is_json_ ? "\\u%04x" : "\\x%02x", code);
       written = escape.data();
     } else if ((letter == '"' || letter == '\\') && (is_json_ || how == style::quoted)) {

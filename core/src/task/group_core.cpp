@@ -61,7 +61,7 @@ void release(group_core& core) noexcept {
 group_core::~group_core() {
   for (std::size_t index = failures_read_; index < failures(); ++index) {
     const error& failure = index == 0 ? *first_failure_ : later_failures_[index - 1];
-    log(log_level::error, "a member of a task group failed and nobody read it", failure.message());
+    log_without_waiting(log_level::error, "a member of a task group failed and nobody read it", failure.message());
   }
 }
 

@@ -99,7 +99,7 @@ void group_scope_base::on_body_ended() noexcept {
     const error failure = access::state_of(*body_)->read_error();
     const bool gave_up = failure.is(error_kind::cancelled) && access::state_of(*body_)->cancel_requested();
     if (!gave_up && group_.has_unread_failure()) {
-      log(log_level::error, "the body of a task group failed after a member had", failure.message());
+      log_without_waiting(log_level::error, "the body of a task group failed after a member had", failure.message());
     } else if (!gave_up) {
       failure_ = failure;
     }

@@ -48,7 +48,7 @@ xfuture<bool> attempt(const scheduled_work& item) {
   if (outcome) co_return true;
   const bool is_stopping = this_task::token().requested();
   if (!is_stopping || !outcome.error().is(error_kind::cancelled)) {
-    log(log_level::error, item.title() + " failed", outcome.error().message());
+    xf::detail::log_without_waiting(log_level::error, item.title() + " failed", outcome.error().message());
   }
   if (is_stopping) confirm_cancel();
   co_return false;

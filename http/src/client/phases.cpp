@@ -10,7 +10,8 @@ void call_state::report_phase(const client_connection* granted) const noexcept {
     settings.on_phase({phase, clock::now() - settings.began, message.method, message.where.text().view(),
                        message.fields, granted != nullptr ? &info : nullptr});
   } catch (...) {
-    log(log_level::error, "a request's on_phase threw", xf::detail::current_error().message());
+    xf::detail::log_without_waiting(log_level::error, "a request's on_phase threw",
+                                    xf::detail::current_error().message());
   }
 }
 

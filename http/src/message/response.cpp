@@ -40,7 +40,8 @@ void detail::finish_hooks::run(const send_report& report) noexcept {
     try {
       if (due->callback) due->callback(report);
     } catch (...) {
-      log(log_level::error, "a response's on_finished callback threw", xf::detail::current_error().message());
+      xf::detail::log_without_waiting(log_level::error, "a response's on_finished callback threw",
+                                      xf::detail::current_error().message());
     }
   }
 }

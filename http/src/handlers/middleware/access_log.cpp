@@ -42,7 +42,8 @@ class access_logger final : public detail::filter {
       try {
         if (!is_written) write({.failure = xf::error::cancelled()});
       } catch (...) {
-        log(log_level::error, "an access log's line is lost", xf::detail::current_error().message());
+        xf::detail::log_without_waiting(log_level::error, "an access log's line is lost",
+                                        xf::detail::current_error().message());
       }
     }
 
