@@ -1,4 +1,12 @@
 xfuture_library(api
+  src/acme/acme.cpp
+  src/acme/authority.cpp
+  src/acme/challenge_board.cpp
+  src/acme/keys.cpp
+  src/acme/managed_name.cpp
+  src/acme/order.cpp
+  src/acme/renewal.cpp
+  src/acme/storage.cpp
   src/auth/cross_site.cpp
   src/auth/crypto.cpp
   src/auth/jws_key.cpp

@@ -1,5 +1,6 @@
 xfuture_library(conf
   src/balancing.cpp
+  src/certificates.cpp
   src/file.cpp
   src/files.cpp
   src/guards.cpp

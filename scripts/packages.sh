@@ -13,6 +13,7 @@ test_packages+=(python3-websockets redis-server:redis-server chromium:chromium c
 test_packages+=(nghttp2-client:h2load nghttp2-server:nghttpd)
 test_packages+=(pgbouncer npm:npm)
 test_packages+=(apache2-utils:htpasswd)
+test_packages+=(pebble:pebble)
 test_packages+=(python3-jwt python3-cryptography)
 sanitizer_packages=(libclang-rt-19-dev lld-19 llvm-19:llvm-symbolizer-19)
 bench_packages=(libh2o-evloop-dev nginx-light:nginx openssl:openssl)

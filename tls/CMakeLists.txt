@@ -1,5 +1,6 @@
 xfuture_library(tls
   src/algorithms.cpp
+  src/certificate.cpp
   src/certificates.cpp
   src/client_context.cpp
   src/decoding.cpp

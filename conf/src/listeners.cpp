@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "conf/src/certificates.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
@@ -14,16 +15,30 @@ tls::identity read_identity(const setting& files) {
   return named;
 }
 
-}  // namespace
-
-tls::server_context read_tls(const setting& security, const std::string& address, reading& context) {
+tls::server_context make_tls_context(const setting& security, const std::string& address, reading& context) {
   if (security.is(node::type::string) && security.text() == "self-signed") {
     return context.keep(security.place() + address, [] { return tls::server_context::self_signed(); });
   }
   if (!security.is(node::type::object)) security.expected(R"("self-signed", or an object with cert and key)");
-  security.allow_only({"cert", "key", "key_password_file", "more_certificates", "client_ca"});
-  const tls::identity first = read_identity(security);
-  tls::server_options options{.key_password = first.key_password};
+  tls::server_options options = read_tls_files(security);
+  if (security.find("acme")) return acme_context(security, options, context);
+  const tls::identity first = options.more_certificates.front();
+  options.more_certificates.erase(options.more_certificates.begin());
+  return security.blame([&] { return tls::server_context::from_files(first.cert, first.key, options); });
+}
+
+}  // namespace
+
+tls::server_context read_tls(const setting& security, const std::string& address, reading& context) {
+  return context.certificates.contexts.emplace_back(make_tls_context(security, address, context));
+}
+
+tls::server_options read_tls_files(const setting& security) {
+  security.allow_only({"cert", "key", "key_password_file", "more_certificates", "client_ca", "acme"});
+  tls::server_options options;
+  if (!security.find("acme") || security.find("cert") || security.find("key") || security.find("key_password_file")) {
+    options.key_password = options.more_certificates.emplace_back(read_identity(security)).key_password;
+  }
   if (const auto more = security.find("more_certificates")) {
     for (const setting& each : more->items()) {
       each.allow_only({"cert", "key", "key_password_file"});
@@ -31,7 +46,7 @@ tls::server_context read_tls(const setting& security, const std::string& address
     }
   }
   if (const auto issuers = security.find("client_ca")) options.client_ca_file = issuers->path();
-  return security.blame([&] { return tls::server_context::from_files(first.cert, first.key, options); });
+  return options;
 }
 
 net::address read_address(const setting& address) {

@@ -1,5 +1,6 @@
 #include <xfuture/conf/load.hpp>
 
+#include "conf/src/certificates.hpp"
 #include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
 
@@ -38,6 +39,7 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   const std::optional<setting> relays = root.find("tcp");
   fixed = {{"listeners", ""}, {"tcp", ""}};
   if (root.find("listeners") || root.find("routes") || !relays || relays->items().empty()) {
+    read_acme(root, *this);
     options.listeners = read_listeners(root.require("listeners"), *this);
   }
   if (const auto limits = root.find("limits")) read_limits(*limits, options);
@@ -57,6 +59,7 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   for (const http::middleware& each : std::exchange(before_guards, {})) loaded.app.use(each);
   if (relays) add_relays(*relays, *this);
   check_before_serving(*this);
+  report_expiry(*this);
   earlier_parts_.clear();
   std::erase_if(kept.topics, [](const auto& each) { return each.second.expired(); });
 }

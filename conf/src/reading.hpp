@@ -12,6 +12,7 @@
 #include <xfuture/conf/load.hpp>
 #include <xfuture/core/log.hpp>
 
+#include "conf/src/certificate_sources.hpp"
 #include "conf/src/listener_roles.hpp"
 #include "conf/src/program_part.hpp"
 
@@ -55,6 +56,7 @@ struct reading {
   /// For the part that is being read.
   bool has_request_ids = false;
   std::vector<listener_role> listeners;
+  certificate_sources certificates;
   /// What the listeners add to the server's middleware. It runs after the log, and ahead of every guard.
   std::vector<http::middleware> before_guards;
   std::optional<log_options> log;

@@ -20,6 +20,8 @@ void read_timeout(const setting& timeouts, std::string_view key, clock::duration
 std::string read_secret_file(const setting& file);
 /// A string, or an object that names a file or an environment variable. No refusal shows it.
 std::string read_secret(const setting& secret);
+/// All of a server's "tls" but its "acme". The certificate of "cert" and "key" is the first of `more_certificates`.
+tls::server_options read_tls_files(const setting& security);
 tls::client_context read_client_tls(const setting& security);
 
 std::vector<http::endpoint> read_listeners(const setting& list, reading& context);

@@ -6,6 +6,7 @@ xfuture_script_test(xfserve.operations test_operations.py)
 xfuture_script_test(xfserve.reload test_reload.py EACH_DRIVER)
 xfuture_script_test(xfserve.guards test_guards.py)
 xfuture_script_test(xfserve.routes test_routes.py)
+xfuture_script_test(xfserve.certificates test_certificates.py)
 xfuture_script_test(xfserve.logs test_logs.py)
 xfuture_script_test(xfserve.secrets test_secrets.py)
 

@@ -22,10 +22,12 @@ IDENTITY = {"cert": "own.pem", "key": "own.key", "key_password_file": "secret"}
 REDIS = {"address": "unix:redis.sock", "username": "a", "password_file": "secret", "prefix": "a:",
          "tls": {"ca": "own.pem"}, "timeout": "1s"}
 HEALTH = {"path": "/", "host": "a", "interval": "1s", "timeout": "1s", "fails": 2}
+ACME = {"agree_to_terms": True, "storage": "../certificates", "email": "a@b.test", "names": ["a.test"],
+        "directory": "https://127.0.0.1:1/", "ca": "own.pem", "challenges": ["http-01"], "failure_pause": "1s"}
 EVERY_KEY = json.dumps({
     "$schema": "schema.json", "threads": 2, "http2": False, "cancel_on_half_close": False,
     "listeners": [{"address": "127.0.0.1:0", "proxy_protocol_from": ["::1"], "name": "a", "redirect_to_https": False,
-                   "tls": {**IDENTITY, "more_certificates": [IDENTITY], "client_ca": "own.pem"}}],
+                   "tls": {**IDENTITY, "more_certificates": [IDENTITY], "client_ca": "own.pem", "acme": ACME}}],
     "limits": {"max_head": 1, "max_target": "1B", "max_body": "1.5 KiB", "max_buffered_body": "1MiB",
                "max_decoded_body": "1GiB", "max_parsed_json": 1,
                "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,

@@ -1,5 +1,5 @@
 xfuture_test(tls_test
-  SOURCES context_test.cpp files_test.cpp handshake_test.cpp helpers.cpp record_test.cpp session_test.cpp
+  SOURCES choosing_test.cpp context_test.cpp files_test.cpp handshake_test.cpp helpers.cpp record_test.cpp session_test.cpp
           unread_replies_test.cpp
   LINK xfuture_stream_suite xfuture::tls OpenSSL::SSL THREADED EACH_DRIVER)
 # record_test.cpp counts these calls.

@@ -94,7 +94,7 @@ credentials::credentials(const certificate_source& cert, const certificate_sourc
   const std::time_t now = std::time(nullptr);
   warn_of_expiry(std::numeric_limits<std::time_t>::min(), now);
   for (const owned_certificate& each : certificates_) {
-    if (seconds_of(X509_get0_notBefore(each.get())) > now) warn(each.get(), describe_start(each.get()));
+    if (start_of(each.get()) > now) warn(each.get(), describe_start(each.get()));
   }
 }
 
@@ -146,6 +146,8 @@ std::string to_pem(const EVP_PKEY* key) {
   return written_by(
       [&](BIO* out) { return PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr) == 1; });
 }
+
+std::time_t start_of(const X509* certificate) noexcept { return seconds_of(X509_get0_notBefore(certificate)); }
 
 std::time_t expiry_of(const X509* certificate) noexcept { return seconds_of(X509_get0_notAfter(certificate)); }
 

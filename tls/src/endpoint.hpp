@@ -28,6 +28,8 @@ class endpoint {
   const std::optional<error>& refusal() const noexcept { return refusal_; }
   /// Whether the peer has sent close_notify. OpenSSL's shutdown flags do not tell it from a fatal alert.
   bool got_close_notify() const noexcept { return got_close_notify_; }
+  /// Whether the client has asked for a TLS-ALPN-01 challenge. It was not verified, so it must get no stream.
+  bool is_acme_challenge() const noexcept { return is_acme_challenge_; }
   /// After a full handshake, the time of day from which its session may not be resumed. Resuming verifies nothing
   /// again, so that is when the first certificate of the peer's verified chain expires, or else after a day.
   std::time_t end_of_new_session() const noexcept;
@@ -36,6 +38,7 @@ class endpoint {
   explicit endpoint(SSL_CTX* context);
 
   void note_refusal(const error& why) noexcept { refusal_ = why; }
+  void note_acme_challenge() noexcept { is_acme_challenge_ = true; }
   virtual void on_handshake_done() noexcept {}
   /// From either side.
   virtual void on_fatal_alert() noexcept {}
@@ -47,6 +50,7 @@ class endpoint {
   std::optional<error> refusal_;
   const std::time_t began_ = std::time(nullptr);
   bool got_close_notify_ = false;
+  bool is_acme_challenge_ = false;
 };
 
 // Any thread. Each throws an `argument` error for a bad name or list.

@@ -106,6 +106,9 @@ bool handshake::advance() noexcept {
     fail_with_end_of_stream();
   } else if (result == engine::outcome::want_read && !below_.accepts_output() && !below_.failure()) {
     fail(error_kind::state, "the stream is closed for sending");
+  } else if (result == engine::outcome::done && endpoint::of(engine_->ssl()).is_acme_challenge()) {
+    fail(error_kind::closed, "the client only checked an ACME challenge");
+    return false;
   }
   return result == engine::outcome::done;
 }

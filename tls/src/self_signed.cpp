@@ -1,6 +1,9 @@
 #include "tls/src/self_signed.hpp"
 
+#include <openssl/sha.h>
 #include <openssl/x509v3.h>
+
+#include <array>
 
 #include "tls/src/certificates.hpp"
 
@@ -32,6 +35,18 @@ void add_extension(X509* certificate, int id, const char* value) {
   check(X509_add_ext(certificate, made.get(), -1) == 1);
 }
 
+// RFC 8737's acmeIdentifier: a critical extension that holds the digest as an octet string.
+void add_acme_identifier(X509* certificate, std::string_view key_authorization) {
+  std::array<unsigned char, 2 + SHA256_DIGEST_LENGTH> der = {V_ASN1_OCTET_STRING, SHA256_DIGEST_LENGTH};
+  checked(SHA256(reinterpret_cast<const unsigned char*>(key_authorization.data()), key_authorization.size(), &der[2]));
+  const owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> value(checked(ASN1_OCTET_STRING_new()));
+  check(ASN1_OCTET_STRING_set(value.get(), der.data(), static_cast<int>(der.size())) == 1);
+  const owned<ASN1_OBJECT, ASN1_OBJECT_free> id(checked(OBJ_txt2obj("1.3.6.1.5.5.7.1.31", 1)));
+  const owned<X509_EXTENSION, X509_EXTENSION_free> made(
+      checked(X509_EXTENSION_create_by_OBJ(nullptr, id.get(), 1, value.get())));
+  check(X509_add_ext(certificate, made.get(), -1) == 1);
+}
+
 void set_random_serial(X509* certificate) {
   const owned<BIGNUM, BN_free> serial(checked(BN_new()));
   check(BN_rand(serial.get(), serial_bits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1);
@@ -47,7 +62,7 @@ void set_names(X509* certificate, const std::string& common_name) {
 
 }  // namespace
 
-identity make_self_signed(const std::vector<std::string>& names) {
+identity make_self_signed(const std::vector<std::string>& names, std::optional<std::string_view> key_authorization) {
   const std::string alternatives = alternative_names(names);
   const owned_key key(checked(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")));
   const owned_certificate made(checked(X509_new()));
@@ -65,6 +80,7 @@ identity make_self_signed(const std::vector<std::string>& names) {
   // These two tell it from another with the same name, if a client trusts both.
   add_extension(certificate, NID_subject_key_identifier, "hash");
   add_extension(certificate, NID_authority_key_identifier, "keyid:always");
+  if (key_authorization) add_acme_identifier(certificate, *key_authorization);
   check(X509_sign(certificate, key.get(), EVP_sha256()) > 0);
   return {to_pem(certificate), to_pem(key.get())};
 }

@@ -5,6 +5,7 @@
 #include <xfuture/http/files.hpp>
 
 #include "flags.hpp"
+#include "proxy_service.hpp"
 
 namespace {
 
@@ -23,14 +24,14 @@ int main(int argc, char** argv) try {
   const std::optional<xfserve::flags> flags = xfserve::read_flags(argc, argv);
   if (!flags) return 0;
 
-  if (flags->is_folder) {
-    const xf::conf::service service = folder_service(*flags);
+  if (flags->is_folder || flags->proxy) {
+    const xf::conf::service service = flags->proxy ? xfserve::proxy_service(*flags) : folder_service(*flags);
     if (!flags->check_only) return xf::http::serve(service.app, service.options);
   } else {
     if (!flags->check_only) return xf::conf::serve(flags->file);
     xf::conf::check(flags->file);
   }
-  std::printf("%s is valid\n", flags->file.c_str());
+  std::printf("%s is valid\n", flags->proxy.value_or(flags->file).c_str());
   return 0;
 } catch (const std::exception& failure) {
   xf::log(xf::log_level::error, failure.what());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <xfuture/api/acme.hpp>
 #include <xfuture/api/client.hpp>
 #include <xfuture/api/explorer.hpp>
 #include <xfuture/api/json.hpp>
