@@ -170,7 +170,7 @@ class Ordering(WithPebble):
             self.await_log(FAILED)
             self.served()
             self.assertRegex(self.log(), "a challenge failed name=a.test.*http-01.*connection refused")
-            self.assertRegex(self.log(), FAILED + " name=lost.test.*http-01: connection: .*; tls-alpn-01: connection: ")
+            self.assertRegex(self.log(), FAILED + " name=lost.test.*http-01: connection: .*; tls-alpn-01: .*Failed to connect")
 
     def test_a_restart_and_a_reload_keep_what_was_got_and_files_serve_their_own_names(self):
         self.pebble.start()

@@ -62,7 +62,7 @@ TEST_CASE("a client that checks a challenge needs no certificate, and gets neith
   fault(checked.client.get().receive());  // which would take a ticket
 
   client.alpn = {"acme-tls/1", "h2"};
-  CHECK_THAT(message_of(shake(server, client).server), Catch::Matchers::ContainsSubstring("certificate"));
+  CHECK_THAT(message_of(shake(server, client).server), Catch::Matchers::Contains("certificate"));
   client.alpn = {"acme-tls/1"};
   CHECK(fault(shake(server_of(local_identity(), {.alpn = {"h2"}}), client).client) == "protocol");
   client.server_name = "b.test";
