@@ -160,11 +160,13 @@ upstream_list balancer::members_of(std::size_t target) const {
 upstream_list balancer::members_at(std::size_t target, std::vector<net::address> found) const {
   const upstream_list known = members_of(target);
   upstream_list members;
-  for (std::vector<net::address>& host : hosts_among(std::move(found))) {
+  for (const std::vector<net::address>& host : hosts_among(std::move(found))) {
     const auto same = std::ranges::find_if(known, [&](const auto& each) { return each->addresses == host; });
-    members.push_back(same != known.end()
-                          ? *same
-                          : make_member(options_.targets[target], std::move(host), std::make_shared<upstream_state>()));
+    if (same != known.end()) {
+      members.push_back(*same);
+    } else {
+      members.push_back(make_member(options_.targets[target], host, std::make_shared<upstream_state>()));
+    }
   }
   return members.empty() ? known : members;
 }
