@@ -40,7 +40,7 @@ xfuture<void> exchange::run(const char* name) {
   for (need next = advance(); next != need::nothing; next = advance()) {
     if (cancelled.requested()) stop(error::cancelled());
     if (next == need::server) {
-      co_await hear();
+      hear(co_await settle(listen()));
     } else if (next == need::reader) {
       co_await hand_over();
     } else {
@@ -97,32 +97,39 @@ void exchange::flush() {
   has_unsent_ = left > 0;
 }
 
-// Waits for the server once, and moves what bytes it can. It is here that a statement is stopped.
-xfuture<void> exchange::hear() {
+// Begins one wait for the server. It is here that a statement is stopped.
+xfuture<bool> exchange::listen() {
   const clock::time_point now = real_now();
   if (now >= deadline_) {
     const bool may_cancel = !reason_ && call_.kind != request_kind::commit && call_.kind != request_kind::rollback;
     if (!may_cancel) lose(error_kind::timeout, "the server did not answer in time");
     stop(error(error_kind::timeout, operation(), "it took longer than query_timeout"));
-  } else if (now >= next_cancel_) {
-    const semaphore& threads = link_.terms().cancel_threads;
-    cancel_may_linger_ |= !co_await shield(send_cancel_request(server_, threads, deadline_ - now));
-    // The server ignores a request that overtakes its statement.
-    next_cancel_ = real_after(cancel_pause_ *= 2);
-  } else {
-    const bool has_output = has_unsent_ || (call_.batch && !batch_is_sent_);
-    xfuture<bool> ready = wait_for_descriptor(PQsocket(server_), has_output ? io_events::either : io_events::readable,
-                                              std::min(deadline_, next_cancel_) - now);
-    if (reason_) ready = shield(std::move(ready));
-    const result<bool> waited = co_await settle(std::move(ready));
-    if (waited.state() == future_state::cancelled) {
-      stop(error::cancelled());
-    } else if (!waited) {
-      lose(waited.error().kind(), waited.error().message());
-    }
+    return shield(request_cancel());
+  }
+  if (now >= next_cancel_) return shield(request_cancel());
+  const bool has_output = has_unsent_ || (call_.batch && !batch_is_sent_);
+  xfuture<bool> ready = wait_for_descriptor(PQsocket(server_), has_output ? io_events::either : io_events::readable,
+                                            std::min(deadline_, next_cancel_) - now);
+  return reason_ ? shield(std::move(ready)) : std::move(ready);
+}
+
+// Moves what bytes it can after that wait.
+void exchange::hear(const result<bool>& waited) {
+  if (waited.state() == future_state::cancelled) {
+    stop(error::cancelled());
+  } else if (!waited) {
+    lose(waited.error().kind(), waited.error().message());
   }
   if (!link_.receive()) lose();
   flush();
+}
+
+xfuture<bool> exchange::request_cancel() {
+  const bool arrived = co_await send_cancel_request(server_, link_.terms().cancel_threads, deadline_ - real_now());
+  if (!arrived) cancel_may_linger_ = true;
+  // The server ignores a request that overtakes its statement.
+  next_cancel_ = real_after(cancel_pause_ *= 2);
+  co_return arrived;
 }
 
 xfuture<void> exchange::hand_over() {
@@ -156,7 +163,8 @@ xfuture<void> exchange::copy_more() {
   uncopied_.remove_prefix(size);
   deadline_ = real_after(limit_);
   // Small pieces gather in libpq, which sends them by itself. It never tells that the socket is full.
-  if ((unflushed_ += size) < copy_slice) co_return;
+  unflushed_ += size;
+  if (unflushed_ < copy_slice) co_return;
   unflushed_ = 0;
   flush();
 }

@@ -36,7 +36,9 @@ class exchange {
   void send(const char* name);
   void send_more_of_batch();
   void flush();
-  xfuture<void> hear();
+  xfuture<bool> listen();
+  void hear(const result<bool>& waited);
+  xfuture<bool> request_cancel();
   xfuture<void> hand_over();
   xfuture<void> copy_more();
   void end_copy();

@@ -64,43 +64,49 @@ xfuture<result_set> pool_core::perform(request call) {
   return perform_alone(std::static_pointer_cast<pool_core>(shared_from_this()), std::move(call));
 }
 
+// One call's stay in the queue.
+class pool_core::waiter {
+ public:
+  explicit waiter(pool_core& joined) : pool_(joined) {
+    if (pool_.waiting_++ >= pool_.options().max_waiting) {
+      --pool_.waiting_;
+      refuse(error_kind::again, "all are in use, and max_waiting calls are waiting");
+    }
+    pool_.metrics_.waiting.add(1);
+  }
+  waiter(const waiter&) = delete;
+  waiter& operator=(const waiter&) = delete;
+  ~waiter() {
+    --pool_.waiting_;
+    pool_.metrics_.waiting.add(-1);
+    pool_.metrics_.waits.observe(clock::now() - began_);
+  }
+
+  [[noreturn]] void refuse(error_kind kind, std::string_view why) const {
+    pool_.metrics_.refusals.add();
+    throw exception(kind, "wait for a connection", why);
+  }
+
+ private:
+  pool_core& pool_;
+  const clock::time_point began_ = clock::now();
+};
+
 xfuture<lease> pool_core::acquire() {
   permit place = places_.try_acquire();
-  if (!place) place = co_await wait_for_place();
+  if (!place) {
+    const waiter in_line(*this);
+    result<permit> given = co_await settle(timeout(places_.acquire(), options().queue_timeout));
+    if (!given && given.error().kind() == error_kind::timeout) {
+      in_line.refuse(error_kind::timeout, "all were in use for longer than queue_timeout");
+    }
+    place = *std::move(given);
+  }
   std::unique_ptr<connection> link = take_idle();
   if (link == nullptr) link = co_await connect();
   metrics_.busy.add(1);
   ++busy_;
   co_return lease(*this, std::move(place), std::move(link));
-}
-
-xfuture<permit> pool_core::wait_for_place() {
-  struct in_line {
-    explicit in_line(pool_core& joined) : pool(joined), ahead(pool.waiting_++) { pool.metrics_.waiting.add(1); }
-    in_line(const in_line&) = delete;
-    in_line& operator=(const in_line&) = delete;
-    ~in_line() {
-      --pool.waiting_;
-      pool.metrics_.waiting.add(-1);
-    }
-    pool_core& pool;
-    const std::size_t ahead;
-  };
-
-  constexpr std::string_view operation = "wait for a connection";
-  const in_line standing(*this);
-  if (standing.ahead >= options().max_waiting) {
-    metrics_.refusals.add();
-    throw exception(error_kind::again, operation, "all are in use, and max_waiting calls are waiting");
-  }
-  const clock::time_point began = clock::now();
-  result<permit> given = co_await settle(timeout(places_.acquire(), options().queue_timeout));
-  metrics_.waits.observe(clock::now() - began);
-  if (!given && given.error().kind() == error_kind::timeout) {
-    metrics_.refusals.add();
-    throw exception(error_kind::timeout, operation, "all were in use for longer than queue_timeout");
-  }
-  co_return *std::move(given);
 }
 
 xfuture<std::unique_ptr<connection>> pool_core::connect() {

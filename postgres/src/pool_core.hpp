@@ -51,13 +51,13 @@ class pool_core final : public performer {
 
  private:
   friend class lease;
+  class waiter;
 
   struct idle_connection {
     std::unique_ptr<connection> link;
     clock::time_point since;
   };
 
-  xfuture<permit> wait_for_place();
   xfuture<std::unique_ptr<connection>> connect();
   std::unique_ptr<connection> take_idle();
   void give_back(std::unique_ptr<connection> link) noexcept;

@@ -1,7 +1,10 @@
 #include <xfuture/postgres/statement.hpp>
 
+#include <array>
 #include <exception>
+#include <memory_resource>
 
+#include "postgres/src/failure.hpp"
 #include "postgres/src/statement_view.hpp"
 
 namespace xf::postgres {
@@ -26,7 +29,9 @@ void statement::begin(std::string_view sql, std::size_t count) {
 
 void statement::end_parameter(std::size_t offset, form sent_as) {
   if (sent_as == form::text && text_.find('\0', offset) != std::string::npos) {
-    detail::refuse_value("text cannot contain a NUL: send it as xf::bytes");
+    // With the server's code for text that it cannot store, so that a program can treat the two alike.
+    detail::database_error(error_kind::argument, "", "text cannot contain a NUL: send it as xf::bytes", "22021")
+        .raise();
   }
   if (text_.size() > largest_statement) detail::refuse_value("a statement's values may take at most 1 GiB");
   parameters_.push_back({offset, text_.size() - offset, sent_as});
@@ -36,13 +41,15 @@ void statement::end_parameter(std::size_t offset, form sent_as) {
 void statement::note_fault() {
   const error why = error::from_exception(std::current_exception());
   if (why.kind() == error_kind::memory) why.raise();
-  fault_.emplace(error_kind::argument, "parameter $" + std::to_string(parameters_.size() + 1), why.message());
+  fault_.emplace(error_kind::argument, "parameter $" + std::to_string(parameters_.size() + 1), "", why);
 }
 
 bool detail::statement_view::send(PGconn* server, const char* name) const {
   const std::size_t count = viewed_.parameters_.size();
-  std::vector<const char*> values(count);
-  std::vector<int> numbers(count * 2);
+  std::array<std::byte, 512> usual_room;
+  std::pmr::monotonic_buffer_resource room(usual_room.data(), usual_room.size());
+  std::pmr::vector<const char*> values(count, &room);
+  std::pmr::vector<int> numbers(count * 2, &room);
   int* const lengths = numbers.data();
   int* const formats = lengths + count;
   for (std::size_t index = 0; index < count; ++index) {

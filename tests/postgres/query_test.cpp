@@ -128,6 +128,7 @@ TEST_CASE_METHOD(database, "a value that cannot be sent is refused, and nothing 
   db.script("CREATE TABLE notes (note text)").get();
   const error refusal = failure_of(db.execute("INSERT INTO notes VALUES ($1), ($2)", "a", std::string("b\0c", 3)));
   CHECK((refusal.kind() == error_kind::argument && says(refusal, "parameter $2: text cannot contain a NUL")));
+  CHECK(postgres::sqlstate(refusal) == postgres::sqlstate(failure_of(db.execute("SELECT $1::text", "\xff"))));
   CHECK(says(failure_of(db.execute(std::string("INSERT INTO notes VALUES ('a')\0 x", 33))), "NUL"));
   CHECK(postgres::sqlstate(failure_of(db.execute("INSERT INTO notes VALUES ('a'); SELECT 1"))) == "42601");
   CHECK(count("notes") == 0);

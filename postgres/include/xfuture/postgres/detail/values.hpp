@@ -113,7 +113,7 @@ T read_value(const cell& from);
 
 template <class T>
 T read_present(const cell& from) {
-  const std::string_view text = *from.text;
+  [[maybe_unused]] const std::string_view text = *from.text;
   if constexpr (has_reader<T>) {
     return codec<T>::read(text);
   } else if constexpr (std::same_as<T, bool>) {
