@@ -63,6 +63,14 @@ target_link_libraries(typed_server PRIVATE xfuture::api)
 add_custom_target(bench_typed)
 add_dependencies(bench_typed typed_server load)
 
+if(NOT TARGET xfuture_postgres)
+  xfuture_missing("libpq 15+ for the benchmark" libpq-dev)
+endif()
+xfuture_program(database_server database_server.cpp)
+target_link_libraries(database_server PRIVATE xfuture::api xfuture::postgres)
+add_custom_target(bench_database)
+add_dependencies(bench_database database_server load)
+
 add_custom_target(bench_fairness)
 add_dependencies(bench_fairness testbed xfserve)
 
