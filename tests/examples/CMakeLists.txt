@@ -7,3 +7,7 @@ xfuture_test(rest_api_test SOURCES ${PROJECT_SOURCE_DIR}/examples/rest_api/api_t
 xfuture_program(whole_service whole_service.cpp)
 target_link_libraries(whole_service PRIVATE xfuture::http xfuture_test_settings)
 xfuture_script_test(examples.services test_services.py)
+
+if(TARGET orders)
+  xfuture_script_test(examples.orders ../../examples/orders/test_orders.py)
+endif()
