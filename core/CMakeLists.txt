@@ -45,6 +45,7 @@ xfuture_library(core
   src/loop/timers.cpp
   src/platform/linux.cpp
   src/platform/memory.cpp
+  src/platform/program.cpp
   src/sync/blocking.cpp
   src/sync/channel.cpp
   src/sync/event.cpp

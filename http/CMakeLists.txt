@@ -135,6 +135,9 @@ xfuture_library(http
   src/json/trials.cpp
   src/json/unwatched_loss.cpp
   src/json/watch.cpp
+  src/listening/listener_plan.cpp
+  src/listening/open_listener.cpp
+  src/listening/site_name.cpp
   src/message/base64.cpp
   src/message/body.cpp
   src/message/date.cpp
@@ -162,7 +165,12 @@ xfuture_library(http
   src/relay/client_hello.cpp
   src/relay/proxy_greeting.cpp
   src/relay/tcp_relay.cpp
-  src/server/activation.cpp
+  src/process/inheritance.cpp
+  src/process/notify.cpp
+  src/process/pid_file.cpp
+  src/process/preparation.cpp
+  src/process/upgrade.cpp
+  src/server/accepting.cpp
   src/server/connection_count.cpp
   src/server/interim.cpp
   src/server/proxy_header.cpp
@@ -173,7 +181,6 @@ xfuture_library(http
   src/server/server_connection.cpp
   src/server/server_core.cpp
   src/server/server_exchange.cpp
-  src/server/site_name.cpp
   src/server/worker.cpp
   src/testing/test_client.cpp)
 set_source_files_properties(src/json/watch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,5 +1,4 @@
 #include <map>
-#include <set>
 
 #include "conf/src/certificates.hpp"
 #include "conf/src/sections.hpp"
@@ -79,19 +78,15 @@ std::string read_own_address(const setting& listener, std::map<std::string, std:
 std::vector<http::endpoint> read_listeners(const setting& list, reading& context) {
   std::vector<http::endpoint> endpoints;
   std::map<std::string, std::string> places_by_address;
-  std::multiset<std::string> as_bound;
   for (const setting& listener : list.items()) {
     listener.allow_only({"address", "tls", "proxy_protocol_from", "name", "redirect_to_https"});
     http::endpoint where{.address = read_own_address(listener, places_by_address)};
     read_listener_role(listener, where, context);
     if (const auto security = listener.find("tls")) where.tls = read_tls(*security, where.address, context);
     if (const auto peers = listener.find("proxy_protocol_from")) where.proxy_protocol_from = read_ranges(*peers);
-    as_bound.insert((where.tls ? "https " : "http ") + where.address + listener.fingerprint_of("proxy_protocol_from") +
-                    listener.fingerprint_of("name"));
     endpoints.push_back(std::move(where));
   }
   if (endpoints.empty()) list.refuse("there must be at least one");
-  for (const std::string& each : as_bound) context.fixed["listeners"].append(each).push_back('\n');
   return endpoints;
 }
 

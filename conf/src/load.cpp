@@ -8,7 +8,6 @@ namespace xf::conf {
 namespace {
 
 constexpr std::size_t largest_configuration_in_mebibytes = 4;
-constexpr std::size_t most_threads = 1024;
 
 }  // namespace
 
@@ -22,7 +21,7 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   const node tree = parse(path, read_file(std::string(path), largest_configuration_in_mebibytes));
   const setting root(path, tree);
   root.allow_only({"$schema", "threads", "http2", "cancel_on_half_close", "listeners", "limits", "timeouts",
-                   "middleware", "routes", "log", "tracing", "app", "tcp"});
+                   "middleware", "routes", "log", "tracing", "app", "tcp", "pid_file"});
   if (const auto for_editors = root.find("$schema")) for_editors->text();
   if (const auto given = root.find("log")) log = read_log(*given);
 
@@ -33,20 +32,17 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   loaded.metrics = kept.metrics;
 
   http::server_options& options = loaded.options;
-  if (const auto threads = root.find("threads")) options.threads = threads->whole_number(1, most_threads);
+  if (const auto threads = root.find("threads")) options.threads = read_threads(*threads);
   if (const auto given = root.find("http2")) options.http2 = given->boolean();
   if (const auto given = root.find("cancel_on_half_close")) options.cancel_on_half_close = given->boolean();
   const std::optional<setting> relays = root.find("tcp");
-  fixed = {{"listeners", ""}, {"tcp", ""}};
   if (root.find("listeners") || root.find("routes") || !relays || relays->items().empty()) {
     read_acme(root, *this);
     options.listeners = read_listeners(root.require("listeners"), *this);
   }
   if (const auto limits = root.find("limits")) read_limits(*limits, options);
   if (const auto timeouts = root.find("timeouts")) read_timeouts(*timeouts, options);
-  for (const char* const key : {"threads", "http2", "cancel_on_half_close", "limits", "timeouts"}) {
-    fixed[key] = root.fingerprint_of(key);
-  }
+  if (const auto file = root.find("pid_file")) options.pid_file = file->path();
   options.on_start = [tasks = kept.tasks](const std::vector<loop_handle>& loops) { tasks.watch(loops); };
   options.on_shutdown = [health = loaded.health] { health.set_ready(false); };
 

@@ -64,8 +64,6 @@ struct reading {
   std::vector<http::hook<>> first_checks;
   /// Changes to the parts that were kept, to be made once this reading is in force.
   std::vector<std::function<void()>> updates;
-  /// For each key that a running server cannot change, a text that differs if its value does.
-  std::map<std::string, std::string> fixed;
 
  private:
   std::map<std::string, std::any> earlier_parts_;

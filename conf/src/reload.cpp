@@ -1,10 +1,10 @@
 #include <xfuture/conf/reload.hpp>
 
-#include <algorithm>
 #include <csignal>
 #include <mutex>
 
 #include <xfuture/core.hpp>
+#include <xfuture/http/process.hpp>
 
 #include "conf/src/reading.hpp"
 
@@ -32,33 +32,36 @@ class route_slot {
   std::shared_ptr<const http::handler> app_;
 };
 
-// Listeners on port 0 share an address, and pair up in their order.
-void renew_certificates(const http::server_options& running, const http::server_options& latest) {
-  if (running.tls && latest.tls) running.tls->replace_with(*latest.tls);
-  std::vector<http::endpoint> unpaired = latest.listeners;
-  for (const http::endpoint& listener : running.listeners) {
-    const auto partner = std::ranges::find_if(
-        unpaired, [&](const http::endpoint& each) { return each.address == listener.address && each.tls; });
-    if (!listener.tls || partner == unpaired.end()) continue;
-    listener.tls->replace_with(*partner->tls);
-    unpaired.erase(partner);
-  }
-}
-
 // A reload may drop the hook's reading while it waits.
 template <class... Args>
 xfuture<void> call_holding(http::hook<const Args&...> kept, const Args&... args) {
   co_await kept(args...);
 }
 
-xfuture<void> obey_signals(signal_set signals, reloadable served, std::string path) {
+// The program may have a handler of its own.
+void outlive_signal(int number) noexcept {
+  struct sigaction action{};
+  if (::sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) std::signal(number, [](int) {});
+}
+
+using reloader = std::function<xfuture<void>()>;
+
+xfuture<void> reload_off_the_loop(reloader reload) {
+  xfuture<void> applied;
+  co_await xf::blocking([&] { applied = reload(); });
+  co_await applied;
+}
+
+xfuture<void> obey_signals(signal_set signals, reloader reload, std::string path) {
   for (;;) {
     const int number = co_await signals.next();
     // This comes first, so that a log is rotated even if the file is bad.
     const result<void> reopened = co_await xf::settle(xf::blocking([] { http::reopen_access_logs(); }));
     if (reopened.state() == future_state::failed) log(log_level::error, "not reopened", reopened.error().message());
     if (number != SIGHUP) continue;
-    const result<void> outcome = co_await xf::settle(xf::blocking([served] { served.reload(); }));
+    http::announce(http::process_state::reloading);
+    const result<void> outcome = co_await xf::settle(reload_off_the_loop(reload));
+    http::announce(http::process_state::ready);
     if (outcome) {
       log(log_level::info, "reloaded " + path);
     } else if (outcome.state() == future_state::failed) {
@@ -74,16 +77,15 @@ class reloadable::state {
   state(std::string_view path, extension extend) : path_(path), extend_(std::move(extend)), latest_(path_, {}) {
     follow_log_options();
     latest_.extend(extend_);
-    fixed_ = latest_.fixed;
-    running_ = latest_.loaded.options;
-    // What these have captured must go with their reading.
-    running_.on_start = {};
-    running_.on_shutdown = {};
-    work_.replace(std::exchange(running_.background, {}));
+    threads_ = latest_.loaded.options.threads;
+    work_.replace(latest_.loaded.options.background);
   }
 
   static http::server_options options(const std::shared_ptr<state>& self) {
-    http::server_options given = self->running_;
+    const std::lock_guard guard(self->mutex_);
+    http::server_options given = self->latest_.loaded.options;
+    given.control = self->control_;
+    // What the reading's own hooks and work have captured must go with it.
     given.on_start = [self](const std::vector<loop_handle>& loops) { return call_holding(self->start(loops), loops); };
     given.on_shutdown = [self] { return call_holding(self->begin_shutdown()); };
     given.background = {http::background([work = self->work_] { return work.run(); })};
@@ -98,29 +100,33 @@ class reloadable::state {
     return slot;
   }
 
-  void reload() {
+  xfuture<void> reload() {
     const std::lock_guard one_at_a_time(reloading_);
     detail::reading fresh(path_, latest_.kept);
     fresh.extend(extend_);
-    std::unique_lock guard(mutex_);
-    // New routes would report that the service is ready again.
-    if (is_shutting_down_) throw exception(error_kind::state, path_, "the server is shutting down");
-    renew_certificates(running_, fresh.loaded.options);
-    for (const std::weak_ptr<route_slot>& each : slots_) {
-      if (const auto slot = each.lock()) slot->set(fresh.loaded.app);
-    }
-    std::swap(latest_, fresh);
-    guard.unlock();
+    // A copy, since `fresh` is about to change places.
+    const http::server_options wanted = fresh.loaded.options;
+    xfuture<void> applied = control_.reconfigure(wanted, [&] { put_in_force(fresh); });
 
     follow_log_options();
     work_.replace(latest_.loaded.options.background);
     for (const std::function<void()>& update : latest_.updates) update();
-    for (const auto& [key, value] : fixed_) {
-      if (latest_.fixed.at(key) != value) log(log_level::warning, path_, key + ": this change needs a restart");
-    }
+    if (wanted.threads != threads_)
+      log(log_level::warning, path_, "threads: this change needs an upgrade or a restart");
+    return applied;
   }
 
  private:
+  void put_in_force(detail::reading& fresh) {
+    const std::lock_guard guard(mutex_);
+    // New routes would report that the service is ready again.
+    if (is_shutting_down_) throw exception(error_kind::state, path_, "the server is shutting down");
+    for (const std::weak_ptr<route_slot>& each : slots_) {
+      if (const auto slot = each.lock()) slot->set(fresh.loaded.app);
+    }
+    std::swap(latest_, fresh);
+  }
+
   // These two give the latest hook. The program may have put it in the place of the file's, so they do that one's work.
   http::hook<const std::vector<loop_handle>&> start(const std::vector<loop_handle>& loops) {
     const std::lock_guard guard(mutex_);
@@ -146,8 +152,8 @@ class reloadable::state {
   std::mutex reloading_;
   std::mutex mutex_;        // never held while a file is read, since loops take it
   detail::reading latest_;  // changed under both locks
-  http::server_options running_;
-  std::map<std::string, std::string> fixed_;
+  std::size_t threads_ = 1;
+  const http::server_control control_;
   const http::background_runner work_;
   std::optional<log_options> programs_log_;  // while the file's options are in force: those from before
   std::vector<std::weak_ptr<route_slot>> slots_;
@@ -163,18 +169,19 @@ http::handler reloadable::app() const {
 
 http::server_options reloadable::options() const { return state::options(state_); }
 
-void reloadable::reload() const { state_->reload(); }
+void reloadable::reload() const { static_cast<void>(state_->reload()); }
 
 int serve(std::string_view path, extension extend) try {
-  // A supervisor may ask for a reload or a rotation before the server is up, or after it is down.
-  for (const int number : {SIGHUP, SIGUSR1}) std::signal(number, [](int) {});
+  // A supervisor may ask for a reload, a rotation or an upgrade before the server is up, or after it is down.
+  for (const int number : {SIGHUP, SIGUSR1, SIGUSR2}) outlive_signal(number);
   const reloadable served(path, std::move(extend));
+  const reloader reload = [state = served.state_] { return state->reload(); };
   http::server_options options = served.options();
   options.on_start = [&, earlier = options.on_start](const std::vector<loop_handle>& loops) {
     const signal_set signals({SIGHUP, SIGUSR1});
     // It ends when the loop stops.
     static_cast<void>(
-        spawn([&, signals] { return obey_signals(signals, served, std::string(path)); }, {.name = "reload on SIGHUP"}));
+        spawn([&, signals] { return obey_signals(signals, reload, std::string(path)); }, {.name = "reload on SIGHUP"}));
     return earlier(loops);
   };
   return http::serve([&] { return served.app(); }, options);

@@ -34,6 +34,7 @@ std::string read_own_address(const setting& listener, std::map<std::string, std:
 tls::server_context read_tls(const setting& security, const std::string& address, reading& context);
 /// Reads its name and its redirect. `where` has its address, and gets a name in any case.
 void read_listener_role(const setting& listener, http::endpoint& where, reading& context);
+std::size_t read_threads(const setting& threads);
 void read_limits(const setting& limits, http::server_options& into);
 void read_timeouts(const setting& timeouts, http::server_options& into);
 log_options read_log(const setting& log);

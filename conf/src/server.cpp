@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <thread>
+
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
@@ -5,11 +8,18 @@ namespace {
 
 constexpr std::uint64_t largest_head = std::uint64_t{16} << 20;
 constexpr std::uint64_t least_memory = std::uint64_t{4} << 20;
+constexpr std::size_t most_threads = 1024;
 
 }  // namespace
 
 void read_timeout(const setting& timeouts, std::string_view key, clock::duration& into) {
   if (const auto timeout = timeouts.find(key)) into = timeout->positive_duration();
+}
+
+std::size_t read_threads(const setting& threads) {
+  if (!threads.is(node::type::string)) return threads.whole_number(1, most_threads);
+  if (threads.text() != "auto") threads.expected(R"(a whole number from 1 to 1024, or "auto")");
+  return std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, most_threads);
 }
 
 void read_limits(const setting& limits, http::server_options& into) {
@@ -36,12 +46,13 @@ void read_limits(const setting& limits, http::server_options& into) {
 }
 
 void read_timeouts(const setting& timeouts, http::server_options& into) {
-  timeouts.allow_only({"handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"});
+  timeouts.allow_only({"handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay", "upgrade"});
   read_timeout(timeouts, "handshake", into.handshake_timeout);
   read_timeout(timeouts, "head", into.head_timeout);
   read_timeout(timeouts, "body", into.body_timeout);
   read_timeout(timeouts, "write", into.write_timeout);
   read_timeout(timeouts, "idle", into.idle_timeout);
+  read_timeout(timeouts, "upgrade", into.upgrade_timeout);
   if (const auto timeout = timeouts.find("shutdown")) into.shutdown_timeout = timeout->duration();
   if (const auto delay = timeouts.find("shutdown_delay")) into.shutdown_delay = delay->duration();
 }

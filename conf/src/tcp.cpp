@@ -1,6 +1,5 @@
 #include <map>
 #include <mutex>
-#include <set>
 
 #include <xfuture/http/tcp_relay.hpp>
 
@@ -109,14 +108,12 @@ void add_relays(const setting& list, reading& context) {
     places_by_address.emplace(endpoints[index].address, "listeners[" + std::to_string(index) + ']');
   }
   std::map<std::string, int> repeats;
-  std::multiset<std::string> as_bound;
   for (const setting& relay : list.items()) {
     relay.allow_only({"address", "name", "upstreams", "server_names", "balance", "health", "failure_pause", "allow",
                       "tls", "send_proxy_protocol", "proxy_protocol_from", "timeouts", "max_connections",
                       "max_connections_per_client"});
     http::endpoint where{.address = read_own_address(relay, places_by_address)};
     if (const auto peers = relay.find("proxy_protocol_from")) where.proxy_protocol_from = read_ranges(*peers);
-    as_bound.insert(where.address + relay.fingerprint_of("proxy_protocol_from"));
 
     const http::tcp_relay_options options = read_relay_options(relay, where.address, context);
     // Relays on port 0 share an address, and pair up in their order.
@@ -125,7 +122,6 @@ void add_relays(const setting& list, reading& context) {
                               net::stream client) { return slot->get()(std::move(client)); };
     endpoints.push_back(std::move(where));
   }
-  for (const std::string& each : as_bound) context.fixed["tcp"].append(each).push_back('\n');
 }
 
 }  // namespace xf::conf::detail

@@ -38,15 +38,19 @@ using account_handle = xf::detail::counted<memory_account>;
 struct memory_budget {
   enum class owner : bool { server, client };
 
-  memory_budget(std::size_t most, owner keeper) noexcept : limit(most), kept_by(keeper) {}
+  memory_budget(std::size_t limit, owner keeper) : kept_by(keeper) { set_limit(limit); }
 
-  const std::size_t limit;
+  std::size_t limit() const noexcept { return most.load(std::memory_order_relaxed); }
+  /// As for `make_budget`. What is held past a lower limit stays.
+  void set_limit(std::size_t limit);
+
+  std::atomic<std::size_t> most{0};
   const owner kept_by;
   std::atomic<std::size_t> used{0};
   std::array<std::atomic<std::uint64_t>, refusal_causes> refusals{};
 
-  bool is_tight() const noexcept { return used.load(std::memory_order_relaxed) > limit / 2; }
-  bool is_overdrawn() const noexcept { return used.load(std::memory_order_relaxed) > limit; }
+  bool is_tight() const noexcept { return used.load(std::memory_order_relaxed) > limit() / 2; }
+  bool is_overdrawn() const noexcept { return used.load(std::memory_order_relaxed) > limit(); }
   void count(refusal_cause cause) noexcept {
     refusals[static_cast<std::size_t>(cause)].fetch_add(1, std::memory_order_relaxed);
   }

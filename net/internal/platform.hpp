@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <utility>
 
 #include <xfuture/core/function.hpp>
 
@@ -16,6 +17,7 @@ namespace xf::net::detail::platform {
 
 /// Each is empty, with `errno` set, if it fails.
 xf::detail::descriptor open_socket(int family, int type, int protocol = 0) noexcept;
+std::pair<xf::detail::descriptor, xf::detail::descriptor> open_socket_pair() noexcept;
 xf::detail::descriptor accept(int listening, native_address& peer) noexcept;
 
 /// Sends from the front of `range`. Gives a count, or a negated `errno` value.

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include <xfuture/core/log.hpp>
 
@@ -37,6 +38,32 @@ bool is_wildcard(const address& where) {
   return where.family() != address_family::unix_socket && (where.host() == "0.0.0.0" || where.host() == "::");
 }
 
+/// While it lives, a new socket may bind the port of those that are about to close.
+class port_sharing {
+ public:
+  port_sharing(int socket, const address& where, const listen_options& options, std::span<const descriptor> outgoing) {
+    for (const descriptor& each : outgoing) {
+      address local = native_address::local_end_of(each.get());
+      if (where.port() == 0 || local.port() != where.port()) continue;
+      replaced_.push_back(std::move(local));
+      sharers_.push_back(each.get());
+    }
+    if (!sharers_.empty() && !options.reuse_port) sharers_.push_back(socket);
+    for (const int each : sharers_) set_flag(each, SOL_SOCKET, SO_REUSEPORT, true);
+  }
+  port_sharing(const port_sharing&) = delete;
+  port_sharing& operator=(const port_sharing&) = delete;
+  ~port_sharing() {
+    for (const int each : sharers_) set_flag(each, SOL_SOCKET, SO_REUSEPORT, false);
+  }
+
+  bool replaces(const address& local) const { return std::ranges::find(replaced_, local) != replaced_.end(); }
+
+ private:
+  std::vector<address> replaced_;
+  std::vector<int> sharers_;
+};
+
 /// The sockets of this process that listen on 0.0.0.0 or [::]. Alone, [::] takes IPv4 too, and so the system would
 /// refuse the pair. Only a socket of our own is made room for: a port that another program holds stays an error.
 class wildcard_sockets {
@@ -52,11 +79,11 @@ class wildcard_sockets {
   }
 
   /// Returns the address that it was given by the system.
-  address listen(int socket, const address& where, const listen_options& options) {
+  address listen(int socket, const address& where, const listen_options& options, const port_sharing& sharing) {
     const std::lock_guard guard(mutex_);
     const auto on_this_port = [&](bool same_family) {
       return std::ranges::find_if(open_, [&](const auto& each) {
-        return each.second.local.port() == where.port() &&
+        return each.second.local.port() == where.port() && !sharing.replaces(each.second.local) &&
                (each.second.local.family() == where.family()) == same_family;
       });
     };
@@ -76,6 +103,11 @@ class wildcard_sockets {
     }
     if (fault != 0) error_at("listen on", where, fault).raise();
     return open_.emplace(socket, entry{native_address::local_end_of(socket), options.reuse_port}).first->second.local;
+  }
+
+  void add(int socket, const address& local) {
+    const std::lock_guard guard(mutex_);
+    open_.emplace(socket, entry{local, false});
   }
 
   /// Before the socket is closed.
@@ -113,13 +145,15 @@ bool affects_one_connection(int errno_value) noexcept {
 
 }  // namespace
 
-listening_socket::listening_socket(const address& where, const listen_options& options)
+listening_socket::listening_socket(const address& where, const listen_options& options,
+                                   std::span<const descriptor> outgoing)
     : socket_(open_socket("listen on", where)) {
   set_flag(get(), SOL_SOCKET, SO_REUSEADDR, true);
   if (options.reuse_port) set_flag(get(), SOL_SOCKET, SO_REUSEPORT, true);
   if (names_a_file(where) && is_stale_socket_file(where)) ::unlink(where.host().c_str());
+  const port_sharing sharing(get(), where, options, outgoing);
   if (is_wildcard(where)) {
-    local_ = wildcard_sockets::of_this_process().listen(get(), where, options);
+    local_ = wildcard_sockets::of_this_process().listen(get(), where, options, sharing);
     return;
   }
   if (const int fault = bind_and_listen(get(), where, options)) error_at("listen on", where, fault).raise();
@@ -138,6 +172,10 @@ listening_socket::listening_socket(descriptor adopted) : socket_(std::move(adopt
   ::fcntl(get(), F_SETFD, FD_CLOEXEC);
   send_without_delay(get());
   local_ = native_address::local_end_of(get());
+}
+
+void listening_socket::count_as_own() const {
+  if (is_wildcard(local_)) wildcard_sockets::of_this_process().add(get(), local_);
 }
 
 listening_socket::~listening_socket() {

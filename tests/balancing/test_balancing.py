@@ -1,25 +1,17 @@
-"""xfserve in front of Node, socket.io and nginx. npm installs socket.io into the build tree, once."""
+"""xfserve in front of Node, socket.io and nginx."""
 
-import shutil
-import subprocess
 import time
 import unittest
-from pathlib import Path
 
+import socket_io
 from http_calls import fetch
-from programs import BIN, PATIENCE, ProgramTest, free_port
+from programs import PATIENCE, ProgramTest, free_port
 
-SOURCE = Path(__file__).resolve().parent / "outside"
-PEERS = BIN.parent / "tests/balancing/outside"
 METRICS = {"path": "/metrics", "operations": "metrics"}
 
 
 def setUpModule():
-    shutil.copytree(SOURCE, PEERS, dirs_exist_ok=True)
-    lock, installed = (SOURCE / "package-lock.json").read_bytes(), PEERS / "node_modules/installed.lock"
-    if not installed.exists() or installed.read_bytes() != lock:
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=PEERS, check=True, timeout=300)
-        installed.write_bytes(lock)
+    socket_io.install()
 
 
 def who_answers(url, times):
@@ -29,9 +21,7 @@ def who_answers(url, times):
 
 class Balancing(ProgramTest):
     def app(self, name):
-        process = self.enterContext(subprocess.Popen(["node", "app.js", name], cwd=PEERS, stdout=subprocess.PIPE))
-        self.addCleanup(process.kill)
-        return f"http://127.0.0.1:{int(process.stdout.readline())}"
+        return socket_io.start_app(self, name)
 
     def front(self, **proxy):
         return self.serving("xfserve", self.configure(threads=2, routes=[{"path": "/", "proxy": proxy}]), quiet=False)
@@ -93,9 +83,7 @@ class Balancing(ProgramTest):
                                                 ("client_hash", "addresses", 30, {"aa", "bb"}),
                                                 ("round_robin", "cookies", 1, {"!"})]:
             with self.subTest(balance), self.front(upstreams=upstreams, balance=balance) as server:
-                heard = subprocess.run(["node", "clients.js", server.urls[0], str(count), style], cwd=PEERS, check=True,
-                                       stdout=subprocess.PIPE, text=True, timeout=PATIENCE).stdout
-                self.assertEqual(set(heard.split()), expected)
+                self.assertEqual(socket_io.heard_by_clients(server.urls[0], count, style), expected)
 
     def test_curl_logs_in_to_an_app_under_a_sub_path(self):
         app = self.app("a")

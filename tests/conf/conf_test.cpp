@@ -1,4 +1,7 @@
 // What only a program sees of conf. The scripts beside this file test the format through xfserve.
+#include <xfuture/http.hpp>
+#include <xfuture/net.hpp>
+
 #include "tests/conf/scratch_file.hpp"
 
 namespace {
@@ -113,4 +116,35 @@ TEST_CASE("an error has the kind of its cause") {
 TEST_CASE("an error is one line whatever the file holds") {
   const std::string message(error_of([] { load_with(R"(, "a\nb\u0000c": 1)"); }).message());
   CHECK(message.find(R"(: a\x0ab\x00c: unknown key)") != std::string::npos);
+}
+
+TEST_CASE("a control changes an embedded server's limits and listeners while it answers") {
+  const xf::runtime workers(2);
+  const http::server_control control;
+  const http::endpoint steady{.address = "127.0.0.1:0", .name = "steady"};
+  const http::server server(workers,
+                            [](const http::request& asked) { return http::text(std::string(asked.listener())); },
+                            {.listeners = {steady}, .control = control});
+  const http::client client(workers);
+  const std::string url = server.urls()[0];
+  for (std::size_t round = 0; round < 10; ++round) {
+    const auto during = client.get(url);
+    const std::string name = std::to_string(round);
+    control.reconfigure({.listeners = {{.address = "localhost:0", .name = name}, steady}, .max_target = 9 + round})
+        .get();
+    CHECK(server.urls()[1] == url);
+    CHECK(client.get(server.urls()[0]).get().text() == name);
+    CHECK(http::client(workers).get(url + "/12345678901234").get().status() == (round < 6 ? 414 : 200));
+    const std::string leaving = server.local(0).text();
+    control.reconfigure({.listeners = {steady}}).get();
+    CHECK_FALSE(workers.at(0).spawn([&] { return xf::net::dial(leaving); }).result());
+    CHECK(during.get().text() == "steady");
+  }
+  const auto refusal = [&](const http::server_options& options) {
+    return error_of([&] { static_cast<void>(control.reconfigure(options, [] { FAIL("it went ahead"); })); }).kind();
+  };
+  CHECK(refusal({.max_head = 0}) == xf::error_kind::argument);
+  CHECK(refusal({.listen = "nonsense"}) == xf::error_kind::argument);
+  server.shutdown().get();
+  CHECK(http::upgrade().result().error().kind() == xf::error_kind::state);
 }

@@ -89,7 +89,8 @@ class Refusals(ProgramTest):
         self.text(" " * 2**22 + "{}", "the file is larger than 4 MiB")
         self.text("[" * 32 + "]" * 32, "expected an object, but found a list")
         self.text("[" * 100_000, "[0]" * 20 + "...: nested more than 32 deep")
-        self.members(f'threads: expected a whole number from 1 to 1024, but found the string "x{"é" * 29}..."\n',
+        self.members(f'threads: expected a whole number from 1 to 1024, or "auto", '
+                     f'but found the string "x{"é" * 29}..."\n',
                      threads="x" + "é" * 1000)
         with open(self.site / "huge", "wb") as huge:
             huge.truncate(2**26 + 1)

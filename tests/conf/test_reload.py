@@ -107,13 +107,11 @@ class Reloads(ProgramTest):
                                        headers={"Authorization": "Bearer " + token}).status, status)
         self.assertEqual([(self.site / name).read_text().count("\n") for name in ("log.1", "log")], [0, 2])
 
-    def test_a_change_that_needs_a_restart_is_named_and_the_rest_is_applied(self) -> None:
-        with self.serving("xfserve", self.configure(limits={"max_body": 9, "max_streams": 9})) as server:
-            self.configure(limits={"max_streams": 9, "max_body": 9}, threads=2, routes=[saying("new")],
-                           listeners=[{**ANY_PORT, "tls": "self-signed"}])
-            self.assertEqual([server.reload(), server.next_error(), server.next_error()],
-                             [f"xfserve: site/server.json: {key}: this change needs a restart\n"
-                              for key in ("listeners", "threads")] + [RELOADED])
+    def test_a_change_of_threads_is_named_and_the_rest_is_applied(self) -> None:
+        with self.serving("xfserve", self.configure()) as server:
+            self.configure(threads=2, routes=[saying("new")])
+            warning = "xfserve: site/server.json: threads: this change needs an upgrade or a restart\n"
+            self.assertEqual([server.reload(), server.next_error()], [warning, RELOADED])
             self.assertEqual(fetch(server.urls[0]).body, b"new")
 
     def test_counters_limits_topics_and_a_self_signed_certificate_last(self) -> None:

@@ -25,14 +25,15 @@ HEALTH = {"path": "/", "host": "a", "interval": "1s", "timeout": "1s", "fails": 
 ACME = {"agree_to_terms": True, "storage": "../certificates", "email": "a@b.test", "names": ["a.test"],
         "directory": "https://127.0.0.1:1/", "ca": "own.pem", "challenges": ["http-01"], "failure_pause": "1s"}
 EVERY_KEY = json.dumps({
-    "$schema": "schema.json", "threads": 2, "http2": False, "cancel_on_half_close": False,
+    "$schema": "schema.json", "threads": 2, "http2": False, "cancel_on_half_close": False, "pid_file": "pid",
     "listeners": [{"address": "127.0.0.1:0", "proxy_protocol_from": ["::1"], "name": "a", "redirect_to_https": False,
                    "tls": {**IDENTITY, "more_certificates": [IDENTITY], "client_ca": "own.pem", "acme": ACME}}],
     "limits": {"max_head": 1, "max_target": "1B", "max_body": "1.5 KiB", "max_buffered_body": "1MiB",
                "max_decoded_body": "1GiB", "max_parsed_json": 1,
                "max_json_depth": 1, "max_form_parts": 1, "max_connections": 1,
                "max_connections_per_client": 1, "max_streams": 1, "max_memory": "64MiB", "min_body_rate": 0},
-    "timeouts": dict.fromkeys(["handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay"], "1s"),
+    "timeouts": dict.fromkeys(["handshake", "head", "body", "write", "idle", "shutdown", "shutdown_delay", "upgrade"],
+                              "1s"),
     "tcp": [{"address": "127.0.0.1:0", "name": "a",
              "upstreams": ["a:1", {"address": "b:1", "weight": 2, "backup": True}],
              "server_names": [{"names": ["a"], "upstreams": ["unix:a"]}], "balance": "client_hash", "health": {},

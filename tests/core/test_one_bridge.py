@@ -29,6 +29,7 @@ EXEMPT = {
     "http/src/testing/test_client.cpp": "a signal that never comes",
     "http/src/handlers/operations/metrics.cpp": "a signal that never comes",
     "http/src/message/written_body.cpp": "a future that is cancelled at birth",
+    "http/src/listening/open_listener.hpp": "tells whoever accepts on it to stop",
     "http/src/server/server_core.cpp": "tells the workers of the server's stages",
     "http/src/server/server_core.hpp": "tells the workers of the server's stages",
     "http/src/server/worker.hpp": "tells the server that a worker has no connection left",

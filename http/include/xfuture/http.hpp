@@ -18,6 +18,7 @@
 #include <xfuture/http/middleware.hpp>
 #include <xfuture/http/operations.hpp>
 #include <xfuture/http/origin.hpp>
+#include <xfuture/http/process.hpp>
 #include <xfuture/http/proxy.hpp>
 #include <xfuture/http/redirect.hpp>
 #include <xfuture/http/request.hpp>

@@ -27,8 +27,11 @@ void release(memory_account& account) noexcept {
 }
 
 // The rest is for what no peer is charged for: the program, stacks, the allocator's slack and the user's own data.
+void memory_budget::set_limit(std::size_t limit) {
+  most = limit != 0 ? limit : xf::detail::platform::memory_limit() / 3;
+}
+
 account_handle memory_account::make_budget(std::size_t limit, memory_budget::owner kept_by) {
-  if (limit == 0) limit = xf::detail::platform::memory_limit() / 3;
   return account_handle::adopt(new memory_account(level::shared, {}, std::make_unique<memory_budget>(limit, kept_by)));
 }
 
@@ -50,8 +53,9 @@ bool memory_account::connection_is_crowded() const noexcept {
 }
 
 bool memory_account::budget_has_room(std::size_t more) const noexcept {
-  const std::size_t left = budget_.limit - std::min(budget_.limit, budget_.used.load(std::memory_order_relaxed));
-  return left >= more + (budget_.limit / 4) || of_peer().used() + more <= left / parts_of_the_rest;
+  const std::size_t limit = budget_.limit();
+  const std::size_t left = limit - std::min(limit, budget_.used.load(std::memory_order_relaxed));
+  return left >= more + (limit / 4) || of_peer().used() + more <= left / parts_of_the_rest;
 }
 
 // Threads that ask at once can each be allowed the same room, so a limit can be passed by one charge for each thread.

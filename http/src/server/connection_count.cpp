@@ -4,21 +4,17 @@
 
 namespace xf::http::detail {
 
-std::optional<client_network> connection_count::counted_as(const net::address& client) const noexcept {
-  return most_for_one_ != 0 ? network_of(client) : std::nullopt;
-}
-
 bool connection_count::has_its_share(const net::address& client) const noexcept {
-  const std::optional<client_network> network = counted_as(client);
+  const std::size_t most = most_for_one_;
+  const std::optional<client_network> network = most != 0 ? network_of(client) : std::nullopt;
   if (!network) return false;
   const std::lock_guard guard(mutex_);
   const auto found = by_client_.find(*network);
-  return found != by_client_.end() && found->second >= most_for_one_;
+  return found != by_client_.end() && found->second >= most;
 }
 
-void connection_count::add(const net::address& client) noexcept {
-  total_.fetch_add(1, std::memory_order_relaxed);
-  const std::optional<client_network> network = counted_as(client);
+void connection_count::add_client(const net::address& client) noexcept {
+  const std::optional<client_network> network = network_of(client);
   if (!network) return;
   const std::lock_guard guard(mutex_);
   try {
@@ -27,9 +23,8 @@ void connection_count::add(const net::address& client) noexcept {
   }
 }
 
-void connection_count::remove(const net::address& client) noexcept {
-  total_.fetch_sub(1, std::memory_order_relaxed);
-  const std::optional<client_network> network = counted_as(client);
+void connection_count::remove_client(const net::address& client) noexcept {
+  const std::optional<client_network> network = network_of(client);
   if (!network) return;
   const std::lock_guard guard(mutex_);
   const auto found = by_client_.find(*network);

@@ -1,16 +1,13 @@
 #include <xfuture/http/server.hpp>
 
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <csignal>
 
 #include <xfuture/core.hpp>
+#include <xfuture/http/process.hpp>
 
 #include "core/internal/log_writer.hpp"
 #include "core/internal/platform.hpp"
+#include "http/src/process/preparation.hpp"
 #include "http/src/server/server_core.hpp"
 
 namespace xf::http {
@@ -33,40 +30,36 @@ server_options for_given_loops(const server_options& options, std::size_t loops)
   return options;
 }
 
-// A log whose reader has gone must not end the server. Unlike ignoring, a handler is not passed on to child programs.
-void outlive_broken_pipes() noexcept {
-  struct sigaction action{};
-  if (::sigaction(SIGPIPE, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
-  action.sa_handler = [](int) {};
-  action.sa_flags = SA_RESTART;
-  ::sigaction(SIGPIPE, &action, nullptr);
-}
-
-// The usual soft limit is 1,024, for the sake of select(). A hard limit can be a billion, and a child program that
-// closes every possible descriptor would then take minutes, so it stops at four for each connection, or else a million.
-void raise_descriptor_limit(std::size_t max_connections) noexcept {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  const rlim_t enough = 4 * std::clamp<rlim_t>(max_connections, 1 << 18, 1 << 28);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, enough));
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-
-  // Once there are threads, each doubling of the kernel's table of descriptors stops a loop for tens of milliseconds.
-  constexpr rlim_t most_prepared = 1 << 16;
-  const int highest = static_cast<int>(std::min(limit.rlim_cur, most_prepared)) - 1;
-  const xf::detail::descriptor grows_the_table(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
+xfuture<void> announce_and_upgrade(server_core& core, std::optional<signal_set> signals) {
+  co_await xf::observe(core.started());
+  announce(process_state::ready);
+  while (signals) {
+    co_await signals->next();
+    const result<int> outcome = co_await xf::settle(upgrade(core.limits()->upgrade_timeout));
+    if (outcome) {
+      log(log_level::info, "upgraded", "process " + std::to_string(outcome.value()) + " serves now");
+    } else if (outcome.state() == future_state::failed) {
+      log(log_level::error, "not upgraded", outcome.error().message());
+    }
+  }
 }
 
 // Resolves at the second signal.
-xfuture<void> obey_signals(server_core& core, signal_set& signals) {
+xfuture<void> obey_signals(server_core& core, signal_set& signals, xfuture<void> upgrading) {
   co_await signals.next();
+  // Whoever stops the service does not want a new process to be left.
+  upgrading.cancel();
+  co_await xf::settle(upgrading);
+  announce(process_state::stopping);
   core.shut_down();
   co_await signals.next();
   core.ended().cancel();
 }
 
-xfuture<void> serve_until_signalled(server_core& core, signal_set& signals, bool& is_hurried) {
-  const xfuture<void> obeying = obey_signals(core, signals);
+xfuture<void> serve_until_signalled(server_core& core, signal_set& signals, std::optional<signal_set> upgrade_signal,
+                                    bool& is_hurried) {
+  const xfuture<void> upgrading = announce_and_upgrade(core, upgrade_signal);
+  const xfuture<void> obeying = obey_signals(core, signals, upgrading);
   if (co_await xf::settle(core.started())) {
     std::string lines;
     for (const std::string& url : core.urls()) lines += "listening on " + url + '\n';
@@ -74,11 +67,26 @@ xfuture<void> serve_until_signalled(server_core& core, signal_set& signals, bool
   }
   co_await xf::wait(core.ended());
   obeying.cancel();
+  upgrading.cancel();
   is_hurried = static_cast<bool>(co_await xf::settle(obeying));
+  co_await xf::settle(upgrading);
   co_await core.ended();
 }
 
 }  // namespace
+
+server_control::server_control() : link_(std::make_shared<detail::control_link>()) {}
+
+xfuture<void> server_control::reconfigure(const server_options& options,
+                                          const std::function<void()>& when_bound) const {
+  std::unique_lock guard(link_->mutex);
+  const xf::detail::counted<server_core> running = link_->server;
+  guard.unlock();
+  if (running) return running->reconfigure(options, when_bound);
+  detail::checked(options);
+  if (when_bound) when_bound();
+  return resolved();
+}
 
 server::server(const handler& app, const server_options& options)
     : core_(server_core::start({this_loop()}, [app] { return app; }, for_given_loops(options, 1))) {}
@@ -92,10 +100,11 @@ server::server(const runtime& workers, const server_options& options, detail::ha
 server::~server() { core_->ended().cancel(); }
 
 net::address server::local(std::size_t listener) const {
-  if (listener >= core_->sites().size()) {
+  const auto sites = core_->sites();
+  if (listener >= sites.size()) {
     throw exception(error_kind::range, "server::local", "there is no listener " + std::to_string(listener));
   }
-  return core_->sites()[listener].local;
+  return sites[listener]->local;
 }
 
 std::vector<std::string> server::urls() const { return core_->urls(); }
@@ -110,6 +119,8 @@ xfuture<void> server::shutdown() const {
   return core_->ended();
 }
 
+xfuture<void> server::started() const { return xf::observe(core_->started()); }
+
 xfuture<void> server::ended() const { return xf::observe(core_->ended()); }
 
 int detail::serve(handler_maker factory, const server_options& options) noexcept {
@@ -117,9 +128,9 @@ int detail::serve(handler_maker factory, const server_options& options) noexcept
     if (options.threads == 0 || options.threads > 1024) {
       throw exception(error_kind::argument, "server options", "threads is not from 1 to 1024");
     }
-    outlive_broken_pipes();
+    detail::outlive_broken_pipes();
     xf::detail::platform::spare_address_space();
-    raise_descriptor_limit(options.max_connections);
+    detail::raise_descriptor_limit(options.max_connections);
     std::optional<runtime> others;
     if (options.threads > 1) others.emplace(options.threads - 1);
     bool is_hurried = false;
@@ -127,8 +138,10 @@ int detail::serve(handler_maker factory, const server_options& options) noexcept
       std::vector<loop_handle> loops = others ? loops_of(*others) : std::vector<loop_handle>();
       loops.insert(loops.begin(), this_loop());
       signal_set signals({SIGINT, SIGTERM});
-      const auto core = server_core::start(loops, std::move(factory), options);
-      co_await serve_until_signalled(*core, signals, is_hurried);
+      std::optional<signal_set> upgrade_signal;
+      if (options.upgrade_timeout != clock::duration::zero()) upgrade_signal = signal_set({SIGUSR2});
+      const auto core = server_core::start(loops, std::move(factory), options, server_core::host::serve);
+      co_await serve_until_signalled(*core, signals, upgrade_signal, is_hurried);
     });
     others.reset();
     is_hurried ? xf::detail::flush_logs_in_a_hurry() : flush_logs();

@@ -24,7 +24,7 @@ server_connection::server_connection(const entrance& door, net::stream accepted,
       stream_(std::move(accepted)),
       version_(spoken) {
   io().set_observer(this);
-  if (multiplexes() || !io().input().empty() || io().input_over() || owner().draining()) io().notify_soon();
+  if (multiplexes() || !io().input().empty() || io().input_over() || is_leaving()) io().notify_soon();
   set_timer(owner().options().head_timeout);
 }
 
@@ -35,7 +35,7 @@ server_connection::~server_connection() {
 void server_connection::on_stream_event() noexcept {
   if (phase_ < phase::flushing) choose_machine();
   if (driver_ != nullptr && (phase_ < phase::flushing || has_exchanges() || driver_->holds_memory())) {
-    if (is_unwelcome()) announce_shutdown();
+    if (is_leaving() && (is_unwelcome() || !multiplexes())) announce_shutdown();
     {
       const spare_handles between_requests(stream_);
       driver_->take_turn();
@@ -73,7 +73,7 @@ void server_connection::choose_machine() noexcept {
 void server_connection::on_request(stream_handle opened, message_event& event) {
   if (!multiplexes()) version_ = version::http_1;
   had_request_ = has_new_request_ = true;
-  if (owner().draining()) announce_shutdown();
+  if (is_leaving()) announce_shutdown();
   try {
     static_cast<void>(new server_exchange(*this, *driver_, std::move(opened), event, owner().number_request()));
   } catch (...) {
@@ -114,9 +114,12 @@ void server_connection::send_interim(std::uint32_t request_number, int status, c
   }
 }
 
-// A client is ready for a connection to close between two requests, but not before its first.
+// A client is ready for a connection to close between two requests, but not before its first. Only HTTP/2 can
+// close without the chance that a request is on its way.
 bool server_connection::is_unwelcome() const noexcept {
-  return owner().draining() && (had_request_ || !owner().awaits_first_requests());
+  if (!is_leaving()) return false;
+  return entrance_.welcomes == welcome::none ||
+         (had_request_ && (multiplexes() || entrance_.welcomes == welcome::a_first));
 }
 
 void server_connection::announce_shutdown() noexcept {

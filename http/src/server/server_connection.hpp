@@ -42,6 +42,9 @@ class server_connection final : public connection, private xf::detail::coarse_ti
   };
 
   void drain() noexcept override { io().notify_soon(); }
+  void reconsider() noexcept override {
+    if (is_leaving()) io().notify_soon();
+  }
   void abort() noexcept override;
   const net::address* client() const noexcept override { return &io().peer(); }
   clock::duration idle_time() const noexcept override;
@@ -54,6 +57,7 @@ class server_connection final : public connection, private xf::detail::coarse_ti
   bool has_exchanges() const noexcept { return driver_ != nullptr && driver_->is_busy(); }
   bool multiplexes() const noexcept { return version_ == version::http_2; }
   bool is_at_rest() const noexcept { return driver_ == nullptr || driver_->machine().at_rest(); }
+  bool is_leaving() const noexcept { return entrance_.welcomes != welcome::all; }
   bool is_unwelcome() const noexcept;
   void choose_machine() noexcept;
   void announce_shutdown() noexcept;

@@ -1,72 +1,28 @@
 #include "http/src/server/server_core.hpp"
 
-#include <list>
-
 #include <xfuture/core.hpp>
 
-#include "http/src/server/activation.hpp"
-#include "net/internal/listener_core.hpp"
+#include "core/internal/log_writer.hpp"
+#include "http/src/process/preparation.hpp"
 
 namespace xf::http::detail {
 namespace {
 
-using net::detail::connected_socket;
-using net::detail::listening_socket;
 using xf::detail::counted;
 
-constexpr int most_accepts_in_a_turn = 64;
-// More than a backlog holds, and yet an end to clients that connect as fast as they are accepted.
-constexpr int most_accepts_at_the_end = 1 << 16;
-constexpr clock::duration pause_after_a_failure = std::chrono::milliseconds(50);
-constexpr std::string_view default_address = "127.0.0.1:8080";
+constexpr clock::duration margin_for_the_hook = std::chrono::seconds(1);
 
-std::vector<endpoint> endpoints_of(const server_options& options) {
-  std::vector<endpoint> all = options.listeners;
-  if (all.empty() || !options.listen.empty()) {
-    all.insert(all.begin(), {options.listen.empty() ? std::string(default_address) : options.listen, options.tls});
-  }
-  return all;
+std::string url_of(const site& where) {
+  return (where.on_connection ? "tcp://" : where.is_secure ? "https://" : "http://") + where.local.text();
 }
 
-/// `stays_here` says that this thread's loop is the server's only one, so that no connection has to move.
-void open(const endpoint& where, const server_options& options, bool stays_here, std::vector<connection_source>& into) {
-  if (where.listener.valid()) {
-    into.emplace_back(where.listener);
-  } else if (where.descriptor >= 0) {
-    into.emplace_back(listening_socket(xf::detail::descriptor(where.descriptor)));
-  } else if (where.address.starts_with(activation_prefix)) {
-    for (auto& each : activated_sockets(where.address.substr(activation_prefix.size()))) {
-      into.emplace_back(listening_socket(std::move(each)));
-    }
-  } else if (stays_here) {
-    into.emplace_back(net::listen(where.address, {.stream = {.write_timeout = options.write_timeout}}));
-  } else {
-    into.emplace_back(listening_socket(net::address::parse(where.address), {}));
-  }
+xfuture<void> retire(std::shared_ptr<open_listener> listener, xfuture<void> accepting) {
+  if (accepting.valid()) co_await xf::settle(accepting);
+  co_await listener->close();
 }
 
-site site_of(const connection_source& source, const endpoint& where) {
-  const auto* const listener = std::get_if<net::listener>(&source);
-  const bool does_tls = listener != nullptr && xf::detail::access::core_of(*listener)->is_secure();
-  return {std::visit([](const auto& each) -> net::address { return each.local(); }, source),
-          where.tls,
-          where.proxy_protocol_from,
-          where.tls || does_tls,
-          std::make_shared<site_name>(where.name),
-          where.on_connection};
-}
-
-/// A listener may take a while to close, so that is added to `closing`.
-void close_all(std::vector<connection_source>& sources, std::vector<xfuture<void>>& closing) {
-  for (const connection_source& each : std::exchange(sources, {})) {
-    if (const auto* listener = std::get_if<net::listener>(&each)) closing.push_back(listener->close());
-  }
-}
-
-// The server must not keep a listener alive once it has ended.
-server_options without_listeners(server_options options) {
-  options.listeners.clear();
-  return options;
+xfuture<void> await_each(std::vector<xfuture<void>> steps) {
+  for (const xfuture<void>& each : steps) co_await xf::observe(each);
 }
 
 }  // namespace
@@ -92,103 +48,14 @@ server_options checked(const server_options& options) {
   require_positive(options.body_timeout, "body_timeout");
   require_positive(options.write_timeout, "write_timeout");
   require_positive(options.idle_timeout, "idle_timeout");
+  if (options.upgrade_timeout < clock::duration::zero()) {
+    throw exception(error_kind::argument, "server options", "upgrade_timeout is negative");
+  }
   if (options.tls && options.listen.empty() && !options.listeners.empty()) {
     throw exception(error_kind::argument, "server options", "tls is only for listen: give each of listeners its own");
   }
   return options;
 }
-
-class server_core::socket_acceptor final : private net::detail::accept_observer {
- public:
-  socket_acceptor(server_core& server, listening_socket socket, const site& where)
-      : server_(server), site_(where), acceptor_(server.workers_.front().loop(), std::move(socket), *this) {
-    acceptor_.await();
-  }
-
-  void accept(int most) noexcept {
-    for (int count = 0; count < most; ++count) {
-      std::optional<connected_socket> accepted = acceptor_.try_accept();
-      if (!accepted) break;
-      server_.admit(std::move(*accepted), site_);
-    }
-  }
-
- private:
-  void on_acceptable() noexcept override {
-    accept(most_accepts_in_a_turn);
-    acceptor_.await();
-  }
-
-  server_core& server_;
-  const site& site_;
-  net::detail::acceptor acceptor_;
-};
-
-/// Waits in a listener's queue, on the loop of both. It needs no memory, so that it outlasts a shortage.
-class server_core::listener_acceptor final : private net::detail::listener_waiter,
-                                             private xf::detail::work,
-                                             private xf::detail::coarse_timer {
- public:
-  listener_acceptor(net::detail::listener_core& source, worker& target, const site& where) noexcept
-      : work([](work& self) noexcept { static_cast<listener_acceptor&>(self).resume(); }),
-        coarse_timer([](coarse_timer& self) noexcept { static_cast<listener_acceptor&>(self).resume(); }),
-        source_(source),
-        target_(target),
-        site_(where) {
-    resume();
-  }
-  ~listener_acceptor() {
-    listener_waiter::unlink();
-    work::unlink();
-  }
-
-  void accept_backlog() noexcept {
-    listener_waiter::unlink();
-    left_ = most_accepts_at_the_end;
-    source_.add(*this);
-  }
-
- private:
-  void resume() noexcept {
-    left_ = most_accepts_in_a_turn;
-    source_.add(*this);
-  }
-
-  void serve(net::stream& next) noexcept override {
-    if (!next.valid()) return listener_waiter::unlink();
-    target_.expect_connection();
-    target_.adopt(std::move(next), site_);
-    if (--left_ != 0) return;
-    listener_waiter::unlink();
-    target_.loop().defer(*this);
-  }
-
-  void give_up(const xf::error& why) noexcept override {
-    listener_waiter::unlink();
-    target_.loop().arm(*this, pause_after_a_failure);
-    log(log_level::error, "cannot accept a connection", why.message());
-  }
-
-  net::detail::listener_core& source_;
-  worker& target_;
-  const site& site_;
-  int left_ = 0;
-};
-
-struct server_core::handoff final : xf::detail::work, xf::detail::pooled {
-  handoff(server_core& owner, worker& chosen, connected_socket&& socket, const site& origin) noexcept
-      : work(arrive), server(&owner), target(chosen), accepted(std::move(socket)), where(origin) {}
-
-  static void arrive(work& item) noexcept {
-    const std::unique_ptr<handoff> self(static_cast<handoff*>(&item));
-    self->target.adopt(std::move(self->accepted), self->where);
-  }
-
-  counted<server_core> server;
-  worker& target;
-  connected_socket accepted;
-  const site& where;
-};
 
 void retain(server_core& core) noexcept { core.handles_.add(); }
 
@@ -196,73 +63,204 @@ void release(server_core& core) noexcept {
   if (core.handles_.drop()) delete &core;
 }
 
-server_core::server_core(const std::vector<loop_handle>& loops, handler_maker factory, const server_options& options)
-    : options_(without_listeners(checked(options))), background_(options.background), factory_(std::move(factory)) {
+server_core::server_core(const std::vector<loop_handle>& loops, handler_maker factory, const server_options& options,
+                         host runs_in)
+    : host_(runs_in),
+      on_start_(options.on_start),
+      on_shutdown_(options.on_shutdown),
+      background_(options.background.empty() ? std::nullopt : std::optional(background_runner(options.background))),
+      control_(options.control ? options.control->link_ : nullptr),
+      factory_(std::move(factory)),
+      limits_(std::make_shared<const server_options>(limits_of(checked(options)))) {
   if (!factory_) refuse_empty_callable("server");
   for (const loop_handle& loop : loops)
-    workers_.emplace_back(loop, options_, workers_.empty() ? nullptr : &workers_.front());
+    workers_.emplace_back(loop, *limits_, workers_.empty() ? nullptr : &workers_.front());
 }
 
 counted<server_core> server_core::start(const std::vector<loop_handle>& loops, handler_maker factory,
-                                        const server_options& options) {
-  auto core = counted<server_core>::adopt(new server_core(loops, std::move(factory), options));
-  const bool stays_here = loops.size() == 1 && core->workers_.front().loop().is_current();
-  std::vector<connection_source> sources;
-  for (const endpoint& each : endpoints_of(options)) {
-    if (each.listener.valid()) core->worker_of(each.listener);
-    open(each, options, stays_here, sources);
-    while (core->sites_.size() < sources.size()) core->sites_.push_back(site_of(sources[core->sites_.size()], each));
+                                        const server_options& options, host runs_in) {
+  auto core = counted<server_core>::adopt(new server_core(loops, std::move(factory), options, runs_in));
+  core->follow(core->plan(options));
+  // A loop that is stopping drops the task, and then only this lets go of what the server holds.
+  retain(*core);
+  std::unique_ptr<server_core, leaver> running(&*core);
+  join_upgrades(*core);
+  if (core->control_) {
+    const std::lock_guard guard(core->control_->mutex);
+    core->control_->server = core;
   }
-  core->ended_ = loops.front().spawn(
-      [core, bound = std::move(sources)]() mutable { return core->run(std::move(bound)); }, {.name = "http server"});
+  core->ended_ = loops.front().spawn([held = std::move(running)] { return held->run(); }, {.name = "http server"});
   return core;
+}
+
+void server_core::leaver::operator()(server_core* core) const noexcept {
+  core->leave();
+  release(*core);
+}
+
+std::vector<std::shared_ptr<const site>> server_core::sites() const {
+  const std::lock_guard guard(mutex_);
+  std::vector<std::shared_ptr<const site>> all;
+  all.reserve(listeners_.size());
+  for (const std::shared_ptr<open_listener>& each : listeners_) all.push_back(each->where());
+  return all;
 }
 
 std::vector<std::string> server_core::urls() const {
   std::vector<std::string> all;
-  all.reserve(sites_.size());
-  for (const site& each : sites_) {
-    all.push_back((each.on_connection ? "tcp://" : each.is_secure ? "https://" : "http://") + each.local.text());
-  }
+  for (const std::shared_ptr<const site>& each : sites()) all.push_back(url_of(*each));
   return all;
 }
 
-void server_core::shut_down() const {
-  const clock::time_point serving_until = clock::after(options_.shutdown_delay);
-  shut_down(serving_until + std::min(options_.shutdown_timeout, clock::never - serving_until));
+std::shared_ptr<const server_options> server_core::limits() const noexcept {
+  const std::lock_guard guard(mutex_);
+  return limits_;
 }
 
-xfuture<void> server_core::run(std::vector<connection_source> sources) {
+void server_core::shut_down() const {
+  const std::shared_ptr<const server_options> now = limits();
+  const clock::time_point serving_until = clock::after(now->shutdown_delay);
+  shut_down(serving_until + std::min(now->shutdown_timeout, clock::never - serving_until));
+}
+
+std::vector<planned_listener> server_core::plan(const server_options& options) {
+  for (const endpoint& each : options.listeners) {
+    if (each.listener.valid()) worker_of(each.listener);
+  }
+  const xf::detail::loop_core& first = workers_.front().loop();
+  const bool is_simulated = workers_.size() == 1 && first.is_current() && first.network != nullptr;
+  return plan_listeners(options, listeners_, leaving_, is_simulated);
+}
+
+// Returns the futures of the listeners that close.
+std::vector<xfuture<void>> server_core::follow(const std::vector<planned_listener>& planned) {
+  listener_list next;
+  std::vector<xfuture<void>> closing;
+  next.reserve(planned.size());
+  closing.reserve(listeners_.size());
+  leaving_.reserve(leaving_.size() + listeners_.size());
+  std::erase_if(leaving_, [](const auto& each) { return each->retiring.done(); });
+  for (const planned_listener& each : planned) {
+    each.where->name->set(each.name);
+    each.listener->set_site(each.where);
+    next.push_back(each.listener);
+  }
+  for (const std::shared_ptr<open_listener>& each : std::exchange(listeners_, std::move(next))) {
+    if (std::ranges::find(listeners_, each) != listeners_.end()) continue;
+    each->stop();
+    each->retiring = home().spawn([each, accepting = each->accepting] { return retire(each, accepting); });
+    leaving_.push_back(each);
+    closing.push_back(each->retiring);
+  }
+  for (const std::shared_ptr<open_listener>& each : listeners_) {
+    if (!is_accepting_ || each->accepting.valid()) continue;
+    begin_accepting(each);
+    if (host_ == host::serve) xf::detail::print_lines("listening on " + url_of(*each->where()) + '\n');
+  }
+  return closing;
+}
+
+xfuture<void> server_core::reconfigure(const server_options& options, const std::function<void()>& when_bound) {
+  const auto limits = std::make_shared<const server_options>(limits_of(checked(options)));
+  std::unique_lock guard(mutex_);
+  if (is_frozen_ || deadline_.future.done() || is_upgrading()) {
+    throw exception(error_kind::state, "reconfigure",
+                    is_upgrading() ? "an upgrade is under way" : "the server is shutting down");
+  }
+  if (host_ == host::serve) raise_descriptor_limit(limits->max_connections);
+  const std::vector<planned_listener> planned = plan(options);
+  const bool keeps_pid_file = pid_file_ && !limits->pid_file.empty() && pid_file_->is_at(limits->pid_file);
+  std::unique_ptr<pid_file> named;
+  if (is_accepting_ && !keeps_pid_file && !limits->pid_file.empty())
+    named = std::make_unique<pid_file>(limits->pid_file);
+  std::vector<std::shared_ptr<const site_name>> dismissed;
+  for (const std::shared_ptr<open_listener>& each : listeners_) {
+    const std::shared_ptr<const site_name> name = each->where()->name;
+    const auto has_it = [&](const planned_listener& next) { return next.where->name == name; };
+    if (std::ranges::none_of(planned, has_it)) dismissed.push_back(name);
+  }
+  if (when_bound) when_bound();
+
+  limits_ = limits;
+  if (!keeps_pid_file) pid_file_ = std::move(named);
+  std::vector<xfuture<void>> steps;
+  steps.reserve(workers_.size());
+  for (worker& each : workers_) {
+    steps.push_back(each.handle().spawn([alive = counted<server_core>(this), &each, limits, dismissed] {
+      each.set_limits(*limits);
+      for (const std::shared_ptr<const site_name>& name : dismissed) each.dismiss(name);
+      return resolved();
+    }));
+  }
+  for (xfuture<void>& each : follow(planned)) steps.push_back(std::move(each));
+  guard.unlock();
+  return home().spawn([all = std::move(steps)] { return await_each(all); }, {.name = "reconfigure"});
+}
+
+bool server_core::offer_sockets(std::vector<handed_socket>& into) {
+  const std::lock_guard guard(mutex_);
+  if (is_frozen_ || deadline_.future.done()) return false;
+  for (const std::shared_ptr<open_listener>& each : listeners_) {
+    if (!each->is_given()) into.push_back({each->copy_of_socket(), each->key()});
+  }
+  return true;
+}
+
+void server_core::give_way() noexcept {
+  std::unique_lock guard(mutex_);
+  for (const std::shared_ptr<open_listener>& each : listeners_) each->keep_file();
+  is_frozen_ = true;
+  const clock::time_point deadline = clock::after(limits_->shutdown_timeout);
+  guard.unlock();
+  has_given_way_ = true;
+  shut_down(deadline);
+}
+
+void server_core::carry_on() {
+  const std::lock_guard guard(mutex_);
+  if (pid_file_) pid_file_->write();
+}
+
+xfuture<void> server_core::run() {
   std::vector<xfuture<void>> running;
   xfuture<void> beside;
   std::optional<xf::error> failure;
   try {
     co_await start_workers(running);
-    if (options_.on_start) co_await run_start_hook();
-    if (!options_.background.empty()) beside = background_.run();
-    const clock::time_point deadline = co_await accept_until_shutdown(sources, running);
-    drain_signal_.promise.resolve();
-    for (const xfuture<void>& each : running) co_await xf::wait(each, deadline);
+    if (on_start_) co_await run_start_hook();
+    if (background_) beside = background_->run();
+    open_doors();
+    const clock::time_point deadline = co_await xf::observe(deadline_.future);
+    co_await wind_down(running, deadline);
   } catch (...) {
     failure = xf::detail::current_error();
   }
+  freeze();
   for (const xfuture<void>& each : running) each.cancel();
-  try {
-    close_all(sources, running);
-  } catch (const std::bad_alloc&) {
-    failure = xf::error::out_of_memory();
+  for (const std::shared_ptr<open_listener>& each : listeners_) each->accepting.cancel();
+  for (const std::shared_ptr<open_listener>& each : leaving_) {
+    co_await xf::settle(each->retiring);
+    if (each->accepting.valid()) co_await xf::settle(each->accepting);
   }
-  for (const xfuture<void>& each : running) {
-    const result<void> outcome = co_await xf::settle(each);
+  const auto note = [&](const result<void>& outcome) {
     if (outcome.state() == future_state::failed) failure = outcome.error();
+  };
+  for (const std::shared_ptr<open_listener>& each : listeners_) {
+    if (each->accepting.valid()) note(co_await xf::settle(each->accepting));
+    try {
+      note(co_await xf::settle(each->close()));
+    } catch (const std::bad_alloc&) {
+      failure = xf::error::out_of_memory();
+    }
   }
+  for (const xfuture<void>& each : running) note(co_await xf::settle(each));
   // It outlasts the requests, which may hand it work or wait for it.
   if (beside.valid()) {
     beside.cancel();
-    const result<void> outcome = co_await xf::settle(beside);
-    if (outcome.state() == future_state::failed) failure = outcome.error();
+    note(co_await xf::settle(beside));
   }
   factory_.reset();
+  leave();
   started_.promise.close();
   if (failure && !failure->is(error_kind::cancelled)) failure->raise();
 }
@@ -290,7 +288,7 @@ xfuture<void> server_core::run_start_hook() {
   std::vector<loop_handle> loops;
   loops.reserve(workers_.size());
   for (const worker& each : workers_) loops.push_back(each.handle());
-  const xfuture<void> starting = options_.on_start(loops);
+  const xfuture<void> starting = on_start_(loops);
   const xfuture<void> interruption =
       xf::observe(deadline_.future).then([hook = starting.canceller()](clock::time_point) { hook.cancel(); });
   const result<void> outcome = co_await xf::settle(starting);
@@ -300,7 +298,7 @@ xfuture<void> server_core::run_start_hook() {
 
 xfuture<void> server_core::run_shutdown_hook(clock::time_point deadline) {
   try {
-    co_await xf::timeout(options_.on_shutdown(), deadline);
+    co_await xf::timeout(on_shutdown_(), deadline);
   } catch (...) {
     const xf::error failure = xf::detail::current_error();
     if (!failure.is(error_kind::cancelled))
@@ -308,70 +306,54 @@ xfuture<void> server_core::run_shutdown_hook(clock::time_point deadline) {
   }
 }
 
-xfuture<clock::time_point> server_core::accept_until_shutdown(std::vector<connection_source>& sources,
-                                                              std::vector<xfuture<void>>& running) {
-  std::list<socket_acceptor> acceptors;
-  const std::size_t first_accepting = running.size();
-  running.reserve(running.size() + sources.size());
-  for (std::size_t index = 0; index < sources.size(); ++index) {
-    const site& where = sites_[index];
-    if (const auto* listener = std::get_if<net::listener>(&sources[index])) {
-      worker& target = worker_of(*listener);
-      running.push_back(target.handle().spawn(
-          [this, source = *listener, &target, &where] { return accept_from(source, target, where); },
-          {.name = "http listener"}));
-    } else {
-      acceptors.emplace_back(*this, std::get<listening_socket>(std::move(sources[index])), where);
-    }
-  }
+void server_core::open_doors() {
+  std::unique_lock guard(mutex_);
+  if (!limits_->pid_file.empty()) pid_file_ = std::make_unique<pid_file>(limits_->pid_file);
+  is_accepting_ = true;
+  for (const std::shared_ptr<open_listener>& each : listeners_) begin_accepting(each);
+  guard.unlock();
   started_.promise.resolve();
-
-  const clock::time_point deadline = co_await xf::observe(deadline_.future);
-  if (options_.on_shutdown) co_await run_shutdown_hook(deadline);
-  if (options_.shutdown_delay > clock::duration::zero()) {
-    co_await xf::sleep_until(std::min(clock::after(options_.shutdown_delay), deadline));
-  }
-  // To their clients those in the backlog are connected, and closing the socket would reset them.
-  for (; !acceptors.empty(); acceptors.pop_front()) acceptors.front().accept(most_accepts_at_the_end);
-  stop_accepting_.promise.resolve();
-  for (std::size_t index = first_accepting; index < running.size(); ++index)
-    co_await xf::wait(running[index], deadline);
-  close_all(sources, running);
-  co_return deadline;
 }
 
-worker& server_core::worker_of(const net::listener& source) {
-  for (worker& each : workers_) {
-    if (&each.loop() == &xf::detail::access::core_of(source)->loop()) return each;
+xfuture<void> server_core::wind_down(const std::vector<xfuture<void>>& running, clock::time_point deadline) {
+  freeze();
+  const bool has_successor = has_given_way_;
+  if (!has_successor && on_shutdown_) co_await run_shutdown_hook(deadline);
+  if (!has_successor && limits_->shutdown_delay > clock::duration::zero()) {
+    co_await xf::sleep_until(std::min(clock::after(limits_->shutdown_delay), deadline));
   }
-  throw exception(error_kind::argument, "serve on " + source.local().text(),
-                  "the listener is on none of the server's loops");
+  for (const std::shared_ptr<open_listener>& each : listeners_) each->stop();
+  for (const std::shared_ptr<open_listener>& each : listeners_) {
+    co_await xf::wait(each->accepting, deadline);
+    static_cast<void>(each->close());
+  }
+  for (worker& each : workers_) each.set_has_successor(has_successor);
+  drain_signal_.promise.resolve();
+
+  // The service goes on, so no request may find a readiness check that the hook has failed.
+  if (has_successor && on_shutdown_) {
+    const clock::time_point after_grace =
+        std::min(clock::after(worker::grace_period + margin_for_the_hook), deadline - margin_for_the_hook);
+    for (const xfuture<void>& each : running) co_await xf::wait(each, after_grace);
+    co_await run_shutdown_hook(deadline);
+  }
+  for (const xfuture<void>& each : running) co_await xf::wait(each, deadline);
 }
 
-xfuture<void> server_core::accept_from(net::listener source, worker& target, const site& where) {
-  listener_acceptor acceptor(*xf::detail::access::core_of(source), target, where);
-  if (co_await xf::wait(stop_accepting_.future) == wait_status::ok) acceptor.accept_backlog();
+void server_core::freeze() noexcept {
+  const std::lock_guard guard(mutex_);
+  is_frozen_ = true;
 }
 
-void server_core::admit(connected_socket accepted, const site& where) noexcept {
-  worker* chosen = nullptr;
-  last_chosen_ = (last_chosen_ + 1) % workers_.size();
-  // When it is full, each loop has its turn to make room, since the least loaded one may have no idle connection.
-  const std::size_t candidates = workers_.front().server_is_full() ? 1 : workers_.size();
-  for (std::size_t offset = 0; offset < candidates; ++offset) {
-    worker& each = workers_[(last_chosen_ + offset) % workers_.size()];
-    if (chosen == nullptr || each.load() < chosen->load()) chosen = &each;
-  }
-
-  chosen->expect_connection();
-  if (chosen->loop().is_current()) return chosen->adopt(std::move(accepted), where);
-  try {
-    auto moving = std::make_unique<handoff>(*this, *chosen, std::move(accepted), where);
-    if (chosen->loop().post(*moving)) return static_cast<void>(moving.release());
-  } catch (const std::bad_alloc&) {
-    log(log_level::error, "a connection was dropped", "out of memory");
-  }
-  chosen->forget_connection();
+void server_core::leave() noexcept {
+  freeze();
+  leave_upgrades(*this);
+  pid_file_.reset();
+  for (const std::shared_ptr<open_listener>& each : listeners_) each->let_go();
+  for (const std::shared_ptr<open_listener>& each : leaving_) each->let_go();
+  if (!control_) return;
+  const std::lock_guard guard(control_->mutex);
+  if (control_->server && &*control_->server == this) control_->server = {};
 }
 
 }  // namespace xf::http::detail

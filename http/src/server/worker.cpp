@@ -11,8 +11,6 @@
 namespace xf::http::detail {
 namespace {
 
-// Browsers open connections that they never use, which must not hold a shutdown to its deadline.
-constexpr clock::duration time_for_a_first_request = std::chrono::seconds(5);
 constexpr clock::duration time_for_a_refusal = std::chrono::seconds(1);
 constexpr std::string_view too_busy =
     "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
@@ -40,6 +38,16 @@ void log_dropped_connection() noexcept {
   xf::detail::log_without_waiting(log_level::error, "a connection was dropped", xf::detail::current_error().message());
 }
 
+server_options limits_of(server_options options) {
+  options.tls.reset();
+  options.listeners.clear();
+  options.on_start = {};
+  options.on_shutdown = {};
+  options.background.clear();
+  options.control.reset();
+  return options;
+}
+
 /// A connection that is not ready for HTTP yet.
 class worker::handshake final : public connection {
  public:
@@ -54,7 +62,7 @@ class worker::handshake final : public connection {
   }
 
   void drain() noexcept override {
-    if (!owner_.awaits_first_requests()) abort();
+    if (owner_.welcomes_ == welcome::none) abort();
   }
   void abort() noexcept override { under_way_.cancel(); }
   const net::address* client() const noexcept override { return &client_; }
@@ -67,16 +75,50 @@ class worker::handshake final : public connection {
 
 worker::worker(const loop_handle& loop, const server_options& options, const worker* first)
     : loop_(loop),
-      options_(options),
-      machine_options_{role::server, {options.max_head, options.max_target}, options.max_streams},
+      options_(limits_of(options)),
       stream_limits_({.write_timeout = options.write_timeout}),
       account_(first != nullptr ? memory_account::make(memory_account::level::shared, first->account_)
                                 : memory_account::make_budget(options.max_memory)),
       count_(first != nullptr ? first->count_ : std::make_shared<connection_count>(options)) {
   trim_.set_background(true);
+  choose_machine_options();
+}
+
+void worker::choose_machine_options() {
+  detail::machine_options next{role::server, {options_.max_head, options_.max_target}, options_.max_streams};
   // A window cannot be taken back, so one connection is never promised much of a small budget.
-  machine_options_.window_growth =
-      static_cast<std::uint32_t>(std::min<std::size_t>(machine_options_.window_growth, account_->budget().limit / 8));
+  next.window_growth =
+      static_cast<std::uint32_t>(std::min<std::size_t>(next.window_growth, account_->budget().limit() / 8));
+  const auto known = std::ranges::find_if(machine_options_, [&](const detail::machine_options& each) {
+    return each.limits.head_size == next.limits.head_size && each.limits.target_size == next.limits.target_size &&
+           each.max_streams == next.max_streams && each.window_growth == next.window_growth;
+  });
+  known == machine_options_.end() ? machine_options_.push_front(next)
+                                  : machine_options_.splice(machine_options_.begin(), machine_options_, known);
+}
+
+void worker::set_limits(const server_options& limits) {
+  const net::detail::stream_limits for_streams({.write_timeout = limits.write_timeout});
+  if (limits.max_memory != options_.max_memory) account_->budget().set_limit(limits.max_memory);
+  const bool counted_clients = counts_clients();
+  options_ = limits;
+  stream_limits_ = for_streams;
+  count_->set_limits(limits);
+  if (counts_clients() != counted_clients) {
+    for (const connection& each : connections_) {
+      if (const net::address* client = each.client()) {
+        counted_clients ? count_->remove_client(*client) : count_->add_client(*client);
+      }
+    }
+  }
+  choose_machine_options();
+}
+
+void worker::dismiss(const std::shared_ptr<const site_name>& name) {
+  if (!app_ || draining_) return;
+  entrance_of(name).welcomes = welcome::one_more;
+  for (connection& each : connections_) each.reconsider();
+  loop().arm(grace_, grace_period);
 }
 
 // It is prepared for its end from the start, so that ending needs no memory.
@@ -87,13 +129,15 @@ xfuture<void> worker::run(handler app, any_future drain_signal) {
 
   co_await xf::settle(signalled);
   draining_ = true;
+  nameless_.welcomes = welcomes_ = has_successor_ ? welcome::one_more : welcome::a_first;
+  for (entrance& each : entrances_) each.welcomes = std::max(each.welcomes, welcomes_);
   drain_notice_.cancel();
   for (connection& each : connections_) each.drain();
   if (connections_.empty()) emptied_.promise.resolve();
-  loop().arm(first_requests_, time_for_a_first_request);
+  loop().arm(grace_, grace_period);
 
   co_await xf::settle(emptied);
-  first_requests_.disarm();
+  grace_.disarm();
   aborted_ = true;
   for (connection& each : connections_) each.abort();
   co_await xf::settle(emptied_.future);
@@ -101,9 +145,12 @@ xfuture<void> worker::run(handler app, any_future drain_signal) {
   trim_.disarm();
 }
 
-void worker::stop_awaiting_first_requests() noexcept {
-  awaits_first_requests_ = false;
-  for (connection& each : connections_) each.drain();
+void worker::end_grace() noexcept {
+  if (draining_) nameless_.welcomes = welcomes_ = welcome::none;
+  for (entrance& each : entrances_) {
+    if (each.welcomes != welcome::all) each.welcomes = welcome::none;
+  }
+  for (connection& each : connections_) draining_ ? each.drain() : each.reconsider();
 }
 
 void worker::adopt(net::detail::connected_socket accepted, const site& where) noexcept {
@@ -172,37 +219,38 @@ xfuture<void> worker::learn_client(net::stream proxied, site where) {
 
 void worker::begin(net::stream opened, const site& where) {
   if (count_->has_its_share(opened.peer())) return refuse(opened, where, refusal_cause::client_connections);
-  const entrance& door = entrance_of(where);
-  where.security ? static_cast<void>(secure(std::move(opened), *where.security, door)) : serve(std::move(opened), door);
+  const entrance& door = entrance_of(where.name);
+  if (!where.security) return serve(std::move(opened), door, where.on_connection);
+  static_cast<void>(secure(std::move(opened), *where.security, door, where.on_connection));
 }
 
-const entrance& worker::entrance_of(const site& where) {
-  if (where.name == nullptr) return nameless_;
-  for (const entrance& each : entrances_) {
-    if (each.name == where.name) return each;
+// The newest come first, and so those of listeners that are gone cost nothing.
+entrance& worker::entrance_of(const std::shared_ptr<const site_name>& name) {
+  if (name == nullptr) return nameless_;
+  for (entrance& each : entrances_) {
+    if (each.name == name) return each;
   }
-  return *entrances_.insert(entrances_.end(), {*this, where.name, where.on_connection});
+  return *entrances_.insert(entrances_.begin(), {*this, name, welcomes_});
 }
 
-xfuture<void> worker::secure(net::stream plain, tls::server_context security, const entrance& door) {
+xfuture<void> worker::secure(net::stream plain, tls::server_context security, const entrance& door,
+                             hook<net::stream> speak) {
   try {
     tls::accept_options offer{.timeout = options_.handshake_timeout, .alpn = {"h2", "http/1.1", "http/1.0"}};
     if (!options_.http2) offer.alpn = {"http/1.1", "http/1.0"};
-    if (door.on_connection) offer.alpn.clear();
+    if (speak) offer.alpn.clear();
     const net::address client = plain.peer();
     xfuture<net::stream> secured = tls::accept(std::move(plain), security, offer);
     handshake entry(*this, client, secured.canceller());
     result<net::stream> outcome = co_await xf::settle(std::move(secured));
-    if (outcome && !aborted_) serve(std::move(outcome).value(), door);
+    if (outcome && !aborted_) serve(std::move(outcome).value(), door, speak);
   } catch (...) {
     log_dropped_connection();
   }
 }
 
-void worker::serve(net::stream accepted, const entrance& door) {
-  if (door.on_connection) {
-    return run_tunnel(*this, std::move(accepted), {std::make_unique<own_protocol>(door.on_connection), {}});
-  }
+void worker::serve(net::stream accepted, const entrance& door, const hook<net::stream>& speak) {
+  if (speak) return run_tunnel(*this, std::move(accepted), {std::make_unique<own_protocol>(speak), {}});
   const std::optional<tls::session> session = tls::session_of(accepted);
   using version = server_connection::version;
   version spoken = !session && options_.http2 ? version::by_preface : version::http_1;
@@ -213,12 +261,16 @@ void worker::serve(net::stream accepted, const entrance& door) {
 void worker::add(connection& begun) noexcept {
   expect_connection();
   connections_.push_back(begun);
-  if (const net::address* client = begun.client()) count_->add(*client);
+  const net::address* const client = begun.client();
+  if (client != nullptr) count_->add();
+  if (client != nullptr && counts_clients()) count_->add_client(*client);
 }
 
 void worker::leave(connection& ended) noexcept {
   ended.unlink();
-  if (const net::address* client = ended.client()) count_->remove(*client);
+  const net::address* const client = ended.client();
+  if (client != nullptr) count_->remove();
+  if (client != nullptr && counts_clients()) count_->remove_client(*client);
 }
 
 void worker::remove(connection& ended) noexcept {

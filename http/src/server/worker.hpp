@@ -11,9 +11,9 @@
 #include "core/internal/method_hook.hpp"
 #include "http/internal/memory_account.hpp"
 #include "http/src/exchange/driver.hpp"
+#include "http/src/listening/site.hpp"
 #include "http/src/message/date.hpp"
 #include "http/src/server/connection_count.hpp"
-#include "http/src/server/site_name.hpp"
 #include "net/internal/socket.hpp"
 
 namespace xf::http::detail {
@@ -24,8 +24,10 @@ class connection : public driver::listener, public xf::detail::list_node<connect
  public:
   virtual ~connection() = default;
 
-  /// The worker has begun to drain. It calls again when it no longer awaits first requests.
+  /// The worker has begun to drain. It calls again when the grace period is over.
   virtual void drain() noexcept = 0;
+  /// An entrance, perhaps its own, welcomes less than before.
+  virtual void reconsider() noexcept {}
   /// Cancels whatever is under way.
   virtual void abort() noexcept = 0;
   /// Whose share it counts against, which must not change. Null if it is only a stream of another connection.
@@ -40,14 +42,15 @@ class connection : public driver::listener, public xf::detail::list_node<connect
 /// For a `catch` block, whose exception is the cause.
 void log_dropped_connection() noexcept;
 
-/// One place where a server listens.
-struct site {
-  net::address local;
-  std::optional<tls::server_context> security;
-  std::vector<net::address_range> proxies;
-  bool is_secure = false;  ///< by `security`, or by a listener that does TLS itself
-  std::shared_ptr<site_name> name = {};
-  hook<net::stream> on_connection = {};
+/// `options` without its listeners, hooks and handles, which a server must not keep alive.
+server_options limits_of(server_options options);
+
+/// Which requests the connections of an entrance may still begin. The two in the middle last for a grace period.
+enum class welcome : std::uint8_t {
+  all,
+  one_more,  // others still serve, so no client should find its connection closed just as it sends
+  a_first,   // the server is shutting down
+  none,
 };
 
 class worker;
@@ -56,19 +59,21 @@ class worker;
 struct entrance {
   worker& owner;
   std::shared_ptr<const site_name> name;  // may be null
-  hook<net::stream> on_connection = {};
+  welcome welcomes = welcome::all;
 };
 
 /// The part of a server that lives on one loop. Its methods are for that loop, except where they say otherwise.
 class alignas(64) worker {
  public:
+  /// Browsers open connections that they never use, which must not hold a shutdown to its deadline.
+  static constexpr clock::duration grace_period = std::chrono::seconds(5);
+
   /// The workers of one server share its budget and its count of connections with the `first` of them.
   worker(const loop_handle& loop, const server_options& options, const worker* first = nullptr);
 
   /// Any thread.
   const loop_handle& handle() const noexcept { return loop_; }
   xf::detail::loop_core& loop() const noexcept { return *xf::detail::access::core_of(loop_); }
-  const server_options& options() const noexcept { return options_; }
   /// Any thread. The connections that it has, or that are on their way to it.
   std::size_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
   /// Any thread. Whether the server has `max_connections`.
@@ -78,6 +83,14 @@ class alignas(64) worker {
   /// Any thread. Takes that back.
   void forget_connection() noexcept { load_.fetch_sub(1, std::memory_order_relaxed); }
 
+  /// Any thread, before the signal to drain.
+  void set_has_successor(bool has) noexcept { has_successor_ = has; }
+
+  const server_options& options() const noexcept { return options_; }
+  /// `limits` is what `limits_of` gave.
+  void set_limits(const server_options& limits);
+  /// Has the HTTP connections of a listener that is gone close.
+  void dismiss(const std::shared_ptr<const site_name>& name);
   /// Serves with `app` until `drain_signal` has ended and the connections have finished.
   /// Cancelling aborts them, and waits for their handlers.
   xfuture<void> run(handler app, any_future drain_signal);
@@ -89,7 +102,7 @@ class alignas(64) worker {
   // For its connections.
   const handler& app() const noexcept { return *app_; }
   const account_handle& account() const noexcept { return account_; }
-  const detail::machine_options& machine_options() const noexcept { return machine_options_; }
+  const detail::machine_options& machine_options() const noexcept { return machine_options_.front(); }
   /// For a response's Date. The clock is read once in a turn.
   std::string_view date() noexcept {
     const clock::time_point now = loop().now();
@@ -99,8 +112,6 @@ class alignas(64) worker {
   /// Tells a request from the others of its connection.
   std::uint32_t number_request() noexcept { return ++requests_; }
   bool draining() const noexcept { return draining_; }
-  /// Whether a connection that has not begun a request may still do so. That ends some seconds into the draining.
-  bool awaits_first_requests() const noexcept { return awaits_first_requests_; }
   /// Whether its connections have been aborted. Nothing would cancel what begins after that.
   bool aborted() const noexcept { return aborted_; }
   token drain_notice() const noexcept { return drain_notice_.token(); }
@@ -122,29 +133,32 @@ class alignas(64) worker {
   static constexpr clock::duration time_until_trim = std::chrono::seconds(3);
 
   void refuse(const net::stream& opened, const site& where, refusal_cause cause) const;
+  bool counts_clients() const noexcept { return options_.max_connections_per_client != 0; }
   bool evict_one() noexcept;
   xfuture<void> learn_client(net::stream proxied, site where);
   void begin(net::stream opened, const site& where);
-  const entrance& entrance_of(const site& where);
-  xfuture<void> secure(net::stream plain, tls::server_context security, const entrance& door);
-  void serve(net::stream accepted, const entrance& door);
+  entrance& entrance_of(const std::shared_ptr<const site_name>& name);
+  xfuture<void> secure(net::stream plain, tls::server_context security, const entrance& door, hook<net::stream> speak);
+  void serve(net::stream accepted, const entrance& door, const hook<net::stream>& speak);
   void leave(connection& ended) noexcept;
   void connection_ended() noexcept;
-  void stop_awaiting_first_requests() noexcept;
+  void end_grace() noexcept;
+  void choose_machine_options();
   void trim_memory() noexcept;
 
   loop_handle loop_;
-  const server_options& options_;
-  detail::machine_options machine_options_;
-  const net::detail::stream_limits stream_limits_;
+  server_options options_;
+  // The first is in force. An HTTP/2 connection keeps the one that it has told its client of.
+  std::list<detail::machine_options> machine_options_;
+  net::detail::stream_limits stream_limits_;
   const account_handle account_;
   const std::shared_ptr<connection_count> count_;
-  xf::detail::method_hook<xf::detail::coarse_timer, &worker::stop_awaiting_first_requests> first_requests_{*this};
+  xf::detail::method_hook<xf::detail::coarse_timer, &worker::end_grace> grace_{*this};
   xf::detail::method_hook<xf::detail::coarse_timer, &worker::trim_memory> trim_{*this};
   std::size_t freed_by_connections_ = 0;
   std::size_t freed_at_last_trim_ = 0;
   std::optional<handler> app_;
-  const entrance nameless_{*this, nullptr};
+  entrance nameless_{*this, nullptr};
   std::list<entrance> entrances_;
   xf::detail::list<connection> connections_;
   std::string_view date_;
@@ -154,8 +168,9 @@ class alignas(64) worker {
   promise_and_future<void> idle_ = make_promise<void>();
   std::uint32_t requests_ = 0;
   bool draining_ = false;
-  bool awaits_first_requests_ = true;
+  welcome welcomes_ = welcome::all;  // for entrances that are made later
   bool aborted_ = false;
+  std::atomic<bool> has_successor_{false};
   std::atomic<std::size_t> load_{0};
 };
 

@@ -16,6 +16,12 @@ xf::detail::descriptor open_socket(int family, int type, int protocol) noexcept 
   return xf::detail::descriptor(::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol));
 }
 
+std::pair<xf::detail::descriptor, xf::detail::descriptor> open_socket_pair() noexcept {
+  int ends[] = {-1, -1};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0) return {};
+  return {xf::detail::descriptor(ends[0]), xf::detail::descriptor(ends[1])};
+}
+
 xf::detail::descriptor accept(int listening, native_address& peer) noexcept {
   return xf::detail::descriptor(::accept4(listening, peer.data(), &peer.size(), SOCK_NONBLOCK | SOCK_CLOEXEC));
 }

@@ -7,7 +7,7 @@
 
 namespace xf::conf {
 
-/// A service whose routes, middleware and certificates can be read again while it serves.
+/// A service whose routes, middleware, certificates, limits and listeners can be read again while it serves.
 /// A copyable handle for any thread. What it hands out keeps its state alive.
 class reloadable {
  public:
@@ -17,14 +17,17 @@ class reloadable {
   /// Gives each request to the latest routes. Threads that have one each do not wait for one another.
   http::handler app() const;
   /// For the one server that runs `app()`. Its hooks and its background work are those of the latest reading.
+  /// A reload replaces its limits and listeners, so change those in the extension and not here.
   http::server_options options() const;
 
   /// Reads the files again, and blocks while it does. Requests under way end with the routes that they began with.
-  /// It logs a warning for each change that needs a new server, such as another address, and applies the rest.
-  /// Throws, and changes nothing, if a file is bad, the extension throws or the server has begun to shut down.
+  /// Each loop takes the new limits in its next turn. Only a change of `threads` is left out, with a warning. Throws,
+  /// and changes nothing, if a file is bad, the extension throws, or `http::server_control::reconfigure` does.
   void reload() const;
 
  private:
+  friend int serve(std::string_view path, extension extend);
+
   class state;
 
   std::shared_ptr<state> state_;

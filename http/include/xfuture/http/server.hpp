@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -20,6 +21,7 @@
 namespace xf::http {
 namespace detail {
 
+struct control_link;
 class server_core;
 void retain(server_core& core) noexcept;
 void release(server_core& core) noexcept;
@@ -49,6 +51,33 @@ struct endpoint {
   /// and TLS. A `tcp_relay` is one. The connection counts against the server's limits, and is closed when the future
   /// ends, or reset if that fails. A shutdown lets it run until the deadline, and then cancels it.
   hook<net::stream> on_connection = {};
+};
+
+struct server_options;
+
+/// Changes a server while it runs: the last one that was given it as `server_options::control`.
+/// A copyable handle for any thread.
+class server_control {
+ public:
+  server_control();
+  // Never moved from, so that no handle is ever empty.
+  server_control(const server_control&) noexcept = default;
+  server_control& operator=(const server_control&) noexcept = default;
+  ~server_control() = default;
+
+  /// Applies all of `options` but `threads`, the hooks and the background work. A listener whose address stays keeps
+  /// its socket. The HTTP connections of one that goes are closed after their next answer, or after five seconds idle.
+  ///
+  /// It binds new addresses in this call. It throws, and changes nothing, if that fails, if an option is bad, and
+  /// during a shutdown or an upgrade. Otherwise it calls `when_bound` before the first change, which is the moment to
+  /// replace routes. That must not call the server. With no server running, that is all it does.
+  /// Resolves once every loop has the new limits, and the addresses that go are free. Cancelling only ends the wait.
+  xfuture<void> reconfigure(const server_options& options, const std::function<void()>& when_bound = {}) const;
+
+ private:
+  friend class detail::server_core;
+
+  std::shared_ptr<detail::control_link> link_;
 };
 
 /// Sizes and times must be positive, apart from the two that concern shutdown and those that say what zero means.
@@ -92,12 +121,19 @@ struct server_options {
   hook<const std::vector<loop_handle>&> on_start = {};
   /// The first step of a shutdown, on the server's first loop. Requests are still served until it has ended, and for
   /// `shutdown_delay` after that. The shutdown's deadline cancels it, and a failure is logged.
+  /// After an upgrade there is no delay, and it runs once no request can begin.
   hook<> on_shutdown = {};
   clock::duration shutdown_delay = {};
   clock::duration shutdown_timeout = std::chrono::seconds(10);  ///< how long `shutdown()` lets requests finish
   /// Runs on the server's first loop, from when `on_start` has ended. Once a shutdown has ended the last request, it
   /// cancels this work and waits for it.
   std::vector<background_work> background = {};
+
+  std::optional<server_control> control = {};
+  /// A file that holds the id of the process that serves, from when it accepts until it ends. An upgrade replaces it.
+  std::string pid_file = {};
+  /// For `serve`: how long the process that SIGUSR2 starts has to get ready. Zero leaves that signal alone.
+  clock::duration upgrade_timeout = std::chrono::minutes(1);
 };
 
 /// An HTTP server to embed. It leaves signals alone, and its methods are for any thread.
@@ -133,6 +169,8 @@ class server {
   xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
   xfuture<void> shutdown() const;
 
+  /// Resolves once it accepts, and ends `closed` if it never does. Cancelling only ends the wait.
+  xfuture<void> started() const;
   /// Resolves when the server has ended, and fails if it could not start. Cancelling only ends the wait.
   xfuture<void> ended() const;
 
@@ -154,6 +192,7 @@ int serve(handler_maker factory, const server_options& options) noexcept;
 
 /// Serves on this thread, and on more if asked, until SIGINT or SIGTERM. Then it shuts down, which a second signal cuts
 /// short. It prints each address to standard output. Returns 0, or 1 after a line on standard error that says why.
+/// It tells systemd its state, and SIGUSR2 begins an `http::upgrade`, after which it drains and returns.
 /// From then on, SIGPIPE does not end the process, and its soft limit on descriptors is raised towards the hard one.
 inline int serve(const handler& app, const server_options& options = {}) {
   return detail::serve([app] { return app; }, options);

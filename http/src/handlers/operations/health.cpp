@@ -7,6 +7,7 @@
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/operations.hpp>
 
+#include "http/internal/succession.hpp"
 #include "probe.hpp"
 
 namespace xf::http {
@@ -43,7 +44,9 @@ handler health::live() const {
 
 handler health::ready() const {
   return detail::as_probe([shared = state_](request incoming) -> xfuture<response> {
-    if (!shared->is_ready || incoming.draining().requested()) co_return uncached(error(503, "not ready"));
+    // After an upgrade a balancer's next connection reaches the new process, so it must not take this machine out.
+    const bool is_going_away = incoming.draining().requested() && !detail::has_been_upgraded();
+    if (!shared->is_ready || is_going_away) co_return uncached(error(503, "not ready"));
     const auto checks = shared->checks_now();
     std::vector<xfuture<void>> running;
     running.reserve(checks.size());

@@ -262,7 +262,7 @@ class metrics::registry {
     if (budgets_.empty() && !of_ended_servers_) return std::nullopt;
     budget_figures all = of_ended_servers_.value_or(budget_figures());
     for (const detail::account_handle& each : budgets_) {
-      all.limit += each->budget().limit;
+      all.limit += each->budget().limit();
       all.used += each->budget().used.load(std::memory_order_relaxed);
       add_refusals(all, each->budget());
     }

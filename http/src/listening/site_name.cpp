@@ -1,4 +1,4 @@
-#include "http/src/server/site_name.hpp"
+#include "http/src/listening/site_name.hpp"
 
 #include <mutex>
 #include <set>

@@ -1,0 +1,13 @@
+if(NOT XFUTURE_BUILD_PROGRAMS)
+  return()
+endif()
+
+xfuture_program(two_servers two_servers.cpp)
+target_link_libraries(two_servers PRIVATE xfuture::http xfuture_test_settings)
+
+xfuture_script_test(process.reconfigure test_reconfigure.py)
+xfuture_script_test(process.upgrade test_upgrade.py EACH_DRIVER)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  xfuture_script_test(process.company test_company.py TIMEOUT 400)
+  set_tests_properties(process.company PROPERTIES RESOURCE_LOCK socket_io)
+endif()
