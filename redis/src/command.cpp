@@ -30,7 +30,10 @@ constexpr auto special_commands = std::to_array<special_command>({
     {"BZMPOP", command_kind::blocking},
     {"BZPOPMAX", command_kind::blocking},
     {"BZPOPMIN", command_kind::blocking},
+    {"CLIENT", command_kind::setting, "NO-EVICT"},
+    {"CLIENT", command_kind::setting, "NO-TOUCH"},
     {"CLIENT", command_kind::unpaired, "REPLY"},
+    {"CLIENT", command_kind::setting, "TRACKING"},
     {"DISCARD", command_kind::transaction},
     {"EXEC", command_kind::transaction},
     {"HELLO", command_kind::unpaired},
@@ -68,7 +71,8 @@ constexpr std::array<std::uint64_t, 32> special_lengths = [] {
 // Redis compares some words only as far as a zero byte, and in either case.
 bool spells(std::string_view word, std::string_view capitals) noexcept {
   if (word.size() > capitals.size() && word[capitals.size()] == '\0') word = word.substr(0, capitals.size());
-  return std::ranges::equal(word, capitals, [](char given, char capital) { return (given & ~0x20) == capital; });
+  return std::ranges::equal(word, capitals,
+                            [](char given, char capital) { return (given | 0x20) == (capital | 0x20); });
 }
 
 // A subcommand follows the name, and the option of a blocking command may stand anywhere.
@@ -96,7 +100,7 @@ command_kind kind_of(const command& asked, std::string_view name) {
   if (name.empty() || ((special_lengths[name[0] & 31] >> name.size()) & 1) == 0) return command_kind::plain;
   for (const special_command& each : special_commands) {
     if (each.name.size() != name.size() || !spells(name, each.name)) continue;
-    return each.only_with.empty() || has_its_word(asked, each) ? each.kind : command_kind::plain;
+    if (each.only_with.empty() || has_its_word(asked, each)) return each.kind;
   }
   return command_kind::plain;
 }

@@ -28,7 +28,10 @@ error_kind kind_of_code(std::string_view code) noexcept {
 
 error detail::server_error(std::string_view operation, std::string_view wire) noexcept {
   // Redis repeats the arguments of a command that it does not know, and they may be secret.
-  const std::string_view text = wire.substr(1, std::min(wire.find(", with args"), wire.size() - 2) - 1);
+  // It repeats the name too, which may be a whole command line.
+  constexpr std::string_view unknown = "-ERR unknown command ";
+  const std::size_t name_end = wire.starts_with(unknown) ? wire.find(' ', unknown.size()) : std::string_view::npos;
+  const std::string_view text = wire.substr(1, std::min({wire.find(", with args"), name_end, wire.size() - 2}) - 1);
   return {kind_of_code(first_word(text)), operation, text, std::error_code(1, error_replies())};
 }
 

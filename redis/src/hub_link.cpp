@@ -100,6 +100,9 @@ void hub_link::forward(std::string_view topic, const websocket::message& publish
 }
 
 xfuture<void> hub_link::run() {
+  // The lines' hooks point here, so no way out may leave them open.
+  const auto close_its_lines = [](hub_link* link) { link->close_lines(); };
+  const std::unique_ptr<hub_link, decltype(close_its_lines)> closer(this, close_its_lines);
   const xfuture<void> serving = keep_connected();
   const token_callback on_stop(stopping_.token(), [stop = serving.canceller()] { stop.cancel(); });
   const result<void> served = co_await settle(serving);
@@ -110,7 +113,6 @@ xfuture<void> hub_link::run() {
     const result<void> sent = co_await settle(shield(xf::timeout(send_the_rest(), limit)));
     if (!sent) log(log_level::warning, "a hub's last messages may not have reached Redis", sent.error().message());
   }
-  close_lines();
   if (served.state() == future_state::failed) served.error().raise();
 }
 

@@ -81,6 +81,7 @@ TEST_CASE_METHOD(with_redis, "an error of Redis has its code, and none of the ar
   CHECK(code_of(error(error_kind::io, "load the cart", "", wrong)) == "WRONGTYPE");
   CHECK(code_of(broken()).empty());
   CHECK(failure_of(cache.call("LOGIN", "sesame")) == "io: Redis LOGIN: ERR unknown command 'LOGIN'");
+  CHECK(failure_of(cache.call("CONFIG SET requirepass sesame")) == "io: Redis CONFIG: ERR unknown command 'CONFIG");
 }
 
 TEST_CASE_METHOD(with_redis, "a command that would upset the shared connection is refused, and says what to use") {
@@ -88,6 +89,9 @@ TEST_CASE_METHOD(with_redis, "a command that would upset the shared connection i
   CHECK_THAT(failure_of(cache.call("Subscribe", "a")), Contains("redis::subscriber"));
   for (const char* name : {"SELECT", "WATCH", "AUTH", "WAIT", "QUIT", "RESET"}) {
     CHECK_THAT(failure_of(cache.call(name, 1)), Contains("connect()"));
+  }
+  for (const char* mode : {"tracking", "NO-EVICT", "NO-TOUCH"}) {
+    CHECK_THAT(failure_of(cache.call("CLIENT", mode, "on")), Contains("connect()"));
   }
   const connection own_one = cache.connect().get();
   for (const strings& words : {strings{"HELLO", "3"}, strings{"MONITOR"}, strings{"client", "reply", "off"}}) {
