@@ -28,10 +28,11 @@ xfuture<std::unique_ptr<connection>> connection::open(const target& where, const
   const pool_options& options = terms.options;
   dialled made = co_await dial(where, *options.resolver, options.connect_timeout);
   auto link = std::make_unique<connection>(std::move(made), terms);
-  std::string styles;
+  // The server does not report this one, and with less it rounds floating-point numbers.
+  std::string styles = "SET extra_float_digits = 3;";
   if (!setting_of(link->native(), "DateStyle").starts_with("ISO")) styles += "SET DateStyle = ISO;";
   if (setting_of(link->native(), "IntervalStyle") != "postgres") styles += "SET IntervalStyle = postgres;";
-  if (!styles.empty()) co_await link->command(request_kind::preparation, styles, options.connect_timeout);
+  co_await link->command(request_kind::preparation, styles, options.connect_timeout);
   co_return link;
 }
 
@@ -76,6 +77,7 @@ xfuture<void> connection::command(request_kind kind, std::string sql, clock::dur
 
 // A prepared statement fails once its table's columns have changed, before any of it has run. Outside a transaction it
 // is prepared again. Inside one the failure could not be undone, so there a statement that gives rows is parsed anew.
+// So is one that would not fail at all, but cut a value to what its column used to hold.
 xfuture<result_set> connection::run(request& call, clock::duration limit) {
   const bool alone = status() == PQTRANS_IDLE;
   const bool may_prepare = call.kind == request_kind::count ||
@@ -91,7 +93,7 @@ xfuture<result_set> connection::run(request& call, clock::duration limit) {
       known = co_await prepare(call.asked, limit);
       stop_if_cancelled();
     }
-    if (is_old && !alone && known->gives_rows) known = nullptr;
+    if (is_old && (known->may_cut_values || (!alone && known->gives_rows))) known = nullptr;
 
     exchange trip(*this, call, limit);
     const result<void> outcome = co_await settle(trip.run(known != nullptr ? known->name.c_str() : nullptr));
@@ -110,9 +112,19 @@ xfuture<statement_cache::entry*> connection::prepare(const statement& asked, clo
   const char* const sql = statement_view(asked).sql();
   request call{request_kind::preparation, statement(sql)};
   std::string name = prepared_.next_name();
+  {
+    exchange trip(*this, call, limit);
+    co_await trip.run(name.c_str());
+  }
+  statement_cache::entry& added = prepared_.add(sql, std::move(name));
+  if (!statement_view(asked).has_parameters()) co_return &added;
+
+  added.may_cut_values = true;  // until the server has told otherwise
+  call.kind = request_kind::description;
   exchange trip(*this, call, limit);
-  co_await trip.run(name.c_str());
-  co_return &prepared_.add(sql, std::move(name));
+  co_await trip.run(added.name.c_str());
+  added.may_cut_values = trip.has_narrow_parameter();
+  co_return &added;
 }
 
 // The user's `DEALLOCATE ALL` may have come first, so the server's refusal is no fault.

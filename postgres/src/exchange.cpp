@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
+#include <new>
 #include <string>
 
 #include <xfuture/core/cleanup.hpp>
@@ -35,17 +36,21 @@ exchange::~exchange() {
 
 xfuture<void> exchange::run(const char* name) {
   if (server_ == nullptr) lose(error_kind::io, "the connection is lost");
-  send(name);
   const token cancelled = this_task::token();
-  for (need next = advance(); next != need::nothing; next = advance()) {
-    if (cancelled.requested()) stop(error::cancelled());
-    if (next == need::server) {
-      hear(co_await settle(listen()));
-    } else if (next == need::reader) {
-      co_await hand_over();
-    } else {
-      co_await copy_more();
+  try {
+    send(name);
+    for (need next = advance(); next != need::nothing; next = advance()) {
+      if (cancelled.requested()) stop(error::cancelled());
+      if (next == need::server) {
+        hear(co_await settle(listen()));
+      } else if (next == need::reader) {
+        co_await hand_over();
+      } else {
+        co_await copy_more();
+      }
     }
+  } catch (const std::bad_alloc&) {
+    lose(error_kind::memory, "there is no memory to go on");  // the server may commit all the same
   }
   conclude();
 }
@@ -54,13 +59,16 @@ void exchange::send(const char* name) {
   const statement_view asked(call_.asked);
   const request_kind kind = call_.kind;
   under_way_ = true;
-  may_take_effect_ = kind == request_kind::commit || (alone_ && kind != request_kind::preparation);
+  may_take_effect_ = kind == request_kind::commit ||
+                     (alone_ && kind != request_kind::preparation && kind != request_kind::description);
   bool sent = false;
   if (kind == request_kind::rows || kind == request_kind::count || kind == request_kind::stream) {
     sent = asked.send(server_, name) && PQsetSingleRowMode(server_) == 1;
   } else if (kind == request_kind::batch) {
     may_take_effect_ = false;
     sent = PQenterPipelineMode(server_) == 1;
+  } else if (kind == request_kind::description) {
+    sent = PQsendDescribePrepared(server_, name) == 1;
   } else if (name != nullptr) {
     sent = PQsendPrepare(server_, name, asked.sql(), 0, nullptr) == 1;
   } else {
@@ -189,7 +197,11 @@ void exchange::stop(const error& reason) noexcept {
 void exchange::conclude() {
   if (call_.batch && PQexitPipelineMode(server_) != 1) lose();
   under_way_ = false;
+  if (has_changed_session()) link_.retire();
   if (failure_ && (!reason_ || sqlstate(*failure_) != "57014")) failure_->raise();
+  if (reason_ && !failure_ && drops_rows_ && reason_->kind() != error_kind::cancelled) {
+    error(reason_->kind(), operation(), "it has run to its end, but its rows were dropped", *reason_).raise();
+  }
   if (reason_ && (failure_ || drops_rows_)) reason_->raise();
   if (drops_rows_) throw exception(error_kind::closed, operation(), "the stream was closed before its end");
   if ((call_.kind == request_kind::copy_in || call_.kind == request_kind::copy_out) && copy_ == copy_state::none) {

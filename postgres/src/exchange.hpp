@@ -21,11 +21,13 @@ class exchange {
   exchange& operator=(const exchange&) = delete;
   ~exchange();
 
-  /// `name` is the prepared statement to run, or for a preparation the one to make.
+  /// `name` is the prepared statement to run, to describe, or for a preparation to make.
   xfuture<void> run(const char* name = nullptr);
 
   result_set take_result() noexcept { return std::move(rows_.built); }
   bool gives_rows() const noexcept { return gives_rows_; }
+  /// After a description: whether a parameter's type takes a value that it cannot hold, and cuts or rounds it.
+  bool has_narrow_parameter() const noexcept { return has_narrow_parameter_; }
   /// Whether the server refused to plan the statement or to take its values, so that none of it has run.
   bool was_refused_before_running() const noexcept { return refused_before_running_; }
 
@@ -55,6 +57,8 @@ class exchange {
   void take(PGresult* part);
   void take_rows(const PGresult* part);
   void take_count(PGresult* part);
+  void take_command(PGresult* part);
+  bool has_changed_session() const noexcept;
   void take_failure(const PGresult* report);
   void begin_copy(request_kind kind);
   bool has_rows_for_reader() const noexcept;
@@ -70,6 +74,7 @@ class exchange {
   result_builder rows_;
   std::size_t earlier_memory_ = 0;  // of a batch's finished statements
   std::size_t statements_sent_ = 0;
+  std::size_t settings_made_ = 0;
   bytes uncopied_;
   std::size_t unflushed_ = 0;
 
@@ -87,6 +92,7 @@ class exchange {
   bool batch_is_sent_ = false;
   bool between_statements_ = false;
   bool gives_rows_ = false;
+  bool has_narrow_parameter_ = false;
   bool drops_rows_ = false;
   bool refused_before_running_ = false;
   bool cancel_may_linger_ = false;

@@ -33,6 +33,7 @@ enum class request_kind : std::uint8_t {
   copy_out,
   // The library's own.
   preparation,  ///< has no effect that lasts, whatever happens to it
+  description,  ///< of a prepared statement's parameters
   commit,
   rollback,
 };

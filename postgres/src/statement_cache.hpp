@@ -17,6 +17,7 @@ class statement_cache {
     std::string sql;
     std::string name;
     bool gives_rows = false;
+    bool may_cut_values = false;  ///< silently, to the types that its parameters had when it was prepared
   };
 
   explicit statement_cache(std::size_t capacity);

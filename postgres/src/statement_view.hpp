@@ -14,6 +14,7 @@ class statement_view {
   explicit statement_view(const statement& viewed) noexcept : viewed_(viewed) {}
 
   const char* sql() const noexcept { return viewed_.text_.c_str(); }
+  bool has_parameters() const noexcept { return !viewed_.parameters_.empty(); }
   /// Throws if it cannot be sent.
   void check() const {
     if (viewed_.fault_) viewed_.fault_->raise();

@@ -54,8 +54,10 @@ call_record::call_record(const pool_metrics& metrics, const request& call)
   }
   const std::string_view sql = statement_view(call.asked).sql();
   if (const std::string keyword = first_keyword(sql); !keyword.empty()) span_.set_name(keyword);
-  // A script has its values in its text.
-  if (call.kind != request_kind::script) span_.set("db.query.text", sql);
+  // A script has its values in its text, and so has a statement that can take no parameters, such as ALTER ROLE.
+  const bool has_values =
+      !statement_view(call.asked).has_parameters() && sql.find_first_of("'$") != std::string_view::npos;
+  if (call.kind != request_kind::script && !has_values) span_.set("db.query.text", sql);
 }
 
 void call_record::end(const result<result_set>& outcome) {

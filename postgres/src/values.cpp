@@ -14,9 +14,23 @@ namespace xf::postgres {
 namespace {
 
 constexpr std::uint32_t bytea_type = 17;
-constexpr std::uint32_t bytea_array_type = 1001;
+constexpr std::uint32_t bigint_type = 20;
+constexpr std::uint32_t integer_type = 23;
+constexpr std::uint32_t double_type = 701;
+constexpr std::uint32_t box_array_type = 1020;
 constexpr std::uint32_t numeric_type = 1700;
-constexpr std::uint32_t numeric_array_type = 1231;
+
+// Zero if no reader asks for it.
+std::uint32_t element_type_of(std::uint32_t array_type) noexcept {
+  switch (array_type) {
+    case 1001: return bytea_type;
+    case 1007: return integer_type;
+    case 1016: return bigint_type;
+    case 1022: return double_type;
+    case 1231: return numeric_type;
+    default: return 0;
+  }
+}
 
 template <class Number>
 Number parse_number(std::string_view text, std::string_view otherwise) {
@@ -27,18 +41,33 @@ Number parse_number(std::string_view text, std::string_view otherwise) {
   return value;
 }
 
+template <class Number>
+void print_number(std::string& out, Number value) {
+  std::array<char, 32> digits{};
+  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+}
+
+// A `float` holds a `double` if it prints as the same number, as 0.1 does.
+template <class Real>
+bool holds_every_digit(Real value, const detail::cell& from) {
+  if (from.type == bigint_type || from.type == integer_type) {
+    return value < Real{0x1p63} && static_cast<std::int64_t>(value) == parse_number<std::int64_t>(*from.text, "");
+  }
+  if (from.type != double_type || std::same_as<Real, double> || !std::isfinite(value)) return true;
+  std::string printed;
+  print_number(printed, value);
+  const auto exact = parse_number<double>(*from.text, "");
+  return value == exact || parse_number<double>(printed, "") == exact;
+}
+
 template <class Real>
 Real parse_real(const detail::cell& from) {
   if (from.type == numeric_type) {
     detail::refuse_value("a numeric may lose digits: read it as postgres::numeric, or cast it to float8");
   }
-  return parse_number<Real>(*from.text, "it is not a number");
-}
-
-template <class Number>
-void print_number(std::string& out, Number value) {
-  std::array<char, 32> digits{};
-  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+  const Real value = parse_number<Real>(*from.text, "it is not a number");
+  if (!holds_every_digit(value, from)) detail::refuse_value("it has more digits than the type can hold");
+  return value;
 }
 
 void print_octet(std::string& out, std::uint8_t octet) {
@@ -50,7 +79,7 @@ void print_octet(std::string& out, std::uint8_t octet) {
 bool has_hyphen_before(std::size_t octet) noexcept { return octet == 4 || octet == 6 || octet == 8 || octet == 10; }
 
 // Takes the element at the start of `rest`, which goes on to the array's closing brace.
-std::optional<std::string> take_element(std::string_view& rest) {
+std::optional<std::string> take_element(std::string_view& rest, char delimiter) {
   const bool is_nested = rest.starts_with('{');
   std::string text;
   bool quoted = false;
@@ -58,7 +87,7 @@ std::optional<std::string> take_element(std::string_view& rest) {
   std::size_t at = 0;
   for (; at < rest.size(); ++at) {
     const char each = rest[at];
-    if (!quoted && depth == 0 && (each == ',' || each == '}')) break;
+    if (!quoted && depth == 0 && (each == delimiter || each == '}')) break;
     if (each == '"') {
       quoted = !quoted;
     } else if (each == '\\' && at + 1 < rest.size()) {
@@ -124,6 +153,14 @@ std::uint64_t read_unsigned(std::string_view text, std::uint64_t most) {
 void read_real(const cell& from, float& into) { into = parse_real<float>(from); }
 void read_real(const cell& from, double& into) { into = parse_real<double>(from); }
 
+// Only its form is checked, so a number too large for a `double` passes.
+numeric read_numeric(std::string_view text) {
+  double rounded = 0;
+  const char* const end = text.data() + text.size();
+  if (text.empty() || std::from_chars(text.data(), end, rounded).ptr != end) refuse_value("it is not a number");
+  return {std::string(text)};
+}
+
 std::string read_string(const cell& from) {
   std::string text(*from.text);
   if (from.type != bytea_type) return text;
@@ -142,11 +179,9 @@ std::vector<array_element> read_array(const cell& from, bool of_arrays) {
   if (rest == "}") return {};
   if (rest.starts_with('{') != of_arrays) refuse_value("the array has another number of dimensions");
 
-  std::uint32_t type = of_arrays ? from.type : 0;
-  if (!of_arrays && from.type == bytea_array_type) type = bytea_type;
-  if (!of_arrays && from.type == numeric_array_type) type = numeric_type;
+  const std::uint32_t type = of_arrays ? from.type : element_type_of(from.type);
   std::vector<array_element> elements;
-  while (!rest.empty()) elements.push_back({take_element(rest), type});
+  while (!rest.empty()) elements.push_back({take_element(rest, from.type == box_array_type ? ';' : ','), type});
   return elements;
 }
 

@@ -135,7 +135,7 @@ TEST_CASE_METHOD(database, "after a failover the pool finds the new primary") {
 
 TEST_CASE_METHOD(database, "a connection to a primary that no longer takes writes is replaced") {
   const postgres::pool writer(server.target() + " target_session_attrs=read-write");
-  writer.script("CREATE TABLE numbers (n int); SET default_transaction_read_only = on").get();
+  writer.script("CREATE TABLE numbers (n int); SELECT set_config('default_transaction_read_only', 'on', false)").get();
   CHECK(postgres::sqlstate(failure_of(writer.execute("INSERT INTO numbers VALUES (1)"))) == "25006");
   CHECK(writer.execute("INSERT INTO numbers VALUES (1)").get() == 1);
 }
@@ -173,6 +173,39 @@ TEST_CASE_METHOD(database, "a prepared statement follows a column that has grown
   db.execute("INSERT INTO items VALUES ($1)", 1).get();
   admin.script("ALTER TABLE items ALTER code TYPE bigint").get();
   CHECK(db.execute("INSERT INTO items VALUES ($1)", 5'000'000'000).get() == 1);
+}
+
+TEST_CASE_METHOD(database, "a prepared statement does not cut a value to what its column used to hold") {
+  using instant = std::chrono::sys_seconds;
+  db.script("CREATE TABLE weights (n real); CREATE TABLE visits (at date)").get();
+  const auto enter = [&](double weight, instant at) {
+    db.execute("INSERT INTO weights VALUES ($1)", weight).get();
+    db.transaction([&](const postgres::session& tx) { return tx.execute("INSERT INTO visits VALUES ($1)", at); }).get();
+  };
+  enter(0, instant());
+  admin.script("ALTER TABLE weights ALTER n TYPE float8; ALTER TABLE visits ALTER at TYPE timestamptz").get();
+  enter(0.123456789012, instant(100h));
+  CHECK(db.one<double>("SELECT max(n) FROM weights").get() == 0.123456789012);
+  CHECK(db.one<instant>("SELECT max(at) FROM visits").get() == instant(100h));
+}
+
+TEST_CASE_METHOD(database, "no number is rounded on its way, whatever the server's settings") {
+  const postgres::pool brief(server.target() + " options='-c extra_float_digits=0'");
+  CHECK(brief.one<double>("SELECT $1::float8", 0.1 + 0.2).get() == 0.1 + 0.2);
+  CHECK(says(failure_of(db.one<double>("SELECT 9007199254740993 AS id")), R"("id": it has more digits)"));
+  CHECK(says(failure_of(db.one<std::vector<float>>("SELECT ARRAY[16777217]")), "more digits"));
+  CHECK(says(failure_of(db.one<float>("SELECT 0.123456789012::float8")), "more digits"));
+  CHECK(db.one<std::tuple<float, double>>("SELECT 0.1::float8, -9007199254740992").get() == std::tuple(0.1F, -0x1p53));
+  CHECK(db.one<std::chrono::microseconds>("SELECT $1::interval", std::chrono::duration<double>(1.001)).get() == 1001ms);
+}
+
+TEST_CASE_METHOD(database, "a statement that has finished when its rows are refused says that it has run") {
+  const postgres::pool small(server.target(), {.max_connections = 1, .max_result_size = 10});
+  small.script("CREATE TABLE notes (note text)").get();
+  // The server holds so small a row back until it has committed.
+  const error refusal = failure_of(small.all<std::string>("INSERT INTO notes VALUES ('a long note') RETURNING *"));
+  CHECK((refusal.kind() == error_kind::range && says(refusal, "it has run") && says(refusal, "max_result_size")));
+  CHECK(count("notes") == 1);
 }
 
 TEST_CASE_METHOD(database, "a prepared statement that fails after it has begun to run is not repeated") {

@@ -68,6 +68,33 @@ TEST_CASE_METHOD(database, "a statement is prepared once, up to max_prepared, or
   if (most != 0) CHECK(runs.at(0) == 20);
 }
 
+TEST_CASE_METHOD(database, "the next caller finds nothing of a SET or a LISTEN, and SET LOCAL keeps the connection") {
+  const auto is_clean = [&] {
+    return db
+        .one<bool>("SELECT current_setting('search_path') <> 'mine' AND NOT EXISTS (SELECT pg_listening_channels())")
+        .get();
+  };
+  const auto in_transaction = [&](std::string_view sql) {
+    db.transaction([&](const postgres::session& tx) { return tx.script(sql); }).get();
+  };
+  const auto in_batch = [&](const std::vector<postgres::statement>& all) {
+    db.transaction([&](const postgres::session& tx) { return tx.batch(all); }).get();
+  };
+  const int process = process_of(db);
+  in_transaction("SET TRANSACTION READ ONLY; set local search_path = mine;\n SET\tLOCAL work_mem = 100; SELECT 1");
+  in_batch({{"SELECT 1"}, {"SET LOCAL search_path = mine"}});
+  CHECK(process_of(db) == process);
+
+  for (const char* sql : {"SET search_path = mine", "LISTEN news"}) {
+    db.execute(sql).get();
+    CHECK(is_clean());
+    in_batch({{"SET LOCAL work_mem = 100"}, {sql}});
+    CHECK(is_clean());
+    in_transaction(std::string("SET LOCAL work_mem = 100; ") + sql);
+    CHECK(is_clean());
+  }
+}
+
 TEST_CASE("a pool's options are checked") {
   CHECK_THROWS_WITH(postgres::pool("", {.max_connections = 0}), Catch::Matchers::EndsWith("from 1 to 10000"));
   CHECK_THROWS_WITH(postgres::pool("", {.query_timeout = 0s}), Catch::Matchers::EndsWith("must be positive"));
@@ -148,6 +175,18 @@ TEST_CASE_METHOD(database, "each call is a span, which shows no value") {
                                                {"db.query.text", std::string(" select $1::int")},
                                                {"db.response.status_code", std::string("22P02")}};
   CHECK((query.attributes == expected));
+}
+
+TEST_CASE_METHOD(database, "a span leaves out SQL that has its values in its text") {
+  const auto sink = std::make_shared<kept_spans>();
+  spawn([&] {
+    const span request(sink, "request");
+    const local_scope inside = request.enter();
+    CHECK_THROWS(db.execute("ALTER ROLE absent PASSWORD 'sesame'").get());
+  }).get();
+  const span_record query = sink->all().at(0);
+  CHECK(query.name == "ALTER");
+  for (const auto& [name, value] : query.attributes) CHECK(name != "db.query.text");
 }
 
 }  // namespace

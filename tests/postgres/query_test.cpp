@@ -70,6 +70,7 @@ TEST_CASE_METHOD(database, "a row that does not fit its type is an error that na
   CHECK(says(failure_of(db.one<int>("SELECT 1.5 AS half")), R"("half": it is not an integer)"));
   CHECK(says(failure_of(db.one<std::uint8_t>("SELECT -1 AS below")), "below"));
   CHECK(says(failure_of(db.one<double>("SELECT 0.1::numeric AS price")), R"("price": a numeric may lose digits)"));
+  CHECK(says(failure_of(db.one<postgres::numeric>("SELECT 12.5::money")), "not a number"));
   CHECK(says(failure_of(db.one<short_name>("SELECT 'long' AS name")), R"("name": too long)"));
   CHECK(says(failure_of(db.one<std::vector<std::string>>("SELECT '{{a},{b}}'::text[]")), "dimensions"));
   CHECK(says(failure_of(db.one<std::chrono::microseconds>("SELECT interval '1 month'")), "no fixed length"));
@@ -93,6 +94,10 @@ TEST_CASE_METHOD(database, "each type comes back as it was sent") {
   CHECK(comes_back(db, "text", std::string(5'000'000, 'x')));
   CHECK((comes_back(db, "bytea", bytes(std::string("\0\xff\\x41", 6))) && comes_back(db, "bytea", bytes())));
   CHECK(comes_back(db, "numeric", postgres::numeric{"-123456789012345678901234567890.12345678901234567890"}));
+  for (const std::string& each : {std::string("NaN"), std::string("-Infinity"), std::string(400, '9')}) {
+    CHECK(comes_back(db, "numeric", postgres::numeric{each}));
+  }
+  CHECK(db.one<std::vector<point>>("SELECT '{(1,1),(0,0);(2,2),(0,0)}'::box[]").get().size() == 2);
   CHECK(comes_back(db, "uuid", postgres::uuid::parse("A0EEBC99-9c0b-4ef8-bb6d-6bb9bd380a11")));
   CHECK(comes_back(db, "jsonb", nlohmann::json{{"a", {1, awkward}}}));
   CHECK(comes_back(db, "mood", mood::happy));

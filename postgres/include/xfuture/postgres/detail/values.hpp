@@ -38,6 +38,7 @@ std::int64_t read_signed(std::string_view text, std::int64_t least, std::int64_t
 std::uint64_t read_unsigned(std::string_view text, std::uint64_t most);
 void read_real(const cell& from, float& into);
 void read_real(const cell& from, double& into);
+numeric read_numeric(std::string_view text);
 std::string read_string(const cell& from);
 std::chrono::microseconds read_time(std::string_view text);
 std::chrono::microseconds read_duration(std::string_view text);
@@ -104,8 +105,13 @@ template <class Duration>
 std::chrono::microseconds to_microseconds(Duration length) {
   constexpr double most_seconds = 9e12;
   const double seconds = std::chrono::duration<double>(length).count();
-  if (seconds > -most_seconds && seconds < most_seconds) return std::chrono::floor<std::chrono::microseconds>(length);
-  refuse_value("the time is out of range");
+  const bool is_in_range = seconds > -most_seconds && seconds < most_seconds;
+  if (!is_in_range) refuse_value("the time is out of range");
+  if constexpr (std::floating_point<typename Duration::rep>) {
+    return std::chrono::round<std::chrono::microseconds>(length);  // 1.001 is a little less than that
+  } else {
+    return std::chrono::floor<std::chrono::microseconds>(length);
+  }
 }
 
 template <class T>
@@ -129,7 +135,7 @@ T read_present(const cell& from) {
   } else if constexpr (std::same_as<T, std::string> || std::same_as<T, bytes>) {
     return read_string(from);
   } else if constexpr (std::same_as<T, numeric>) {
-    return {std::string(text)};
+    return read_numeric(text);
   } else if constexpr (std::same_as<T, uuid> || json<T>) {
     return T::parse(text);
   } else if constexpr (std::is_enum_v<T>) {
