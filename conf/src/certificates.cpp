@@ -186,7 +186,11 @@ void report_expiry(reading& context) {
       tls::expiry_gauge(metrics).with(name, source).set(std::numeric_limits<double>::quiet_NaN());
     }
   };
-  earlier ? context.updates.push_back(report) : report();
+  if (earlier) {
+    context.updates.emplace_back(report);
+  } else {
+    report();
+  }
 }
 
 }  // namespace xf::conf::detail

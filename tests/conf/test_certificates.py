@@ -170,7 +170,8 @@ class Ordering(WithPebble):
             self.await_log(FAILED)
             self.served()
             self.assertRegex(self.log(), "a challenge failed name=a.test.*http-01.*connection refused")
-            self.assertRegex(self.log(), FAILED + " name=lost.test.*http-01: connection: .*; tls-alpn-01: .*Failed to connect")
+            self.assertRegex(self.log(),
+                             FAILED + " name=lost.test.*http-01: connection: .*; tls-alpn-01: .*Failed to connect")
 
     def test_a_restart_and_a_reload_keep_what_was_got_and_files_serve_their_own_names(self):
         self.pebble.start()
@@ -345,8 +346,9 @@ class Checking(WithPebble):
     def test_a_check_contacts_nobody_and_creates_nothing(self):
         with socket.create_server(("127.0.0.1", self.pebble.port)) as authority:
             self.output_of("xfserve", "--check", self.describe())
-            self.output_of("xfserve", "--check", "--proxy", "http://127.0.0.1:1", "--host", "a.test", "--agree-to-terms",
-                           "--storage", str(self.storage), "--acme-directory", self.pebble.directory)
+            self.output_of("xfserve", "--check", "--proxy", "http://127.0.0.1:1", "--host", "a.test",
+                           "--agree-to-terms", "--storage", str(self.storage),
+                           "--acme-directory", self.pebble.directory)
             authority.setblocking(False)
             self.assertRaises(BlockingIOError, authority.accept)
         self.assertFalse(self.storage.exists())

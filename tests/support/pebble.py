@@ -6,7 +6,6 @@ import json
 import os
 import ssl
 import subprocess
-from pathlib import Path
 from typing import Any
 
 from http_calls import fetch

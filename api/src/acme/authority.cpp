@@ -35,11 +35,10 @@ constexpr std::string_view problem_prefix = "urn:ietf:params:acme:error:";
 
 using json_members = std::map<std::string, raw_json>;
 
-const std::string& over_https(const std::string& url) {
+void require_https(const std::string& url) {
   if (!in_lower_case(url).starts_with("https://")) {
     throw exception(error_kind::protocol, "", "the authority gave a URL that is not HTTPS");
   }
-  return url;
 }
 
 acme_problem problem_in(const http::response& answer) {
@@ -83,9 +82,9 @@ std::chrono::seconds asked_pause(const http::response& answer) {
   return std::clamp(std::chrono::seconds(seconds), std::chrono::seconds(0), longest_asked_pause);
 }
 
-authority::authority(const acme_options& options, jwt_key account_key)
+authority::authority(const acme_options& options, const jwt_key& account_key)
     : options_(options),
-      key_(std::move(account_key)),
+      key_(account_key),
       client_(http::client_options{
           .tls = options.tls, .timeout = request_timeout, .max_buffered_body = largest_answer, .max_redirects = 0}) {}
 
@@ -93,7 +92,8 @@ xfuture<void> authority::sign_in() {
   const http::response listing = co_await client_.get(options_.directory);
   require_success(listing);
   const auto directory = read_answer<acme_directory>(listing);
-  new_nonce_url_ = over_https(directory.newNonce);
+  require_https(directory.newNonce);
+  new_nonce_url_ = directory.newNonce;
   new_order_url_ = directory.newOrder;
 
   std::vector<std::string> contact;
@@ -142,7 +142,7 @@ std::string authority::signed_request(const std::string& url, const std::string&
 }
 
 xfuture<http::response> authority::post(std::string url, std::string payload) {
-  over_https(url);
+  require_https(url);
   for (int tried = 1;; ++tried) {
     const std::string nonce = co_await take_nonce();
     http::typed_body content("application/jose+json", signed_request(url, nonce, payload));

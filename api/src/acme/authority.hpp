@@ -43,7 +43,7 @@ T read_answer(const http::response& answer) {
 /// be pending. It borrows the options.
 class authority {
  public:
-  authority(const acme_options& options, jwt_key account_key);
+  authority(const acme_options& options, const jwt_key& account_key);
 
   /// Reads the directory, and finds the account or opens it. It comes before the other requests.
   xfuture<void> sign_in();

@@ -117,7 +117,7 @@ bool acme_storage::lacks(const std::string& name) const {
 std::optional<tls::certificate> acme_storage::load(const std::string& name) const {
   const std::string path = path_of(name);
   try {
-    const tls::certificate stored = tls::certificate::from_files(path, path);
+    tls::certificate stored = tls::certificate::from_files(path, path);
     if (std::ranges::count(stored.names(), name) != 0) return stored;
     log_warning("a stored certificate is for another name", {{"file", path}});
   } catch (const exception& failure) {
