@@ -1,3 +1,8 @@
+# Beside the tests they are not optimised either, which would take longer than all their runs. The libraries still are.
+if(XFUTURE_BUILD_TESTS)
+  add_compile_options(-O0)
+endif()
+
 xfuture_program(echo echo.cpp)
 target_link_libraries(echo PRIVATE xfuture::tls)
 

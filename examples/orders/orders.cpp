@@ -148,7 +148,7 @@ void add_orders(xf::conf::service& service) {
     if (postgres::sqlstate(why) == "22021") throw http::error(422, "a text has a character that cannot be stored");
     return std::nullopt;
   });
-  service.app.mount("/v1", app);  // NOLINT(cppcoreguidelines-slicing): the handler keeps the routes
+  service.app.mount("/v1", app);
 
   service.health.add_check("database", [db] { return db.ping(); });
   service.background([db, live] { return publish_changes(db, live); }, "live updates");

@@ -18,6 +18,6 @@ int main(int argc, char** argv) {
       if (found == list.cents.end()) return std::nullopt;
       return quote{found->second * in->quantity};
     });
-    service.app.mount("/v1", app);  // NOLINT(cppcoreguidelines-slicing): the handler keeps the routes
+    service.app.mount("/v1", app);
   });
 }

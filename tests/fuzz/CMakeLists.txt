@@ -9,7 +9,12 @@ target_include_directories(xfuture_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR} ${
 target_link_libraries(xfuture_fuzz_targets PUBLIC xfuture::api xfuture::websocket PkgConfig::XFUTURE_NGHTTP2)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  foreach(target IN ITEMS xfuture_http xfuture_api xfuture_websocket xfuture_fuzz_targets)
+  # Coverage slows every test that links a library, so only the tree for long runs has it there.
+  set(guided xfuture_fuzz_targets)
+  if(XFUTURE_FUZZ_LIBRARIES)
+    list(APPEND guided xfuture_http xfuture_api xfuture_websocket)
+  endif()
+  foreach(target IN LISTS guided)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   add_executable(fuzz)

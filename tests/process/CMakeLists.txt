@@ -3,6 +3,7 @@ if(NOT XFUTURE_BUILD_PROGRAMS)
 endif()
 
 xfuture_program(two_servers two_servers.cpp)
+target_compile_options(two_servers PRIVATE -O0)
 target_link_libraries(two_servers PRIVATE xfuture::http xfuture_test_settings)
 
 xfuture_script_test(process.reconfigure test_reconfigure.py)

@@ -5,6 +5,7 @@ xfuture_test(websocket_test
 
 if(XFUTURE_BUILD_PROGRAMS)
   xfuture_program(websocket_echo_client echo_client.cpp)
+  target_compile_options(websocket_echo_client PRIVATE -O0)
   target_link_libraries(websocket_echo_client PRIVATE xfuture::websocket CLI11::CLI11)
 endif()
 
