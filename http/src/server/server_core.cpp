@@ -141,7 +141,6 @@ std::vector<xfuture<void>> server_core::follow(const std::vector<planned_listene
   leaving_.reserve(leaving_.size() + listeners_.size());
   std::erase_if(leaving_, [](const auto& each) { return each->retiring.done(); });
   for (const planned_listener& each : planned) {
-    each.where->name->set(each.name);
     each.listener->set_site(each.where);
     next.push_back(each.listener);
   }
@@ -180,6 +179,8 @@ xfuture<void> server_core::reconfigure(const server_options& options, const std:
     if (std::ranges::none_of(planned, has_it)) dismissed.push_back(name);
   }
   if (when_bound) when_bound();
+  // New routes may go by new names, so nothing comes between the two.
+  for (const planned_listener& each : planned) each.where->name->set(each.name);
 
   limits_ = limits;
   if (!keeps_pid_file) pid_file_ = std::move(named);
