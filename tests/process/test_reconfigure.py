@@ -128,6 +128,28 @@ class Reconfiguring(SupervisedTest):
                 self.assertEqual(probe.connect_ex(("127.0.0.2", port)) == 0, has_others)
         self.stop()
 
+    def test_the_wildcard_addresses_serve_the_same_families_as_after_a_start(self):
+        def listen_on(*hosts):
+            return self.configure(listeners=[{"address": f"{host}:{port}"} for host in hosts])
+
+        def serves(family, host):
+            with socket.socket(family) as probe:
+                return probe.connect_ex((host, port)) == 0
+
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            self.skipTest("there is no IPv6")
+        port = free_port()
+        self.start(listen_on("0.0.0.0"))
+        for change in self.reload, lambda: self.await_exit(self.upgrade()):
+            for hosts in ["[::]"], ["0.0.0.0"], ["0.0.0.0", "[::]"], ["[::]"], ["0.0.0.0", "[::]"], ["0.0.0.0"]:
+                listen_on(*hosts)
+                change()
+                self.assertEqual((serves(socket.AF_INET, "127.0.0.1"), serves(socket.AF_INET6, "::1")),
+                                 (True, "[::]" in hosts), (hosts, self.errors()))
+        self.stop()
+
     def test_an_address_that_is_taken_changes_nothing(self):
         [url] = self.start(self.configure(routes=saying("old")))
         with socket.create_server(("127.0.0.1", 0)) as other:

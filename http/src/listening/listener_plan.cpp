@@ -1,8 +1,11 @@
 #include "http/src/listening/listener_plan.hpp"
 
+#include <netinet/in.h>
+
 #include <algorithm>
 
 #include "net/internal/listener_core.hpp"
+#include "net/internal/native_address.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -89,6 +92,22 @@ std::vector<descriptor> outgoing_sockets(listener_list unwanted, const listener_
   return all;
 }
 
+// Alone, [::] takes IPv4 too. One that was bound beside 0.0.0.0 cannot begin to, and so has to go with that one.
+void replace_if_it_lacks_ipv4(wish& asked, std::vector<descriptor>& outgoing) {
+  if (asked.found.empty() || asked.found.front()->is_given() || asked.address->host() != "::") return;
+  const net::address twin = net::address::parse("0.0.0.0:0").with_port(asked.address->port());
+  const auto is_twin = [&](const descriptor& each) {
+    return net::detail::native_address::local_end_of(each.get()) == twin;
+  };
+  if (std::ranges::none_of(outgoing, is_twin)) return;
+  descriptor socket = asked.found.front()->copy_of_socket();
+  int lacks_it = 0;
+  socklen_t size = sizeof(lacks_it);
+  if (::getsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &lacks_it, &size) != 0 || lacks_it == 0) return;
+  outgoing.push_back(std::move(socket));
+  asked.found.clear();
+}
+
 }  // namespace
 
 std::vector<planned_listener> plan_listeners(const server_options& options, listener_list present,
@@ -99,7 +118,8 @@ std::vector<planned_listener> plan_listeners(const server_options& options, list
     if (each.found.empty()) take_what_is_open(each);
   }
   // Only now is it known which sockets go, and so may share their port with a new one.
-  const std::vector<descriptor> outgoing = outgoing_sockets(std::move(present), leaving);
+  std::vector<descriptor> outgoing = outgoing_sockets(std::move(present), leaving);
+  for (wish& each : wishes) replace_if_it_lacks_ipv4(each, outgoing);
   std::vector<planned_listener> plan;
   for (wish& each : wishes) {
     if (each.found.empty() && is_simulated) {
