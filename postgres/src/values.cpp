@@ -156,8 +156,8 @@ void read_real(const cell& from, double& into) { into = parse_real<double>(from)
 // Only its form is checked, so a number too large for a `double` passes.
 numeric read_numeric(std::string_view text) {
   double rounded = 0;
-  const char* const end = text.data() + text.size();
-  if (text.empty() || std::from_chars(text.data(), end, rounded).ptr != end) refuse_value("it is not a number");
+  const char* const end = std::from_chars(text.data(), text.data() + text.size(), rounded).ptr;
+  if (text.empty() || end != text.data() + text.size()) refuse_value("it is not a number");
   return {std::string(text)};
 }
 
