@@ -116,13 +116,47 @@ TEST_CASE("a successor knows at once who is down, and what it drops leaves the m
   const handler still_serving = static_cast<const handler&>(forward);
   options.upstreams = {all.d.url(), all.b.url(), all.a.url()};
   forward = reverse_proxy(options, forward);
-  CHECK(sorted(who_answers(forward, 4)) == "bbdd");
+  CHECK(who_answers(forward, 4) == "bbbb");
   CHECK(who_answers(still_serving, 2) == "bb");
   CHECK(hosts_of(metrics, all.a.url()) == "0/1");
   CHECK(hosts_of(metrics, all.c.url()) == "0/0");
 
   options.health.reset();
   CHECK(sorted(who_answers(reverse_proxy(options, forward), 3)) == "abd");
+}
+
+TEST_CASE("an upstream that a successor adds gets no request until it has passed a check, unless no other is left") {
+  farm all;
+  proxy_options options{.upstreams = {all.a.url()},
+                        .resolver = net::resolver({.hosts = {{"new.test", {"127.0.0.1"}}}}),
+                        .health = health_check{.path = "/healthz", .fails = 3}};
+  const reverse_proxy earlier(options);
+  options.upstreams.emplace_back(GENERATE("http://127.0.0.1:2", "http://new.test:2"));
+  const reverse_proxy forward(options, earlier);
+  all.b.health = 503;
+  CHECK(who_answers(forward, 4) == "aaaa");
+  const running_work checks(forward.checks());
+  all.own.advance(1s);
+  CHECK(who_answers(forward, 4) == "aaaa");
+  all.b.health = 200;
+  all.own.advance(5s);
+  CHECK(sorted(who_answers(forward, 4)) == "aabb");
+
+  options.upstreams = {all.c.url(), all.d.url()};
+  CHECK(sorted(who_answers(reverse_proxy(options, forward), 4)) == "ccdd");
+}
+
+TEST_CASE("a check logs in as the requests do") {
+  farm all;
+  router guarded;
+  guarded.use(basic_auth({.users = {{"ann", "secret"}}}));
+  guarded.get("/healthz", [] { return response(204); });
+  const server upstream(guarded, {.listen = "127.0.0.1:5"});
+  const reverse_proxy forward(
+      {.upstreams = {"http://ann:secret@127.0.0.1:5"}, .health = health_check{.path = "/healthz"}});
+  forward.check_now().get();
+  CHECK(lines_with(all.log, "is down") == 0);
+  upstream.shutdown(0s).get();
 }
 
 TEST_CASE("cancelling the checks leaves no connection behind, and takes no upstream out") {

@@ -24,14 +24,15 @@ constexpr std::uint64_t scrambled(std::uint64_t bits) noexcept {
   return bits ^ (bits >> 31);
 }
 
-/// Whether it was tried, is down, is paused and is a backup, and then its load. The least is the best.
+/// Whether it was tried, is down, is paused, is unproven and is a backup, and then its load. The least is the best.
 using rank = std::pair<unsigned, std::size_t>;
 
 rank rank_of(const roster::entry& each, std::span<const upstream* const> tried, clock::time_point now) noexcept {
   const upstream_state& state = *each.state;
-  return {(std::ranges::find(tried, each.member) != tried.end() ? 8U : 0U) +
-              (state.is_down.load(std::memory_order_relaxed) ? 4U : 0U) +
-              (state.paused_until.load(std::memory_order_relaxed) > now ? 2U : 0U) + (each.is_backup ? 1U : 0U),
+  return {(std::ranges::find(tried, each.member) != tried.end() ? 16U : 0U) +
+              (state.is_down.load(std::memory_order_relaxed) ? 8U : 0U) +
+              (state.paused_until.load(std::memory_order_relaxed) > now ? 4U : 0U) +
+              (state.is_unproven.load(std::memory_order_relaxed) ? 2U : 0U) + (each.is_backup ? 1U : 0U),
           each.load_of_one != 0 ? state.in_flight.load(std::memory_order_relaxed) * each.load_of_one : 0};
 }
 
@@ -67,6 +68,12 @@ std::vector<std::uint32_t> turns_of(const std::vector<roster::entry>& entries) {
   return turns;
 }
 
+std::shared_ptr<upstream_state> new_state(bool is_unproven) {
+  auto made = std::make_shared<upstream_state>();
+  made->is_unproven = is_unproven;
+  return made;
+}
+
 std::size_t views_for(const balancer_options& options) {
   const auto has_name = [](const upstream_target& each) { return !each.name.empty(); };
   const bool may_change = options.is_checked && std::ranges::any_of(options.targets, has_name);
@@ -97,10 +104,11 @@ balancer::balancer(balancer_options options, const balancer* earlier)
       inherited[earlier->options_.targets[index].key] = earlier->members_of(index);
     }
   }
+  const bool tries_newcomers = options_.is_checked && !inherited.empty();
   for (const upstream_target& target : options_.targets) {
     upstream_list& members = by_target_.emplace_back();
     for (const auto& each : inherited[target.key]) members.push_back(make_member(target, each->addresses, each->state));
-    if (members.empty()) members.push_back(make_member(target, {}, std::make_shared<upstream_state>()));
+    if (members.empty()) members.push_back(make_member(target, {}, new_state(tries_newcomers)));
   }
   publish();
 }
@@ -159,13 +167,16 @@ upstream_list balancer::members_of(std::size_t target) const {
 
 upstream_list balancer::members_at(std::size_t target, std::vector<net::address> found) const {
   const upstream_list known = members_of(target);
+  // A name's first addresses take the place of the name itself, and are trusted as far as that was.
+  const upstream& first = *known.front();
+  const bool tries_newcomers = !first.addresses.empty() || first.state->is_unproven || first.state->is_down;
   upstream_list members;
   for (const std::vector<net::address>& host : hosts_among(std::move(found))) {
     const auto same = std::ranges::find_if(known, [&](const auto& each) { return each->addresses == host; });
     if (same != known.end()) {
       members.push_back(*same);
     } else {
-      members.push_back(make_member(options_.targets[target], host, std::make_shared<upstream_state>()));
+      members.push_back(make_member(options_.targets[target], host, new_state(tries_newcomers)));
     }
   }
   return members.empty() ? known : members;
@@ -247,7 +258,8 @@ bool balancer::note_failed_request(const roster& all, const upstream& chosen,
   const auto answers = [](const roster::entry& each) {
     return each.state->failures_in_a_row.load(std::memory_order_relaxed) == 0 &&
            each.state->paused_until.load(std::memory_order_relaxed) == not_paused &&
-           !each.state->is_down.load(std::memory_order_relaxed);
+           !each.state->is_down.load(std::memory_order_relaxed) &&
+           !each.state->is_unproven.load(std::memory_order_relaxed);
   };
   return std::ranges::any_of(all.entries, answers) && note_outage(chosen);
 }
@@ -256,6 +268,7 @@ bool balancer::note_failed_request(const roster& all, const upstream& chosen,
 void balancer::note_passed_check(const upstream& checked) noexcept {
   upstream_state& state = *checked.state;
   state.failed_checks.store(0, std::memory_order_relaxed);
+  state.is_unproven.store(false, std::memory_order_relaxed);
   if (state.is_down.exchange(false, std::memory_order_relaxed)) {
     state.failures_in_a_row.store(0, std::memory_order_relaxed);
   }

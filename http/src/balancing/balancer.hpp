@@ -50,7 +50,8 @@ struct balancer_options {
 /// Chooses among upstreams, and remembers which have failed. Any thread.
 class balancer {
  public:
-  /// It shares with `earlier`, which may be null, the state of the upstreams that both have.
+  /// It shares with `earlier`, which may be null, the state of the upstreams that both have. With checks, the others
+  /// come after these until they have passed one.
   balancer(balancer_options options, const balancer* earlier);
 
   /// For one request or connection, which must not outlive the balancer.

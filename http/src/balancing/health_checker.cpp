@@ -183,6 +183,9 @@ xfuture<void> health_checker::ask(const upstream& member) const {
                       .max_redirects = 0,
                       .decompress = false,
                       .http2 = options_.http2};
+  if (const std::string_view account = member.target->base.credentials(); !account.empty()) {
+    once.headers.add("Authorization", account);
+  }
   if (!wanted.host.empty()) once.headers.add("Host", wanted.host);
   const client asker(once);
   const response answer = co_await asker.stream("GET", wanted.path);

@@ -43,6 +43,7 @@ struct upstream_state {
   std::atomic<unsigned> failures_in_a_row{0};  // of requests that were sent after its last answer
   std::atomic<unsigned> failed_checks{0};      // in a row
   std::atomic<bool> is_down{false};            // by the checks
+  std::atomic<bool> is_unproven{false};        // it has joined a balancer that serves, and has passed no check yet
 };
 
 struct leave_load {
