@@ -199,6 +199,32 @@ TEST_CASE("an htpasswd file is read however it was saved") {
   CHECK_FALSE(mentions(refusal("bob hunter2"), "hunter2"));
 }
 
+TEST_CASE("the cookies with which forward_auth's service renews a session reach the client, and no cache") {
+  const xf::loop own;
+  const http::server service(
+      [](const http::request& req) {
+        if (req.header("cookie") == "id=fresh") return http::response(202);
+        return http::response(202, {{"Set-Cookie", "id=fresh"}, {"Set-Cookie", "more=1"}}, http::body());
+      },
+      {.listen = "127.0.0.1:0"});
+  http::router app;
+  app.use(http::forward_auth({.url = service.urls().front()}));
+  app.get("/",
+          [] { return http::response(200, {{"Set-Cookie", "own=1"}, {"Cache-Control", "public"}}, http::body()); });
+  app.get("/refused", []() -> http::response { throw http::error(409, "no"); });
+  const auto answer_to = [&](std::string_view target, std::string_view cookie) {
+    return app(http::request("GET", target, {{"Cookie", cookie}})).get();
+  };
+
+  CHECK(listing_of(answer_to("/", "id=old").headers()) ==
+        "Set-Cookie=id=fresh;Set-Cookie=more=1;Set-Cookie=own=1;Cache-Control=no-store;");
+  CHECK(listing_of(answer_to("/", "id=fresh").headers()) == "Set-Cookie=own=1;Cache-Control=public;");
+  const http::response refused = answer_to("/refused", "id=old");
+  CHECK(refused.status() == 409);
+  CHECK(refused.header("set-cookie") == "id=fresh");
+  service.shutdown(1ms).get();
+}
+
 TEST_CASE("a service that keeps forward_auth waiting is a 502, and cancelling reaches it") {
   xf::log_sink earlier = xf::set_log_sink([](xf::log_level, std::string_view) {});
   const xf::loop own;

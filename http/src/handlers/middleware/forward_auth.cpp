@@ -12,6 +12,7 @@
 #include "http/internal/url.hpp"
 #include "http/src/handlers/middleware/own_fields.hpp"
 #include "http/src/handlers/middleware/placeholders.hpp"
+#include "http/src/handlers/router/filter.hpp"
 #include "http/src/handlers/router/host_name.hpp"
 #include "http/src/message/known_fields.hpp"
 #include "parts.hpp"
@@ -56,6 +57,19 @@ handler proxy_to_service(const detail::url& where, const forward_auth_options& o
   return proxy(made);
 }
 
+// A service renews a session in this way, and may have made the old one void. So a failure's response gets them too.
+xfuture<response> answer_with_cookies(request incoming, const next& rest, headers cookies) {
+  return detail::as_future(detail::call_with_steps(incoming, [&](detail::reply_steps& steps) {
+    steps.add([all = std::move(cookies)](response& answer) mutable {
+      // The route's own come last, and so win, as a logout's must.
+      for (const field each : std::as_const(answer).headers()) all.add(each.name, each.value);
+      all.set("Cache-Control", "no-store");
+      answer.headers() = std::move(all);
+    });
+    return detail::reply(rest(std::move(incoming)));
+  }));
+}
+
 class auth_service {
  public:
   explicit auth_service(const forward_auth_options& options)
@@ -91,12 +105,15 @@ class auth_service {
     if (answer.status() / 100 != 2) co_return answer;
 
     admit_with(incoming, answer.headers());
+    headers cookies;
+    for (const std::string_view each : answer.headers().get_all("set-cookie")) cookies.add("Set-Cookie", each);
     if (!answer.body().in_memory()) {
       co_await settle(xf::timeout(answer.body().read_all(most_read_of_consent), time_to_read_consent));
       if (this_task::token().requested()) xf::confirm_cancel();
     }
     answer = response();
-    co_return co_await rest(std::move(incoming));
+    if (cookies.empty()) co_return co_await rest(std::move(incoming));
+    co_return co_await answer_with_cookies(std::move(incoming), rest, std::move(cookies));
   }
 
  private:
