@@ -12,6 +12,7 @@ import socket
 import stat
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 from contextlib import suppress
@@ -232,6 +233,24 @@ class PastedCommands(ProgramTest):
             self.assertEqual(files_after(name), (0, {"in/own"}), name)
         self.assertEqual(files_after(f"{self.folder}/é.txt"), (0, {"in/é.txt"}))
         self.assertEqual(files_after("link", before="ln -s ../outside link;"), (23, set()))
+
+    def test_a_server_replaces_no_file_by_naming_it_only_before_a_retry(self) -> None:
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.settimeout(PATIENCE)
+        self.addCleanup(listener.close)
+
+        def serve() -> None:
+            for field in (b"Content-Disposition: attachment; filename=lines.txt\r\n", b""):
+                with listener.accept()[0] as client:
+                    client.recv(4096)
+                    client.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 3\r\n%s\r\nnew" % field)
+
+        server = threading.Thread(target=serve)
+        server.start()
+        code, _, _, files = self.shell(XFETCH, "curl -OJ --retry 1 --retry-all-errors --retry-delay 0.01 "
+                                               f"127.0.0.1:{listener.getsockname()[1]}/own")
+        server.join()
+        self.assertEqual((code, files), (23, {"lines.txt": b"one\r\ntwo\n"}))
 
     def test_no_field_controls_a_terminal(self) -> None:
         for flags in (["-i"], ["-D", "-"], ["-v"], ["-w", "%header{x-a}"], ["-w", "%{stderr}%{content_type}"]):

@@ -160,8 +160,9 @@ class transfer {
         given_.name_from_server && has_remote_name() ? name_in_disposition(seen_->disposition) : "";
     if (!name.empty()) {
       path_ = in_folder(name);
-      if (path_ != made_) how = opening::create;
+      server_chose_path_ = true;
     }
+    if (server_chose_path_ && path_ != made_) how = opening::create;
     if (path_.empty() && has_remote_name()) {
       throw failure(exit_code::cannot_write,
                     "neither the URL nor the server gives a plain file name; name one with -o");
@@ -245,8 +246,9 @@ class transfer {
   const std::string* const upload_;
   retries retries_;
   std::string path_;
-  std::string made_;          // the file that an earlier attempt wrote, which a later one may replace
-  std::uint64_t offset_ = 0;  // where a download resumes
+  bool server_chose_path_ = false;  // in this attempt or an earlier one
+  std::string made_;                // the file that an earlier attempt wrote, which a later one may replace
+  std::uint64_t offset_ = 0;        // where a download resumes
 
   // Of the latest attempt.
   std::shared_ptr<record> seen_;
