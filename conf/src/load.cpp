@@ -61,7 +61,18 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
 }
 
 void detail::reading::extend(const extension& add) {
-  if (add) add(loaded);
+  try {
+    if (add) add(loaded);
+  } catch (const exception& refusal) {
+    // The router names the rival by its pattern, which the program's author will not find in the program.
+    const std::string message(refusal.error().message());
+    for (const auto& [path, place] : route_places) {
+      if (!message.ends_with((path.ends_with('/') ? "conflicts with the mount " : "conflicts with any ") + path))
+        continue;
+      throw exception(error_kind::argument, kept.program->file, std::string(place).append(": ").append(message));
+    }
+    throw;
+  }
   kept.program->earlier.clear();
   const http::background_runner refuses_bad_work(loaded.options.background);
 }

@@ -55,6 +55,7 @@ struct reading {
   bool shows_metrics = false;
   /// For the part that is being read.
   bool has_request_ids = false;
+  std::map<std::string, std::string> route_places;  ///< by path, of the routes for every host and listener
   std::vector<listener_role> listeners;
   certificate_sources certificates;
   /// What the listeners add to the server's middleware. It runs after the log, and ahead of every guard.

@@ -94,6 +94,7 @@ http::router read_routes(const setting& list, const std::optional<setting>& shar
     http::route_options limits{.hosts = reach.hosts, .listeners = reach.listeners};
     if (const auto limit = route.find("max_body")) limits.max_body = limit->size(largest_body);
     add_route(app, text, target, limits);
+    if (reach.hosts.empty() && reach.listeners.empty()) context.route_places.emplace(text, route.place());
   }
   context.has_request_ids = all_have_request_ids;
   survey.refuse_unreachable();

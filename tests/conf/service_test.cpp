@@ -55,6 +55,15 @@ TEST_CASE("bad settings are refused in one line, with the file and each place") 
   CHECK(complaint_about(R"(, "app": "hunter2")") == "app: expected an object, but found a string");
 }
 
+TEST_CASE("a program's mount that conflicts with a route of the file names that route") {
+  const scratch_file file("");
+  std::ofstream(file.path) << R"({"listeners": [{"address": "127.0.0.1:0"}],
+    "routes": [{"path": "/", "operations": "live"}, {"path": "/v1/", "operations": "live"}]})";
+  const auto add = [](service& own) { own.app.mount("/v1", http::router()); };
+  CHECK(error_of([&] { check(file.path, add); }).message() ==
+        file.path + ": routes[1]: add the mount /v1/: it conflicts with the mount /v1/");
+}
+
 struct login_settings {
   secret password;
 };
