@@ -4,6 +4,8 @@
 #include <cmath>
 #include <random>
 #include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include <nlohmann/json.hpp>
 
@@ -90,6 +92,32 @@ TEST_CASE("every fault of a value is listed with its pointer") {
   CHECK(read<std::array<int, 2>>("[1,2,3]") == ": must have 2 items;");
   CHECK(read<std::set<int>>("[2,1,2]") == "/2: is repeated;");
   CHECK(read<line>(R"({"sku":"a","quantity":1,"x":0})", {.refuse_unknown_keys = true}) == "/x: is not known;");
+}
+
+TEST_CASE("a hash table refuses keys that crowd one bucket") {
+  using numbers = std::unordered_set<std::size_t>;
+  const auto multiples = [](std::size_t step, std::size_t count) {
+    std::vector<std::size_t> all;
+    for (std::size_t index = 0; index < count; ++index) all.push_back(index * step);
+    return api::to_json(all);
+  };
+  const std::string refusal = ": has more than 256 keys whose hashes collide;";
+  const std::size_t buckets = api::from_json<numbers>(multiples(1, 1000)).bucket_count();
+  CHECK(read<numbers>(multiples(buckets, 1000)) == refusal);
+  // These meet only when the last of them makes the table grow.
+  numbers growing;
+  while (growing.bucket_count() != buckets) growing.insert(growing.size());
+  CHECK(read<numbers>(multiples(buckets, growing.size())) == refusal);
+
+  struct same_hash {
+    std::size_t operator()(const std::string& /*key*/) const { return 0; }
+  };
+  using table = std::unordered_map<std::string, bool, same_hash>;
+  std::map<std::string, bool> sent;
+  while (sent.size() < 256) sent.emplace(std::to_string(sent.size()), true);
+  CHECK(api::from_json<table>(api::to_json(sent)).size() == 256);
+  sent.insert({{"a", true}, {"b", true}});
+  CHECK(read<table>(api::to_json(sent)) == refusal);
 }
 
 TEST_CASE("a field that is left out keeps its default, and one that is sent replaces it") {

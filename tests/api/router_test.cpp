@@ -33,6 +33,15 @@ struct signup {
   std::optional<int> age;
   api::defaulted<bool> agrees = false;
 };
+struct search {
+  std::vector<sorting> by;
+  api::defaulted<bool> open = false;
+  std::optional<double> fee;
+};
+struct upload {
+  std::optional<std::string> title;
+  std::optional<api::file> photo;
+};
 struct user {
   std::string name;
 };
@@ -103,7 +112,7 @@ TEST_CASE("a handler's result chooses the status") {
 TEST_CASE("one 422 lists the faults of every parameter") {
   const http::test_client client(orders());
   const http::response answer =
-      client.put("/orders/1.5/%FF?limit=0&after=1&after=2&by=newest&by=", R"({"quantity":0})").get();
+      client.put("/orders/1.5/%FF?limit=0&after=1&after=2&by=newest&by=x", R"({"quantity":0})").get();
   CHECK(answer.status() == 422);
   CHECK(answer.header("content-type") == "application/problem+json");
   CHECK(has(answer.text(), R"("errors":[{"in":"path","pointer":"/id","detail":"must be an integer"},)"
@@ -151,8 +160,58 @@ TEST_CASE("a form is read as browsers send it") {
         R"(200 {"name":"","age":null,"agrees":true})");
   CHECK(has(said(client.post("/", http::encode_form({{"name", "a"}, {"age", "old"}})).get()),
             R"([{"in":"form","pointer":"/age","detail":"must be an integer"}])"));
-  CHECK(said(client.post("/", http::multipart_writer().add("name", "\xFF", {.filename = "a"}).add("age", "3").finish())
-                 .get()) == "200 {\"name\":\"\uFFFD\",\"age\":3,\"agrees\":false}");
+  CHECK(said(client.post("/", http::multipart_writer().add("name", "b", {.filename = "a"}).add("age", "3").finish())
+                 .get()) == R"(200 {"name":"b","age":3,"agrees":false})");
+}
+
+TEST_CASE("a query is read as a form is, and a list that is left out is empty") {
+  api::router app;
+  app.get("/", [](api::query<search> in) { return *in; }).post("/", [](api::form<search> in) { return *in; });
+  const http::test_client client(app);
+  const std::string nothing = R"(200 {"by":[],"open":false,"fee":null})";
+  CHECK(ask(client, "GET", "/") == nothing);
+  CHECK(ask(client, "GET", "/?by=&open=&fee=") == nothing);
+  CHECK(said(client.post("/", http::encode_form({{"fee", ""}})).get()) == nothing);
+  CHECK(ask(client, "GET", "/?by=newest&open=on&fee=.5") == R"(200 {"by":["newest"],"open":true,"fee":0.5})");
+  CHECK(ask(client, "GET", "/?open=True&fee=-.5") == R"(200 {"by":[],"open":true,"fee":-0.5})");
+  CHECK(ask(client, "GET", "/?fee=.").starts_with("422 "));
+  CHECK(has(app.document(), R"({"name":"by","in":"query","required":false,)"));
+  CHECK(has(app.document(), R"("required":[]}},"multipart/form-data")"));
+}
+
+TEST_CASE("a file takes any bytes, a string only UTF-8, and an empty file input is absent") {
+  upload got;
+  api::router app;
+  app.post("/", [&got](api::form<upload> in) { got = *in; });
+  const http::test_client client(app);
+  const auto send = [&](const std::string& name, const std::string& content, const char* filename) {
+    const std::string label = filename != nullptr ? "; filename=\"" + std::string(filename) + '"' : "";
+    return ask(client, "POST", "/",
+               "--b\r\nContent-Disposition: form-data; name=" + name + label + "\r\nContent-Type: image/png\r\n\r\n" +
+                   content + "\r\n--b--\r\n",
+               {{"Content-Type", "multipart/form-data; boundary=b"}});
+  };
+  CHECK(send("photo", "\xFF", "a.png") == "204 ");
+  REQUIRE(got.photo);
+  CHECK(got.photo->content + got.photo->filename + got.photo->content_type == "\xFF" + std::string("a.pngimage/png"));
+  CHECK((send("photo", "", "empty.png") == "204 " && got.photo));
+  CHECK((send("photo", "", "") == "204 " && !got.photo));
+  CHECK((send("title", "", "") == "204 " && !got.title));
+  CHECK(has(send("photo", "a.png", nullptr), "form /photo must be a file"));
+  CHECK(has(send("title", "\xFF", nullptr), "form /title must be UTF-8"));
+  CHECK(has(send("title", "\xFF", "a.txt"), "form /title must be UTF-8"));
+  CHECK(has(app.document(), R"("photo":{"type":"string","format":"binary",)"));
+  CHECK_FALSE(has(app.document(), "urlencoded"));
+}
+
+TEST_CASE("a user's text stays one segment of a client's target") {
+  api::router app;
+  app.get("/books/{isbn}", [](api::path<> isbn) { return *isbn; });
+  const http::test_client client(app);
+  for (const char* text : {"../other", "//a", "50%", "%2F", "a?b#c", "é +&=", "..."}) {
+    CHECK(api::get<std::string>(client, "/books/" + api::to_segment(text)).get() == text);
+  }
+  for (const char* text : {"", ".", ".."}) CHECK_THROWS_AS(api::to_segment(text), xf::exception);
 }
 
 TEST_CASE("a handler takes what middleware has set, and what an extractor makes") {
@@ -236,7 +295,8 @@ TEST_CASE("the document has the types' bounds, defaults and failures") {
   CHECK(has(document, R"("required":["sku","quantity"])"));
   CHECK(has(document, R"({"name":"limit","in":"query","required":false,"schema":)"
                       R"({"type":"integer","format":"int32","minimum":1,"maximum":100,"default":20}})"));
-  CHECK(has(document, R"("201":{"description":"Created","content":{"application/json":)"
+  CHECK(has(document, R"("201":{"description":"Created","headers":{"Location":{"description":"Where it now is",)"
+                      R"("schema":{"type":"string","format":"uri-reference"}}},"content":{"application/json":)"
                       R"({"schema":{"$ref":"#/components/schemas/order"}}}})"));
   CHECK(has(document, R"("404":{"description":"Not Found","content":{"application/problem+json")"));
   CHECK_FALSE(has(document, "/openapi.json"));

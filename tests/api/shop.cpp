@@ -31,6 +31,9 @@ struct page {
   std::optional<std::int64_t> after;
   api::defaulted<std::vector<stage>> state;
 };
+struct upload {
+  api::file photo;
+};
 template <class T>
 struct listing {
   std::vector<T> items;
@@ -98,6 +101,7 @@ int main(int argc, char** argv) try {
   app.put("/categories/{name...}", [](api::path<>, api::header<"X-Trace", std::optional<int>>, api::body<category> in) {
     return std::move(*in);
   });
+  app.put("/photo", [](api::form<upload> in) { return in->photo.content.size(); });
   app.get("/ping", [] { return http::text("pong"); }, {.summary = "A plain route", .errors = {429}});
   app.mount("/admin", admin);
   app.get("/openapi.json", app.openapi());

@@ -69,6 +69,26 @@ TEST_CASE("a client logs in, is known, and logs out") {
   CHECK_THROWS_WITH(site.kept->clear(), "change a session: its request has been answered");
 }
 
+TEST_CASE("a route that needs a login says so, and refuses a stranger before it looks at the body") {
+  session_site site;
+  site.app.put("/visits", [](body<int> count, logged_in<account> own) { return own->visits + *count; });
+  const http::test_client browser(site.app, {.client = {.cookies = http::cookie_jar()}});
+  CHECK(browser.put("/visits", "{}").get().status() == 401);
+  browser.post("/login/ann", "").get();
+  CHECK(browser.put("/visits", "{}").get().status() == 422);
+  CHECK(browser.put("/visits", "2").get().text() == "3");
+
+  const std::string document = site.app.document();
+  const auto operation = [&](std::string_view id) {
+    const std::size_t start = document.find(id);
+    return document.substr(start, document.find("operationId", start) - start);
+  };
+  CHECK(has(operation("put_visits"), R"("security":[{"session":[]}])"));
+  CHECK(has(operation("put_visits"), R"("403")"));
+  CHECK(has(operation("get_me"), R"("security":[{"session":[]},{}])"));
+  CHECK_FALSE(has(operation("get_me"), R"("403")"));
+}
+
 TEST_CASE("a login that fails does not count, even if an error hook answers it with a redirect") {
   const test_loop loop;
   session_site site;

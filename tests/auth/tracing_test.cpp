@@ -196,6 +196,22 @@ TEST_CASE_METHOD(collector, "a client forwards the trace only with the middlewar
   CHECK_FALSE(has(spans(), "hidden"));
 }
 
+TEST_CASE_METHOD(collector, "a call's span names the server of base_url, and a span that fails says why") {
+  const tracing traces(options());
+  const http::test_client plain([] { return http::response(504); },
+                                {.client = {.base_url = "http://prices.example:81"}});
+  const http::client prices = plain.with(trace_calls());
+  http::router app;
+  app.use(traces);
+  app.get("/", [&] { return prices.get("/today"); });
+  CHECK(http::test_client(app).get("/").get().status() == 504);
+  traces.flush().get();
+  CHECK(has(spans(), R"("server.address","value":{"stringValue":"prices.example"})"));
+  CHECK(has(spans(), R"("server.port","value":{"intValue":"81"})"));
+  CHECK(has(spans(), R"("message":"the server answered 504")"));
+  CHECK(has(spans(), R"("message":"Gateway Timeout")"));
+}
+
 TEST_CASE("tracing refuses bad options by name") {
   const auto complaint = [](const tracing_options& options) {
     return complaint_of([&] { const tracing made(options); });

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <xfuture/api/detail/shape.hpp>
 #include <xfuture/api/invalid.hpp>
 
 namespace xf::api::detail {
@@ -41,6 +42,14 @@ class fault_list {
       for (const fault& each : refusal.faults()) add(where, each.pointer, each.detail);
       if (refusal.faults().empty()) add(where, "is not valid");
     }
+  }
+
+  /// Asks `is_crowded` of a container that has it, and adds a fault if it is. A table spreads its keys anew as it
+  /// grows, so ask for each key and then for the whole.
+  bool add_if_crowded(const place* where, const shape& type, const void* table, const void* key) {
+    if (type.is_crowded == nullptr || !type.is_crowded(table, key)) return false;
+    add(where, "has more than " + std::to_string(most_keys_in_a_bucket) + " keys whose hashes collide");
+    return true;
   }
 
   /// Each throws `invalid`: as a 422, or with no status.

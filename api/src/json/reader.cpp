@@ -179,17 +179,22 @@ class value_reader {
     if (type.clear != nullptr) type.clear(target);
     place here{where, {}, 0};
     json_value item;
+    bool is_crowded = false;
+    const auto read_item = [&](void* fresh) {
+      if (!read(item_type, fresh, item, &here)) return false;
+      is_crowded = faults_.add_if_crowded(where, type, target, fresh);
+      return !is_crowded;
+    };
     for (json_tokens::items all(tokens_, value); all.next(item); ++here.index) {
-      if (faults_.has_overflowed() || (type.is_bounded && here.index >= type.most)) {
+      if (is_crowded || faults_.has_overflowed() || (type.is_bounded && here.index >= type.most)) {
         pass_over(item, &here);
         continue;
       }
       if (here.index == 0) meter_.add(size_of_a_block);
       meter_.add(type.is_set ? size_of_a_node + item_type.size : copies_while_growing * item_type.size);
-      if (!type.put(target, {here.index}, [&](void* fresh) { return read(item_type, fresh, item, &here); })) {
-        faults_.add(&here, "is repeated");
-      }
+      if (!type.put(target, {here.index}, read_item)) faults_.add(&here, "is repeated");
     }
+    if (!is_crowded) faults_.add_if_crowded(where, type, target, nullptr);
     if (!type.is_set && !faults_.has_overflowed() && !type.is_bounded) meter_.remove(here.index * item_type.size);
     if (type.is_bounded && here.index != type.most) faults_.add(where, "must have " + most_of(type) + " items");
     --depth_;
@@ -202,12 +207,22 @@ class value_reader {
     type.clear(target);
     place here{where};
     json_value member;
+    bool is_crowded = false;
     for (json_tokens::members all(tokens_, value); all.next(here.key, member);) {
       note_key(here.key);
+      if (type.is_crowded != nullptr && !is_crowded) {
+        const std::string key(here.key);
+        is_crowded = faults_.add_if_crowded(where, type, target, &key);
+      }
+      if (is_crowded) {
+        pass_over(member, &here);
+        continue;
+      }
       meter_.add(size_of_a_node + sizeof(std::string) + entry_type.size);
       meter_.add_string(here.key.size());
       type.put(target, {0, here.key}, [&](void* fresh) { return read(entry_type, fresh, member, &here); });
     }
+    if (!is_crowded) faults_.add_if_crowded(where, type, target, nullptr);
     refuse_repeats(first_key, where);
   }
 

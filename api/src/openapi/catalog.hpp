@@ -24,6 +24,7 @@ struct operation {
   route_options options;
   std::vector<described_input> inputs = {};
   outcome result = {};
+  bool needs_session = false;
 };
 
 struct catalog {

@@ -4,6 +4,7 @@
 
 #include <xfuture/http/error.hpp>
 
+#include "api/src/json/pairs.hpp"
 #include "api/src/json/problem_details.hpp"
 #include "api/src/openapi/catalog.hpp"
 #include "api/src/openapi/schemas.hpp"
@@ -36,6 +37,10 @@ std::string as_template(std::string_view pattern, bool with_names) {
 bool is_same_scheme(const security_scheme& one, const security_scheme& other) {
   return one.name == other.name && one.kind == other.kind && one.parameter == other.parameter &&
          one.format == other.format;
+}
+
+bool is_of_sessions(const security_scheme& scheme) {
+  return scheme.kind == security_kind::cookie && scheme.name == "session";
 }
 
 /// An operation as the outermost router has it.
@@ -115,7 +120,7 @@ class document_writer {
       if (each.from == source::body || each.from == source::form) write_request_body(each);
     }
     write_responses(placed);
-    if (!placed.schemes.empty()) write_security(placed.schemes);
+    if (!placed.schemes.empty()) write_security(placed);
     out_.close('}');
   }
 
@@ -158,7 +163,7 @@ class document_writer {
       const shape& type = each.type();
       if (each.from == source::header) write_scalar(each.from, each.name, type);
       for (std::size_t index = 0; each.from == source::query && index < type.parts.size(); ++index) {
-        if (!begin(each.from, type.names[index], !type.parts[index].may_be_absent)) continue;
+        if (!begin(each.from, type.names[index], !may_be_left_out(type.parts[index]))) continue;
         out_.optional_string("description", type.descriptions[index]).key("schema");
         schemas_.write_field(type, index, true);
         out_.close('}');
@@ -173,8 +178,11 @@ class document_writer {
     if (sent.from == source::body) {
       write_content("application/json", type);
     } else {
+      const bool has_files =
+          std::ranges::any_of(type.parts, [](const part& each) { return scalar_in(each.type()).is_file; });
       out_.key("content").open('{');
       for (const std::string_view encoding : {"application/x-www-form-urlencoded", "multipart/form-data"}) {
+        if (has_files && !encoding.starts_with("multipart")) continue;
         out_.key(encoding).open('{').key("schema");
         schemas_.write_struct(type, true);
         out_.close('}');
@@ -198,9 +206,12 @@ class document_writer {
       statuses.insert(422);
       if (each.from == source::body || each.from == source::form) statuses.insert({400, 413, 415});
     }
+    if (route.needs_session) statuses.insert(401);
+    // Sessions refuse another site's page only what may change state.
+    const bool is_safe = route.method == "GET" || route.method == "HEAD" || route.method == "OPTIONS";
     for (const security_scheme* scheme : placed.schemes) {
       statuses.insert(401);
-      if (scheme->kind == security_kind::cookie) statuses.insert(403);
+      if (is_of_sessions(*scheme) && !is_safe) statuses.insert(403);
     }
     return statuses;
   }
@@ -209,6 +220,10 @@ class document_writer {
     const outcome& result = placed.route->result;
     out_.key("responses").open('{').key(result.status == 0 ? "2XX" : std::to_string(result.status)).open('{');
     out_.key("description").string(result.status == 201 ? "Created" : (result.status == 204 ? "No Content" : "OK"));
+    if (result.status == 201) {
+      out_.key("headers").open('{').key("Location").open('{').key("description").string("Where it now is");
+      out_.key("schema").literal(R"({"type":"string","format":"uri-reference"})").close('}').close('}');
+    }
     if (result.type != nullptr) write_content("application/json", result.type());
     out_.close('}');
     const auto write_problem = [this](std::string_view status, std::string_view description) {
@@ -222,11 +237,15 @@ class document_writer {
   }
 
   // Each entry is one way to get in: with all schemes, or with only those that are not optional.
-  void write_security(const std::vector<const security_scheme*>& schemes) {
+  void write_security(const placed_operation& placed) {
+    const std::vector<const security_scheme*>& schemes = placed.schemes;
+    const auto is_optional = [&](const security_scheme* each) {
+      return each->optional && !(placed.route->needs_session && is_of_sessions(*each));
+    };
     const auto write_way = [&](bool with_optional) {
       std::set<std::string> names;
       for (const security_scheme* each : schemes) {
-        if (with_optional || !each->optional) names.insert(name_of(*each));
+        if (with_optional || !is_optional(each)) names.insert(name_of(*each));
       }
       out_.open('{');
       for (const std::string& name : names) out_.key(name).literal("[]");
@@ -234,7 +253,7 @@ class document_writer {
     };
     out_.key("security").open('[');
     write_way(true);
-    if (std::ranges::any_of(schemes, &security_scheme::optional)) write_way(false);
+    if (std::ranges::any_of(schemes, is_optional)) write_way(false);
     out_.close(']');
   }
 

@@ -4,6 +4,7 @@
 
 #include <xfuture/api/json.hpp>
 
+#include "api/src/json/pairs.hpp"
 #include "api/src/json/scalars.hpp"
 
 namespace xf::api::detail {
@@ -115,6 +116,7 @@ void schema_writer::write_keywords(const shape& type) {
     case kind::real: write_number(type); break;
     case kind::string:
       out_.key("type").string("string");
+      if (type.is_file) out_.key("format").string("binary").key("contentMediaType").string("application/octet-stream");
       write_lengths(type, "minLength", "maxLength");
       break;
     case kind::time: out_.key("type").string("string").key("format").string("date-time"); break;
@@ -143,7 +145,7 @@ void schema_writer::write_keywords(const shape& type) {
       out_.close(']');
       break;
     case kind::converted:
-      if (type.format.empty() || (type.inner().is == kind::string)) {
+      if (type.format.empty() || (type.inner().is == kind::string && !type.inner().is_file)) {
         write_keywords(type.inner());
       } else {  // the other type may have a format too
         out_.key("allOf").open('[');
@@ -175,7 +177,8 @@ void schema_writer::write_struct(const shape& type, bool is_text) {
   }
   out_.close('}').key("required").open('[');
   for (std::size_t index = 0; index < type.parts.size(); ++index) {
-    if (!type.parts[index].may_be_absent) out_.string(type.names[index]);
+    const part& field = type.parts[index];
+    if (!(is_text ? may_be_left_out(field) : field.may_be_absent)) out_.string(type.names[index]);
   }
   out_.close(']').close('}');
 }

@@ -8,6 +8,7 @@
 #include "api/src/json/pairs.hpp"
 #include "api/src/json/problem_details.hpp"
 #include "api/src/json/utf8.hpp"
+#include "api/src/openapi/catalog.hpp"
 
 namespace xf::api {
 namespace {
@@ -83,6 +84,15 @@ int status_error::status() const noexcept { return answer_->status; }
 const http::headers& status_error::headers() const noexcept { return answer_->headers; }
 std::string_view status_error::body() const noexcept { return answer_->body; }
 const std::vector<fault>& status_error::faults() const noexcept { return *answer_->problem.errors; }
+
+std::string to_segment(std::string_view text) {
+  if (text.empty() || text == "." || text == "..") {
+    throw exception(error_kind::argument, "api::to_segment", R"(a segment cannot be empty, "." or "..")");
+  }
+  std::string segment;
+  for (const char& c : text) segment += c == '/' ? "%2F" : detail::encode_path({&c, 1});
+  return segment;
+}
 
 std::string detail::write_query(typed_value source) {
   return http::encode_query(write_pairs(source.type(), source.value));

@@ -59,6 +59,9 @@ typed_route::typed_route(std::unique_ptr<endpoint> target, operation& route) : e
         static_cast<char*>(std::exchange(each.target, nullptr)) - reinterpret_cast<char*>(specimen.get());
     steps_.push_back({each, offset, each.from == source::path ? *next_name++ : std::string(each.name)});
     if (each.from != source::extractor) route.inputs.push_back({each.from, each.type, steps_.back().name});
+    if (!each.needs_session) continue;
+    route.needs_session = true;
+    std::rotate(steps_.begin(), steps_.end() - 1, steps_.end());  // nothing of a stranger's is read
   }
   route.result = endpoint_->result;
 }
@@ -67,12 +70,15 @@ void typed_route::read_head(const step& one, void* target, const http::request& 
   const shape& type = one.read.type();
   const place here{nullptr, one.name};
   if (one.read.from == source::query) {
-    read_pairs(type, target, incoming.queries(), pairs_of::url, faults);
+    read_pairs(type, target, incoming.queries(), {}, faults);
   } else if (one.read.from == source::path) {
     const std::string segment = incoming.param(one.name);
-    read_texts(type, target, std::array<std::string_view, 1>{segment}, here, pairs_of::url, faults);
+    read_texts(type, target, std::array{sent_text{segment}}, here, faults);
   } else if (const std::vector<std::string_view> values = incoming.headers().get_all(one.name); !values.empty()) {
-    read_texts(type, target, values, here, pairs_of::url, faults);
+    std::vector<sent_text> texts;
+    texts.reserve(values.size());
+    for (const std::string_view each : values) texts.push_back({each});
+    read_texts(type, target, texts, here, faults);
   } else if (type.is != kind::nullable) {
     faults.add(&here, "is required");
   }
@@ -95,9 +101,12 @@ xfuture<http::response> typed_route::operator()(http::request incoming) const {
       claim.leave_with_request();
     } else if (each.read.from == source::form) {
       // The form stays counted until the request has gone, and so stands for the value that is made of it.
-      const pairs_of origin = http::is_multipart(incoming) ? pairs_of::multipart_form : pairs_of::form;
-      const http::form sent = co_await http::read_form(incoming);
-      read_pairs(each.read.type(), target, sent.fields, origin, faults);
+      file_labels files;
+      const http::file_observer note = [&files](std::size_t field, const http::form_part& part) {
+        files[field] = {*part.filename, part.content_type};
+      };
+      const http::form sent = co_await http::read_form(incoming, note);
+      read_pairs(each.read.type(), target, sent.fields, files, faults);
     } else {
       read_head(each, target, incoming, faults);
     }

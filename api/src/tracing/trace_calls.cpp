@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include <xfuture/core/coroutine.hpp>
+#include <xfuture/http/destination.hpp>
 
 #include "api/src/tracing/forwarded_state.hpp"
 
@@ -15,6 +16,11 @@ void describe_call(span& call, const http::request& outgoing) {
   const std::string_view target = outgoing.target().substr(0, outgoing.target().find_first_of("?#"));
   call.set(target.starts_with('/') ? "url.path" : "url.full", target);
 
+  if (const auto* const base = outgoing.find<http::destination>(); base != nullptr && target.starts_with('/')) {
+    call.set("server.address", base->host);
+    call.set("server.port", int{base->port});
+    return;
+  }
   std::string_view host = outgoing.host();
   if (host.empty()) return;
   int port = target.starts_with("https:") ? 443 : 80;
@@ -42,7 +48,7 @@ xfuture<http::response> record_call(span call, xfuture<http::response> sent) {
     call.set("http.response.status_code", answer->status());
     if (answer->status() >= 400) {
       call.set("error.type", std::to_string(answer->status()));
-      call.fail("");
+      call.fail("the server answered " + std::to_string(answer->status()));
     }
   }
   call.end();

@@ -1,6 +1,7 @@
 #include <xfuture/http/client.hpp>
 
 #include <xfuture/core.hpp>
+#include <xfuture/http/destination.hpp>
 
 #include "http/src/client/call_state.hpp"
 #include "http/src/client/held_connection.hpp"
@@ -153,6 +154,7 @@ xfuture<response> client::send(call&& made, const request_options& options) cons
       detail::access::data_of(outgoing).set_line(message.method,
                                                  has_account ? message.where.text().view() : made.target);
     }
+    outgoing.set(destination{std::string(message.where.host()), message.where.port()});
     outgoing.headers() = std::move(made.fields);
     outgoing.body() = std::move(made.content);
     auto start = [chain = *chain_, owned = std::move(outgoing), kept = std::move(settings)]() mutable {

@@ -1,6 +1,7 @@
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/forms.hpp>
+#include <xfuture/http/parsing.hpp>
 
 #include "http/internal/access.hpp"
 #include "http/internal/status_error.hpp"
@@ -31,7 +32,8 @@ xfuture<form> read_encoded_form(body content, std::size_t max_fields, detail::ac
   co_return read;
 }
 
-xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit, detail::account_handle account) {
+xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit, detail::account_handle account,
+                                  file_observer on_file) {
   detail::memory_charge charge(std::move(account));
   form read;
   std::size_t total = 0;
@@ -40,9 +42,13 @@ xfuture<form> read_multipart_form(multipart_reader reader, std::size_t limit, de
     if (total > limit) detail::body_too_large(limit).raise();
   };
   while (std::optional<form_part> part = co_await reader.next()) {
-    count(part->name.size());
-    const std::size_t before_value = charge.size() + size_of_a_field + part->name.size();
+    const bool is_observed = on_file && part->filename;
+    const std::size_t label = is_observed ? part->filename->size() + part->content_type.size() : 0;
+    count(part->name.size() + label);
+    const std::size_t before_value =
+        charge.size() + (is_observed ? 2 : 1) * size_of_a_field + part->name.size() + label;
     charge.require(before_value);
+    if (is_observed) on_file(read.fields.size(), *part);
     std::string value;
     while (const detail::piece next = co_await part->body.read()) {
       count(next->size());
@@ -72,7 +78,9 @@ std::vector<std::string> form::get_all(std::string_view name) const {
   return values;
 }
 
-xfuture<form> read_form(request& incoming) {
+xfuture<form> read_form(request& incoming) { return read_form(incoming, {}); }
+
+xfuture<form> read_form(request& incoming, const file_observer& on_file) {
   try {
     const std::string_view type = incoming.header("content-type").value_or("");
     if (!is_multipart(incoming) && !detail::is_of_kind(type, "application/x-www-form-urlencoded")) {
@@ -85,8 +93,8 @@ xfuture<form> read_form(request& incoming) {
     if (incoming.body().size().value_or(0) > limit) detail::body_too_large(limit).raise();
     const detail::account_handle& account = detail::access::account_of(incoming);
     if (is_multipart(incoming)) {
-      return detail::start_near(source, [reader = multipart_reader(incoming), limit, account]() mutable {
-        return read_multipart_form(std::move(reader), limit, account);
+      return detail::start_near(source, [reader = multipart_reader(incoming), limit, account, on_file]() mutable {
+        return read_multipart_form(std::move(reader), limit, account, on_file);
       });
     }
     const std::size_t max_fields = detail::access::data_of(incoming).max_form_parts;

@@ -101,6 +101,10 @@ xfuture<T> patch(const http::client& client, std::string_view url, const Sent& s
   return detail::call_for<T>(client, {"PATCH", url, detail::typed(sent)}, options);
 }
 
+/// `text` as one segment of a path, with `%XX` for each byte that would mean something there or in a query.
+/// Throws an `argument` error for "", "." and "..", which no escape keeps from leading to another path.
+std::string to_segment(std::string_view text);
+
 /// "limit=5&tag=a&tag=b", as `api::query<T>` reads it. An empty optional is left out. It throws as `to_json` does.
 template <class T>
 std::string to_query(const T& value) {

@@ -47,6 +47,9 @@ struct field_name {
   std::array<char, Size> letters{};
 };
 
+template <class Parameter>
+inline constexpr bool needs_a_session = false;
+
 [[noreturn]] void refuse_missing_local(std::string_view type);
 
 }  // namespace detail
@@ -57,7 +60,8 @@ struct path : detail::carried<T> {
   using detail::carried<T>::carried;
 };
 
-/// The query, as a struct of scalars. A field that is a list takes each value of its name.
+/// The query, as a struct of scalars. A field that is a list takes each value of its name, and is empty if there is
+/// none. A blank value counts as absent, unless its field is a string.
 template <class T>
 struct query : detail::carried<T> {
   using detail::carried<T>::carried;
@@ -76,8 +80,8 @@ struct body : detail::carried<T> {
   using detail::carried<T>::carried;
 };
 
-/// The body, as a form of either encoding, in a struct as for `query`. A part that is a file goes into a `std::string`.
-/// A blank input counts as absent, unless its field is a string.
+/// The body, as a form of either encoding, in a struct as for `query`. A file goes into an `api::file`, and a file
+/// input that was left empty counts as absent.
 template <class T>
 struct form : detail::carried<T> {
   using detail::carried<T>::carried;

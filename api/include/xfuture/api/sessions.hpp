@@ -109,6 +109,29 @@ struct extractor<session<T>> {
   }
 };
 
+/// A session that is not empty, as the parameter of a route that needs a login. A request without one gets a 401 before
+/// any other parameter is read, and the OpenAPI document says so.
+template <class T>
+class logged_in : public session<T> {
+ public:
+  /// Throws an `http::error` of 401 if `own` is empty.
+  explicit logged_in(const session<T>& own) : session<T>(own) {
+    if (!own) detail::refuse_without_session();
+  }
+};
+
+template <class T>
+struct extractor<logged_in<T>> {
+  static logged_in<T> extract(http::request& incoming) {
+    return logged_in<T>(extractor<session<T>>::extract(incoming));
+  }
+};
+
+namespace detail {
+template <class T>
+inline constexpr bool needs_a_session<logged_in<T>> = true;
+}
+
 /// Middleware that keeps a `T` for each client in an encrypted cookie. It leaves an `api::session<T>` with each
 /// request, and the value that came, if one did, for `api::local<T>`. A cookie that has expired, has been altered or
 /// does not fit `T` counts as none. A request from another site's page that may change state gets a 403, with or

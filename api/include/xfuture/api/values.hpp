@@ -143,6 +143,13 @@ class defaulted {
   T value_ = T();
 };
 
+/// A file of a multipart form. All of it is the client's. JSON has only the content, as a string.
+struct file {
+  std::string content = {};   ///< any bytes
+  std::string filename = {};  ///< it may be any path, so never open it
+  std::string content_type = {};
+};
+
 /// Any JSON value, as its text. It is checked when it is read and when it is written. An empty one is written as null.
 struct raw_json {
   std::string text;

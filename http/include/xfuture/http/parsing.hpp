@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string_view>
 
+#include <xfuture/http/forms.hpp>
 #include <xfuture/http/request.hpp>
 
 // For code that makes values of its own out of a request, under the rules that `read_json` keeps.
@@ -43,5 +45,12 @@ struct json_text {
 /// the loop, or on the blocking pool if there is more than 16 KiB. What `parse` throws fails the future, which owns it
 /// and does not end while it runs. It does not borrow the request. Cancelling loses what it has read.
 xfuture<void> parse_json(request& incoming, unique_function<void(const json_text&)> parse);
+
+/// Is told of a file before its content is read, with its number among the form's `fields`.
+using file_observer = std::function<void(std::size_t field, const form_part& part)>;
+
+/// As `read_form`, for a reader that tells files from text. A copy of `on_file` is called on the connection's loop, and
+/// never after the future has ended. Each file's name and type then count as a part of the form.
+xfuture<form> read_form(request& incoming, const file_observer& on_file);
 
 }  // namespace xf::http

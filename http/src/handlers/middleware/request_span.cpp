@@ -6,6 +6,7 @@
 #include <xfuture/core/span.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/src/message/reason.hpp"
 #include "parts.hpp"
 #include "route_watch.hpp"
 
@@ -44,7 +45,7 @@ class request_span : public xf::detail::pooled {
 
   void note_status(int status) noexcept {
     status_ = status;
-    if (status >= 500) span_.fail("");
+    if (status >= 500) span_.fail(reason_phrase(status));
   }
   void note_sending(const send_report& sent) noexcept {
     if (sent.failure) span_.fail(*sent.failure);

@@ -26,6 +26,7 @@ struct input {
   std::string_view name = {};
   /// For an extractor. It gives an empty future if it has nothing to wait for.
   xfuture<void> (*extract)(void* target, http::request& incoming) = nullptr;
+  bool needs_session = false;
 };
 
 /// What a handler answers with if all is well.
@@ -247,7 +248,7 @@ struct slot<A> {
   void list(std::vector<input>& all) {
     static_assert(!arguments::takes_the_request, "an extractor takes http::request only by reference");
     needs.list(all);
-    all.push_back({source::extractor, this, nullptr, {}, &extract});
+    all.push_back({source::extractor, this, nullptr, {}, &extract, needs_a_session<A>});
   }
   A& get(http::request& /*incoming*/) { return *held; }
 

@@ -90,7 +90,7 @@ constexpr kind scalar_kind_of() {
   if (std::same_as<T, bool>) return kind::boolean;
   if (integer<T>) return std::is_signed_v<T> ? kind::signed_integer : kind::unsigned_integer;
   if (real<T>) return kind::real;
-  if (std::same_as<T, std::string>) return kind::string;
+  if (std::same_as<T, std::string> || std::same_as<T, file>) return kind::string;
   if (std::is_enum_v<T>) return kind::enumeration;
   if (std::same_as<T, std::chrono::sys_days>) return kind::date;
   return exact_time<T> ? kind::time : kind::unusable;

@@ -40,6 +40,9 @@ enum json_types : std::uint8_t {
   json_any = 63,
 };
 
+/// Of a hash table. A client that chose keys which collide could otherwise make each look-up walk them all.
+inline constexpr std::size_t most_keys_in_a_bucket = 256;
+
 struct shape;
 /// A function, since a type may hold itself.
 using shape_ref = const shape& (*)();
@@ -96,6 +99,7 @@ struct shape {
   std::int64_t ticks_in_a_second = 0;
   bool is_set = false;
   bool is_pointer = false;
+  bool is_file = false;  ///< a string that is the content of an `api::file`
 
   /// Of fields or enumerators.
   std::span<const std::string_view> names = {};
@@ -112,6 +116,8 @@ struct shape {
   void (*clear)(void* self) = nullptr;
   bool (*put)(void* self, position at, part_reader read) = nullptr;
   void (*each)(const void* self, part_writer write) = nullptr;
+  /// Of a hash table: whether `key` would go into a full bucket or, if it is null, whether any bucket is too full.
+  bool (*is_crowded)(const void* self, const void* key) = nullptr;
 
   const shape& inner() const { return parts.front().type(); }
 };

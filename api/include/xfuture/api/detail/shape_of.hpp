@@ -53,6 +53,7 @@ constexpr void add_bounds(shape& made, const text<Least, Most>* /*type*/) {
   made.is_bounded = true;
   set_bounds(made, Least, Most);
 }
+constexpr void add_bounds(shape& made, const file* /*type*/) { made.is_file = true; }
 
 template <class T>
 constexpr void add_names(shape& made) {
@@ -95,10 +96,28 @@ constexpr void add_fields(shape& made, std::index_sequence<Index...> /*indices*/
 }
 
 template <class T>
+constexpr void add_buckets([[maybe_unused]] shape& made) {
+  if constexpr (requires(const T& table) { table.bucket_size(0); }) {
+    made.is_crowded = [](const void* self, const void* key) {
+      const T& table = as<T>(self);
+      if (table.size() < most_keys_in_a_bucket) return false;
+      if (key != nullptr) {
+        return table.bucket_size(table.bucket(as<typename T::key_type>(key))) >= most_keys_in_a_bucket;
+      }
+      for (std::size_t index = 0; index < table.bucket_count(); ++index) {
+        if (table.bucket_size(index) > most_keys_in_a_bucket) return true;
+      }
+      return false;
+    };
+  }
+}
+
+template <class T>
 constexpr void add_items(shape& made) {
   using item = typename T::value_type;
   made.parts = parts_of<item>;
   made.is_set = set_like<T>;
+  add_buckets<T>(made);
   made.each = [](const void* self, part_writer write) {
     for (const item& each : as<T>(self)) write({}, std::addressof(each));
   };
@@ -127,6 +146,7 @@ constexpr void add_items(shape& made) {
 template <class T>
 constexpr void add_entries(shape& made) {
   made.parts = parts_of<typename T::mapped_type>;
+  add_buckets<T>(made);
   made.clear = [](void* self) { as<T>(self).clear(); };
   made.each = [](const void* self, part_writer write) {
     for (const auto& entry : as<T>(self)) write({0, entry.first}, std::addressof(entry.second));
