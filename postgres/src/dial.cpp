@@ -19,6 +19,33 @@
 namespace xf::postgres::detail {
 namespace {
 
+struct refusal {
+  std::string story;
+  std::string state;  // the last SQLSTATE that a server gave, if any did
+};
+
+// libpq tells the SQLSTATE of a failed login only in a verbose message, as in "FATAL:  28P01: ...". That part is never
+// translated. This takes it out, and the line that names a place in the server's source.
+refusal read_refusal(std::string_view verbose) {
+  constexpr std::size_t state_length = 5;
+  refusal found;
+  while (!verbose.empty()) {
+    std::string line(verbose.substr(0, verbose.find('\n')));
+    verbose.remove_prefix(std::min(verbose.size(), line.size() + 1));
+    if (const std::size_t severity_end = line.find(":  "); severity_end != std::string::npos) {
+      const std::size_t state = severity_end + 3;
+      const std::size_t end = line.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", state);
+      if (end == state + state_length && line[end] == ':') {
+        found.state = line.substr(state, state_length);
+        line.erase(state, state_length + 1);
+      }
+    }
+    const bool is_location = line.substr(0, line.find_last_not_of("0123456789") + 1).ends_with(".c:");
+    if (!is_location) found.story.append(line) += ' ';
+  }
+  return found;
+}
+
 class dialler {
  public:
   dialler(const target& where, target_details known, clock::duration limit)
@@ -67,6 +94,7 @@ class dialler {
   // False if an address was silent for too long.
   xfuture<bool> log_in() {
     PGconn* const server = server_.get();
+    const PGVerbosity usual = PQsetErrorVerbosity(server, PQERRORS_VERBOSE);
     std::ptrdiff_t timed = -1;
     clock::time_point deadline;
     auto progress = PQstatus(server) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
@@ -77,9 +105,12 @@ class dialler {
       progress = co_await blocking([server] { return PQconnectPoll(server); });
       stop_if_cancelled();
     }
+    PQsetErrorVerbosity(server, usual);
     if (progress == PGRES_POLLING_OK) co_return true;
-    complain(one_line(PQerrorMessage(server)));
-    kind_ = error_kind::io;
+    const refusal why = read_refusal(PQerrorMessage(server));
+    complain(one_line(why.story));
+    const bool is_denied = why.state.starts_with("28") || PQconnectionNeedsPassword(server) != 0;
+    kind_ = is_denied ? error_kind::permission : error_kind::io;
     give_up();
   }
 

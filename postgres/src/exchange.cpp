@@ -220,8 +220,10 @@ void exchange::lose(error_kind kind, std::string_view why) {
 }
 
 void exchange::lose() {
-  const std::string said = failure_ ? std::string(failure_->message().substr(failure_->operation().size()))
-                                    : ": " + one_line(PQerrorMessage(server_));
+  std::string said = failure_ ? std::string(failure_->message().substr(failure_->operation().size()))
+                              : ": " + one_line(PQerrorMessage(server_));
+  // The loss has a SQLSTATE of its own, which is the one that callers see.
+  said.resize(std::min(said.size(), said.rfind(": SQLSTATE ")));
   lose(error_kind::io, "the connection was lost" + said);
 }
 

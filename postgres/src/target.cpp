@@ -53,15 +53,22 @@ std::string without_secrets(std::string complaint, std::string_view text, bool i
   return quote == std::string::npos ? complaint : complaint.substr(0, quote) + "(not shown, as it may be a password)";
 }
 
+// libpq ends the password at the first "@" or "/". Another "@" before the query may be where it was meant to end.
+bool has_late_at_sign(std::string_view url) noexcept {
+  url.remove_prefix(url.find("://") + 3);
+  const std::size_t first = url.find_first_of("@/");
+  const std::size_t last = url.rfind('@', url.find('?', first));
+  return last != std::string_view::npos && last > first && url.find(':') < last;
+}
+
 // An "@" or a "/" in a URL's password puts the rest of it where the errors of a connection would show it.
-void check_for_spilled_password(const option_list& options) {
+void check_for_spilled_password(std::string_view url, const option_list& options) {
   const std::string_view host = value_in(options, "host");
   const bool in_host = !host.starts_with('@') && !host.starts_with('/') && contains(host, "@");
   const bool in_port = value_in(options, "port").find_first_not_of("0123456789,") != std::string_view::npos;
-  const bool in_name = value_in(options, "user").empty() && !value_in(options, "port").empty() &&
-                       contains(value_in(options, "dbname"), "@");
-  if (in_host || in_port || in_name) {
-    refuse_target(R"(the URL's host or port is not valid: in a password, write "@" as %40 and "/" as %2F)");
+  if (in_host || in_port || has_late_at_sign(url)) {
+    refuse_target(
+        R"(the URL's host, port or database is not valid: in a password or a name, write "@" as %40 and "/" as %2F)");
   }
 }
 
@@ -113,7 +120,7 @@ target::target(std::string_view text) {
   const std::unique_ptr<char, decltype(&PQfreemem)> complaint(reason, PQfreemem);
   if (options == nullptr && complaint == nullptr) throw std::bad_alloc();
   if (options == nullptr) refuse_target(without_secrets(one_line(complaint.get()), text, is_url));
-  if (is_url) check_for_spilled_password(options);
+  if (is_url) check_for_spilled_password(text, options);
   for (const PQconninfoOption* each = options.get(); each->keyword != nullptr; ++each) {
     if (each->val != nullptr) add_setting(settings_, each->keyword, each->val);
   }

@@ -14,12 +14,18 @@
 namespace xf::postgres::detail {
 namespace {
 
+// A running call shares it, so that it has its connection even if the transaction has no memory left to wait for it.
+struct tenancy {
+  std::shared_ptr<pool_core> pool;
+  lease held;
+};
+
 // What the handles of a session share. They may outlive the transaction, and so touch the connection and the pool only
 // in their turn, before it has ended.
 class transaction final : public performer {
  public:
-  transaction(connection& link, const pool_metrics& metrics, clock::duration limit) noexcept
-      : link_(link), metrics_(metrics), limit_(limit) {}
+  transaction(const std::shared_ptr<const tenancy>& place, clock::duration limit) noexcept
+      : place_(place), link_(*place->held), metrics_(place->pool->metrics()), limit_(limit) {}
 
   xfuture<result_set> perform(request call) override { return perform_in_turn(shared_from_this(), std::move(call)); }
   bool is_transaction() const noexcept override { return true; }
@@ -32,6 +38,9 @@ class transaction final : public performer {
     const permit last = co_await shield(turn_.lock());
   }
 
+  // Admits no more calls and cancels the others, without waiting for them.
+  void abandon() { end(true); }
+
   // What aborted the transaction, which the body may have caught.
   const std::optional<error>& failure() const noexcept { return failure_; }
 
@@ -40,7 +49,8 @@ class transaction final : public performer {
     xfuture<permit> waited = admit(call);
     const permit turn = co_await std::move(waited);
     stop_if_cancelled();
-    if (cancelling_) confirm_cancel();
+    const std::shared_ptr<const tenancy> place = place_.lock();  // let go of before the turn is
+    if (cancelling_ || place == nullptr) confirm_cancel();
     const PGTransactionStatusType before = link_.status();
     if (before == PQTRANS_IDLE) throw exception(error_kind::state, "query", "a statement has ended the transaction");
 
@@ -90,6 +100,7 @@ class transaction final : public performer {
     if (open) open->shut();
   }
 
+  const std::weak_ptr<const tenancy> place_;
   connection& link_;
   const pool_metrics& metrics_;
   const clock::duration limit_;
@@ -138,22 +149,30 @@ std::optional<error> obstacle_to_commit(connection& link, const transaction& wor
                         connection_lost);
 }
 
-xfuture<void> attempt_transaction(pool_core& pool, const transaction_body& body, const transaction_options& options) {
-  const clock::duration limit = options.query_timeout.value_or(pool.options().query_timeout);
-  const lease held = co_await pool.acquire();
+xfuture<void> attempt_transaction(std::shared_ptr<pool_core> pool, const transaction_body& body,
+                                  const transaction_options& options) {
+  const clock::duration limit = options.query_timeout.value_or(pool->options().query_timeout);
+  lease given = co_await pool->acquire();
   stop_if_cancelled();
-  const auto work = std::make_shared<transaction>(*held, pool.metrics(), limit);
+  const auto place = std::make_shared<const tenancy>(tenancy{pool, std::move(given)});
+  const lease& held = place->held;
+  const auto work = std::make_shared<transaction>(place, limit);
   session tx(work);
 
   result<void> outcome = co_await settle(held->command(request_kind::preparation, begin_command(options), limit));
-  if (outcome && !this_task::token().requested()) outcome = co_await settle(call_body(body, tx));
-  co_await work->finish_calls(!outcome);
+  try {
+    if (outcome && !this_task::token().requested()) outcome = co_await settle(call_body(body, tx));
+    co_await work->finish_calls(!outcome);
+  } catch (...) {
+    work->abandon();
+    throw;
+  }
 
   const std::optional<error> obstacle = outcome ? obstacle_to_commit(*held, *work) : outcome.error();
   if (!obstacle) co_return co_await shield(held->command(request_kind::commit, "COMMIT", limit));
   if (held->status() == PQTRANS_INTRANS || held->status() == PQTRANS_INERROR) {
     // If this fails the connection is closed, which rolls back too.
-    co_await settle(shield(held->command(request_kind::rollback, "ROLLBACK", pool.options().cancel_timeout)));
+    co_await settle(shield(held->command(request_kind::rollback, "ROLLBACK", pool->options().cancel_timeout)));
   }
   obstacle->raise();
 }
@@ -179,7 +198,7 @@ xfuture<void> run_transaction(std::shared_ptr<pool_core> pool, transaction_body 
   span whole = start_span("TRANSACTION");
   const local_scope inside = whole.enter();
   for (int attempt = 1;; ++attempt) {
-    const result<void> outcome = co_await settle(attempt_transaction(*pool, body, options));
+    const result<void> outcome = co_await settle(attempt_transaction(pool, body, options));
     if (outcome) co_return;
     if (attempt == options.attempts || !is_conflict(outcome.error())) {
       fail_span(whole, outcome.error());

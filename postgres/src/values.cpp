@@ -104,7 +104,20 @@ std::optional<std::string> take_element(std::string_view& rest, char delimiter) 
   return is_nested ? std::string(whole) : text;
 }
 
+// Only its form is checked, so a number too large for a `double` passes.
+bool is_numeric(std::string_view text) noexcept {
+  if (text == "NaN" || text == "Infinity" || text == "-Infinity") return true;
+  if (text.empty() || text.find_first_not_of("0123456789.eE+-") != std::string_view::npos) return false;
+  double rounded = 0;
+  return std::from_chars(text.data(), text.data() + text.size(), rounded).ptr == text.data() + text.size();
+}
+
 }  // namespace
+
+numeric numeric::parse(std::string_view text) {
+  if (!is_numeric(text)) throw exception(error_kind::argument, "", "it is not a number");
+  return {std::string(text)};
+}
 
 uuid uuid::parse(std::string_view text) {
   constexpr std::size_t length = 36;
@@ -153,11 +166,8 @@ std::uint64_t read_unsigned(std::string_view text, std::uint64_t most) {
 void read_real(const cell& from, float& into) { into = parse_real<float>(from); }
 void read_real(const cell& from, double& into) { into = parse_real<double>(from); }
 
-// Only its form is checked, so a number too large for a `double` passes.
 numeric read_numeric(std::string_view text) {
-  double rounded = 0;
-  const char* const end = std::from_chars(text.data(), text.data() + text.size(), rounded).ptr;
-  if (text.empty() || end != text.data() + text.size()) refuse_value("it is not a number");
+  if (!is_numeric(text)) refuse_value("it is not a number");
   return {std::string(text)};
 }
 

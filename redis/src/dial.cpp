@@ -2,6 +2,7 @@
 
 #include <xfuture/core.hpp>
 #include <xfuture/net/dial.hpp>
+#include <xfuture/redis/reply.hpp>
 #include <xfuture/tls/dial.hpp>
 
 #include "redis/src/access.hpp"
@@ -39,6 +40,13 @@ xfuture<net::stream> dial_and_log_in(const settings& server) {
   co_return connection;
 }
 
+// Waiting mends neither a refused login nor a setting that Redis rejects. A full server says ERR too.
+error_kind kind_of_failed_dial(const error& why) noexcept {
+  if (why.kind() == error_kind::permission) return error_kind::permission;
+  const bool is_full = why.message().find("max number of clients") != std::string_view::npos;
+  return code_of(why) == "ERR" && !is_full ? error_kind::argument : error_kind::again;
+}
+
 }  // namespace
 
 xfuture<net::stream> dial(std::shared_ptr<const settings> server, clock::time_point not_before) {
@@ -47,8 +55,7 @@ xfuture<net::stream> dial(std::shared_ptr<const settings> server, clock::time_po
   if (opened) co_return *std::move(opened);
   if (this_task::token().requested()) confirm_cancel();
   const error why = opened.error().is(error_kind::timeout) ? silence() : opened.error();
-  const bool is_refused = why.kind() == error_kind::permission;
-  error(is_refused ? why.kind() : error_kind::again, "connect to Redis at " + server->address, {}, why).raise();
+  error(kind_of_failed_dial(why), "connect to Redis at " + server->address, {}, why).raise();
 }
 
 }  // namespace xf::redis::detail

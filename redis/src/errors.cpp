@@ -36,8 +36,8 @@ error detail::server_error(std::string_view operation, std::string_view wire) no
 }
 
 error detail::not_sent(std::string_view operation, const error& cause) noexcept {
-  const error_kind kind = cause.kind() == error_kind::permission ? error_kind::permission : error_kind::again;
-  return {kind, operation, "it was not sent", cause};
+  const bool keeps_kind = cause.kind() == error_kind::permission || cause.kind() == error_kind::argument;
+  return {keeps_kind ? cause.kind() : error_kind::again, operation, "it was not sent", cause};
 }
 
 error detail::unanswered(std::string_view operation, const error& cause) noexcept {

@@ -49,6 +49,15 @@ struct change {
 struct chain {
   std::shared_ptr<chain> next;
 };
+struct airport {
+  std::string text;
+
+  static constexpr std::string_view text_format = "iata";
+  static airport parse(std::string_view code) {
+    if (code.size() != 3) throw xf::exception(xf::error_kind::argument, "", "it is not an airport");
+    return {std::string(code)};
+  }
+};
 struct nested_text {
   std::vector<int> numbers;
 };
@@ -193,6 +202,12 @@ TEST_CASE("a type's own rules run once its fields are sound") {
 TEST_CASE("a codec gives a type another's form, and may itself read JSON") {
   CHECK(read<std::vector<nested_text>>(R"(["[1, 2]","[]"])") == R"(["[1,2]","[]"])");
   CHECK(read<std::vector<nested_text>>(R"(["[]","[true]"])") == "/1/0: must be an integer;");
+}
+
+TEST_CASE("a type that parses and prints itself is a string without a codec") {
+  CHECK(read<std::vector<airport>>(R"(["OSL"])") == R"(["OSL"])");
+  CHECK(read<std::vector<airport>>(R"(["OSL","Oslo"])") == "/1: must be a valid iata;");
+  STATIC_REQUIRE(api::codec<airport>::format == "iata");
 }
 
 TEST_CASE("JSON of any form is kept as a tree or as its text") {

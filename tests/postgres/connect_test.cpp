@@ -54,12 +54,24 @@ TEST_CASE_METHOD(login, "no message shows a password") {
   for (const char* broken :
        {"password=my hunter2", "password=my hunter2=x", "password='hunter2", "postgres://a:hunter2@[::1",
         "postgres://a:hunter2%zz@h", "postgres://a:x@hunter2@h", "postgres://a:hunter2/x@h", "postgres://a:1/hunter2@h",
-        "postgress://a:hunter2@h", "postgres://a:hunter2@h?a"}) {
+        "postgress://a:hunter2@h", "postgres://a:hunter2@h?a", "postgres://a:x@hunter2/y@h/db",
+        "postgres://a:x@@hunter2@h", "postgres://a:/hunter2@h", "postgres://a:x?y@hunter2/z@h"}) {
     INFO(broken);
     CHECK_THROWS_WITH(postgres::pool(broken), Catch::Matchers::StartsWith("read the connection string: ") &&
                                                   !Catch::Matchers::Matches(".*hunter2.*"));
   }
   CHECK_THROWS_WITH(postgres::pool("hots=x"), Catch::Matchers::EndsWith(R"(option "hots")"));
+  CHECK_NOTHROW(postgres::pool("postgres://a:b@h:1/my%40db?application_name=me@home"));
+}
+
+TEST_CASE_METHOD(login, "a wrong or missing password is a matter of permission, and an unknown database is not") {
+  const std::string ada = place + "host=127.0.0.1 user=ada ";
+  const error wrong = failure_of(user_of(ada + "password=guess"));
+  INFO(wrong.message());
+  CHECK((wrong.kind() == error_kind::permission && postgres::sqlstate(wrong) == "08001"));
+  CHECK((says(wrong, "FATAL: password authentication") && !says(wrong, "28P01") && !says(wrong, "LOCATION")));
+  CHECK(failure_of(user_of(ada)).kind() == error_kind::permission);
+  CHECK(failure_of(user_of(ada + R"(password='se\'cr@t/x' dbname=missing)")).kind() == error_kind::io);
 }
 
 TEST_CASE_METHOD(login, "verify-full checks the name that was given, and queries and cancelling work over TLS") {

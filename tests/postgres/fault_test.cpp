@@ -54,6 +54,7 @@ TEST_CASE_METHOD(faulty, "a commit that loses its connection says that its outco
   strike(await_waiter("advisory"));
   const error lost = failure_of(running);
   CHECK((postgres::outcome_unknown(lost) && lost.operation() == "commit"));
+  CHECK(lost.message().find("SQLSTATE") == lost.message().rfind("SQLSTATE"));
   CHECK(runs == 1);
   db.ping().get();
 }
@@ -71,7 +72,7 @@ TEST_CASE_METHOD(database, "calls fail while the server is away, and work when i
   server.stop();
   const error refused = failure_of(db.ping());
   server.start();
-  CHECK((postgres::sqlstate(refused) == "08001" && says(refused, "refused")));
+  CHECK((postgres::sqlstate(refused) == "08001" && says(refused, "refused") && refused.kind() == error_kind::io));
   db.ping().get();
 }
 

@@ -71,6 +71,8 @@ TEST_CASE_METHOD(database, "a row that does not fit its type is an error that na
   CHECK(says(failure_of(db.one<std::uint8_t>("SELECT -1 AS below")), "below"));
   CHECK(says(failure_of(db.one<double>("SELECT 0.1::numeric AS price")), R"("price": a numeric may lose digits)"));
   CHECK(says(failure_of(db.one<postgres::numeric>("SELECT 12.5::money")), "not a number"));
+  CHECK(postgres::numeric::parse("-12.50e400").text == "-12.50e400");
+  for (const char* bad : {"", "1,5", "1e", "nan(x)", "-"}) CHECK_THROWS_AS(postgres::numeric::parse(bad), exception);
   CHECK(says(failure_of(db.one<short_name>("SELECT 'long' AS name")), R"("name": too long)"));
   CHECK(says(failure_of(db.one<std::vector<std::string>>("SELECT '{{a},{b}}'::text[]")), "dimensions"));
   CHECK(says(failure_of(db.one<std::chrono::microseconds>("SELECT interval '1 month'")), "no fixed length"));

@@ -230,7 +230,7 @@ TEST_CASE("URLs name the user, the password, the database, TLS and a Unix socket
              Contains("permission: Redis PING: it was not sent") && Contains("WRONGPASS") && !Contains("guess"));
   CHECK(error_kind_of(client(redis.address()).call("PING")) == "permission");
   CHECK_THAT(failure_of(client("redis://ann:sesame@" + redis.address() + "/99").call("SET", "a", 1)),
-             Contains("select the database"));
+             Contains("argument: Redis SET: it was not sent") && Contains("select the database"));
   CHECK(client("redis://ann:sesame@" + redis.address()).call<int>("DBSIZE").get() == 0);
 
   const server secure({}, server::security::tls);

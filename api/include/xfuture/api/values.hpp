@@ -3,10 +3,13 @@
 #include <compare>
 #include <concepts>
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+
+#include <xfuture/api/invalid.hpp>
 
 // Types for fields, which say what a client may send. Each is a plain value.
 namespace xf::api {
@@ -168,5 +171,33 @@ struct raw_json {
 ///     };
 template <class T>
 struct codec {};
+
+/// A type with these members is a string, with no specialisation. So its header need not know this one.
+///
+///     static constexpr std::string_view text_format = "uuid";  // for the OpenAPI document
+///     static T parse(std::string_view text);                   // throws an `argument` error to refuse it
+///     std::string text() const;                                // or a data member of that name
+template <class T>
+  requires requires(const T& value, std::string_view sent) {
+    { T::text_format } -> std::convertible_to<std::string_view>;
+    { T::parse(sent) } -> std::same_as<T>;
+    { std::invoke(&T::text, value) } -> std::convertible_to<std::string>;
+  }
+struct codec<T> {
+  using wire = std::string;
+  static constexpr std::string_view format = T::text_format;
+
+  static T read(std::string_view sent) {
+    try {
+      return T::parse(sent);
+    } catch (const invalid&) {
+      throw;
+    } catch (const exception& refusal) {
+      if (refusal.error().kind() != error_kind::argument) throw;
+      throw invalid("must be a valid " + std::string(format));
+    }
+  }
+  static std::string write(const T& value) { return std::invoke(&T::text, value); }
+};
 
 }  // namespace xf::api

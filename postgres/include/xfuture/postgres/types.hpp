@@ -12,6 +12,8 @@ namespace xf::postgres {
 struct uuid {
   std::array<std::uint8_t, 16> octets{};
 
+  /// With `parse` and `text`, it makes this a string in a typed route.
+  static constexpr std::string_view text_format = "uuid";
   /// Reads the usual form with four hyphens, in either case. Throws an `argument` error for anything else.
   static uuid parse(std::string_view text);
   /// That form, in lower case.
@@ -23,6 +25,12 @@ struct uuid {
 /// A `numeric` with all its digits, such as "12.50". A plain value, which compares as its text does.
 struct numeric {
   std::string text;
+
+  /// With `parse` and `text`, it makes this a string in a typed route.
+  static constexpr std::string_view text_format = "decimal";
+  /// Reads a decimal number, which may have an exponent, or "NaN", "Infinity" or "-Infinity". Throws an `argument`
+  /// error for anything else.
+  static numeric parse(std::string_view text);
 
   friend bool operator==(const numeric&, const numeric&) = default;
 };
