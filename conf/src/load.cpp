@@ -42,7 +42,10 @@ detail::reading::reading(std::string_view path, const kept_state& earlier, purpo
   }
   if (const auto limits = root.find("limits")) read_limits(*limits, options);
   if (const auto timeouts = root.find("timeouts")) read_timeouts(*timeouts, options);
-  if (const auto file = root.find("pid_file")) options.pid_file = file->path();
+  if (const auto file = root.find("pid_file")) {
+    options.pid_file = file->path();
+    if (only_checks) file->blame([&] { check_appendable(options.pid_file); });
+  }
   options.on_start = [tasks = kept.tasks](const std::vector<loop_handle>& loops) { tasks.watch(loops); };
   options.on_shutdown = [health = loaded.health] { health.set_ready(false); };
 

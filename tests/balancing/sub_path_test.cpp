@@ -61,6 +61,15 @@ TEST_CASE("redirects of the upstream's stay under the mount") {
   CHECK(app.rewritten("Set-Cookie", "a=1; Path=/") == "a=1; Path=/");
 }
 
+TEST_CASE("the root of an app is asked for with its slash, so that its relative links stay under the mount") {
+  const mounted_app app({.rewrite_location = true});
+  const response moved = app.front(request("GET", "/app?a=1")).get();
+  CHECK(moved.status() == 301);
+  CHECK(moved.header("location") == "./app/?a=1");
+  CHECK(app.front(request("GET", "/app/")).get().status() == 200);
+  CHECK(app.front(request("POST", "/app")).get().status() == 200);
+}
+
 TEST_CASE("only what lies below the upstream's own path is rewritten") {
   const mounted_app app({.rewrite_location = true, .rewrite_cookie_path = true}, "/v2/");
   const rewrites links = {{"/v2/a", "/app/a"}, {"/v2", "/app"}, {"/v2?q", "/app?q"}, {"/v20", "/v20"}, {"/a", "/a"}};

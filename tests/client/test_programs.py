@@ -116,6 +116,9 @@ class Xfetch(ProgramTest):
             with self.subTest(arguments):
                 self.assertNotIn("s3cret", self.failure_of(*arguments)[1])
 
+    def test_a_flag_that_looks_like_a_number_is_no_url(self) -> None:
+        self.assertIn("there is no flag -0", self.failure_of("-0")[1])
+
     def test_a_text_file_reads_the_same_however_it_was_saved(self) -> None:
         samples = [("-H", "@saved", "X-A: é\nX-B: 2\n", '"x-a":["é"],"x-b":["2"]'),
                    ("-b", "saved", "127.0.0.1\tFALSE\t/\tFALSE\t0\ta\t1\n# a comment\n", '"cookies":{"a":"1"}'),

@@ -27,6 +27,10 @@ class Flags(ProgramTest):
         self.assertIn("extra", self.complaint_of("hello", "127.0.0.1:0", "extra"))
         self.assertIn("no port", self.complaint_of("hello", "nonsense"))
 
+    def test_a_pid_file_in_a_missing_folder_is_named(self) -> None:
+        complaint = self.complaint_of("xfserve", "--check", self.configure(pid_file="absent/pid"))
+        self.assertRegex(complaint, "pid_file.*No such file or directory")
+
     def test_a_file_that_cannot_be_read_is_named(self) -> None:
         self.assertEqual(self.complaint_of("xfserve", "absent"), "xfserve: absent: No such file or directory\n")
         self.assertIn("--listen is for a folder", self.complaint_of("xfserve", "absent", "--listen", "127.0.0.1:0"))

@@ -162,7 +162,7 @@ TEST_CASE_METHOD(routed, "the access log names the user who logged in, as one fi
 
   ask("/", {{"Authorization", "Bearer token"}, {"X-Request-Id", "id"}});
   ask("/", {{"Authorization", "Bearer wrong"}});
-  const xfuture<http::response> left = start("/slow", {{"Authorization", "Bearer token"}});
+  const xfuture<http::response> left = start("/slow", {{"Authorization", "Bearer token"}, {"Host", "shop.test"}});
   left.cancel();
   left.wait();
   const auto count = [&](std::string_view part) {
@@ -173,6 +173,7 @@ TEST_CASE_METHOD(routed, "the access log names the user who logged in, as one fi
   CHECK(count(R"(,"user":"Ann \"Lee\"","method":"GET",)") == 2);
   CHECK(count(R"("GET / HTTP/1.1" 200 0 "-" "-" )") == 1);
   CHECK(count(R"("request_id":"id")") == 1);
+  CHECK(count(R"(,"host":"shop.test","target":"/slow",)") == 1);
   CHECK(count("- - - [") == 1);
 }
 

@@ -245,7 +245,12 @@ std::optional<flags> read_flags(int argc, char** argv) {
     parser.exit(answer);
     return std::nullopt;
   }
-  for (const std::string& unknown : parser.remaining()) {
+  // The parser takes a flag such as -0 for a negative number, and so for a URL.
+  std::vector<std::string> left = parser.remaining();
+  for (const std::string& url : given.urls) {
+    if (url.starts_with('-')) left.push_back(url);
+  }
+  for (const std::string& unknown : left) {
     // Only its name is shown, since a password may be joined to it, as in --proxy-user=ann:secret or -Uann:secret.
     const std::string name = unknown.substr(0, unknown.starts_with("--") ? unknown.find('=') : 2);
     if (name != "--") throw std::invalid_argument("there is no flag " + name + "; see xfetch --help");

@@ -65,7 +65,7 @@ void open_listener::keep_file() noexcept {
 // A predecessor that has not been relieved goes on listening there.
 void open_listener::remove_file() noexcept {
   const std::lock_guard guard(mutex_);
-  if (!file_.empty() && !(origin_ == origin::inherited && is_on_trial())) ::unlink(file_.c_str());
+  if (!file_.empty() && (origin_ != origin::inherited || !is_on_trial())) ::unlink(file_.c_str());
   file_.clear();
 }
 

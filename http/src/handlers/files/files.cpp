@@ -12,6 +12,7 @@
 #include "http/src/handlers/files/listing.hpp"
 #include "http/src/handlers/files/media_type.hpp"
 #include "http/src/handlers/files/shared_look.hpp"
+#include "http/src/handlers/router/folder_redirect.hpp"
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/target.hpp"
@@ -38,13 +39,6 @@ bool is_plain_path(std::string_view relative) noexcept {
 
 bool has_encoded_slash(std::string_view raw_path) noexcept {
   return raw_path.find("%2F") != std::string_view::npos || raw_path.find("%2f") != std::string_view::npos;
-}
-
-// Relative, so that it cannot name another host, and holds behind a proxy that drops a prefix.
-response redirect_into_folder(const target_parts& target) {
-  std::string location = '.' + std::string(target.path.substr(target.path.rfind('/'))) + '/';
-  if (!target.query.empty()) location.append("?").append(target.query);
-  return plain_answer(301).with_header("Location", location);
 }
 
 void check_options(const files_options& options) {

@@ -147,6 +147,7 @@ void put_json_front(byte_buffer& out, const request& incoming) {
   const std::string_view ip = net::detail::ip_text(client, room);
   put_json_member(out, R"(Z","client":")", ip.empty() ? std::string_view(client.host()) : ip);
   put_json_member(out, R"(,"method":")", incoming.method());
+  if (const std::string_view host = incoming.host(); !host.empty()) put_json_member(out, R"(,"host":")", host);
   put_json_member(out, R"(,"target":")", incoming.target());
   put_json_member(out, R"(,"version":")", incoming.version());
   out.append(R"(,"status":)");

@@ -11,6 +11,7 @@
 #include "http/src/handlers/proxy/answer.hpp"
 #include "http/src/handlers/proxy/forwarding.hpp"
 #include "http/src/handlers/proxy/sub_path.hpp"
+#include "http/src/handlers/router/folder_redirect.hpp"
 #include "http/src/message/scan.hpp"
 #include "http/src/message/semantics.hpp"
 #include "http/src/message/upload_record.hpp"
@@ -106,6 +107,7 @@ class proxy_core {
     std::vector<const upstream*> tried;
     for (;;) {
       const upstream& chosen = upstreams_->choose(*all, tried, tie.hash());
+      if (lacks_slash(incoming, chosen, options_)) co_return redirect_into_folder(split_target(incoming.target()));
       load_share share = upstreams_->take_share(chosen);
       const std::uint64_t answers_before = chosen.state->answers.load(std::memory_order_relaxed);
       request outgoing = forwarded_request(incoming, upload ? upload->copy() : std::exchange(content, {}), options_);

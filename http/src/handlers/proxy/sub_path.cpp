@@ -132,6 +132,14 @@ class path_mapping {
 
 }  // namespace
 
+bool lacks_slash(const request& incoming, const upstream& source, const proxy_options& options) {
+  if (!options.rewrite_location || !options.strip_prefix || source.target->base.path().size() > 1) return false;
+  const request_data& data = access::data_of(incoming);
+  return (data.method == "GET" || data.method == "HEAD") && data.raw_mounted != 0 &&
+         data.raw_mounted == data.raw_path.size() && !data.raw_path.ends_with('/') &&
+         incoming.upgrade_protocol().empty();
+}
+
 void rewrite_paths(headers& fields, const request& incoming, const upstream& source, const proxy_options& options) {
   const auto is_link = [&](std::string_view name) {
     return options.rewrite_location &&
