@@ -25,7 +25,8 @@ constinit thread_local bool kernel_limits_bursts = true;
 constexpr unsigned end_events = POLLRDHUP | POLLHUP | POLLERR;
 
 // It comes before `uring_client` among the bases, where it fills the padding at the end of `socket_stream`.
-struct ring_progress {
+class ring_progress {
+ protected:
   enum class pace : std::uint8_t { on_trial, multishot, single };
 
   std::uint8_t in_ring_ = 0;  // a bit for each request
