@@ -197,8 +197,11 @@ TEST_CASE("a session whose resumption fails or is declined is not offered again"
   CHECK(server.host(client) == "full");
 
   SECTION("with an alert") {
-    server.verdict = SSL_TICKET_RETURN_ABORT;
+    // Not by SSL_TICKET_RETURN_ABORT, after which OpenSSL leaks the session in TLS 1.3.
+    server.verdict = SSL_TICKET_RETURN_IGNORE;
+    SSL_CTX_set_cert_cb(server.context.get(), [](SSL*, void*) { return 0; }, nullptr);
     CHECK_THAT(server.host(client), EndsWith("internal error"));
+    SSL_CTX_set_cert_cb(server.context.get(), nullptr, nullptr);
   }
   SECTION("with a full handshake that brings no new ticket") {
     server.verdict = SSL_TICKET_RETURN_IGNORE;
