@@ -144,8 +144,8 @@ TEST_CASE("an idle connection holds no buffer, and its size does not creep up") 
   const std::size_t before = heap_with_more();
   const std::size_t each = (heap_with_more() - before) / measured;
   CHECK(each > sizeof(net::address));
-  // Asio's reactor keeps some hundred bytes more for each socket. A few are what the system's allocator has set aside.
-  CHECK(each <= (own.driver() == driver::uring ? 408U : 1024U));
+  // Asio's reactor keeps some hundred bytes more for each socket, and a sanitizer rounds sizes up.
+  CHECK(each <= (own.driver() == driver::uring ? 408U : 1024U) + (sanitized ? 128U : 0U));
 }
 
 task_local<int> visitor_number;
