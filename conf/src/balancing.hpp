@@ -17,7 +17,7 @@ struct listed_upstreams {
   void move_into(Options& options) && {
     options.upstreams = std::move(upstreams);
     options.backups = std::move(backups);
-    options.weights = std::move(weights);
+    for (const auto& [upstream, weight] : weights) options.weights.push_back({upstream, weight});
   }
 
   std::vector<std::string> upstreams;

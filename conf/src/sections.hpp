@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <xfuture/http/auth.hpp>
 
 #include "conf/src/reading.hpp"

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 
 #include <xfuture/api/json.hpp>
 #include <xfuture/core.hpp>

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <map>
 #include <random>
 #include <set>
 #include <unordered_map>

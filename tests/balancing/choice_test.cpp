@@ -75,7 +75,7 @@ TEST_CASE("a 500, or a 503 of one endpoint on every upstream, pauses none") {
 }
 
 /// The upstream of each of many clients.
-strings assignment(const strings& places, const std::map<std::string, unsigned>& weights = {}) {
+strings assignment(const strings& places, const std::vector<upstream_weight>& weights = {}) {
   detail::balancer upstreams({detail::read_targets("", places, {}, weights, detail::upstream_target::of_address),
                               balancing::client_hash, 10s, std::nullopt, false},
                              nullptr);
@@ -190,6 +190,7 @@ TEST_CASE("bad options of balancing and checks are refused by name") {
       {{.backups = {url}}, "there is no upstream"},
       {{.upstreams = {url}, .weights = {{url, 0}}}, "is not from 1 to 100"},
       {{.upstreams = {url}, .weights = {{url, 101}}}, "is not from 1 to 100"},
+      {{.upstreams = {url}, .weights = {{url, 2}, {url, 3}}}, "twice"},
       {{.upstreams = {url}, .weights = {{url + '0', 2}}}, "that is not listed"},
       {{.upstreams = {url}, .cookie = "sid"}, "only for cookie_hash"},
       {{.upstreams = {url}, .balance = balancing::cookie_hash, .cookie = "a b"}, "not a cookie's name"},

@@ -1,5 +1,6 @@
 // What clients can make a server hold, and for how long. In virtual time, on a network in memory.
 #include <list>
+#include <map>
 
 #include "core/internal/platform.hpp"
 #include "http/internal/access.hpp"

@@ -1,4 +1,5 @@
 // What coders, whole bodies, forms, JSON and listings charge, and how they share a loop.
+#include <map>
 #include <random>
 #include <ranges>
 

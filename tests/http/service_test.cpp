@@ -1,4 +1,6 @@
 // The router, middleware, requests, bodies and JSON, called directly with no server.
+#include <map>
+
 #include <xfuture/http/json.hpp>
 
 #include "tests/http/site.hpp"

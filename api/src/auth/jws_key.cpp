@@ -7,6 +7,7 @@
 #include <openssl/pem.h>
 
 #include <array>
+#include <map>
 
 #include <xfuture/http/base64.hpp>
 

@@ -1,6 +1,7 @@
 #include "http/src/balancing/health_checker.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <xfuture/core.hpp>
 

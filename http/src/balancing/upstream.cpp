@@ -1,6 +1,7 @@
 #include "http/src/balancing/upstream.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "http/src/message/target.hpp"
 #include "net/internal/address_text.hpp"
@@ -51,12 +52,15 @@ upstream_target upstream_target::of_address(const std::string& text) {
 
 std::vector<upstream_target> read_targets(std::string_view owner, const std::vector<std::string>& upstreams,
                                           const std::vector<std::string>& backups,
-                                          const std::map<std::string, unsigned>& weights,
+                                          const std::vector<upstream_weight>& weights,
                                           upstream_target (*read)(const std::string&)) {
   if (upstreams.empty()) throw exception(error_kind::argument, owner, "there is no upstream");
   for (const auto& [text, weight] : weights) {
     if (std::ranges::count(upstreams, text) + std::ranges::count(backups, text) == 0) {
       throw exception(error_kind::argument, owner, "weights names an " + quoted_upstream(text) + " that is not listed");
+    }
+    if (std::ranges::count(weights, text, &upstream_weight::upstream) != 1) {
+      throw exception(error_kind::argument, owner, "weights names the " + quoted_upstream(text) + " twice");
     }
     if (weight < 1 || weight > heaviest_weight) {
       throw exception(error_kind::argument, owner, "the weight of " + quoted_upstream(text) + " is not from 1 to 100");
@@ -69,7 +73,8 @@ std::vector<upstream_target> read_targets(std::string_view owner, const std::vec
       upstream_target& added = all.emplace_back(read(text));
       added.key = added.place + '#' + std::to_string(repeats[added.place]++);
       added.is_backup = list == &backups;
-      if (const auto found = weights.find(text); found != weights.end()) added.weight = found->second;
+      const auto found = std::ranges::find(weights, text, &upstream_weight::upstream);
+      if (found != weights.end()) added.weight = found->weight;
     }
   }
   return all;

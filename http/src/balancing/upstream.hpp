@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <xfuture/http/balancing.hpp>
 #include <xfuture/http/client.hpp>
 
 #include "http/internal/url.hpp"
@@ -32,7 +32,7 @@ struct upstream_target {
 /// Throws an `argument` error, as one of `owner`, if there is no upstream or a weight is bad.
 std::vector<upstream_target> read_targets(std::string_view owner, const std::vector<std::string>& upstreams,
                                           const std::vector<std::string>& backups,
-                                          const std::map<std::string, unsigned>& weights,
+                                          const std::vector<upstream_weight>& weights,
                                           upstream_target (*read)(const std::string&));
 
 /// What is known of one upstream. A balancer shares it with its successor.

@@ -1,6 +1,7 @@
 #include <xfuture/http/tcp_relay.hpp>
 
 #include <algorithm>
+#include <map>
 
 #include <xfuture/core.hpp>
 #include <xfuture/net/relay.hpp>

@@ -29,4 +29,10 @@ struct health_check {
   unsigned fails = 1;  ///< so many in a row take an upstream out, and one that passes brings it back
 };
 
+/// An upstream, as it is written in its list, and its share of the work, from 1 to 100.
+struct upstream_weight {
+  std::string upstream;
+  unsigned weight = 1;
+};
+
 }  // namespace xf::http

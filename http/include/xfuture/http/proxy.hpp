@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstddef>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,7 +43,7 @@ struct proxy_options {
 
   std::vector<std::string> backups = {};  ///< further upstreams, for when none of the others is left
   /// The share of each upstream or backup that it names, from 1 to 100. The others have 1.
-  std::map<std::string, unsigned> weights = {};
+  std::vector<upstream_weight> weights = {};
   /// For `cookie_hash`: a cookie that the app sets. A request without it goes by `client_hash`. If this is empty, the
   /// proxy gives each client a random cookie of its own.
   std::string cookie = {};

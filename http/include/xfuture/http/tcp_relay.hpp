@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,7 +26,7 @@ struct server_name_route {
   std::vector<std::string> names = {};
   std::vector<std::string> upstreams = {};
   std::vector<std::string> backups = {};
-  std::map<std::string, unsigned> weights = {};
+  std::vector<upstream_weight> weights = {};
 };
 
 /// Times must be positive, apart from `failure_pause`. The namesakes of `proxy_options` mean the same here.
@@ -35,7 +34,7 @@ struct tcp_relay_options {
   /// As "HOST:PORT" or "unix:PATH". With `server_names` they get the other clients, who are refused if there is none.
   std::vector<std::string> upstreams = {};
   std::vector<std::string> backups = {};
-  std::map<std::string, unsigned> weights = {};
+  std::vector<upstream_weight> weights = {};
   balancing balance = balancing::round_robin;
   std::optional<health_check> health = {};  ///< a `path` is asked for in plain HTTP/1.1
 
