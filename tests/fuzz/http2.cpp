@@ -118,6 +118,7 @@ constexpr std::array only_our_faults = {"the peer ended the connection",
                                         "push is not enabled",
                                         "depends on itself",
                                         "a bad size for frames",
+                                        "the initial window is too large",
                                         ":status is missing or malformed"};
 
 void expect_known_difference(std::string_view reason) {
