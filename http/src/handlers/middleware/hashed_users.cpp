@@ -28,7 +28,8 @@ void hashed_users::add(const std::string& name, password_hash hash) {
 }
 
 xfuture<login_result> hashed_users::verify(std::string name, std::string password) {
-  const std::string key = digest_of(salt_ + ':' + name + ':' + password);
+  const digest credentials = sha256({salt_, ":", name, ":", password});
+  const std::string key(credentials.begin(), credentials.end());
   if (is_remembered(key)) co_return login_result::admitted;
 
   const std::shared_ptr<shared_attempt> attempt = join_attempt(key);

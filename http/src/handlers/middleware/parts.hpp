@@ -38,10 +38,6 @@ using digest = std::array<char, 32>;
 
 /// The SHA-256 of the parts, one after the other. It takes no memory and no lock.
 digest sha256(std::initializer_list<std::string_view> parts) noexcept;
-inline std::string digest_of(std::string_view text) {
-  const digest made = sha256({text});
-  return {made.begin(), made.end()};
-}
 
 /// What metrics and spans tell apart. A client may send any word as a method, and each would be a series of its own.
 inline constexpr std::array<std::string_view, 10> known_methods = {"GET",     "HEAD",    "POST",  "PUT",   "DELETE",

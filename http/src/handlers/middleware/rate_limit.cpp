@@ -33,8 +33,11 @@ using stored_key = std::array<std::uint64_t, 4>;
 
 stored_key stored(std::string_view key) {
   std::array<char, sizeof(stored_key)> letters{};
-  key.size() < letters.size() ? key.copy(letters.data(), key.size())
-                              : detail::digest_of(key).copy(letters.data(), letters.size());
+  if (key.size() < letters.size()) {
+    key.copy(letters.data(), key.size());
+  } else {
+    letters = detail::sha256({key});
+  }
   letters.back() = static_cast<char>(std::min(key.size(), letters.size()));
   return std::bit_cast<stored_key>(letters);
 }
@@ -49,7 +52,9 @@ stored_key client_key(const request& incoming) {
 std::string name_in_store(const stored_key& key) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string name;
-  for (const char each : detail::digest_of({reinterpret_cast<const char*>(key.data()), sizeof(key)}).substr(0, 16)) {
+  const detail::digest whole =
+      detail::sha256({std::string_view(reinterpret_cast<const char*>(key.data()), sizeof(key))});
+  for (const char each : std::string_view(whole.data(), whole.size() / 2)) {
     name += {digits[static_cast<unsigned char>(each) / 16], digits[static_cast<unsigned char>(each) % 16]};
   }
   return name;
