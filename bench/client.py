@@ -1,9 +1,6 @@
 """Measures the CPU time that the HTTP client spends on a request, beside libcurl's multi interface."""
 
 import argparse
-import json
-import os
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import report
-from processes import BenchError, Servers, pinned, run_suite, two_cores
+from processes import Servers, figures_of, run_suite, two_cores
 from server import parse_flags, suite_parser
 
 
@@ -37,11 +34,7 @@ def measure(flags: argparse.Namespace, core: int, driver: str, case: Case, port:
     url = f"{'https' if case.tls else 'http'}://127.0.0.1:{port}{case.path}"
     command = [str(flags.bin / "client_load"), library, url, str(case.connections), str(case.body_size),
                str(flags.seconds)]
-    run = subprocess.run(pinned(core, command), env={**os.environ, "XFUTURE_DRIVER": driver},
-                         capture_output=True, text=True)
-    if run.returncode != 0:
-        raise BenchError(f"{case.name} with {library}: {run.stderr.strip()}")
-    return report.Sample(**json.loads(run.stdout))
+    return report.Sample(**figures_of(core, command, XFUTURE_DRIVER=driver))
 
 
 def main() -> None:

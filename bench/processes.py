@@ -179,9 +179,9 @@ def pinned(core: int, command: list[str]) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *command]
 
 
-def figures_of(core: int, command: list[str]) -> dict[str, float]:
+def figures_of(core: int, command: list[str], **environment: str) -> dict[str, float]:
     """Runs a measuring program, which prints one JSON object."""
-    run = subprocess.run(pinned(core, command), capture_output=True, text=True)
+    run = subprocess.run(pinned(core, command), env={**os.environ, **environment}, capture_output=True, text=True)
     if run.returncode != 0:
         raise BenchError(f"{' '.join(command)}: {run.stderr.strip()}")
     return dict(json.loads(run.stdout))

@@ -1,9 +1,6 @@
 """Measures the CPU time that the Redis client spends on a call, beside hiredis's asynchronous client."""
 
 import argparse
-import json
-import os
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import report
-from processes import BenchError, Servers, pinned, run_suite, two_cores
+from processes import Servers, figures_of, run_suite, two_cores
 from server import parse_flags, suite_parser
 
 
@@ -33,11 +30,7 @@ MATCHES = {"uring": "xfuture", "asio": "xfuture on Asio"}
 
 def measure(flags: argparse.Namespace, core: int, driver: str, case: Case, port: int, library: str) -> report.Sample:
     command = [str(flags.bin / "redis_load"), library, *map(str, (port, case.tasks, case.value_size, flags.seconds))]
-    run = subprocess.run(pinned(core, command), env={**os.environ, "XFUTURE_DRIVER": driver},
-                         capture_output=True, text=True)
-    if run.returncode != 0:
-        raise BenchError(f"{case.name} with {library}: {run.stderr.strip()}")
-    return report.Sample(**json.loads(run.stdout))
+    return report.Sample(**figures_of(core, command, XFUTURE_DRIVER=driver))
 
 
 def main() -> None:
