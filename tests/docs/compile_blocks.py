@@ -94,7 +94,7 @@ def translation_unit(pages: list[list[Block]]) -> str:
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    pages = [blocks_of(page) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
+    pages = [blocks_of(page) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]
     count = sum(map(len, pages))
     if count == 0:
         sys.exit("the manual has no C++ block")
