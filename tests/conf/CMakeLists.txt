@@ -9,6 +9,7 @@ xfuture_script_test(xfserve.routes test_routes.py)
 xfuture_script_test(xfserve.certificates test_certificates.py)
 xfuture_script_test(xfserve.logs test_logs.py)
 xfuture_script_test(xfserve.secrets test_secrets.py)
+xfuture_script_test(xfserve.manual test_manual.py)
 
 xfuture_use_python_with(jsonschema)
 xfuture_script_test(xfserve.schema test_schema.py)

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import unittest
-from pathlib import Path
 
 from programs import ANY_PORT, ProgramTest
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 class Flags(ProgramTest):
@@ -35,13 +31,6 @@ class Flags(ProgramTest):
         self.assertEqual(self.complaint_of("xfserve", "absent"), "xfserve: absent: No such file or directory\n")
         self.assertIn("--listen is for a folder", self.complaint_of("xfserve", "absent", "--listen", "127.0.0.1:0"))
         self.assertIn("no port", self.complaint_of("xfserve", "site", "--listen", "nonsense"))
-
-    def test_the_sample_in_the_docs_is_valid(self) -> None:
-        [sample] = re.findall(r"```jsonc\n(.*?)```", (ROOT / "docs/xfserve.md").read_text(encoding="utf-8"), re.DOTALL)
-        self.make_certificate("example")
-        (self.site / "www").mkdir()
-        file = self.save(sample.encode())
-        self.assertEqual(self.output_of("xfserve", "--check", file), "site/server.json is valid\n")
 
 
 class Refusals(ProgramTest):

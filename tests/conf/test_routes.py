@@ -11,12 +11,9 @@ import threading
 import unittest
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 from http_calls import fetch
 from programs import ANY_PORT, PATIENCE, ProgramTest
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 @dataclass
@@ -275,17 +272,6 @@ class Checking(ProgramTest):
                 ("forward_auth.url: ", {"forward_auth": {"url": "localhost:4180"}}),
                 ("basic_auth: give users or htpasswd", {"basic_auth": {}})]:
             self.refused("middleware." + message, middleware=middleware)
-
-    def test_the_file_in_the_guide_is_valid(self):
-        sample = re.findall(r"```jsonc\n(.*?)```", (ROOT / "docs/front-server.md").read_text(encoding="utf-8"),
-                            re.DOTALL)[0]
-        self.make_certificate("shop")
-        (self.site / "www").mkdir()
-        (self.site / "admins").write_text(htpasswd_line("B", "ann", "one"))
-        for name in ("404.html", "50x.html"):
-            (self.site / name).touch()
-        self.assertEqual(self.output_of("xfserve", "--check", self.save(sample.encode())),
-                         "site/server.json is valid\n")
 
 
 if __name__ == "__main__":
