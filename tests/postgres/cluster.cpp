@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <netinet/in.h>
 #include <pwd.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +15,8 @@
 #include <stdexcept>
 #include <thread>
 #include <utility>
+
+#include "tests/support/free_port.hpp"
 
 namespace xf::test {
 namespace {
@@ -84,7 +84,7 @@ bool child_process::stop(int signal) {
   return status == 0;
 }
 
-cluster::cluster(const cluster* primary) : port_(free_port()) {
+cluster::cluster(const cluster* primary) : port_(std::to_string(free_port())) {
   std::string name = fs::temp_directory_path() / "xfuture-XXXXXX";
   const auto [user, group] = server_account();
   if (::mkdtemp(name.data()) == nullptr || ::chown(name.c_str(), user, group) != 0) {
@@ -145,17 +145,6 @@ void cluster::run(const std::vector<std::string>& command) const {
   if (program.stop(0)) return;
   throw std::runtime_error(command[0] +
                            " failed (Debian packages: postgresql, openssl): " + content_of(folder_ / "log"));
-}
-
-std::string free_port() {
-  const int probe = ::socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in place{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof(place);
-  auto* const address = reinterpret_cast<sockaddr*>(&place);
-  const bool found = ::bind(probe, address, size) == 0 && ::getsockname(probe, address, &size) == 0;
-  ::close(probe);
-  if (!found) throw std::runtime_error("there is no free port");
-  return std::to_string(ntohs(place.sin_port));
 }
 
 }  // namespace xf::test

@@ -60,6 +60,4 @@ class cluster {
   child_process server_;
 };
 
-std::string free_port();
-
 }  // namespace xf::test

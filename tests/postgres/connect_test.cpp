@@ -7,6 +7,7 @@
 #include <xfuture/net.hpp>
 
 #include "tests/postgres/database.hpp"
+#include "tests/support/free_port.hpp"
 
 namespace xf::test {
 namespace {
@@ -112,7 +113,7 @@ TEST_CASE_METHOD(login, "a call can be cancelled while it looks up a name or wai
 
 TEST_CASE_METHOD(login, "a list of hosts is tried past those that are unknown, refuse or are silent") {
   const net::listener silent = net::listen("127.0.0.1:0");
-  const std::string ports = " port=1," + free_port() + ',' + std::to_string(silent.local().port());
+  const std::string ports = " port=1," + std::to_string(free_port()) + ',' + std::to_string(silent.local().port());
   const std::string hosts = "user=tester dbname=postgres sslmode=disable host=unknown.test,127.0.0.1,other.test";
   postgres::pool(hosts + ",database.test" + ports + ',' + server.port(), with_names(400ms)).ping().get();
 
@@ -122,7 +123,7 @@ TEST_CASE_METHOD(login, "a list of hosts is tried past those that are unknown, r
 }
 
 TEST_CASE_METHOD(database, "without prepared statements it works through PgBouncer, cancelling too") {
-  const std::string port = free_port();
+  const std::string port = std::to_string(free_port());
   std::ofstream(server.folder() / "bouncer.ini")
       << "[databases]\npostgres = host=127.0.0.1 user=tester port=" << server.port()
       << "\n[pgbouncer]\nlisten_addr = 127.0.0.1\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"

@@ -1,14 +1,14 @@
 #include "tests/redis/server.hpp"
 
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+
+#include "tests/support/free_port.hpp"
 
 namespace xf::redis::test {
 namespace {
@@ -30,20 +30,9 @@ pid_t start_program(strings words) {
   return process;
 }
 
-// Redis does not take port 0.
-std::uint16_t free_port() {
-  sockaddr_in place{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof(place);
-  const int probe = ::socket(AF_INET, SOCK_STREAM, 0);
-  REQUIRE(::bind(probe, reinterpret_cast<sockaddr*>(&place), size) == 0);
-  ::getsockname(probe, reinterpret_cast<sockaddr*>(&place), &size);
-  ::close(probe);
-  return ntohs(place.sin_port);
-}
-
 }  // namespace
 
-server::server(strings flags, security kind) : flags_(std::move(flags)), kind_(kind), port_(free_port()) {
+server::server(strings flags, security kind) : flags_(std::move(flags)), kind_(kind), port_(xf::test::free_port()) {
   std::string name = std::filesystem::temp_directory_path() / "xfuture-redis-XXXXXX";
   REQUIRE(::mkdtemp(name.data()) != nullptr);
   folder_ = name;

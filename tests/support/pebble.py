@@ -19,9 +19,7 @@ class Pebble:
     It is down until `start`, and ends with the test."""
 
     def __init__(self, test: ProgramTest) -> None:
-        ports: set[int] = set()
-        while len(ports) < 6:
-            ports.add(free_port())
+        ports = [free_port() for _ in range(6)]
         self.http_port, self.tls_port, self.port, self._management, self._dns, self._dns_management = ports
         self.directory = f"https://127.0.0.1:{self.port}/dir"
         self.identity = {part: test.site / name for part, name in test.make_certificate("pebble").items()}

@@ -59,9 +59,14 @@ def is_sanitized(program: str) -> bool:
 
 
 def free_port() -> int:
-    """For a peer that does not take port 0."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """For a peer that does not take port 0. The port stays bound until the process ends, so the kernel gives it to no
+    other socket meanwhile, not even across a restart. A server that sets SO_REUSEADDR can still listen there."""
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    port: int = held.getsockname()[1]
+    held.detach()
+    return port
 
 
 def is_listening(port: int) -> bool:
@@ -80,11 +85,8 @@ class ProgramTest(unittest.TestCase):
         self.site.mkdir()
 
     def refusing_address(self) -> str:
-        """HOST:PORT of a socket that the test holds and never listens on."""
-        held = socket.socket()
-        self.addCleanup(held.close)
-        held.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{held.getsockname()[1]}"
+        """HOST:PORT where nothing listens."""
+        return f"127.0.0.1:{free_port()}"
 
     def save(self, content: bytes) -> str:
         (self.site / "server.json").write_bytes(content)
