@@ -154,6 +154,9 @@ class memory_charge {
   void require(std::size_t size) {
     if (const std::optional<refusal_cause> cause = try_set(size)) account_->refusal(*cause).raise();
   }
+  /// For what outlasts requests and can be done without, such as telemetry, in a budget's own account. It gets no more
+  /// than an eighth of the budget, so that it never crowds requests out. A refusal is not counted.
+  bool try_set_lasting(std::size_t size) noexcept;
   /// For what a handler has been given, such as a whole body: the bytes stay charged until the request's account goes.
   void leave_with_request() noexcept { size_ = 0; }
 

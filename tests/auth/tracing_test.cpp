@@ -118,6 +118,31 @@ TEST_CASE_METHOD(collector, "a collector that hangs costs spans, and neither mem
   CHECK(has(logged.text(), "had not taken them"));
 }
 
+TEST_CASE_METHOD(collector, "queued spans count in the server's memory, and never crowd requests out of it") {
+  const loop own;
+  open.reset();
+  const tracing traces(options());
+  const http::metrics figures;
+  http::router app;
+  app.use(figures.recorder()).use(traces).get("/", [] {
+    span("work").set("text", std::string(1000, 'x'));
+    return http::text("ok");
+  });
+  const http::test_client client(app, {.server = {.max_memory = 800'000}});
+  const auto used = [&] {
+    const std::string page = figures.text();
+    const std::string_view name = "\nxfuture_memory_used_bytes ";
+    return std::stod(page.substr(page.find(name) + name.size()));
+  };
+  for (int count = 0; count < 200; ++count) REQUIRE(client.get("/").get().status() == 200);
+  CHECK(used() > 90'000);
+  CHECK(used() < 120'000);
+  CHECK(counted("dropped") > 200);
+  open.set();
+  traces.flush().get();
+  CHECK(used() < 20'000);
+}
+
 TEST_CASE_METHOD(collector, "a batch is sent again to a busy collector, and given up at one that refuses it") {
   const auto send_two = [&](std::vector<int> given, const char* text) {
     {

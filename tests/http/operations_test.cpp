@@ -90,6 +90,27 @@ TEST_CASE("the metrics show the budget of the servers that they measure, whereve
   CHECK(figure(R"(xfuture_refusals_total{cause="malformed"})") == 0);
 }
 
+TEST_CASE("series count in the server's memory, and those past their share of it are counted as (other)") {
+  const http::metrics metrics;
+  using namespace http::test;
+  const xf::counter visits = metrics.counter("visits_total", "Visits.", {"name"}, {.max_series = 100'000});
+  http::router app;
+  app.use(metrics.recorder());
+  app.get("/", [&] {
+    for (int count = 0; count < 2000; ++count) visits.with(std::to_string(count)).add();
+    return http::text(metrics.text());
+  });
+  site measured(protocol::http1, app, {.max_memory = 800'000});
+  const std::string page = measured.get("/").body;
+  const auto figure = [&](const std::string& name) { return std::stod(page.substr(page.find(name) + name.size())); };
+  CHECK(figure("\nxfuture_memory_used_bytes ") > 90'000);
+  CHECK(figure("\nxfuture_memory_used_bytes ") < 120'000);
+  CHECK(figure(R"(visits_total{name="0"} )") == 1);
+  CHECK(figure(R"x(visits_total{name="(other)"} )x") > 1000);
+  CHECK(contains(measured.log.take(), "max_memory has no room"));
+  CHECK(measured.get("/").status == 200);
+}
+
 TEST_CASE("the loop's lag shows a handler that held the loop up") {
   const http::metrics metrics;
   http::router app;

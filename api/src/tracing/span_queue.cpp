@@ -4,11 +4,22 @@
 
 namespace xf::api::detail {
 
+void span_queue::follow(const http::request& incoming) {
+  if (!wants_request_.load(std::memory_order_relaxed)) return;
+  const std::lock_guard guard(mutex_);
+  claim_.emplace(incoming).try_resize(bytes_);
+  wants_request_ = false;
+}
+
 bool span_queue::add(std::string_view span) {
   // Collectors take 4 MiB at least. A small queue must still have room for the next batch while one is being sent.
   const std::size_t full_batch = std::min(std::size_t{1024} * 1024, max_bytes_ / 4);
   const std::lock_guard guard(mutex_);
   if (is_closed_ || span.size() >= max_bytes_ - bytes_) return false;
+  if (claim_ && !claim_->try_resize(bytes_ + span.size() + 1)) {
+    seal_last();  // sending makes room
+    return false;
+  }
   if (is_last_open_ && batches_.back()->spans.size() + span.size() >= full_batch) seal_last();
   if (is_last_open_) {
     std::string& spans = batches_.back()->spans;
@@ -60,6 +71,8 @@ void span_queue::finish_oldest() noexcept {
   const std::shared_ptr<span_batch> batch = std::move(batches_.front());
   batches_.pop_front();
   bytes_ -= batch->spans.size();
+  if (claim_) claim_->try_resize(bytes_);
+  wants_request_ = true;
   if (batches_.empty() && !is_closed_) has_news_.reset();
   guard.unlock();
   batch->finished.set();

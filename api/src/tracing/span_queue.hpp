@@ -1,14 +1,17 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include <xfuture/core/event.hpp>
 #include <xfuture/core/future.hpp>
+#include <xfuture/http/parsing.hpp>
 
 namespace xf::api::detail {
 
@@ -25,6 +28,8 @@ class span_queue {
  public:
   explicit span_queue(std::size_t max_bytes) : max_bytes_(max_bytes) {}
 
+  /// Has the queue count in the memory budget of this request's server. It looks at one request for each batch.
+  void follow(const http::request& incoming);
   /// False if there is no room for it.
   bool add(std::string_view span);
   /// Seals what is queued, and resolves once that has finished.
@@ -47,9 +52,11 @@ class span_queue {
   // Only the sender waits for these two and for a batch's `sealed`, so they may be set under the lock.
   event has_news_;
   event closed_;
+  std::atomic<bool> wants_request_{true};
   mutable std::mutex mutex_;  // for all below, and for a batch until it is sealed
   std::deque<std::shared_ptr<span_batch>> batches_;
   std::size_t bytes_ = 0;
+  std::optional<http::lasting_claim> claim_;
   bool is_closed_ = false;
   bool is_last_open_ = false;
 };

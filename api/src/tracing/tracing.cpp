@@ -38,15 +38,6 @@ std::optional<detail::forwarded_state> state_in(const http::headers& fields) {
   return detail::forwarded_state{std::string(caller.trace_id()), entries.substr(0, end)};
 }
 
-http::middleware request_spans(std::shared_ptr<span_sink> sink) {
-  return [record = http::request_ids({.spans = std::move(sink)})](http::request incoming, http::next rest) {
-    std::optional<detail::forwarded_state> state = state_in(std::as_const(incoming).headers());
-    if (!state) return record(std::move(incoming), rest);
-    const local_scope scope = detail::state_of_caller.set(std::move(*state));
-    return record(std::move(incoming), rest);
-  };
-}
-
 }  // namespace
 
 /// Owns the sender's thread. Handles and traces keep it alive, so no span ends after the last batch.
@@ -81,7 +72,7 @@ class detail::span_exporter final : public span_sink {
     }
   }
 
-  xfuture<void> flush() { return sender_->queue().flush(); }
+  span_queue& queue() noexcept { return sender_->queue(); }
 
  private:
   const std::shared_ptr<span_sender> sender_;
@@ -91,6 +82,16 @@ class detail::span_exporter final : public span_sink {
 };
 
 namespace {
+
+http::middleware request_spans(const std::shared_ptr<detail::span_exporter>& exporter) {
+  return [exporter, record = http::request_ids({.spans = exporter})](http::request incoming, http::next rest) {
+    exporter->queue().follow(incoming);
+    std::optional<detail::forwarded_state> state = state_in(std::as_const(incoming).headers());
+    if (!state) return record(std::move(incoming), rest);
+    const local_scope scope = detail::state_of_caller.set(std::move(*state));
+    return record(std::move(incoming), rest);
+  };
+}
 
 std::shared_ptr<detail::span_exporter> exporter_for(const tracing_options& options) {
   const auto require = [](bool condition, std::string_view fault) {
@@ -115,6 +116,6 @@ span tracing::start(std::string_view name, span_kind kind, const trace_context& 
   return {exporter_, name, kind, caller};
 }
 
-xfuture<void> tracing::flush() const { return exporter_->flush(); }
+xfuture<void> tracing::flush() const { return exporter_->queue().flush(); }
 
 }  // namespace xf::api

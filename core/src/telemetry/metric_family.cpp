@@ -64,6 +64,12 @@ double metric_series::sum(std::size_t index) const noexcept {
   return all;
 }
 
+std::size_t metric_series::footprint() const noexcept {
+  std::size_t all = sizeof(*this) + (lines_.size() * sizeof(cache_line));
+  for (const std::string& each : values) all += sizeof(std::string) + each.size();
+  return all;
+}
+
 /// The handles of the whole metric own this. That of a series holds the anchor of its thread's stripe instead, so that
 /// threads which call `with` do not all count on one cache line.
 struct metric_family::anchors {
@@ -74,8 +80,8 @@ struct metric_family::anchors {
   std::array<std::shared_ptr<anchor>, most_stripes> of_stripe;
 };
 
-metric_handle metric_family::make(metric_shape given) {
-  const auto family = std::make_shared<metric_family>(std::move(given));
+metric_handle metric_family::make(metric_shape given, std::weak_ptr<series_budget> budget) {
+  const auto family = std::make_shared<metric_family>(std::move(given), std::move(budget));
   if (family->shape.labels.empty()) return {family, family->overflow_.get()};
   const auto all = std::make_shared<anchors>();
   for (auto& each : all->of_stripe) {
@@ -87,11 +93,12 @@ metric_handle metric_family::make(metric_shape given) {
 }
 
 // With a seed that a client cannot know, it cannot choose values that crowd into one part of the table.
-metric_family::metric_family(metric_shape given)
+metric_family::metric_family(metric_shape given, std::weak_ptr<series_budget> budget)
     : shape(std::move(given)),
       seed_((reinterpret_cast<std::uintptr_t>(this) ^
              static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count())) *
             0x9e3779b97f4a7c15U),
+      budget_(std::move(budget)),
       overflow_(make_series(std::vector(shape.labels.size(), overflow_value))) {
   index_ = tables_.emplace_back(std::make_unique<table>(smallest_table)).get();
 }
@@ -129,18 +136,20 @@ void metric_family::insert(table& into, metric_series& added) noexcept {
   into[place].store(&added, std::memory_order_release);
 }
 
-// Null if the metric is full.
+// Null if the metric is full, or its budget is.
 metric_series* metric_family::add(std::span<const std::string_view> values, std::uint64_t hash) {
   // The thread that has just filled the metric may have done so with these very values.
   if (is_full_) return find(values, hash);
   const std::lock_guard guard(mutex_);
   if (metric_series* const found = find(values, hash); found != nullptr || is_full_) return found;
+  std::unique_ptr<metric_series> made = make_series(values);
+  if (const auto budget = budget_.lock(); budget != nullptr && !budget->admit(made->footprint())) return nullptr;
   if (2 * (series_.size() + 1) > tables_.back()->size()) {
     table& larger = *tables_.emplace_back(std::make_unique<table>(2 * tables_.back()->size()));
     for (const auto& each : series_) insert(larger, *each);
     index_.store(&larger, std::memory_order_release);
   }
-  metric_series& added = *series_.emplace_back(make_series(values));
+  metric_series& added = *series_.emplace_back(std::move(made));
   added.hash = hash;
   insert(*tables_.back(), added);
   is_full_ = series_.size() >= max_series_;
@@ -165,7 +174,8 @@ metric_handle metric_family::series_for(std::span<const std::string_view> values
     if (std::ranges::equal(overflow_->values, values)) return overflow("the values are all (other)");
     try {
       metric_series* const added = add(values, hash);
-      return added != nullptr ? *added : overflow("it has max_series series");
+      if (added != nullptr) return *added;
+      return overflow(is_full_ ? "it has max_series series" : "max_memory has no room for another series");
     } catch (const std::bad_alloc&) {
       return overflow("out of memory");
     }

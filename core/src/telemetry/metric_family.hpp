@@ -14,6 +14,7 @@
 #include <xfuture/core/metrics.hpp>
 
 #include "core/internal/exposition.hpp"
+#include "core/internal/series_budget.hpp"
 
 namespace xf::detail {
 
@@ -39,6 +40,8 @@ struct metric_series {
   /// That of this thread's stripe.
   std::atomic<double>& cell(std::size_t index) noexcept;
   double sum(std::size_t index) const noexcept;
+  /// The bytes that it holds.
+  std::size_t footprint() const noexcept;
 
   const std::vector<std::string> values;
   std::uint64_t hash = 0;
@@ -59,8 +62,8 @@ class metric_family {
   static constexpr std::size_t most_stripes = 8;
 
   /// Gives the handle of the whole metric.
-  static metric_handle make(metric_shape given);
-  explicit metric_family(metric_shape given);
+  static metric_handle make(metric_shape given, std::weak_ptr<series_budget> budget);
+  metric_family(metric_shape given, std::weak_ptr<series_budget> budget);
 
   void set_description(std::string_view help, std::size_t max_series);
   /// Only through a handle of the whole metric.
@@ -82,6 +85,7 @@ class metric_family {
   static void insert(table& into, metric_series& added) noexcept;
 
   const std::uint64_t seed_;
+  const std::weak_ptr<series_budget> budget_;
   const anchors* anchors_ = nullptr;
   std::unique_ptr<metric_series> overflow_;  // without labels, the only series
   std::atomic<const table*> index_{nullptr};

@@ -91,7 +91,8 @@ double value_of(const metric_handle& handle) {
 
 class metric_families {
  public:
-  explicit metric_families(std::vector<std::string> taken_names) noexcept : taken_names_(std::move(taken_names)) {}
+  metric_families(std::vector<std::string> taken_names, std::weak_ptr<series_budget> budget) noexcept
+      : taken_names_(std::move(taken_names)), budget_(std::move(budget)) {}
 
   metric_handle find_or_make(metric_shape shape, std::string_view help, std::size_t max_series) {
     check_name(shape);
@@ -105,7 +106,7 @@ class metric_families {
     const std::lock_guard guard(mutex_);
     const auto found = by_name_.find(shape.name);
     if (found != by_name_.end()) check_same(found->second.family->shape, shape);
-    metric_handle handle = found != by_name_.end() ? found->second : metric_family::make(std::move(shape));
+    metric_handle handle = found != by_name_.end() ? found->second : metric_family::make(std::move(shape), budget_);
     handle.family->set_description(help, max_series);
     by_name_.try_emplace(handle.family->shape.name, handle);
     return handle;
@@ -121,6 +122,7 @@ class metric_families {
 
  private:
   const std::vector<std::string> taken_names_;
+  const std::weak_ptr<series_budget> budget_;
   mutable std::mutex mutex_;
   std::map<std::string, metric_handle> by_name_;
 };
@@ -170,10 +172,11 @@ void histogram::observe(double value) const {
   series->cell(shape.bounds.size() + 1).fetch_add(value, std::memory_order_relaxed);
 }
 
-metric_registry::metric_registry() : metric_registry(std::vector<std::string>()) {}
+metric_registry::metric_registry() : metric_registry({}, nullptr) {}
 
-metric_registry::metric_registry(std::vector<std::string> taken_names)
-    : families_(std::make_shared<detail::metric_families>(std::move(taken_names))) {}
+metric_registry::metric_registry(std::vector<std::string> taken_names,
+                                 const std::shared_ptr<detail::series_budget>& budget)
+    : families_(std::make_shared<detail::metric_families>(std::move(taken_names), budget)) {}
 
 counter metric_registry::counter(std::string_view name, std::string_view help, const std::vector<std::string>& labels,
                                  const metric_options& options) const {

@@ -64,6 +64,14 @@ void memory_claim::resize(std::size_t bytes) { charge_->require(bytes); }
 
 void memory_claim::leave_with_request() noexcept { charge_->leave_with_request(); }
 
+lasting_claim::lasting_claim(const request& incoming) : charge_(std::make_unique<detail::memory_charge>()) {
+  if (const auto account = detail::access::account_of(incoming)) *charge_ = detail::memory_charge(account->root());
+}
+
+lasting_claim::~lasting_claim() = default;
+
+bool lasting_claim::try_resize(std::size_t bytes) noexcept { return charge_->try_set_lasting(bytes); }
+
 xfuture<void> parse_json(request& incoming, unique_function<void(const json_text&)> parse) {
   using detail::access;
   if (!parse) return failed<void>(xf::error(error_kind::argument, "parse_json", "the callable is empty"));

@@ -105,6 +105,13 @@ std::optional<refusal_cause> memory_charge::try_set(std::size_t size) noexcept {
   return cause;
 }
 
+bool memory_charge::try_set_lasting(std::size_t size) noexcept {
+  const bool grows = account_ && size > size_;
+  if (grows && (size > account_->budget().limit() / 8 || !account_->budget_has_room(size - size_))) return false;
+  set(size);
+  return true;
+}
+
 void memory_charge::change(std::size_t size) noexcept {
   const std::size_t before = std::exchange(size_, size);
   if (account_) size > before ? account_->add(size - before) : account_->subtract(before - size);

@@ -32,10 +32,11 @@ struct tracing_options {
   std::optional<xf::tls::client_context> tls = {};
   std::optional<metric_registry> metrics = {};  ///< gets `xfuture_spans_total`
 
-  std::size_t max_queued_bytes = std::size_t{16} * 1024 * 1024;  ///< of encoded spans; further ones are dropped
-  clock::duration interval = std::chrono::seconds(1);            ///< how long a span waits for others to go with it
-  clock::duration timeout = std::chrono::seconds(30);            ///< for one batch, with its retries
-  clock::duration shutdown_timeout = std::chrono::seconds(3);    ///< for all that is queued at the end
+  /// Of encoded spans. Further ones are dropped, as are those past an eighth of the server's `max_memory`.
+  std::size_t max_queued_bytes = std::size_t{16} * 1024 * 1024;
+  clock::duration interval = std::chrono::seconds(1);          ///< how long a span waits for others to go with it
+  clock::duration timeout = std::chrono::seconds(30);          ///< for one batch, with its retries
+  clock::duration shutdown_timeout = std::chrono::seconds(3);  ///< for all that is queued at the end
 };
 
 /// Middleware that records a span for each request, and makes it the parent of the spans that its handler starts. It

@@ -17,6 +17,7 @@ namespace detail {
 class metric_family;
 class metric_families;
 struct metric_series;
+class series_budget;
 
 /// A whole metric, or one of its series.
 struct metric_handle {
@@ -35,7 +36,8 @@ inline std::string_view label_text(const char* text) noexcept { return text; }
 
 struct metric_options {
   /// How many sets of label values it may have. Further ones count under the one whose values are all "(other)", and so
-  /// does a set with a value of more than 256 bytes, or one that is not printable UTF-8.
+  /// does a set with a value of more than 256 bytes, or one that is not printable UTF-8. The series of `http::metrics`
+  /// also count in the server's `max_memory`, and get at most an eighth of it.
   std::size_t max_series = 2000;
   /// The upper bounds of a histogram's buckets: at most 64, in rising order. The default is for seconds, from 0.5 ms to
   /// a minute.
@@ -140,8 +142,9 @@ class metric_registry {
   std::string text() const;
 
  protected:
-  /// For a registry whose page has further metrics, under names that nobody else may take.
-  explicit metric_registry(std::vector<std::string> taken_names);
+  /// For a registry whose page has further metrics, under names that nobody else may take. It does not keep
+  /// the budget alive.
+  metric_registry(std::vector<std::string> taken_names, const std::shared_ptr<detail::series_budget>& budget);
 
  private:
   std::shared_ptr<detail::metric_families> families_;

@@ -28,6 +28,8 @@ class metrics : public metric_registry {
  private:
   class registry;
 
+  explicit metrics(const std::shared_ptr<registry>& made);
+
   std::shared_ptr<registry> registry_;
 };
 

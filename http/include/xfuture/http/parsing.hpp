@@ -33,6 +33,23 @@ class memory_claim {
   std::unique_ptr<detail::memory_charge> charge_;
 };
 
+/// Bytes that outlast the request and that you can do without, such as a queue of spans. They count in the `max_memory`
+/// of the request's server, and get at most an eighth of it. It has one owner, on any thread, and borrows nothing.
+class lasting_claim {
+ public:
+  explicit lasting_claim(const request& incoming);
+  ~lasting_claim();
+
+  lasting_claim(const lasting_claim&) = delete;
+  lasting_claim& operator=(const lasting_claim&) = delete;
+
+  /// Call it before you allocate. If there is no room, it gives false and changes nothing.
+  bool try_resize(std::size_t bytes) noexcept;
+
+ private:
+  std::unique_ptr<detail::memory_charge> charge_;
+};
+
 /// A request's body, and the limits of its server or route. The parser has to keep those.
 struct json_text {
   std::string_view text;

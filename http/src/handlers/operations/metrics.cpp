@@ -14,6 +14,7 @@
 
 #include "core/internal/exposition.hpp"
 #include "core/internal/log_writer.hpp"
+#include "core/internal/series_budget.hpp"
 #include "http/internal/access.hpp"
 #include "http/src/handlers/middleware/parts.hpp"
 #include "http/src/handlers/middleware/route_watch.hpp"
@@ -214,13 +215,18 @@ void expose_process(exposition& page) {
 
 }  // namespace
 
-class metrics::registry {
+class metrics::registry final : public xf::detail::series_budget {
  public:
   class recorder;
 
-  explicit registry(xf::histogram lateness) noexcept : lag(std::move(lateness)) {}
+  xf::histogram lag;  // set once, before any request
 
-  const xf::histogram lag;
+  bool admit(std::size_t bytes) noexcept override {
+    const std::lock_guard guard(mutex_);
+    if (!budgets_.empty() && !budgets_.front().try_set_lasting(series_bytes_ + bytes)) return false;
+    series_bytes_ += bytes;
+    return true;
+  }
 
   shard& own_shard() {
     struct remembered {
@@ -241,7 +247,9 @@ class metrics::registry {
     const std::lock_guard guard(mutex_);
     forget_ended_servers();
     detail::account_handle root = account.root();
-    if (std::ranges::find(budgets_, root) == budgets_.end()) budgets_.push_back(std::move(root));
+    if (std::ranges::find(budgets_, root, &detail::memory_charge::account) == budgets_.end())
+      budgets_.emplace_back(std::move(root));
+    budgets_.front().set(series_bytes_);
     const std::lock_guard shard_guard(seen_by.mutex);
     seen_by.budgets.push_back(&account.budget());
   }
@@ -261,10 +269,11 @@ class metrics::registry {
     forget_ended_servers();
     if (budgets_.empty() && !of_ended_servers_) return std::nullopt;
     budget_figures all = of_ended_servers_.value_or(budget_figures());
-    for (const detail::account_handle& each : budgets_) {
-      all.limit += each->budget().limit();
-      all.used += each->budget().used.load(std::memory_order_relaxed);
-      add_refusals(all, each->budget());
+    for (const detail::memory_charge& each : budgets_) {
+      const detail::memory_budget& budget = each.account()->budget();
+      all.limit += budget.limit();
+      all.used += budget.used.load(std::memory_order_relaxed);
+      add_refusals(all, budget);
     }
     return all;
   }
@@ -283,7 +292,8 @@ class metrics::registry {
 
   // Their refusals stay, since a counter must not fall.
   void forget_ended_servers() {
-    std::erase_if(budgets_, [&](const detail::account_handle& root) {
+    std::erase_if(budgets_, [&](const detail::memory_charge& each) {
+      const detail::account_handle& root = each.account();
       if (!root->has_one_handle()) return false;
       add_refusals(of_ended_servers_ ? *of_ended_servers_ : of_ended_servers_.emplace(), root->budget());
       for (const auto& [thread, share] : shards_) {
@@ -292,12 +302,14 @@ class metrics::registry {
       }
       return true;
     });
+    if (!budgets_.empty()) budgets_.front().set(series_bytes_);
   }
 
   const std::uint64_t number_ = next_number();
   std::mutex mutex_;
   std::map<std::thread::id, std::shared_ptr<shard>> shards_;
-  std::vector<detail::account_handle> budgets_;
+  std::vector<detail::memory_charge> budgets_;  // the oldest server is charged for the series
+  std::size_t series_bytes_ = 0;
   std::optional<budget_figures> of_ended_servers_;
 };
 
@@ -339,10 +351,11 @@ class metrics::registry::recorder final : public detail::filter {
   const std::shared_ptr<registry> all_;
 };
 
-metrics::metrics()
-    : metric_registry(own_names()),
-      registry_(std::make_shared<registry>(
-          histogram("xfuture_loop_lag_seconds", "How late a timer fires that each loop sets every 100 ms."))) {}
+metrics::metrics() : metrics(std::make_shared<registry>()) {}
+
+metrics::metrics(const std::shared_ptr<registry>& made) : metric_registry(own_names(), made), registry_(made) {
+  registry_->lag = histogram("xfuture_loop_lag_seconds", "How late a timer fires that each loop sets every 100 ms.");
+}
 
 middleware metrics::recorder() const { return detail::make_filter<registry::recorder>(registry_); }
 
