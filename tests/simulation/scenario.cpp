@@ -1,5 +1,6 @@
 #include "tests/simulation/scenario.hpp"
 
+#include <algorithm>
 #include <array>
 #include <random>
 
@@ -9,6 +10,8 @@
 #include <xfuture/tls.hpp>
 #include <xfuture/websocket.hpp>
 
+#include "http/internal/access.hpp"
+
 namespace xf::test {
 namespace {
 
@@ -17,12 +20,20 @@ using namespace std::chrono_literals;
 constexpr const char* front = "192.0.2.1:80";
 constexpr std::array places = {front, "192.0.2.2:80", "192.0.2.3:80"};
 
+constexpr std::size_t keys = 256;
+constexpr std::size_t largest_body = 300'000;
+
 // No piece of it is like another, so bytes that are lost, repeated or another request's show.
-std::string content(std::size_t key, std::size_t size) {
-  std::string text(size, 0);
-  for (std::size_t at = 0; at < size; ++at) text[at] = static_cast<char>(key + at + (at / 251));
-  return text;
+std::string_view content(std::size_t key, std::size_t size) {
+  static const std::string noise = [] {
+    std::string text(keys + largest_body, 0);
+    std::ranges::generate(text, [next = std::minstd_rand(keys)]() mutable { return static_cast<char>(next()); });
+    return text;
+  }();
+  return std::string_view(noise).substr(key, size);
 }
+
+bool names_the_budget(std::string_view message) { return message.find("max_memory") != std::string_view::npos; }
 
 class scenario {
  public:
@@ -40,10 +51,15 @@ class scenario {
     play(loop, network);
     loop.advance(10min);
     require(network.open_ends() == 0, "a connection is left open");
-    require(handlers_ == 0, "a handler is left running");
+    require(handlers_ == decltype(handlers_){}, "a handler or a producer is left running");
+    for (const http::detail::account_handle& each : budgets_) {
+      require(!each || each->budget().used == 0, "memory is still charged to a server's budget");
+    }
   }
 
  private:
+  static constexpr std::size_t at_the_client = places.size();
+
   class running {
    public:
     explicit running(int& count) : count_(++count) {}
@@ -61,6 +77,7 @@ class scenario {
     return choices.begin()[random_() % choices.size()];
   }
   http::http2_mode some_version() { return one_of({http::http2_mode::off, http::http2_mode::prior_knowledge}); }
+  std::size_t some_budget() { return is_short_of_memory_ ? one_of<std::size_t>({0, 4000, 40'000, 200'000}) : 0; }
   void require(bool holds, const char* otherwise) {
     if (!holds && total_.fault == nullptr) total_.fault = otherwise;
   }
@@ -68,22 +85,27 @@ class scenario {
   void play(test_loop& loop, net::test_network& network) {
     static const auto certificate = tls::server_context::self_signed();
     const bool secure = one_in(16);
-    const http::router app = service();
     const http::handler relay =
         http::proxy({.upstreams = {std::string("http://") + places[1], std::string("http://") + places[2]},
                      .balance = one_of({http::balancing::round_robin, http::balancing::fewest_in_flight}),
                      .http2 = some_version()});
     const auto streams = one_of<std::size_t>({1, 2, 128});
-    const std::array<http::server, 3> servers = {
-        http::server(
-            one_in(4) ? http::handler(app) : relay,
-            {.listen = front, .tls = secure ? std::optional(certificate) : std::nullopt, .max_streams = streams}),
-        http::server(app, {.listen = places[1], .max_streams = streams}), http::server(app, {.listen = places[2]})};
-    const tls::client_context trusting({.verify = false});
+    std::array<std::optional<http::server>, places.size()> servers;
+    for (std::size_t place = 0; place < places.size(); ++place) {
+      servers[place].emplace(
+          place == 0 && !one_in(4) ? relay : http::handler(service(place)),
+          http::server_options{.listen = places[place],
+                               .tls = place == 0 && secure ? std::optional(certificate) : std::nullopt,
+                               .max_streams = place == 2 ? 128 : streams,
+                               .max_memory = some_budget()});
+    }
+    // Making one takes longer than many a scenario.
+    const auto trusting = secure ? std::optional(tls::client_context({.verify = false})) : std::nullopt;
     const http::client client({.base_url = std::string(secure ? "https://" : "http://") + front,
                                .tls = trusting,
                                .proxy = "",
                                .max_connections = one_of<std::size_t>({1, 2, 64}),
+                               .max_memory = some_budget(),
                                .http2 = some_version()});
 
     std::vector<xfuture<void>> started;
@@ -92,7 +114,12 @@ class scenario {
         started.reserve(started.size() + 1);
         const std::size_t place = random_() % places.size();
         switch (random_() % 16) {
-          case 0: started.push_back(servers[place].shutdown(up_to(100ms))); break;
+          case 0: {
+            // Mostly it comes while that server is at work.
+            for (int looks = one_in(4) ? 0 : 50; looks != 0 && handlers_[place] == 0; --looks) loop.advance(2ms);
+            if (servers[place]) started.push_back(stop(servers[place], place));
+            break;
+          }
           case 1: network.reset(net::address::parse(places[place])); break;
           case 2: started.push_back(cut_cable(network, net::address::parse(places[place]))); break;
           case 3:
@@ -110,8 +137,24 @@ class scenario {
     for (const xfuture<void>& each : started) {
       require(each.wait_for(1h) == wait_status::ok, "a future never ended");
       if (!each.done() || each.result()) continue;
+      if (names_the_budget(each.result().error().message())) ++total_.failed_for_memory;
       ++(each.state() == future_state::cancelled ? total_.cancelled : total_.failed);
     }
+  }
+
+  xfuture<void> stop(std::optional<http::server>& server, std::size_t place) {
+    const bool was_at_work = handlers_[place] != 0;
+    const xfuture<void> ended = server->ended();
+    const clock::time_point deadline = clock::after(one_of<clock::duration>({0ms, up_to(100ms), 1min, 1min}));
+    const bool is_destroyed = one_in(5);
+    if (is_destroyed) {
+      server.reset();
+    } else {
+      co_await settle(server->shutdown(deadline));
+    }
+    co_await ended;
+    require(handlers_[place] == 0, "a handler has outlasted its server");
+    if (was_at_work) ++(is_destroyed ? total_.destroyed : clock::now() < deadline ? total_.drained : total_.cut_short);
   }
 
   xfuture<void> cut_cable(net::test_network& network, net::address server) {
@@ -120,24 +163,31 @@ class scenario {
     network.thaw(server);
   }
 
-  http::router service() {
+  http::router service(std::size_t place) {
     http::router app;
     app.any("/echo/{key}/{size}", [](http::request req) { return http::response(200, std::move(req.body())); });
-    app.any("/check/{key}/{size}", [this](http::request req) { return check(std::move(req)); });
-    app.get("/make/{key}/{size}", [this](http::request req) {
-      return http::response(200, some_body(req.param<std::size_t>("key"), req.param<std::size_t>("size")));
+    app.any("/check/{key}/{size}", [this, place](http::request req) { return check(place, std::move(req)); });
+    app.get("/make/{key}/{size}", [this, place](http::request req) {
+      watch_budget(place, req);
+      return http::response(200, some_body(place, req.param<std::size_t>("key"), req.param<std::size_t>("size")));
     });
-    app.get("/chat", [this](http::request req) {
-      return websocket::accept(req, [this](websocket::socket peer) -> xfuture<void> {
-        const running counted(handlers_);
+    app.get("/chat", [this, place](http::request req) {
+      watch_budget(place, req);
+      return websocket::accept(req, [this, place](websocket::socket peer) -> xfuture<void> {
+        const running counted(handlers_[place]);
         while (auto message = co_await peer.receive()) co_await peer.send(std::move(*message));
       });
     });
     return app;
   }
 
-  xfuture<http::response> check(http::request req) {
-    const running counted(handlers_);
+  void watch_budget(std::size_t place, const http::request& req) {
+    budgets_[place] = http::detail::access::data_of(req).account->root();
+  }
+
+  xfuture<http::response> check(std::size_t place, http::request req) {
+    const running counted(handlers_[place]);
+    watch_budget(place, req);
     bytes received = co_await req.body().read_all();
     require(received.view() == content(req.param<std::size_t>("key"), req.param<std::size_t>("size")),
             "a handler took a wrong or short body for a whole one");
@@ -149,15 +199,15 @@ class scenario {
     co_return answer;
   }
 
-  http::body some_body(std::size_t key, std::size_t size) {
-    if (one_in(3)) return content(key, size);
+  http::body some_body(std::size_t place, std::size_t key, std::size_t size) {
+    if (one_in(3)) return std::string(content(key, size));
     return http::body::from_writer(
-        [this, key, size](http::body_writer out) { return produce(out, content(key, size)); },
+        [this, place, key, size](http::body_writer out) { return produce(place, out, content(key, size)); },
         one_in(2) ? std::optional<std::uint64_t>(size) : std::nullopt);
   }
 
-  xfuture<void> produce(http::body_writer out, std::string text) {
-    const running counted(handlers_);
+  xfuture<void> produce(std::size_t place, http::body_writer out, std::string_view text) {
+    const running counted(handlers_[place]);
     for (std::string_view rest = text; !rest.empty();) {
       const std::string_view piece = rest.substr(0, 1 + (random_() % text.size()));
       rest.remove_prefix(piece.size());
@@ -168,13 +218,14 @@ class scenario {
   }
 
   xfuture<void> exchange(http::client client) {
-    const std::size_t key = random_() % 256;
-    const std::size_t size = random_() % one_of<std::size_t>({2, 100, 100, 5000, 70'000});
+    const std::size_t key = random_() % keys;
+    const std::size_t large = is_short_of_memory_ ? one_of<std::size_t>({70'000, 70'000, largest_body}) : 5000;
+    const std::size_t size = random_() % one_of<std::size_t>({2, 100, 100, 5000, 70'000, large});
     const std::string route = one_of({"/make/", "/echo/", "/check/"});
     const bool uploads = route != "/make/";
     http::request outgoing(uploads ? one_of({"POST", "PUT"}) : "GET",
                            route + std::to_string(key) + '/' + std::to_string(size), {},
-                           uploads ? some_body(key, size) : http::body());
+                           uploads ? some_body(at_the_client, key, size) : http::body());
     const bool has_trailers = uploads && one_in(4);
     if (has_trailers) outgoing.body().set_trailers({{"Key", std::to_string(key)}});
     if (uploads && one_in(8)) outgoing.headers().set("Expect", "100-continue");
@@ -182,6 +233,10 @@ class scenario {
     auto asked = one_in(2) ? client(std::move(outgoing), options) : client.fetch(std::move(outgoing), options);
     http::response answer = co_await std::move(asked);
     if (answer.status() != 200) ++total_.refused;
+    if (answer.status() == 503) {
+      const bytes reason = co_await answer.body().read_all();
+      if (names_the_budget(reason.view())) ++total_.refused_for_memory;
+    }
     if (answer.status() != 200 || one_in(10)) co_return;
 
     std::string received;
@@ -196,11 +251,11 @@ class scenario {
     if (answer.version() == "HTTP/2") ++total_.answered_in_http2;
   }
 
-  xfuture<void> chat(std::string url, tls::client_context trusting) {
+  xfuture<void> chat(std::string url, std::optional<tls::client_context> trusting) {
     const websocket::connect_options options{.client = http::client({.tls = trusting, .proxy = ""})};
     websocket::socket peer = co_await websocket::connect(url, options);
     for (std::size_t key = random_() % 4; key != 0; --key) {
-      const std::string text = content(key, random_() % one_of<std::size_t>({100, 20'000}));
+      const std::string_view text = content(key, random_() % one_of<std::size_t>({100, 20'000}));
       co_await peer.send_binary(text);
       const auto echoed = co_await peer.receive();
       if (!echoed) co_return;
@@ -212,7 +267,9 @@ class scenario {
 
   std::mt19937_64 random_;
   tally& total_;
-  int handlers_ = 0;  // and producers
+  const bool is_short_of_memory_ = one_in(3);
+  std::array<int, places.size() + 1> handlers_{};  // and producers, by their place
+  std::array<http::detail::account_handle, places.size()> budgets_;
 };
 
 }  // namespace

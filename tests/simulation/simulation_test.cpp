@@ -45,11 +45,15 @@ TEST_CASE_METHOD(silent_log, "whatever goes wrong, every future ends, nothing le
     if (total.fault != nullptr) FAIL(total.fault);
   }
   std::cout << count << " seeds: " << total.answered << " answered (" << total.answered_in_http2 << " in HTTP/2), "
-            << total.refused << " refused, " << total.failed << " failed, " << total.cancelled << " cancelled, "
-            << total.messages << " messages\n";
-  if (count >= 300)
-    CHECK(std::min({total.answered_in_http2, total.answered - total.answered_in_http2, total.refused, total.failed,
-                    total.cancelled, total.messages}) > 10);
+            << total.refused << " refused (" << total.refused_for_memory << " for memory), " << total.failed
+            << " failed (" << total.failed_for_memory << " for memory), " << total.cancelled << " cancelled, "
+            << total.messages << " messages; servers at work: " << total.drained << " drained, " << total.cut_short
+            << " cut short, " << total.destroyed << " destroyed\n";
+  if (count < 300) return;
+  CHECK(std::min({total.answered_in_http2, total.answered - total.answered_in_http2, total.refused, total.failed,
+                  total.cancelled, total.messages}) > 10);
+  CHECK(std::min({total.refused_for_memory, total.failed_for_memory, total.drained, total.cut_short, total.destroyed}) >
+        0);
 }
 
 TEST_CASE_METHOD(silent_log, "the same holds with each allocation failing in turn", "[memory]") {
