@@ -4,17 +4,15 @@ import base64
 import hashlib
 import json
 import re
-import shutil
 import subprocess
 import unittest
-from pathlib import Path
 
+import npm
 from browser import chromium
 from http_calls import fetch
-from programs import BIN, ProgramTest
+from programs import ProgramTest
 
-SOURCE = Path(__file__).resolve().parent / "outside"
-TOOLS = BIN.parent / "tests/api/outside"
+TOOLS = npm.copy_of("api/outside")
 SWAGGER = TOOLS / "node_modules/swagger-ui-dist"
 
 
@@ -27,12 +25,7 @@ def tool(name, *arguments):
 
 
 def setUpModule():
-    shutil.copytree(SOURCE, TOOLS, dirs_exist_ok=True)
-    lock, installed = (SOURCE / "package-lock.json").read_bytes(), TOOLS / "node_modules/installed.lock"
-    if not installed.exists() or installed.read_bytes() != lock:
-        outcome = run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
-        assert outcome.returncode == 0, outcome.stdout
-        installed.write_bytes(lock)
+    npm.install("api/outside")
 
 
 class OutsideTest(ProgramTest):

@@ -6,5 +6,4 @@ xfuture_script_test(xfserve.tcp test_tcp.py)
 # A sanitizer adds little to what these outside programs check.
 if(XFUTURE_BUILD_PROGRAMS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   xfuture_script_test(xfserve.balancing test_balancing.py TIMEOUT 400)
-  set_tests_properties(xfserve.balancing PROPERTIES RESOURCE_LOCK socket_io)
 endif()

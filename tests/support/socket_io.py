@@ -1,24 +1,17 @@
-"""Node back ends and clients that use socket.io. npm installs it into the build tree, once, so the tests that use this
-need the resource lock socket_io."""
+"""Node back ends and clients that use socket.io."""
 
 from __future__ import annotations
 
-import shutil
 import subprocess
-from pathlib import Path
 
-from programs import BIN, PATIENCE, ProgramTest
+import npm
+from programs import PATIENCE, ProgramTest
 
-SOURCE = Path(__file__).resolve().parent.parent / "balancing/outside"
-PEERS = BIN.parent / "tests/balancing/outside"
+PEERS = npm.copy_of("balancing/outside")
 
 
 def install() -> None:
-    shutil.copytree(SOURCE, PEERS, dirs_exist_ok=True)
-    lock, installed = (SOURCE / "package-lock.json").read_bytes(), PEERS / "node_modules/installed.lock"
-    if not installed.exists() or installed.read_bytes() != lock:
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=PEERS, check=True, timeout=300)
-        installed.write_bytes(lock)
+    npm.install("balancing/outside")
 
 
 def start_app(test: ProgramTest, name: str) -> str:
