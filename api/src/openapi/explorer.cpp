@@ -27,7 +27,26 @@ constexpr std::array<asset, 2> assets = {{
 
 // Without a validator, the document's address goes to no other site.
 constexpr std::string_view start_script = R"(const domNode = document.getElementById("explorer");
-SwaggerUIBundle({domNode, url: domNode.dataset.url, validatorUrl: null, tryItOutEnabled: true});
+if (window.SwaggerUIBundle) {
+  SwaggerUIBundle({domNode, url: domNode.dataset.url, validatorUrl: null, tryItOutEnabled: true});
+} else {
+  document.getElementById("failure").hidden = false;
+}
+)";
+
+// Swagger UI's own style leaves a margin around the page, and on a phone it overflows and covers the answers.
+constexpr std::string_view page_style = R"(<style>
+body { margin: 0; }
+#failure { max-width: 40rem; margin: 3rem auto; padding: 0 1.25rem; font: 1.05rem/1.6 system-ui, sans-serif; }
+@media (max-width: 40rem) {
+  #explorer .wrapper { padding: 0 8px; }
+  #explorer .info { margin: 24px 0 0; }
+  #explorer .responses-inner { padding: 8px; }
+  #explorer .response-col_links, #explorer .download-contents, #explorer .highlight-code .copy-to-clipboard {
+    display: none;
+  }
+}
+</style>
 )";
 
 std::string as_html(std::string_view content) {
@@ -81,7 +100,15 @@ class explorer_page {
     html += "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n";
     html += "<title>" + as_html(title_) + "</title>\n";
     html += "<link rel=\"stylesheet\" " + link_to("href", assets[0]) + ">\n";
-    html += R"(<div id="explorer" data-url=")" + as_html(document_url_below(mount_path)) + "\"></div>\n";
+    html += page_style;
+    const std::string url = as_html(document_url_below(mount_path));
+    html += R"(<div id="explorer" data-url=")" + url + "\"></div>\n";
+    html += R"(<p id="failure" hidden>The browser could not load Swagger UI from )";
+    html += files_.empty() ? "cdn.jsdelivr.net. The server can provide it instead, from a folder that holds the npm "
+                             "package swagger-ui-dist. "
+                           : "this server. ";
+    html +=
+        "The API itself needs no explorer: <a href=\"" + url + "\">its OpenAPI document</a> lists the routes.</p>\n";
     html += "<script " + link_to("src", assets[1]) + "></script>\n<script src=\"?file=start.js\"></script>\n</html>\n";
 
     const std::string sources = files_.empty() ? "'self' " + std::string(release_url) : "'self'";
