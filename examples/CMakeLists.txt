@@ -3,6 +3,9 @@ if(XFUTURE_BUILD_TESTS)
   add_compile_options(-O0)
 endif()
 
+xfuture_program(demo demo/demo.cpp)
+target_link_libraries(demo PRIVATE xfuture::conf)
+
 xfuture_program(echo echo.cpp)
 target_link_libraries(echo PRIVATE xfuture::tls)
 

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import re
-import shutil
 import signal
 import socket
 import unittest
 from contextlib import closing
-from pathlib import Path
 
 from http_calls import connect, fetch
 from programs import ANY_PORT, PATIENCE, ProgramTest
-
-DEMO = Path(__file__).resolve().parents[2] / "conf/demo"
 
 
 def route(path: str, **respond: object) -> dict[str, object]:
@@ -158,17 +153,6 @@ class Servers(ProgramTest):
                     self.assertIsNone(server.process.poll())
                     self.assertTrue(response.read() == content)
                 server.process.wait(PATIENCE)
-
-    def test_the_demo_serves_its_page_plain_and_secure(self) -> None:
-        shutil.copy(DEMO / "index.html", self.site)
-        file = self.save(re.sub(rb':\d+"', b':0"', (DEMO / "server.json").read_bytes()))
-        with self.serving("xfserve", file, listeners=2) as server:
-            self.assertEqual([url.split(":")[0] for url in server.urls], ["http", "https"])
-            for url in server.urls:
-                page = fetch(url)
-                self.assertEqual(page.headers.get_content_type(), "text/html")
-                self.assertIn(b"xfuture", page.body)
-                self.assertEqual(fetch(url, "/health").body, b"ok\n")
 
     def test_hello_says_hello(self) -> None:
         with self.serving("hello", "127.0.0.1:0") as server:

@@ -2,6 +2,8 @@ if(NOT XFUTURE_BUILD_PROGRAMS)
   return()
 endif()
 
+xfuture_script_test(examples.demo test_demo.py)
+
 xfuture_test(rest_api_test SOURCES ${PROJECT_SOURCE_DIR}/examples/rest_api/api_test.cpp LINK rest_api_routes)
 
 xfuture_program(whole_service whole_service.cpp)

@@ -95,7 +95,7 @@ class PackedTest(OutsideTest):
             run(*compiler, *(["-include", common] if has_it else []), "-fsyntax-only", "-x", "c++", header)
 
     def test_the_programs_run(self) -> None:
-        run(self.prefix / "bin/xfserve", "--check", SOURCE / "conf/demo/server.json")
+        run(self.prefix / "bin/xfserve", "--check", SOURCE / "examples/demo/server.json")
         self.assertIn("--max-time", run(self.prefix / "bin/xfetch", "--help"))
 
     def test_find_package_gives_a_program_that_serves(self) -> None:

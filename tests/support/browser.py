@@ -16,17 +16,18 @@ from typing import Any
 from programs import PATIENCE
 
 CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                  "--disable-component-update", "--disable-sync", "--no-proxy-server", "--window-size=900,1250",
-                  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+                  "--disable-component-update", "--disable-sync", "--no-proxy-server", "--window-size=900,1250"]
 
 
 class Browser:
     """One session of the WebDriver protocol. Finding an element waits until it is there."""
 
-    def __init__(self, port: int, profile: Path) -> None:
+    def __init__(self, port: int, profile: Path, stand_ins: dict[str, str]) -> None:
         self._driver = http.client.HTTPConnection("127.0.0.1", port, timeout=2 * PATIENCE)
         self._session = "/session"
-        flags = [*CHROMIUM_FLAGS, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+        rules = "".join(f"MAP {name} {address}, " for name, address in stand_ins.items())
+        flags = [*CHROMIUM_FLAGS, f"--host-resolver-rules={rules}MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                 f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
         wanted = {"acceptInsecureCerts": True, "timeouts": {"implicit": PATIENCE * 1000, "script": PATIENCE * 1000},
                   "goog:loggingPrefs": {"performance": "ALL"},
                   "goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags}}
@@ -66,12 +67,13 @@ class Browser:
 
 
 @contextmanager
-def chromium(profile: Path) -> Iterator[Browser]:
+def chromium(profile: Path, stand_ins: dict[str, str] | None = None) -> Iterator[Browser]:
+    """`stand_ins` gives, for a site's name, the HOST:PORT of a server of the test's own."""
     with subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
         try:
             assert driver.stdout is not None
             started = next(filter(None, (re.search(r"successfully on port (\d+)", line) for line in driver.stdout)))
-            session = Browser(int(started[1]), profile)
+            session = Browser(int(started[1]), profile, stand_ins or {})
             try:
                 yield session
             finally:

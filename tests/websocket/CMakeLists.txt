@@ -11,4 +11,4 @@ endif()
 
 xfuture_use_python_with(websockets)
 xfuture_script_test(websocket.interop test_interop.py EACH_DRIVER)
-xfuture_script_test(websocket.browser test_browser.py)
+xfuture_script_test(websocket.browser test_browser.py TIMEOUT 400)

@@ -1,4 +1,4 @@
-"""The demo's chat and the chat example, between two tabs of headless Chromium.
+"""The demo's pages and the chat example, in headless Chromium.
 
 If XFUTURE_SCREENSHOT names a file, a picture of the demo is saved there.
 """
@@ -6,16 +6,18 @@ If XFUTURE_SCREENSHOT names a file, a picture of the demo is saved there.
 from __future__ import annotations
 
 import base64
+import json
 import os
 import re
 import shutil
 import unittest
 from pathlib import Path
 
+import npm
 from browser import Browser, chromium
 from programs import ANY_PORT, ProgramTest
 
-DEMO = Path(__file__).resolve().parents[2] / "conf/demo"
+DEMO = Path(__file__).resolve().parents[2] / "examples/demo"
 MARKUP = "<img src=x onerror=\"document.title='run'\"> & <b>bold</b>?"
 ENTER = "\ue007"
 
@@ -41,7 +43,7 @@ class BrowserTest(ProgramTest):
 
     def test_two_tabs_chat_and_markup_stays_text(self) -> None:
         with chromium(self.folder / "profile") as browser:
-            with self.serving("xfserve", self.demo_on_free_ports(), listeners=2) as server:
+            with self.serving("demo", self.demo_on_free_ports(), listeners=2) as server:
                 self.check_chat(browser, server.urls[0], server.urls[1], " p")
                 if picture := os.environ.get("XFUTURE_SCREENSHOT"):
                     Path(picture).write_bytes(base64.b64decode(browser.call("GET", "/screenshot")))
@@ -50,6 +52,26 @@ class BrowserTest(ProgramTest):
             with self.serving("chat", ANY_PORT["address"]) as server:
                 self.check_chat(browser, server.urls[0], server.urls[0], "")
             self.assertEqual(browser.text_of("#lines li:nth-child(4)"), "closed: 1001 the server is shutting down")
+
+    def test_the_link_to_the_explorer_leads_to_a_call_or_says_why_not(self) -> None:
+        npm.install("api/outside")
+        package = npm.copy_of("api/outside") / "node_modules/swagger-ui-dist"
+        release = json.loads((package / "package.json").read_text())["version"]
+        file = self.configure(listeners=[{**ANY_PORT, "tls": "self-signed"}], middleware={"cors": {"origins": ["*"]}},
+                              routes=[{"path": f"/npm/swagger-ui-dist@{release}/", "files": {"root": str(package)}}])
+        mirror = self.enterContext(self.serving("xfserve", file)).urls[0].removeprefix("https://")
+        demo = self.enterContext(self.serving("demo", self.demo_on_free_ports(), listeners=2))
+        with chromium(self.folder / "profile", {"cdn.jsdelivr.net": mirror}) as browser:
+            browser.open_tab(demo.urls[0])
+            for button in ("#explore", ".opblock-post .opblock-summary-control", ".opblock-post .execute"):
+                browser.call("POST", browser.find(button) + "/click")
+            self.assertEqual(browser.text_of(".live-responses-table .response .response-col_status"), "201")
+            self.assertEqual(json.loads(browser.text_of(".live-responses-table .highlight-code pre"))["id"], 2)
+            self.assertEqual(browser.text_of("#failure"), "")
+
+            browser.call("POST", "/goog/cdp/execute", cmd="Network.setBlockedURLs", params={"urls": ["*jsdelivr*"]})
+            browser.call("POST", "/refresh")
+            self.assertIn("could not load Swagger UI from cdn.jsdelivr.net", browser.text_of("#failure"))
 
 
 if __name__ == "__main__":
