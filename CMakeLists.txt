@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 
 include(cmake/compiler.cmake)
 xfuture_pick_compiler()
-project(xfuture VERSION 0.1.0 DESCRIPTION "Networking on one cancellable future" LANGUAGES CXX)
+project(xfuture VERSION 0.2.0 DESCRIPTION "Networking on one cancellable future" LANGUAGES CXX)
 xfuture_check_compiler()
 
 option(XFUTURE_BUILD_PROGRAMS "Build the tools and the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-find_package(xfuture 0.1 REQUIRED COMPONENTS core graph net tls http api websocket conf)
+find_package(xfuture 0.2 REQUIRED COMPONENTS core graph net tls http api websocket conf)
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE xfuture::http xfuture::graph)
