@@ -37,6 +37,22 @@ TEST_CASE("base64url has one text for each string of bytes") {
     CHECK_FALSE(http::from_base64url(other));
 }
 
+TEST_CASE("a key is the same however an editor has saved its PEM") {
+  for (const std::string& pem : {key_pairs()[1].private_key, key_pairs()[1].public_key}) {
+    const jwt_key original = jwt_key::from_pem(pem);
+    for (const std::string_view line_break : {"\r", "\r\n", " \n\n", "\n  \t"}) {
+      std::string narrow;
+      for (const char each : pem) narrow += each == '\n' ? line_break : std::string_view(&each, 1);
+      std::string wide = "\xFF\xFE";
+      for (const char each : narrow) wide.append({each, '\0'});
+      for (const std::string& saved : {narrow, "\xEF\xBB\xBF" + narrow, wide}) {
+        const jwt_key read = jwt_key::from_pem(saved);
+        CHECK(read.id() == original.id());
+      }
+    }
+  }
+}
+
 TEST_CASE("a token verifies with the public half of its key, and with no other key") {
   const std::vector<std::string_view> algorithms = {"RS256", "ES256", "EdDSA", "EdDSA"};
   for (std::size_t signer = 0; signer < algorithms.size(); ++signer) {

@@ -133,9 +133,21 @@ owned_key public_key_in(const jwk& published) {
 // OpenSSL would otherwise ask for one on the terminal.
 int give_no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) noexcept { return -1; }
 
-jws_key key_in_pem(std::string_view pem, std::string id) {
+// PEM is ASCII, so this undoes UTF-16, byte-order marks, other line endings and indentation, as TLS does for its keys.
+std::string plain_pem(std::string_view saved) {
+  std::string plain;
+  for (const char each : saved) {
+    const auto code = static_cast<unsigned char>(each);
+    const bool starts_line = plain.empty() || plain.ends_with('\n');
+    if (code != 0 && code < 0x80 && (code > ' ' || !starts_line)) plain += each == '\r' ? '\n' : each;
+  }
+  return plain;
+}
+
+jws_key key_in_pem(std::string_view saved, std::string id) {
   const errors_dropped cleanly;
-  require_argument(pem.find("-----BEGIN ") != std::string_view::npos, "jwt_key",
+  const std::string pem = plain_pem(saved);
+  require_argument(pem.find("-----BEGIN ") != std::string::npos, "jwt_key",
                    "the text is not PEM: give a file's content, and not its name");
   const auto text = [&] {
     return owned<BIO, BIO_free>(checked(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size()))));
