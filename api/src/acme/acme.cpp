@@ -130,6 +130,4 @@ http::background_work acme::work() const {
   return http::background([state = state_] { return detail::keep_renewed(state); }, "renew certificates");
 }
 
-std::optional<tls::certificate> acme::certificate_for(std::string_view name) const { return served_for(*state_, name); }
-
 }  // namespace xf::api

@@ -14,8 +14,8 @@ namespace xf::api::detail {
 /// Held until its last copy has gone, or its process.
 using storage_lock = std::shared_ptr<std::FILE>;
 
-/// The files for one authority, as docs/certificates.md lays them out. Any thread. A method that returns a future needs
-/// a loop and borrows this object, and the others block.
+/// The files for one authority, as docs/reference/certificates.md lays them out. Any thread. A method that returns a
+/// future needs a loop and borrows this object, and the others block.
 class acme_storage {
  public:
   acme_storage(const std::string& root, const std::string& directory_url);

@@ -33,7 +33,9 @@ struct acme_options {
   std::optional<xf::tls::client_context> tls = {};  ///< for the authority; without one, the system's are trusted
   /// Tried in this order, but the one that last worked for a name comes first.
   std::vector<acme_challenge> challenges = {acme_challenge::tls_alpn_01, acme_challenge::http_01};
-  /// The pause after a name's first failure. It doubles with each further one, up to six hours.
+  /// The pause after a name's first failure. It doubles with each further one, up to six hours or a thirtieth of the
+  /// certificate's life, and each is up to a quarter shorter, at random. The authority's `Retry-After` can make it
+  /// longer, up to a day.
   clock::duration failure_pause = std::chrono::minutes(1);
   std::optional<metric_registry> metrics = {};  ///< where it shows its figures, from when it runs
 };
@@ -46,7 +48,8 @@ class acme {
   /// for a bad option, and the system's error if a certificate is missing and could not be stored.
   explicit acme(const acme_options& options);
   /// The same, for new options of a server that runs. If the authority and the storage are those of `earlier`, the
-  /// names that both have share their certificates and their record of failures.
+  /// names that both have share their certificates and their record of failures. An order that was under way starts
+  /// again, which may cost one failed challenge. A pause is cut to `failure_pause`, unless the authority asked for it.
   acme(const acme_options& options, const acme& earlier);
 
   // Never moved from, so that no handle is ever empty.
@@ -54,20 +57,22 @@ class acme {
   acme& operator=(const acme&) noexcept = default;
   ~acme() = default;
 
-  /// Serves the latest certificates and answers TLS-ALPN-01. The rest is as with `tls::choosing_context`.
+  /// Serves the latest certificates, and answers TLS-ALPN-01 even if `options` asks clients for a certificate.
+  /// The rest is as with `tls::choosing_context`.
   xf::tls::server_context context(const xf::tls::server_options& options = {}) const;
-  /// Answers HTTP-01, and passes every other request on. Add it ahead of redirects and guards.
+  /// Answers HTTP-01, and passes every other request on, so an upstream can get certificates of its own.
+  /// Add it ahead of redirects and guards.
   http::middleware challenges() const;
 
   /// Orders and renews on this thread's loop, and logs what goes wrong. At its start it also replaces each certificate
-  /// whose file has been removed. It ends only when it is cancelled, after it has
-  /// stored what it was given. Fails with `state` if the thread has no loop.
+  /// whose file has been removed. It ends only when it is cancelled, after it has stored what it was given.
+  /// Fails with `state` if the thread has no loop. Without an HTTP server, give `context()` to `tls::listen`.
+  ///
+  /// If a challenge fails, the next is tried at once. A certificate that cannot be stored is served from memory, and
+  /// storing is tried again after the same pauses as an order.
   xfuture<void> run() const;
   /// `run()`, for `http::server_options::background`.
   http::background_work work() const;
-
-  /// The one that is served for a name, which is given as `http::canonical_host` writes it. Nothing if there is none.
-  std::optional<xf::tls::certificate> certificate_for(std::string_view name) const;
 
  private:
   std::shared_ptr<detail::acme_state> state_;
