@@ -1,6 +1,8 @@
 xfuture_library(conf
+  src/acme.cpp
   src/balancing.cpp
-  src/certificates.cpp
+  src/error_pages.cpp
+  src/expiry.cpp
   src/file.cpp
   src/files.cpp
   src/guards.cpp
@@ -15,14 +17,16 @@ xfuture_library(conf
   src/redis.cpp
   src/reload.cpp
   src/respond.cpp
-  src/rewriting.cpp
   src/route_reach.cpp
+  src/route_warnings.cpp
   src/routes.cpp
   src/secret.cpp
   src/server.cpp
   src/setting.cpp
   src/tcp.cpp
   src/telemetry.cpp
+  src/templates.cpp
+  src/tls.cpp
   src/websocket.cpp
   src/wording.cpp)
 target_link_libraries(xfuture_conf PUBLIC xfuture::api PRIVATE xfuture::websocket)

@@ -21,7 +21,7 @@ xfuture<void> check_and_start(std::vector<http::hook<>> checks, start_hook start
 listed_upstreams read_upstreams(const setting& list, std::string_view key,
                                 const std::function<void(const std::string&)>& try_alone) {
   listed_upstreams all;
-  for (const setting& item : list.items()) {
+  for (const setting& item : list.one_or_more_items()) {
     const bool is_plain = !item.is(node::type::object);
     if (!is_plain) item.allow_only({key, "weight", "backup"});
     const setting place = is_plain ? item : item.require(key);
@@ -36,9 +36,7 @@ listed_upstreams read_upstreams(const setting& list, std::string_view key,
     const std::optional<setting> backup = is_plain ? std::nullopt : item.find("backup");
     (backup && backup->boolean() ? all.backups : all.upstreams).push_back(target);
   }
-  if (all.upstreams.empty()) {
-    list.refuse(all.backups.empty() ? "there must be at least one" : "there must be at least one that is no backup");
-  }
+  if (all.upstreams.empty()) list.refuse("there must be at least one that is no backup");
   return all;
 }
 

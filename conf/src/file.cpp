@@ -5,6 +5,9 @@
 #include <cstdio>
 #include <memory>
 
+#include <xfuture/http/files.hpp>
+
+#include "conf/src/parse.hpp"
 #include "conf/src/wording.hpp"
 
 namespace xf::conf::detail {
@@ -33,6 +36,12 @@ std::string read_file(const std::string& path, std::size_t most_mebibytes) {
     content.append(piece.data(), count);
   } while (std::feof(file.get()) == 0);
   return content;
+}
+
+std::string_view type_of_file(std::string_view path, std::string_view content) {
+  const std::string_view type = http::media_type_of(path);
+  const std::size_t charset = type.find(';');
+  return charset == std::string_view::npos || is_utf8(content) ? type : type.substr(0, charset);
 }
 
 }  // namespace xf::conf::detail

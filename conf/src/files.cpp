@@ -15,9 +15,7 @@ http::handler read_files(const setting& files) {
 
   if (const auto index = files.find("index")) {
     options.index.clear();
-    for (const setting& name : index->is(node::type::list) ? index->items() : std::vector{*index}) {
-      options.index.push_back(name.text());
-    }
+    for (const setting& name : index->as_items()) options.index.push_back(name.text());
     make(*index);
   }
   if (const auto fallback = files.find("fallback")) {

@@ -15,13 +15,15 @@ constexpr std::size_t largest_htpasswd_in_mebibytes = 16;
 
 }  // namespace
 
-http::middleware read_allow(const setting& allow) {
+std::vector<net::address_range> read_allowed_ranges(const setting& allow) {
   allow.allow_only({"from"});
   const setting from = allow.require("from");
-  const http::allow_options options{.from = read_ranges(from)};
-  if (options.from.empty()) from.refuse("there must be at least one");
-  return http::allow(options);
+  std::vector<net::address_range> ranges = read_ranges(from);
+  if (ranges.empty()) from.refuse("there must be at least one");
+  return ranges;
 }
+
+http::middleware read_allow(const setting& allow) { return http::allow({.from = read_allowed_ranges(allow)}); }
 
 void add_htpasswd_users(const setting& file, std::vector<http::credential>& users) {
   // A line of such a file, pasted in place of its path, would show in the error of opening it.

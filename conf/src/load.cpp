@@ -1,6 +1,5 @@
 #include <xfuture/conf/load.hpp>
 
-#include "conf/src/certificates.hpp"
 #include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
 

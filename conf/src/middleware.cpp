@@ -7,6 +7,7 @@
 #include "conf/src/file.hpp"
 #include "conf/src/redis.hpp"
 #include "conf/src/sections.hpp"
+#include "conf/src/wording.hpp"
 
 namespace xf::conf::detail {
 namespace {
@@ -108,6 +109,17 @@ void refuse_colon_in_name(const setting& users) {
   }
 }
 
+void warn_of_hidden_differences(const setting& auth, const std::vector<http::credential>& users) {
+  for (const http::credential& user : users) {
+    const std::string_view in_name = hidden_difference(user.name);
+    const std::string_view difference = in_name.empty() ? hidden_difference(user.secret) : in_name;
+    if (difference.empty()) continue;
+    std::string line = in_name.empty() ? "the password of " : "the name ";
+    auth.warn(
+        line.append(in_quotes(user.name)).append(" ").append(difference).append(", so what is typed may not match"));
+  }
+}
+
 http::middleware read_basic_auth(const setting& auth) {
   auth.allow_only({"users", "htpasswd", "realm"});
   http::basic_auth_options options;
@@ -118,7 +130,9 @@ http::middleware read_basic_auth(const setting& auth) {
   if (const auto file = auth.find("htpasswd")) add_htpasswd_users(*file, options.users);
   if (options.users.empty()) auth.refuse("give users or htpasswd");
   if (const auto realm = auth.find("realm")) options.realm = realm->text();
-  return auth.blame([&] { return http::basic_auth(options); });
+  http::middleware guard = auth.blame([&] { return http::basic_auth(options); });
+  warn_of_hidden_differences(auth, options.users);
+  return guard;
 }
 
 http::middleware read_bearer_auth(const setting& auth) {

@@ -161,4 +161,8 @@ std::string to_text(const node& value) {
   return text + (is_list ? ']' : '}');
 }
 
+bool is_utf8(std::string_view text) try { return !json(text).dump().empty(); } catch (const json::type_error&) {
+  return false;
+}
+
 }  // namespace xf::conf::detail

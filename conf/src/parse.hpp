@@ -26,4 +26,6 @@ node parse(std::string_view file, std::string_view text);
 /// Plain JSON, with each number as it was written.
 std::string to_text(const node& value);
 
+bool is_utf8(std::string_view text);
+
 }  // namespace xf::conf::detail

@@ -23,28 +23,13 @@ http::http2_mode read_http2_mode(const setting& mode) {
 
 /// It goes on from what the route's proxy of the earlier reading has found out.
 http::handler checked_proxy(const http::proxy_options& options, reading& context) {
-  const std::string key = "proxy " + options.name;
-  const auto earlier = context.keep(key, [] { return std::optional<http::reverse_proxy>(); });
-  const http::reverse_proxy made = earlier ? http::reverse_proxy(options, *earlier) : http::reverse_proxy(options);
-  context.kept.parts[key] = std::optional(made);
+  const auto made = context.keep_successor<http::reverse_proxy>("proxy " + options.name, options);
   context.loaded.options.background.push_back(made.checks());
   context.first_checks.emplace_back([made] { return made.check_now(); });
   return static_cast<const http::handler&>(made);
 }
 
 }  // namespace
-
-tls::client_context read_client_tls(const setting& security) {
-  security.allow_only({"ca", "cert", "key", "key_password_file"});
-  tls::client_options options;
-  if (const auto file = security.find("ca")) options.ca_file = file->path();
-  if (security.find("cert") || security.find("key") || security.find("key_password_file")) {
-    options.cert_file = security.require("cert").path();
-    options.key_file = security.require("key").path();
-  }
-  if (const auto file = security.find("key_password_file")) options.key_password = read_secret_file(*file);
-  return security.blame([&] { return tls::client_context(options); });
-}
 
 http::handler read_proxy(const setting& proxy, const std::string& scope, reading& context) {
   proxy.allow_only({"upstreams", "balance", "host", "trusted_peers", "tls", "http2", "timeouts", "failure_pause",

@@ -39,11 +39,28 @@ struct reading {
   /// Lets the program add its own, and throws what it throws.
   void extend(const extension& add);
 
-  /// The part that the earlier reading kept under `key`, or else a new one. The key must hold all that defines it.
+  /// The part that the reading in force kept under `key`, if it kept one.
+  template <class Part>
+  std::optional<Part> earlier_part(const std::string& key) const {
+    const auto found = earlier_parts_.find(key);
+    if (found == earlier_parts_.end()) return std::nullopt;
+    return std::any_cast<Part>(found->second);
+  }
+
+  /// Keeps that part, or else a new one. The key must hold all that defines it.
   template <class Make>
   auto keep(const std::string& key, Make make) {
-    const auto found = earlier_parts_.find(key);
-    auto part = found != earlier_parts_.end() ? std::any_cast<decltype(make())>(found->second) : make();
+    const auto earlier = earlier_part<decltype(make())>(key);
+    auto part = earlier ? *earlier : make();
+    kept.parts[key] = part;
+    return part;
+  }
+
+  /// Keeps a new part, which goes on from what that one has found out.
+  template <class Part, class Options>
+  Part keep_successor(const std::string& key, const Options& options) {
+    const std::optional<Part> earlier = earlier_part<Part>(key);
+    Part part = earlier ? Part(options, *earlier) : Part(options);
     kept.parts[key] = part;
     return part;
   }

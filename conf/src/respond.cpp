@@ -1,7 +1,5 @@
 #include <strings.h>
 
-#include <xfuture/http/files.hpp>
-
 #include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
 
@@ -26,9 +24,7 @@ http::headers read_headers(const setting& headers) {
       header.refuse("the server sets this header itself");
     }
     if (fields.contains(name)) header.refuse("the header is repeated: give it a list of values");
-    for (const setting& value : header.is(node::type::list) ? header.items() : std::vector{header}) {
-      add_field(fields, name, value);
-    }
+    for (const setting& value : header.as_items()) add_field(fields, name, value);
   }
   return fields;
 }
@@ -62,7 +58,7 @@ http::handler read_respond(const setting& respond) {
     if (type->text().find('/') == std::string::npos) type->expected(R"(a media type such as "text/html")");
     add_field(fields, "Content-Type", *type);
   } else if (!content.empty() && !fields.contains("Content-Type")) {
-    fields.add("Content-Type", file ? http::media_type_of(file->text()) : plain_text);
+    fields.add("Content-Type", file ? type_of_file(file->text(), content.view()) : plain_text);
   }
   return [status, fields, content] { return http::response(status, fields, content); };
 }

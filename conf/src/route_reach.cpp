@@ -20,33 +20,18 @@ std::vector<std::string> read_hosts(const setting& route) {
   std::set<std::string> seen;
   for (const setting& each : items_of_choice(*list)) {
     const std::string& written = each.text();
+    if (written == "_") each.refuse(R"("_" is no wildcard: to match every other host, leave "hosts" out)");
     std::string host = each.blame([&] { return http::canonical_host(written); });
     if (seen.insert(host).second) hosts.push_back(std::move(host));
   }
   return hosts;
 }
 
+}  // namespace
+
 std::vector<std::string> or_any(const std::vector<std::string>& names) {
   return names.empty() ? std::vector<std::string>(1) : names;
 }
-
-bool has_guard(const setting& route) {
-  const std::optional<setting> middleware = route.find("middleware");
-  if (!middleware) return false;
-  return middleware->find("allow") || middleware->find("basic_auth") || middleware->find("bearer_auth") ||
-         middleware->find("forward_auth");
-}
-
-bool wins_over(std::string_view host, std::string_view broader) {
-  return broader.empty() || (host != broader && broader.starts_with('*') && host.ends_with(broader.substr(1)));
-}
-
-bool has_dot_segment(const std::string& path) {
-  const std::string closed = path + '/';
-  return closed.find("/./") != std::string::npos || closed.find("/../") != std::string::npos;
-}
-
-}  // namespace
 
 bool is_refusal(const setting& route) {
   const std::optional<setting> respond = route.find("respond");
@@ -136,39 +121,6 @@ const route_reach* route_survey::taker_of(const std::string& host, const std::st
     if (found != by_key_.end()) return &routes_[found->second];
   }
   return nullptr;
-}
-
-void route_survey::warn() const {
-  for (const route_reach& each : routes_) {
-    // A refusal of everything is what is left for unknown hosts, and is meant to be hidden.
-    if (has_guard(each.route) || (is_refusal(each.route) && each.path != "/")) warn_of_hiding(each);
-    if (!has_dot_segment(each.path)) continue;
-    log(log_level::warning, context_.kept.program->file,
-        each.route.place() + ": no browser's request can match it, since they resolve the dots in a path");
-  }
-}
-
-void route_survey::warn_of_hiding(const route_reach& guarded) const {
-  const std::vector<std::string> listeners = serving_listeners_of(guarded);
-  std::set<const route_reach*> named;
-  for (const std::string& broader : or_any(guarded.hosts)) {
-    if (!broader.empty() && !broader.starts_with('*')) continue;
-    for (const std::string& host : hosts_) {
-      if (!wins_over(host, broader)) continue;
-      for (const std::string& listener : listeners) {
-        const route_reach* const taker = taker_of(host, guarded.path, listener);
-        if (taker == nullptr || has_guard(taker->route) || is_refusal(taker->route) || taker->route.find("redirect"))
-          continue;
-        if (!named.insert(taker).second) continue;
-        std::string line = taker->route.place();
-        line.append(": for ").append(host).append(" it takes ").append(in_quotes(guarded.path));
-        line.append(" without the guard of ")
-            .append(guarded.route.place())
-            .append(": give this host a guarded route too");
-        log(log_level::warning, context_.kept.program->file, line);
-      }
-    }
-  }
 }
 
 std::vector<std::string> exact_hosts_of(const setting& listener, const std::optional<setting>& routes) {

@@ -42,6 +42,7 @@ class route_survey {
   std::vector<std::string> serving_listeners_of(const route_reach& reach) const;
   const route_reach* taker_of(const std::string& host, const std::string& path, const std::string& listener) const;
   void warn_of_hiding(const route_reach& guarded) const;
+  bool redirects_to_itself(const route_reach& reach) const;
 
   const reading& context_;
   std::set<std::string> serving_;  // the listeners that do not only redirect
@@ -49,6 +50,9 @@ class route_survey {
   std::map<key, std::size_t> by_key_;
   std::set<std::string> hosts_;
 };
+
+/// An empty list of hosts or listeners becomes the one empty name, which stands for any.
+std::vector<std::string> or_any(const std::vector<std::string>& names);
 
 /// Whether it only answers with a status of 400 or more.
 bool is_refusal(const setting& route);

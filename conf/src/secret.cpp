@@ -12,6 +12,7 @@ std::string read_secret_file(const setting& file) {
   if (secret.find('\0') != std::string::npos) file.refuse(path + ": " + std::string(holds_nul_bytes));
   if (secret.starts_with(byte_order_mark)) secret.erase(0, byte_order_mark.size());
   secret.erase(secret.find_last_not_of(" \t\r\n") + 1);
+  secret.erase(0, secret.find_first_not_of("\r\n"));
   return secret;
 }
 

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <span>
 
+#include <xfuture/core/log.hpp>
+
 #include "conf/src/wording.hpp"
 
 namespace xf::conf::detail {
@@ -76,6 +78,10 @@ void setting::refuse(std::string_view reason, error_kind kind) const {
   detail::refuse(file_, place_, shown, kind);
 }
 
+void setting::warn(std::string_view reason) const {
+  log(log_level::warning, file_, std::string(place_).append(": ").append(reason));
+}
+
 setting setting::as_secret() const {
   setting secret = *this;
   secret.is_secret_ = true;
@@ -136,6 +142,14 @@ std::vector<setting> setting::items() const {
   for (const node& child : value_->children) all.emplace_back(file_, child, place_of(place_, all.size()));
   return all;
 }
+
+std::vector<setting> setting::one_or_more_items() const {
+  std::vector<setting> all = items();
+  if (all.empty()) refuse("there must be at least one");
+  return all;
+}
+
+std::vector<setting> setting::as_items() const { return is(node::type::list) ? items() : std::vector{*this}; }
 
 bool setting::boolean() const {
   if (!is(node::type::literal) || value_->text == "null") expected("true or false");

@@ -36,6 +36,10 @@ class setting {
   setting only_one_of(const std::vector<std::string_view>& keys) const;
   std::vector<setting> members() const;
   std::vector<setting> items() const;
+  /// The same, but it refuses an empty list.
+  std::vector<setting> one_or_more_items() const;
+  /// The items of a list, or else this value alone.
+  std::vector<setting> as_items() const;
 
   /// The whole of an object, whatever its keys.
   const node& object() const;
@@ -62,6 +66,8 @@ class setting {
 
   /// Where `reason` quotes a URL of this setting, its user and password are left out.
   [[noreturn]] void refuse(std::string_view reason, error_kind kind = error_kind::argument) const;
+  /// Logs that it is valid, but probably not what its writer meant.
+  void warn(std::string_view reason) const;
   /// Refuses it as "expected `wanted`, but found" what it is.
   [[noreturn]] void expected(std::string_view wanted) const;
 

@@ -37,21 +37,15 @@ http::server_name_route read_server_name_route(const setting& route) {
   route.allow_only({"names", "upstreams"});
   http::server_name_route read;
   read_relay_upstreams(route.require("upstreams")).move_into(read);
-  const setting names = route.require("names");
-  for (const setting& each : names.items()) {
+  for (const setting& each : route.require("names").one_or_more_items()) {
     const http::server_name_route alone{{read.names.emplace_back(each.text())}, {read.upstreams.front()}};
     each.blame([&] { return http::tcp_relay({.server_names = {alone}}); });
   }
-  if (read.names.empty()) names.refuse("there must be at least one");
   return read;
 }
 
 void read_relay_limits(const setting& relay, http::tcp_relay_options& into) {
-  if (const auto allow = relay.find("allow")) {
-    allow->allow_only({"from"});
-    const setting from = allow->require("from");
-    if (into.allow.emplace(read_ranges(from)).empty()) from.refuse("there must be at least one");
-  }
+  if (const auto allow = relay.find("allow")) into.allow = read_allowed_ranges(*allow);
   if (const auto timeouts = relay.find("timeouts")) {
     timeouts->allow_only({"connect", "handshake", "idle"});
     read_timeout(*timeouts, "connect", into.connect_timeout);
@@ -88,9 +82,10 @@ http::tcp_relay_options read_relay_options(const setting& relay, const std::stri
 /// Makes the relay, as the successor of the one in force under `key`, which it replaces once this reading is.
 std::shared_ptr<relay_slot> install_relay(const http::tcp_relay_options& options, const std::string& key,
                                           reading& context) {
-  std::shared_ptr<relay_slot> slot = context.keep(key, [] { return std::shared_ptr<relay_slot>(); });
+  std::shared_ptr<relay_slot> slot = context.earlier_part<std::shared_ptr<relay_slot>>(key).value_or(nullptr);
   const http::tcp_relay made = slot ? http::tcp_relay(options, slot->get()) : http::tcp_relay(options);
-  if (!slot) context.kept.parts[key] = slot = std::make_shared<relay_slot>(made);
+  if (!slot) slot = std::make_shared<relay_slot>(made);
+  context.kept.parts[key] = slot;
   context.updates.emplace_back([slot, made] { slot->set(made); });
   if (options.health) {
     context.loaded.options.background.push_back(made.checks());

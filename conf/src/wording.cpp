@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "conf/src/parse.hpp"
+
 namespace xf::conf::detail {
 namespace {
 
@@ -84,6 +86,13 @@ std::string without_password(std::string_view text) {
   if (!is_url && shown.starts_with("unix:")) return shown;
   const std::size_t start = is_url ? colon + after_scheme.size() : 0;
   return shown.replace(start, end - start, "***");
+}
+
+std::string_view hidden_difference(std::string_view text) {
+  if (!is_utf8(text)) return "is not UTF-8";
+  if (text.starts_with(' ')) return "starts with a space";
+  // U+0300 to U+033F, which a name that was copied from a Mac's folder has.
+  return text.find('\xCC') != std::string_view::npos ? "has an accent that is stored apart from its letter" : "";
 }
 
 std::string listed(const std::vector<std::string_view>& words, std::string_view last_joint) {

@@ -24,6 +24,9 @@ std::string in_quotes(std::string_view text);
 /// With "***" for the user and password of a URL or of "user:password@host", and for what follows "password=".
 std::string without_password(std::string_view text);
 
+/// Why `text` would not equal what a client sends for the same letters, as a phrase such as "is not UTF-8". Else empty.
+std::string_view hidden_difference(std::string_view text);
+
 /// "a, b and c", with `last_joint` before the last.
 std::string listed(const std::vector<std::string_view>& words, std::string_view last_joint);
 

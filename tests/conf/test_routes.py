@@ -224,6 +224,7 @@ class Checking(ProgramTest):
         for message, routes in [
                 ('routes[0].listeners[0]: no listener is named "wep"', [saying("", listeners=["wep"])]),
                 ("routes[0].hosts: the list is empty", [saying("", hosts=[])]),
+                ('routes[0].hosts[0]: "_" is no wildcard', [saying("", hosts=["_"])]),
                 ("routes[0].hosts[0]: a route's host: it has a port", [saying("", hosts=["a.test:443"])]),
                 ("routes[0]: it can never match, since each of its listeners redirects",
                  [saying("", listeners=["plain"])]),
@@ -246,6 +247,24 @@ class Checking(ProgramTest):
         self.assertEqual(self.warnings_for({**admin, "hosts": ["*.example"]}, shop), [])
         self.assertEqual(self.warnings_for(admin, {**shop, "path": "/shop/"}), [])
         self.assertEqual(self.warnings_for({"path": "/", "respond": {"status": 404}}, shop), [])
+
+    def test_a_redirect_to_itself_is_a_warning(self):
+        loops = {"/old/": ["/old/", "/old/new?a", "/old/{rest}?{query}", "{target}", "/old{path}",
+                           "{scheme}://{host}{target}", "http://a.test/old"],
+                 "/": ["/login", "http://{host}"], "/a": ["/a"]}
+        others = {"/old/": ["/older", "/{rest}", "/old/kept", "/old/../new", "https://{host}{target}",
+                            "http://b.test{target}", "http://{host}:81{target}", "//b.test/old/"],
+                  "/a": ["{path}/", "a/b"]}
+        routes, wanted = [], []
+        for locations in (loops, others):
+            for path in locations:
+                for to in locations[path]:
+                    if locations is loops:
+                        wanted.append(f"routes[{len(routes)}]: it redirects to itself")
+                    host = f"site{len(routes)}.test"
+                    routes += [{"hosts": [host], "path": path, "redirect": {"to": to.replace("a.test", host)}},
+                               saying("", "/old/kept", hosts=[host])]
+        self.assertEqual([line.split(",")[0] for line in self.warnings_for(*routes)], wanted)
 
     def test_a_weak_password_is_refused_by_name_and_not_shown(self):
         for kind, name in {"s": "is a {SHA} hash", "d": "DES crypt hash", "p": "is in plain text"}.items():

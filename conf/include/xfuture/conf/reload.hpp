@@ -34,7 +34,8 @@ class reloadable {
 };
 
 /// `http::serve` for the file at `path`, which it reloads on SIGHUP, logging how that went. On SIGHUP and on SIGUSR1 it
-/// reopens the access logs. From then on, neither signal ends the process.
+/// reopens the access logs. `extend` runs at the start and again for each reload, but `on_start` runs only once.
+/// From then on, neither signal ends the process.
 /// Returns 0, or 1 after a line in the log that says why.
 int serve(std::string_view path, extension extend = {});
 

@@ -1,8 +1,5 @@
-#include "conf/src/certificates.hpp"
-
 #include <algorithm>
 #include <filesystem>
-#include <limits>
 #include <map>
 #include <set>
 
@@ -43,12 +40,11 @@ std::string read_storage(const setting& storage, const std::optional<setting>& r
 
 std::vector<api::acme_challenge> read_challenges(const setting& list) {
   std::vector<api::acme_challenge> all;
-  for (const setting& each : list.items()) {
+  for (const setting& each : list.one_or_more_items()) {
     const bool is_http = each.choice({"tls-alpn-01", "http-01"}) == "http-01";
     const api::acme_challenge kind = is_http ? api::acme_challenge::http_01 : api::acme_challenge::tls_alpn_01;
     if (std::ranges::count(all, kind) == 0) all.push_back(kind);
   }
-  if (all.empty()) list.refuse("there must be at least one");
   return all;
 }
 
@@ -88,11 +84,10 @@ std::vector<std::string> read_acme_names(const setting& listener, const std::opt
   const setting acme = security.require("acme");
   std::vector<std::string> names;
   if (const auto given = acme.find("names")) {
-    for (const setting& each : given->items()) {
+    for (const setting& each : given->one_or_more_items()) {
       if (const std::optional<std::string> fault = api::acme_name_fault(each.text())) each.refuse(*fault);
       names.push_back(http::canonical_host(each.text()));
     }
-    if (names.empty()) given->refuse("there must be at least one");
     return names;
   }
   const std::set<std::string> covered = names_in_files(security);
@@ -116,9 +111,7 @@ void require_same_account(const setting& acme, const setting& first) {
 }
 
 api::acme start_group(const std::string& key, const acme_group& group, reading& context) {
-  const auto earlier = context.keep(key, [] { return std::optional<api::acme>(); });
-  const api::acme latest = earlier ? api::acme(group.options, *earlier) : api::acme(group.options);
-  context.kept.parts[key] = std::optional(latest);
+  const auto latest = context.keep_successor<api::acme>(key, group.options);
   context.before_guards.push_back(latest.challenges());
   context.loaded.options.background.push_back(latest.work());
   return latest;
@@ -159,38 +152,6 @@ tls::server_context acme_context(const setting& security, const tls::server_opti
   if (found == context.certificates.managers.end())
     acme.refuse("only an HTTP listener can have automatic certificates");
   return security.blame([&] { return found->second.context(options); });
-}
-
-void report_expiry(reading& context) {
-  using series = std::set<std::pair<std::string, std::string>>;
-  series shown;
-  for (const std::string& name : context.certificates.acme_names) shown.emplace(name, "acme");
-  std::vector<tls::certificate> fixed;
-  for (const tls::server_context& each : context.certificates.contexts) {
-    for (const tls::certificate& one : tls::certificates_of(each)) {
-      fixed.push_back(one);
-      for (const std::string& name : one.names()) shown.emplace(name, "static");
-    }
-  }
-
-  const std::string key = "certificates in the metrics";
-  const auto earlier = context.keep(key, [] { return std::optional<series>(); });
-  series gone = earlier.value_or(series());
-  std::erase_if(gone, [&](const auto& each) { return shown.contains(each); });
-  context.kept.parts[key] = std::optional(std::move(shown));
-
-  // A series cannot be removed, and its last date would one day set off an alarm.
-  const auto report = [metrics = context.kept.metrics, fixed, gone] {
-    tls::report_expiry(metrics, fixed);
-    for (const auto& [name, source] : gone) {
-      tls::expiry_gauge(metrics).with(name, source).set(std::numeric_limits<double>::quiet_NaN());
-    }
-  };
-  if (earlier) {
-    context.updates.emplace_back(report);
-  } else {
-    report();
-  }
 }
 
 }  // namespace xf::conf::detail

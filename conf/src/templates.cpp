@@ -1,18 +1,11 @@
-// Redirects, changes to fields, and error pages.
-#include <algorithm>
-
-#include <xfuture/http/error_pages.hpp>
-#include <xfuture/http/files.hpp>
+// The parts of the file whose values take placeholders: redirects, and changes to fields.
 #include <xfuture/http/header_changes.hpp>
 #include <xfuture/http/redirect.hpp>
 
-#include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"
 
 namespace xf::conf::detail {
 namespace {
-
-constexpr std::size_t largest_page_in_mebibytes = 1;
 
 const std::string& read_template(const setting& value, const reading& context) {
   if (!context.has_request_ids && value.text().find("{request_id}") != std::string::npos) {
@@ -28,7 +21,7 @@ Options read_changes(const setting& changes, http::middleware (*make)(const Opti
   Options all;
   if (const auto set = changes.find("set")) {
     for (const setting& field : set->members()) {
-      for (const setting& value : field.is(node::type::list) ? field.items() : std::vector{field}) {
+      for (const setting& value : field.as_items()) {
         all.set.emplace_back(field.key(), read_template(value, context));
         value.blame([&] { return make({.set = {all.set.back()}}); });
       }
@@ -68,19 +61,6 @@ void add_header_changes(http::router& app, const setting& headers, const reading
     options.after_all_middleware = true;
     app.use(changes->blame([&] { return http::request_headers(options); }));
   }
-}
-
-http::middleware read_error_pages(const setting& pages) {
-  std::vector<http::error_page> all;
-  for (const setting& page : pages.members()) {
-    const std::string& status = page.key();
-    const bool is_number = status.size() == 3 && status.find_first_not_of("0123456789") == std::string::npos;
-    if (!is_number || (status[0] != '4' && status[0] != '5')) page.refuse("the key is not a status from 400 to 599");
-    const std::string path = page.path();
-    all.push_back({std::stoi(status), page.blame([&] { return read_file(path, largest_page_in_mebibytes); }),
-                   std::string(http::media_type_of(path))});
-  }
-  return http::error_pages(std::move(all));
 }
 
 }  // namespace xf::conf::detail
