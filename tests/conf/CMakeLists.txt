@@ -10,6 +10,8 @@ xfuture_script_test(xfserve.certificates test_certificates.py)
 xfuture_script_test(xfserve.logs test_logs.py)
 xfuture_script_test(xfserve.secrets test_secrets.py)
 xfuture_script_test(xfserve.manual test_manual.py)
+xfuture_script_test(xfserve.release_0_1 test_release_0_1.py)
+xfuture_script_test(xfserve.saved_files test_saved_files.py)
 
 xfuture_use_python_with(jsonschema)
 xfuture_script_test(xfserve.schema test_schema.py)

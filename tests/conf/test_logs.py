@@ -151,6 +151,8 @@ class Destinations(LogTest):
                 self.assertIn(b"GET /early ", reader.readline())
             self.assertIn("reloaded", server.reload())
 
+
+class StandardStreams(LogTest):
     @contextmanager
     def blocked_streams(self, ends: tuple[int, int]) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
         """Yields an xfserve that has answered and logged, with both standard streams full from the start."""
@@ -256,6 +258,18 @@ class Check(LogTest):
             command: list[str | Path] = [*as_user, BIN / "xfserve", "--check", self.with_log(name)]
             outcome = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=PATIENCE)
             self.assertIn(f"access_log.file: open site/{name}: Permission denied", outcome.stderr)
+
+
+class SideBySide(unittest.TestSuite):
+    def run(self, result: unittest.TestResult, debug: bool = False) -> unittest.TestResult:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda suite: [test.run(result) for test in suite], self))
+        return result
+
+
+def load_tests(_loader: unittest.TestLoader, classes: unittest.TestSuite, _pattern: str | None) -> unittest.TestSuite:
+    """Two classes spend their time waiting for xfserve to give up on a log, so the classes run at once."""
+    return SideBySide(classes)
 
 
 if __name__ == "__main__":

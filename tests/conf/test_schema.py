@@ -7,14 +7,15 @@ import os
 import re
 import unittest
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import ExitStack
+from copy import deepcopy
 from typing import Any
 
 import jsonschema  # type: ignore
 
-from programs import ProgramTest
+from configurations import ROOT, parse_with_comments
+from programs import ANY_PORT, ProgramTest
 
-ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "conf/schema.json").read_text(encoding="utf-8"))
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 
@@ -57,7 +58,7 @@ EVERY_KEY = json.dumps({
     "routes": [
         {"path": "/0", "respond": {"status": 200, "body": "a", "content_type": "a/b", "headers": {"A": ["1"]}},
          "middleware": {"basic_auth": {"users": {"a": {"file": "secret"}}, "realm": "a"}}},
-        {"path": "/", "hosts": ["a"], "listeners": ["a"], "redirect": {"to": "/", "status": 301},
+        {"path": "/", "hosts": ["a"], "listeners": ["a"], "redirect": {"to": "//b", "status": 301},
          "middleware": {"headers": dict.fromkeys(["request", "response"], {"set": {"A": "1"}, "remove": ["B"]}),
                         "error_pages": {"404": "secret"}, "allow": {"from": ["::1"]},
                         "basic_auth": {"htpasswd": "users"},
@@ -77,10 +78,6 @@ EVERY_KEY = json.dumps({
         {"path": "/5", "websocket": {"mode": "topics", "subprotocols": ["a"], "origins": ["https://a"],
                                      "compression": "off", "max_message": 1, "ping_interval": "1s",
                                      "ping_timeout": "1s", "close_timeout": "1s", "max_backlog": 1, "redis": REDIS}}]})
-
-
-def parse_with_comments(text: str) -> Any:
-    return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//.*', lambda found: found[1] or "", text))
 
 
 def members_of(value: Any, rule: Any, place: str = "") -> Iterator[tuple[Any, Any, Any, str]]:
@@ -120,15 +117,34 @@ class Agreement(ProgramTest):
                 del self.document["middleware"]["rate_limit"][key]
         self.output_of("xfserve", "--check", self.configure(**self.document))
         VALIDATOR.validate(self.document)
+        # A reload reads a file as --check does, and costs no new process for each of the hundreds that follow.
+        stack = ExitStack()
+        self.addCleanup(stack.close)
+        self.server = stack.enter_context(self.serving("xfserve", self.configure()))
+        self.original = deepcopy(self.document)
+
+    def changed_part(self) -> dict[str, Any]:
+        """The document without the sections and routes that are as they were, which the schema would accept again."""
+        part = {key: value for key, value in self.document.items() if self.original.get(key, ...) != value}
+        if isinstance(part.get("routes"), list):
+            part["routes"] = [route for route in part["routes"] if route not in self.original["routes"]]
+        return {"listeners": [ANY_PORT], **part}
 
     def refusal_by_both(self, container: Any, key: Any, value: object) -> str:
         before = container.copy()
         container[key] = value
-        self.assertFalse(VALIDATOR.is_valid(self.document), (key, value))
-        complaint = self.complaint_of("xfserve", "--check", self.configure(**self.document))
+        self.assertFalse(VALIDATOR.is_valid(self.changed_part()), (key, value))
+        self.configure(**self.document)
+        complaint = self.server.reload()
         container.clear()
         (container.update if isinstance(container, dict) else container.extend)(before)
-        return complaint.removeprefix("xfserve: site/server.json: ").rstrip()
+        return complaint.removeprefix("xfserve: not reloaded: site/server.json: ").rstrip()
+
+    def test_the_reference_names_every_key(self) -> None:
+        page = (ROOT / "docs/reference/xfserve.md").read_text(encoding="utf-8")
+        rules = [SCHEMA, *(rule for _, _, rule, _ in members_of(self.document, SCHEMA))]
+        keys = {key for rule in rules for key in rule.get("properties", {})}
+        self.assertEqual(keys - set(re.findall(r'(?:`|`{ "|### )([$\w]+)[`"\n]', page)), set())
 
     def test_both_know_the_same_keys(self) -> None:
         objects = [(container[key], rule) for container, key, rule, _ in members_of(self.document, SCHEMA)]
