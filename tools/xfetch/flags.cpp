@@ -13,6 +13,29 @@ namespace {
 
 using text_taker = std::function<void(const std::string&)>;
 
+constexpr const char* help_footer =
+    R"(The FORMAT of -w may hold \n, \r, \t, %%, %header{NAME} and these, each as %{NAME}:
+  the last answer    http_code response_code http_version content_type num_headers redirect_url header_json
+  the request        url urlnum url_effective method scheme referer num_redirects filename_effective
+  the connection     remote_ip remote_port local_ip local_port num_connects ssl_verify_result
+  bytes              size_download size_upload size_header size_request
+  bytes a second     speed_download speed_upload
+  seconds from start time_namelookup time_connect time_appconnect time_pretransfer time_starttransfer
+                     time_redirect time_total
+  the outcome        exitcode errormsg; onerror prints the rest only after a failure
+  the report itself  json gives all of them; stderr and stdout choose where the rest goes
+
+Exit codes:
+   1  --proto forbids the scheme              26  a file cannot be read
+   2  a bad flag, line or certificate file    28  a timeout
+   3  a bad URL or redirect                   33  the server cannot resume
+   6  an unknown name                         35  the TLS handshake failed
+   7  no connection                           47  too many redirects
+   8  a malformed head                        52  no answer
+  18  a body that is cut short or malformed   56  the connection broke, or a proxy refused
+  22  a status of 400 or more, with -f        60  the certificate was refused
+  23  the output cannot be written            63  the body is too large)";
+
 // Adds the flags that --help shows under one title. Their uses are handed over in the order of the command line.
 struct flag_group {
   // Each use takes exactly one word, as it is.
@@ -76,23 +99,28 @@ text_taker schemes_in(schemes& place, const char* name) {
 
 void add_request_flags(const flag_group& add, flags& given) {
   add.text("-X,--request", "METHOD", "The method to use", stored_in(given.method));
-  add.text("-H,--header", "'NAME: VALUE'", "Add a field, or with no value leave one out", appending_to(given.headers));
+  add.text("-H,--header", "'NAME: VALUE'",
+           "Add a field; 'NAME:' leaves one out, and 'NAME;' sends it empty\n@FILE has one on each line",
+           appending_to(given.headers));
   add.text("-A,--user-agent", "TEXT", "The User-Agent", stored_in(given.user_agent));
   add.text("-e,--referer", "URL", "The Referer", stored_in(given.referer));
   add.text("-u,--user", "USER:PASSWORD", "Basic authentication", stored_in(given.user));
   add.text("--oauth2-bearer", "TOKEN", "Bearer authentication", stored_in(given.bearer));
-  add.text("-b,--cookie", "NAME=VALUE|FILE", "Send cookies; with a file, also keep those that come",
-           appending_to(given.cookies));
+  add.text(
+      "-b,--cookie", "NAME=VALUE|FILE",
+      "Send cookies; with a file, also keep those that come\nIt may be missing, and is in Netscape's format or from -D",
+      appending_to(given.cookies));
   add.text("-r,--range", "FIRST-LAST", "Ask for these bytes alone", [&given](const std::string& text) {
     if (text.find_first_not_of("0123456789-, ") != std::string::npos || text.find_first_of("0123456789") > 1) {
       throw std::invalid_argument("--range is not FIRST-LAST, FIRST- or -COUNT, in bytes");
     }
     given.range = text.find('-') == std::string::npos ? text + '-' : text;
   });
-  add.text("--url-query", "NAME=TEXT", "Encode it, and add it to the query", appending_to(given.query));
+  add.text("--url-query", "NAME=TEXT", "Encode it, unless it starts with +, and add it to the query",
+           appending_to(given.query));
   add.toggle("-g,--globoff", "Keep a backslash before a bracket or a brace in a URL", given.globoff);
   add.toggle("-I,--head", "Ask for the head alone, and show it", given.head);
-  add.toggle("-L,--location", "Follow redirects", given.follow);
+  add.toggle("-L,--location", "Follow redirects, also from HTTPS to HTTP", given.follow);
   add.text("--max-redirs", "COUNT", "How many (default: 50)",
            [&given](const std::string& text) { given.max_redirects = number_for("--max-redirs", text, 1, 10'000); });
   add.toggle("--compressed", "Ask for a compressed body, and decode it", given.compressed);
@@ -105,33 +133,45 @@ void add_body_flags(const flag_group& add, flags& given) {
   const auto parts_that_are = [&given](bool literal) -> text_taker {
     return [&given, literal](const std::string& spec) { given.form.push_back({spec, literal}); };
   };
-  add.text("-d,--data,--data-ascii", "TEXT|@FILE", "POST it as a form; a file loses its line breaks",
+  add.text("-d,--data,--data-ascii", "TEXT|@FILE",
+           "POST it as a form, with & between several\nA file loses its line breaks, and @- is standard input",
            data_of(data_kind::text));
   add.text("--data-binary", "TEXT|@FILE", "The same, with a file as it is", data_of(data_kind::binary));
   add.text("--data-raw", "TEXT", "The same, with no meaning for @", data_of(data_kind::raw));
-  add.text("--data-urlencode", "NAME=TEXT|NAME@FILE", "The same, and encode it", data_of(data_kind::urlencoded));
+  add.text("--data-urlencode", "NAME=TEXT|NAME@FILE", "The same, and encode it; the name may be left out",
+           data_of(data_kind::urlencoded));
   add.text("--json", "TEXT|@FILE", "POST it as JSON, and ask for JSON", data_of(data_kind::json));
   add.toggle("-G,--get", "Put the data into the query instead", given.get);
-  add.text("-F,--form", "NAME=TEXT|@FILE|<FILE", "POST a multipart form with this part", parts_that_are(false));
+  add.text("-F,--form", "NAME=TEXT|@FILE|<FILE",
+           "POST a multipart form with this part: @ uploads a file, and <\nsends its text. ;type= and ;filename= may "
+           "follow\nA Content-Type from -H gets the boundary added",
+           parts_that_are(false));
   add.text("--form-string", "NAME=TEXT", "The same, with the text as it is", parts_that_are(true));
-  add.text("-T,--upload-file", "FILE", "PUT it to the next URL", appending_to(given.uploads));
+  add.text("-T,--upload-file", "FILE",
+           "PUT it to the next URL, which gets its name if it ends in /\n- streams standard input",
+           appending_to(given.uploads));
 }
 
 void add_output_flags(const flag_group& add, flags& given) {
-  add.text("-o,--output", "FILE", "Write the next URL's body there",
+  add.text("-o,--output", "FILE", "Write the next URL's body there, once there is one",
            [&given](const std::string& path) { given.outputs.emplace_back(path); });
   add.action("-O,--remote-name", "Write it to a file named as in the URL", [&given] { given.outputs.emplace_back(); });
   add.toggle("--remote-name-all", "Do that for every URL", given.all_remote_names);
-  add.toggle("-J,--remote-header-name", "With -O, let the server name the file", given.name_from_server);
+  add.toggle(
+      "-J,--remote-header-name",
+      "With -O, let the server name the file, unless that name\nstarts with . or -, or holds a control character",
+      given.name_from_server);
   add.text("--output-dir", "FOLDER", "Where those files go", stored_in(given.output_folder));
   add.toggle("--create-dirs", "Make the folders that they need", given.create_folders);
-  add.text("-C,--continue-at", "OFFSET|-", "Resume there, or at the file's end", [&given](const std::string& text) {
-    given.resume_by_size = text == "-";
-    given.resume_at = given.resume_by_size ? 0 : number_for("--continue-at", text, 0, INT64_MAX);
-  });
+  add.text("-C,--continue-at", "OFFSET|-", "Resume there; - resumes a download at its file's end",
+           [&given](const std::string& text) {
+             given.resume_by_size = text == "-";
+             given.resume_at = given.resume_by_size ? 0 : number_for("--continue-at", text, 0, INT64_MAX);
+           });
   add.toggle("-i,--include,--show-headers", "Write the heads too", given.include);
   add.text("-D,--dump-header", "FILE", "Write the heads there", stored_in(given.head_file));
-  add.text("-c,--cookie-jar", "FILE", "Keep cookies, and write them there at the end", stored_in(given.cookie_jar));
+  add.text("-c,--cookie-jar", "FILE", "Keep cookies, and write them there at the end, for you alone",
+           stored_in(given.cookie_jar));
   add.text("-w,--write-out", "FORMAT|@FILE", "Print this after each URL, as in '%{http_code}\\n'",
            stored_in(given.write_out));
   add.toggle("-v,--verbose", "Show connections and heads on standard error", given.verbose);
@@ -149,11 +189,15 @@ void add_failure_flags(const flag_group& add, flags& given) {
            seconds_in(given.connect_timeout, "--connect-timeout"));
   add.text("--max-filesize", "BYTES", "Fail on a larger body",
            [&given](const std::string& text) { given.max_size = number_for("--max-filesize", text, 1, INT64_MAX); });
-  add.text("--retry", "COUNT", "Try again after a failure that may pass", [&given](const std::string& text) {
-    given.retries = static_cast<int>(number_for("--retry", text, 0, INT32_MAX));
-  });
-  add.text("--retry-delay", "SECONDS", "Wait this long, and not 1 s, 2 s, 4 s and so on",
-           seconds_in(given.retry_delay, "--retry-delay"));
+  add.text("--retry", "COUNT",
+           "Try again, with any method, after a timeout, an unknown name,\nor a 408, 429, 500, 502, 503 or 504",
+           [&given](const std::string& text) {
+             given.retries = static_cast<int>(number_for("--retry", text, 0, INT32_MAX));
+           });
+  add.text(
+      "--retry-delay", "SECONDS",
+      "Wait this long, and not 1 s, 2 s, 4 s and so on to 10 minutes\nA Retry-After of up to 6 hours replaces the wait",
+      seconds_in(given.retry_delay, "--retry-delay"));
   add.text("--retry-max-time", "SECONDS", "Stop trying again after this long",
            seconds_in(given.retry_max_time, "--retry-max-time"));
   add.toggle("--retry-connrefused", "Also after a refused connection", given.retry_refused);
@@ -163,12 +207,14 @@ void add_failure_flags(const flag_group& add, flags& given) {
 void add_connection_flags(const flag_group& add, flags& given) {
   using xf::http::http2_mode;
   using xf::net::address_family;
-  add.text("-x,--proxy", "URL", "Go through this HTTP or SOCKS proxy", stored_in(given.proxy));
+  add.text("-x,--proxy", "URL", "Go through this HTTP or SOCKS proxy, and not the environment's",
+           stored_in(given.proxy));
   add.text("--noproxy", "HOSTS", "Reach these directly", stored_in(given.no_proxy));
-  add.text("--resolve", "HOST:PORT:ADDRESS", "Use that address for the host", appending_to(given.resolve));
-  add.text("--unix-socket", "PATH", "Connect there, whatever the host", [&given](const std::string& path) {
-    given.unix_socket = (path.starts_with('@') ? "unix:./" : "unix:") + path;
-  });
+  add.text("--resolve", "HOST:PORT:ADDRESS", "Use that address for the host, or several with commas",
+           appending_to(given.resolve));
+  add.text(
+      "--unix-socket", "PATH", "Connect there, whatever the host, and use no proxy",
+      [&given](const std::string& path) { given.unix_socket = (path.starts_with('@') ? "unix:./" : "unix:") + path; });
   add.text("--abstract-unix-socket", "NAME", "The same for an abstract socket",
            [&given](const std::string& name) { given.unix_socket = "unix:@" + name; });
   add.choice("-4,--ipv4", "Use only a name's IPv4 addresses", given.family, address_family::ipv4);
@@ -238,6 +284,7 @@ std::optional<flags> read_flags(int argc, char** argv) {
   add_connection_flags({parser, "Connections"}, given);
   add_tls_flags({parser, "TLS"}, given);
   add_habits({parser, "What xfetch does anyway"});
+  parser.footer(help_footer);
   parser.allow_extras();
   try {
     parser.parse(argc, argv);

@@ -24,7 +24,7 @@ void add_proxy_flags(CLI::App& parser, flags& given, CLI::Option* file) {
     parser.add_option(name, into, help)->type_name(type)->capture_default_str()->needs(host);
   };
   add("--email", "ADDRESS", given.email, "Where the authority can reach you");
-  add("--storage", "DIR", given.storage, "Where to keep keys and certificates, if not in ~/.local/state/xfserve");
+  add("--storage", "DIR", given.storage, "Where to keep keys and certificates");
   add("--listen-http", "HOST:PORT", given.listen_http, "Where to redirect to HTTPS and answer HTTP challenges");
   add("--acme-directory", "URL", given.acme_directory, "Another authority than Let's Encrypt");
   add("--acme-ca", "FILE", given.acme_ca, "The only certificates to trust for that URL");
@@ -46,7 +46,11 @@ std::optional<flags> read_flags(int argc, char** argv) {
           ->capture_default_str();
   add_proxy_flags(parser, given, file);
   parser.set_version_flag("--version", "xfserve " XFUTURE_VERSION);
-  parser.footer(R"(SIGHUP reloads the routes, middleware and certificates of FILE. SIGUSR1 reopens the access logs.
+  parser.footer(R"(SIGHUP reloads FILE and the files that it names. SIGUSR1 reopens the access logs.
+SIGUSR2 starts this program again, and hands the listeners over to it.
+
+With --host, --listen is 0.0.0.0:443, and a request for another host gets a 404. Without --storage, the certificates
+are kept below $STATE_DIRECTORY, or else below $XDG_STATE_HOME/xfserve or ~/.local/state/xfserve.
 
 A small FILE:
   {
