@@ -29,6 +29,7 @@ xfuture_library(core
   src/log/log_writer.cpp
   src/log/process_logs.cpp
   src/loop/asio_poller.cpp
+  src/loop/driving.cpp
   src/loop/hosted_poller.cpp
   src/loop/loop.cpp
   src/loop/loop_core.cpp
@@ -40,7 +41,6 @@ xfuture_library(core
   src/loop/signal.cpp
   src/loop/signal_pipe.cpp
   src/loop/stall.cpp
-  src/loop/steps.cpp
   src/loop/stopping.cpp
   src/loop/timers.cpp
   src/platform/linux.cpp
@@ -56,6 +56,7 @@ xfuture_library(core
   src/sync/pool_work.cpp
   src/sync/semaphore.cpp
   src/sync/thread_pool.cpp
+  src/task/coroutine.cpp
   src/task/group_core.cpp
   src/task/task.cpp
   src/task/task_base.cpp

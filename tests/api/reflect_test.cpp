@@ -103,9 +103,8 @@ TEST_CASE("an aggregate's fields have their declared names") {
 
 TEST_CASE("a field is reached by its position") {
   mixed value{};
-  reflect::get<0>(value).y = 7;
-  CHECK(value.first.y == 7);
-  CHECK(&reflect::get<5>(std::as_const(value)) == &value.größe);
+  CHECK(reflect::addresses(value)[0] == &value.first);
+  CHECK(reflect::addresses(std::as_const(value))[5] == &value.größe);
   CHECK(reflect::addresses(value)[4] == &value.counts);
 }
 

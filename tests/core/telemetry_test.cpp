@@ -61,6 +61,12 @@ TEST_CASE("a line of text has its fields, quoted only where they could be misrea
                              R"(a\x0ab note="x\" admin=true\x0d\x0a\\" empty="" a_b_=é _request_id=forged)"});
 }
 
+TEST_CASE("a field's name cannot become one of the log's own by being escaped") {
+  captured_log log;
+  log_info("seen", {{"request id", "forged"}, {"span=id", 1}});
+  CHECK(log.lines == strings{"seen _request_id=forged _span_id=1"});
+}
+
 TEST_CASE("a line is UTF-8 with no control character, also of those past ASCII") {
   captured_log log;
   log_info("\xff\xc2\x85", {{"name", "\xc2\x9b[\x9b¡"}});

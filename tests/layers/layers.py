@@ -25,8 +25,8 @@ MODULES = tuple(BELOW)
 PROGRAMS = ("tools", "examples", "tests/testbed")
 ON_PUBLIC_API_ONLY = ("api", "postgres", "redis", "conf", *PROGRAMS)
 STANDARD_LIBRARY_ONLY = ("core/src/future", "core/internal/blocker.hpp", "core/internal/brief_spin.hpp",
-                         "core/internal/ending.hpp", "core/internal/raising_category.hpp",
-                         "core/internal/wait_link.hpp")
+                         "core/internal/current_span.hpp", "core/internal/ending.hpp",
+                         "core/internal/raising_category.hpp", "core/internal/utf8.hpp", "core/internal/wait_link.hpp")
 
 DEPENDENCY = re.compile(r"(ares|asio|openssl|liburing|nghttp2|boost|nlohmann|simdjson|hiredis|libpq-fe)[/.]")
 # The public headers that are named for a dependency, and so may include it.

@@ -38,6 +38,8 @@ combination::~combination() {
   if (out_ != nullptr) out_->release_promise();
 }
 
+std::span<combination::slot> combination::slots() const noexcept { return {slots_, size_}; }
+
 void combination::add(any_future source) noexcept {
   if (!source.valid()) {
     return refuse(error(error_kind::argument, name_of(rule_), "a future is empty: a default one, or moved from"));

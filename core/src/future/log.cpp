@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/src/future/log_line.hpp"
+#include "core/src/future/standard_error.hpp"
 
 namespace xf {
 namespace {
@@ -106,6 +107,22 @@ bool log_enabled(log_level level) noexcept { return level >= least_level.load(st
 
 void log_at(log_level level, std::string_view message, std::span<const log_field> fields) noexcept {
   if (log_enabled(level)) write_entry({.level = level, .subject = message, .fields = fields});
+}
+
+void log_debug(std::string_view message, std::initializer_list<log_field> fields) noexcept {
+  log_at(log_level::debug, message, fields);
+}
+
+void log_info(std::string_view message, std::initializer_list<log_field> fields) noexcept {
+  log_at(log_level::info, message, fields);
+}
+
+void log_warning(std::string_view message, std::initializer_list<log_field> fields) noexcept {
+  log_at(log_level::warning, message, fields);
+}
+
+void log_error(std::string_view message, std::initializer_list<log_field> fields) noexcept {
+  log_at(log_level::error, message, fields);
 }
 
 void detail::log_without_waiting(log_level level, std::string_view subject, std::string_view detail) noexcept {

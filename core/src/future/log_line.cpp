@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include <xfuture/core/detail/utf8.hpp>
+#include "core/internal/utf8.hpp"
 
 namespace xf::detail {
 namespace {
@@ -146,7 +146,9 @@ void log_line::put_field(const log_field& field, std::size_t end) noexcept {
     was_cut_ = true;
     return;
   }
-  const bool is_taken = field.name_.empty() || std::ranges::find(own_field_names, field.name_) != own_field_names.end();
+  const auto as_written = [this](char letter) { return !is_json_ && is_separator(letter) ? '_' : letter; };
+  const auto is_written_as = [&](std::string_view own) { return std::ranges::equal(field.name_, own, {}, as_written); };
+  const bool is_taken = field.name_.empty() || std::ranges::any_of(own_field_names, is_written_as);
   put_name(is_taken ? "_" : "", field.name_);
 
   std::array<char, 32> digits{};

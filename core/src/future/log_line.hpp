@@ -5,8 +5,9 @@
 #include <span>
 #include <string_view>
 
-#include <xfuture/core/detail/current_span.hpp>
 #include <xfuture/core/log.hpp>
+
+#include "core/internal/current_span.hpp"
 
 namespace xf::detail {
 

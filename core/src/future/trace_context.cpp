@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <xfuture/core/detail/current_span.hpp>
+#include "core/internal/current_span.hpp"
 
 namespace xf {
 namespace {

@@ -14,6 +14,7 @@
 #include <xfuture/core/time.hpp>
 
 #include "core/internal/thread_number.hpp"
+#include "core/src/future/standard_error.hpp"
 #include "core/src/log/log_destination.hpp"
 #include "core/src/log/process_logs.hpp"
 

@@ -9,6 +9,7 @@
 
 #include <xfuture/core/log.hpp>
 
+#include "core/src/future/standard_error.hpp"
 #include "core/src/log/log_destination.hpp"
 
 namespace xf {

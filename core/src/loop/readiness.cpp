@@ -1,34 +1,40 @@
 #include <xfuture/core/readiness.hpp>
 
+#include <fcntl.h>
 #include <poll.h>
 
+#include <cerrno>
 #include <chrono>
 #include <string>
 
 #include <xfuture/core/coroutine.hpp>
 #include <xfuture/core/thread_pool.hpp>
 
+#include "core/internal/descriptor.hpp"
 #include "core/internal/loop_operation.hpp"
 
 namespace xf {
 namespace detail {
 namespace {
 
-class readiness_wait final : public loop_operation<bool>,
-                             private descriptor_observer,
-                             private timer,
-                             private loop_resource {
+/// Resolves with whether the descriptor was ready before the deadline.
+class readiness_wait : public loop_operation<bool>,
+                       private descriptor_observer,
+                       protected timer,
+                       private loop_resource {
  public:
   readiness_wait(loop_core& home, step_wait wanted, clock::time_point deadline)
       : loop_operation(home), wanted_(wanted), deadline_(deadline) {}
 
-  std::string describe() const override { return "descriptor " + std::to_string(wanted_.descriptor); }
+  std::string describe() const final { return "descriptor " + std::to_string(wanted_.descriptor); }
 
  private:
-  void start() noexcept override {
+  virtual int descriptor_to_watch(int given) { return given; }
+
+  void start() noexcept final {
     try {
       if (deadline_ != clock::never) arm(deadline_);
-      watch_ = loop().poller().watch(wanted_.descriptor, *this);
+      watch_ = loop().poller().watch(descriptor_to_watch(wanted_.descriptor), *this);
     } catch (...) {
       return fail(current_error());
     }
@@ -39,8 +45,9 @@ class readiness_wait final : public loop_operation<bool>,
 
   void on_ready(readiness /*condition*/) noexcept override { resolve(true); }
   void on_time() noexcept override { resolve(false); }
-  void on_loop_stop() noexcept override { close(); }
-  void withdraw() noexcept override {
+  void on_loop_stop() noexcept final { close(); }
+
+  void withdraw() noexcept final {
     disarm();
     unlink();
     watch_.reset();
@@ -49,6 +56,37 @@ class readiness_wait final : public loop_operation<bool>,
   const step_wait wanted_;
   const clock::time_point deadline_;
   descriptor_watch::pointer watch_;
+};
+
+constinit thread_local clock::rep step_waits_begun = 0;
+
+/// The wait between two calls of a step function.
+class ordered_wait final : public readiness_wait {
+ public:
+  explicit ordered_wait(step_wait wanted)
+      : readiness_wait(loop_core::current("wait for a descriptor"), wanted, clock::never) {}
+
+ private:
+  // It watches a copy, since several may wait on one descriptor, and its owner may close it at any time.
+  int descriptor_to_watch(int given) override {
+    copy_ = descriptor(::fcntl(given, F_DUPFD_CLOEXEC, 0));
+    if (const int number = errno; !copy_) error::from_errno("wait for " + describe(), number).raise();
+    return copy_.get();
+  }
+
+  // Deadlines in the distant past fire in this same turn, and so sort the waits that are ready together.
+  void on_ready(readiness /*condition*/) noexcept override {
+    try {
+      arm(clock::time_point::min() + clock::duration(place_in_line_));
+    } catch (const std::bad_alloc&) {
+      resolve(true);
+    }
+  }
+
+  void on_time() noexcept override { resolve(true); }
+
+  const clock::rep place_in_line_ = ++step_waits_begun;
+  descriptor copy_;
 };
 
 // A test loop has no timer in real time, but stands still for pool work. Short polls let many waits share the pool.
@@ -69,6 +107,9 @@ xfuture<bool> wait_in_real_time(step_wait wanted, clock::duration limit) {
 }
 
 }  // namespace
+
+any_future wait_until_ready(step_wait wanted) { return (new ordered_wait(wanted))->launch(budget_rule::ignore); }
+
 }  // namespace detail
 
 xfuture<bool> wait_for_descriptor(int descriptor, io_events events, clock::duration limit) {

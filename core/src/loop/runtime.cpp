@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -82,23 +83,27 @@ struct runtime::workers {
   std::vector<std::jthread> threads;
 };
 
-runtime::runtime(std::size_t threads, const loop_options& options) : workers_(std::make_unique<workers>()) {
+runtime::runtime(std::size_t threads, const loop_options& options) {
   if (threads == 0 || threads > most_threads) {
     throw exception(error_kind::argument, "start a runtime",
                     "threads is " + std::to_string(threads) + ", not from 1 to " + std::to_string(most_threads));
   }
-  while (workers_->loops.size() < threads) {
+  auto made = std::make_unique<workers>();
+  while (made->loops.size() < threads) {
     auto started = make_promise<loop_handle>();
-    workers_->threads.emplace_back(run_worker, options, std::move(started.promise), std::cref(workers_->stop),
-                                   workers_->pool);
+    made->threads.emplace_back(run_worker, options, std::move(started.promise), std::cref(made->stop), made->pool);
     // Not `wait()`, which a running loop would refuse; a thread takes only moments to start.
     for (detail::backoff wait; !started.future.done();) wait.pause();
-    workers_->loops.push_back(started.future.get());
+    made->loops.push_back(started.future.get());
   }
+  workers_ = made.release();
 }
 
 runtime::~runtime() {
-  if (!workers_->owns_this_thread() && !workers_->pool->owns_this_thread()) return;
+  if (!workers_->owns_this_thread() && !workers_->pool->owns_this_thread()) {
+    delete workers_;
+    return;
+  }
   log(log_level::error, "a runtime cannot be destroyed on one of its own threads");
   flush_logs();
   std::terminate();

@@ -1,5 +1,3 @@
-#include "core/src/loop/stall.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -17,7 +15,7 @@
 #include "core/internal/wait_link.hpp"
 #include "core/src/task/task_record.hpp"
 
-// Waits that drive a loop, and what happens when they can never end.
+// Finds the waits that can never end, and says why.
 namespace xf::detail {
 namespace {
 
@@ -178,38 +176,10 @@ task_base* youngest_waiter(list<task_base>& tasks) {
 
 }  // namespace
 
-void loop_core::check_may_block() const {
-  if (this_thread.task != nullptr) {
-    if (this_thread.task->take_broken_wait()) broken_wait_error().raise();
-    refuse_to_block("in a coroutine, or in a spawned function that returns a future");
-  }
-  if (running_) refuse_to_block("in a handler or a callback of a running loop");
-  if (host_) refuse_to_block("on the thread of a loop that lives on an io_context");
-}
-
-void loop_core::block(const blocked_call& call) {
-  const struct driving {
-    const blocked_call*& noted;
-    ~driving() { noted = nullptr; }
-  } scope{driving_call_ = &call};
-  const bool could_hang = call.deadline == clock::never && !call.has_token;
-  stall_backoff patience;
-  do {
-    const bool in_vain =
-        turn(call.decided() ? now_ : call.deadline, could_hang ? patience.time() : clock::duration::max());
-    if (patience.note(in_vain)) refuse_if_stalled(call.awaited);
-  } while (!call.decided() && now_ < call.deadline);
-  poller_->submit();
-}
-
 void loop_core::refuse_if_stalled(state_base& awaited) {
   if ((is_cut_off() || leads_into_locked_ring(awaited)) && !awaited.done()) {
     throw exception(error_kind::state, "wait", "it can never end, because " + explain_stall(awaited, tasks_));
   }
-}
-
-void loop_core::unblock() noexcept {
-  if (!is_current()) poller_->wake();
 }
 
 // Again after the threads, since one that has just ended may have posted.

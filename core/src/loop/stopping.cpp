@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/internal/loop_core.hpp"
-#include "core/src/loop/stall.hpp"
+#include "core/src/loop/stall_backoff.hpp"
 
 namespace xf::detail {
 namespace {
@@ -21,16 +21,6 @@ loop_resource* newest_layer(list<loop_resource>& resources) noexcept {
 }
 
 }  // namespace
-
-void loop_core::check_may_drive(std::string_view operation) const {
-  if (!is_current())
-    throw exception(error_kind::state, operation, "only the loop's own thread can, until it has stopped");
-  if (running_ || this_thread.task != nullptr || this_thread.in_listener) {
-    throw exception(error_kind::state, operation,
-                    "that cannot be done from inside the loop: return from the task first");
-  }
-  if (!this_thread.may_suspend()) refuse_to_suspend();
-}
 
 void loop_core::stop() {
   if (poller_ == nullptr) return;

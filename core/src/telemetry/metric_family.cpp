@@ -7,10 +7,10 @@
 #include <new>
 #include <thread>
 
-#include <xfuture/core/detail/utf8.hpp>
 #include <xfuture/core/log.hpp>
 
 #include "core/internal/thread_number.hpp"
+#include "core/internal/utf8.hpp"
 
 namespace xf::detail {
 namespace {

@@ -8,8 +8,9 @@
 #include <random>
 
 #include <xfuture/core/clock.hpp>
-#include <xfuture/core/detail/current_span.hpp>
-#include <xfuture/core/detail/utf8.hpp>
+
+#include "core/internal/current_span.hpp"
+#include "core/internal/utf8.hpp"
 
 namespace xf {
 namespace {

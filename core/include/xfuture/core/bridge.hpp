@@ -9,11 +9,23 @@
 namespace xf {
 
 /// Joins a callback-style operation to a future. Make it a member of the operation, and make the operation with `new`.
+/// Prefer it to `from_callback` for an operation that has state of its own, or that should have a name in dumps.
 ///
 /// One thread sets it up: it takes `future()`, starts the operation, gives `on_cancel` a hook, and calls `ready()`.
 /// The operation reports once, from any thread and at any time after it has started. When both have happened and the
 /// hook is not running, the bridge unregisters the hook, deletes the operation, and only then ends the future. So
 /// whoever sees the future end knows that nothing is left of the operation.
+///
+///     struct lookup_operation {
+///       xf::bridge<std::string> out{this};
+///     };
+///     auto* operation = new lookup_operation;
+///     xf::xfuture<std::string> future = operation->out.future();
+///     int id = legacy_lookup(key, [operation](const char* value) {
+///       value ? operation->out.resolve(value) : operation->out.cancel();
+///     });
+///     operation->out.on_cancel([id] { legacy_abort(id); });
+///     operation->out.ready();
 ///
 /// `ready`, `abandon` and every report may delete the operation: touch none of it afterwards. Its destructor runs on
 /// whichever of the three threads came last. Deleting an operation that never started closes its future.

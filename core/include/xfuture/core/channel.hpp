@@ -10,6 +10,9 @@ namespace xf {
 
 /// A bounded queue between any number of senders and receivers, each served in the order of their calls. `T` may be
 /// move-only. A copyable handle for any thread, which needs no loop. When the last handle goes, the channel closes.
+/// An operation takes effect whether or not its future is kept: a dropped `send` still sends an item, and a dropped
+/// `receive` skips one. So a loop that waits for several things with `xf::any` keeps its pending `receive` for the next
+/// round.
 template <class T>
 class channel {
  public:

@@ -13,6 +13,7 @@
 // A source's failure is not the combinator's. Cancelling ends it at once as `cancelled`, and passes that on to
 // every source without waiting for them. An empty future among the sources makes it fail with `argument`.
 // If it throws `std::bad_alloc`, the sources are as they were.
+// A container that is an rvalue is moved from, and a future that is given twice counts twice.
 namespace xf {
 
 /// A combinator that is given more sources than this fails with `range`, and reads none of them.
@@ -84,6 +85,7 @@ xfuture<pick> race(Range&& sources) {
 }
 
 /// Resolves with the sources, in their order, when all have ended in any state.
+/// With no source it resolves at once.
 template <detail::some_future... Futures>
 xfuture<std::vector<any_future>> all(Futures&&... sources) {
   return detail::combine<detail::listing>(detail::combining::all, std::forward<Futures>(sources)...);

@@ -13,6 +13,12 @@
 // It runs at once up to its first wait, and always resumes on the loop of the thread that started it. A request to
 // cancel it goes to whatever it awaits, now and later, and each await lasts until that future ends. It ends `cancelled`
 // by letting the `cancelled` exception out after one. Its locals and parameters are gone before its future ends.
+//
+// An await allocates nothing. On a thread that has no loop, awaiting a pending future throws a `state` error.
+//
+// After 128 awaits that complete at once, the next goes through the loop's queue, so that other tasks get their turn.
+// After 112, an operation on a stream, a channel or the like goes through the queue too, where a request to cancel can
+// reach it. It keeps its place, and no later call overtakes it.
 namespace xf {
 namespace detail {
 

@@ -25,6 +25,7 @@ class fiber {
   /// Owns `body`, which does not start yet. Throws an `argument` error if it is empty, and `memory` without a stack.
   explicit fiber(unique_function<void()> body, const fiber_options& options = {});
   /// Unwinds a suspended body, by an exception from its `suspend()` that it must let pass.
+  /// That exception is no `std::exception`, so only a `catch (...)` has to rethrow it.
   ~fiber();
 
   fiber(fiber&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
@@ -57,6 +58,7 @@ class fiber {
 
 /// A range whose body runs on a fiber, so that it can yield from any depth. It is read once, on one thread.
 /// The body starts at `begin()`, and what it throws comes out of the iteration. Destroying it early unwinds the body.
+/// When a job reads it, the body may `get()` futures, and the job waits.
 template <class T>
 class generator {
  public:

@@ -76,7 +76,7 @@ struct write_file_options {
   bool sync = false;            ///< whether to wait until the contents have reached the storage
 };
 
-/// Makes or empties a file, and writes `data` to it. If it fails, a part may have been written.
+/// Makes or empties a file, and writes `data` to it. It is not atomic: if it fails, a part may have been written.
 xfuture<void> write_file(std::string path, bytes data, const write_file_options& options = {});
 
 }  // namespace xf

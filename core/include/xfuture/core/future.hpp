@@ -59,6 +59,9 @@ class [[nodiscard]] any_future {
   /// A plain thread blocks, a job suspends, and the thread of a loop that is not running drives that loop. In a
   /// coroutine, a listener or a callback of a running loop, waiting for a pending future throws a `state` error. So
   /// does driving a loop on which the future can never end.
+  /// It also throws inside an `xf::no_suspend` scope, and outside a job on the thread of a loop that lives on an
+  /// `io_context`. With no deadline, a plain thread first spins for up to 50 microseconds if its recent waits were that
+  /// short.
   wait_status wait(clock::time_point deadline = clock::never, const token& stop = {},
                    std::source_location where = std::source_location::current()) const;
   wait_status wait_for(clock::duration limit, const token& stop = {},
@@ -95,6 +98,7 @@ class [[nodiscard]] any_future {
 };
 
 /// The one asynchronous result type. `T` may be `void` or move-only. A failure that nobody read is logged.
+/// A function that cannot allocate its future throws `std::bad_alloc`.
 template <class T>
 class [[nodiscard]] xfuture : public any_future {
  public:
@@ -127,6 +131,9 @@ class [[nodiscard]] xfuture : public any_future {
   /// function until then. Cancelling it reaches this future, and then the returned one.
   /// The function runs on `where`, and the new future is closed if that drops it. By default it runs now if this future
   /// has ended, and otherwise as a listener, which may not block. An empty function is an `argument` error.
+  /// The function's argument lives until the new future ends. A chain of any length completes, cancels and is destroyed
+  /// in constant stack, but a function that calls itself through futures that have already ended uses stack as plain
+  /// recursion does.
   template <class F, executor Executor = detail::where_it_ends>
   auto then(F function, const Executor& where = {}) const& {
     return detail::continuation<detail::runs_on::value, const xfuture, F, Executor>::attach(*this, function, where);

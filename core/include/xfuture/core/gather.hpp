@@ -13,6 +13,9 @@
 // with a size of at most `xf::max_sources`. Values are read as from an rvalue future. An empty future or callable makes
 // the combinator fail with `argument`. Any thread; no loop is needed. If one of these throws `std::bad_alloc`, the
 // futures are as they were and nothing has been called.
+//
+// A container that is an rvalue is moved from, and a future that is given twice counts twice. C++ evaluates arguments
+// in any order, so if it matters which source starts first, make its future before the call.
 namespace xf {
 
 /// Stands in the tuple of `gather` for a source whose value is `void`.
@@ -20,6 +23,7 @@ using no_value = detail::nothing;
 
 /// Resolves with a tuple of all the values, or with `void` if every one is `void`.
 /// As soon as a source ends without a value it stops the others, and then ends as that source did.
+/// The later failures are logged unless someone reads them. With no source it resolves at once.
 template <detail::value_source... Sources>
 auto gather(Sources&&... sources) {
   using operation = detail::of_arguments<detail::tuple_gathering<detail::source_value<Sources>...>, Sources...>;
@@ -36,6 +40,7 @@ auto gather(Range&& sources) {
 
 /// Resolves with the first value that a source gives, and discards later ones. It skips failures; if no source gives a
 /// value, it fails with the leftmost failure as its cause.
+/// If none has failed, it ends `cancelled` or `closed` as they did. The failures that it skips are not logged.
 template <detail::value_source Source, detail::value_source... Others>
 auto first(Source&& source, Others&&... others) {
   using value = detail::source_value<Source>;

@@ -21,6 +21,8 @@ struct host_traits {};
 }  // namespace detail
 
 /// How a loop waits for I/O.
+/// The variable XFUTURE_DRIVER may be `uring` or `asio`. Before Linux 6.15, the time that a loop sleeps on io_uring may
+/// show as iowait, although the processor is free.
 enum class driver : std::uint8_t {
   automatic,  ///< what the variable XFUTURE_DRIVER says; without it, io_uring where the kernel allows, or else Asio
   uring,
@@ -82,12 +84,24 @@ class loop_handle {
 
 /// The scheduler of the thread that makes it, until it is stopped or destroyed, on that thread.
 /// It runs while that thread waits for a future with `get()` or `wait()`.
+///
+/// If that future can never end, the wait throws a `state` error that names the tasks. It always notices a future that
+/// leads into a ring of tasks which await each other. Any other stall, such as a promise that nothing completes or a
+/// ring behind `gather`, is found only if the loop has no timer, descriptor or pool work and the process has no other
+/// thread. The idle threads of `xf::blocking` must thus have ended, and under ThreadSanitizer, which has a thread of
+/// its own, such a stall is never found. A loop looks after 50 ms with nothing to do, and then ever more rarely. A wait
+/// with a deadline or a token is never checked, and neither are the loops of a runtime.
 class loop : public loop_handle {
  public:
   /// Throws a `state` error if the thread has a loop, and an `unsupported` one if the chosen driver is not available.
   explicit loop(const loop_options& options = {});
   /// With <xfuture/asio.hpp>: a loop that lives on an `asio::io_context`, which must outlive it and be run by this
   /// thread alone. Waiting never drives it. The context's `run()` goes on while the loop has tasks or open streams.
+  /// The loop's timers keep it going too. A client's pooled connections and the threads of `xf::blocking` do not,
+  /// though the loop looks after those connections for as long as the context runs. Its sockets wait on the context's
+  /// own reactor, and not on io_uring.
+  /// The loop never runs the context, so `step()` throws a `state` error. For the same reason, `stop()` cancels the
+  /// context's operations that tasks wait for, and ends their futures without waiting.
   template <class Context>
     requires requires(Context& context) { detail::host_traits<Context>::make(context); }
   explicit loop(Context& context, const loop_options& options = {})
@@ -100,10 +114,15 @@ class loop : public loop_handle {
 
   /// Refuses new tasks, cancels every task, runs until they have ended, and closes what is left. Streams get a second
   /// to send what they have queued. Throws a `state` error on another thread or inside the loop.
+  /// Tasks are cancelled from the outermost down, so shields hold, and a shielded task that nobody waits for comes
+  /// last. A task that ignores the request holds up the stop. But if its wait can never end, the loop logs that, and
+  /// makes the innermost wait throw a `state` error so that the tasks can unwind. Transports of your own are closed
+  /// before the rest.
   void stop();
 
   /// Runs one queued task up to its next wait. With none queued it waits for I/O, a timer or pool work, and queues what
   /// woke. Returns false if there is nothing to run or to wait for. Throws as `stop()` does, and if the poll fails.
+  /// It does not wait for a promise that one of your own threads holds, or for a client's idle connections.
   bool step();
   /// Runs one queued task and returns true. With none it waits at most `limit`, queues what woke, and returns false.
   bool step_for(clock::duration limit);
@@ -138,6 +157,7 @@ xfuture<void> yield();
 /// Makes a loop on this thread, runs `function` on it to its end, and stops the loop.
 /// Returns the value, or throws the failure. As a job, `function` gets a stack of 8 MiB.
 /// This is how a thread that has no loop makes a call that needs one.
+/// The futures, bodies and clients of other loops work inside it.
 template <class F>
 detail::eventual_value<F> run(F function, const loop_options& options = {}) {
   loop own(options);

@@ -49,12 +49,6 @@ constexpr auto addresses(T& object) noexcept {
   return detail::bind_fields(object, detail::count_of<field_count<T>>(), detail::list_addresses<pointer>());
 }
 
-template <std::size_t Index, aggregate T>
-auto& get(T& object) noexcept {
-  using type = field_type<T, Index>;
-  return *static_cast<std::conditional_t<std::is_const_v<T>, const type, type>*>(reflect::addresses(object)[Index]);
-}
-
 /// As the compiler spells it, with its namespaces.
 template <class T>
 inline constexpr std::string_view type_name = detail::spelling_of<T>.view();

@@ -24,6 +24,7 @@ enum class future_state : std::uint8_t {
 std::string_view to_string(future_state state) noexcept;
 
 /// Whether a shared value is copied or moved out of a future. Specialise it for a type that only claims to be copyable.
+/// A struct that holds a vector of `std::unique_ptr` is such a type.
 template <class T>
 struct is_copyable : std::is_copy_constructible<T> {};
 template <class T, class Allocator>

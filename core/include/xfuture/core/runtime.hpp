@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <utility>
 
 #include <xfuture/core/loop.hpp>
@@ -41,7 +40,7 @@ class runtime {
 
  private:
   struct workers;
-  std::unique_ptr<workers> workers_;
+  workers* workers_;  // owned; every program would compile a `std::unique_ptr` of it
 };
 
 }  // namespace xf

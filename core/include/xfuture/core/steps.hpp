@@ -27,7 +27,7 @@ class step_result {
  public:
   using value_type = T;
 
-  step_result(step_wait wait) noexcept : wait_(wait) {}
+  step_result(step_wait wait) noexcept : wait_(wait), waits_(true) {}
   step_result() noexcept
     requires std::is_void_v<T>
   = default;
@@ -39,13 +39,14 @@ class step_result {
   template <class F>
   friend class detail::step_task;
 
-  std::optional<step_wait> wait_;
+  step_wait wait_ = {};
+  bool waits_ = false;
   std::optional<detail::stored<T>> value_;
 };
 
 namespace detail {
 
-xfuture<void> wait_until_ready(step_wait wanted);
+any_future wait_until_ready(step_wait wanted);
 
 template <class F>
 using step_value = typename std::invoke_result_t<F&>::value_type;
@@ -59,9 +60,9 @@ class step_task final : public chained_task<step_value<F>> {
     this->begin();
     try {
       step_result<step_value<F>> answer = function_();
-      if (answer.wait_) ready_ = wait_until_ready(*answer.wait_);
+      if (answer.waits_) ready_ = wait_until_ready(answer.wait_);
       this->leave();
-      if (answer.wait_) return this->await(ready_);
+      if (answer.waits_) return this->await(ready_);
       if constexpr (std::is_void_v<step_value<F>>) {
         this->out().resolve();
       } else {
@@ -82,7 +83,7 @@ class step_task final : public chained_task<step_value<F>> {
   }
 
   F& function_;
-  xfuture<void> ready_;
+  any_future ready_;
 };
 
 }  // namespace detail

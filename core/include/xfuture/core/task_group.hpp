@@ -44,6 +44,7 @@ class task_group {
   /// the future that it returns has ended. Resolves once it has been started. Cancelling before that drops it.
   /// Ends `cancelled` if the group is cancelled first, and `closed` if the group was closed or the loop is stopping.
   /// Fails with `state` if the thread has no loop, and with `argument` if `function` is empty.
+  /// A function that returns no future runs as a job.
   template <class F>
   xfuture<void> spawn(F function, const spawn_options& options = {}) const {
     if (const auto refusal = detail::spawn_refusal(detail::is_empty_callable(function))) return failed<void>(*refusal);

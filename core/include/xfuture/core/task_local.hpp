@@ -68,6 +68,13 @@ inline task_locals adopt_locals(local_table* owned) noexcept {
 /// A variable that has its own value in each task, as a `thread_local` has in each thread. What a task calls, spawns or
 /// starts inherits the value that it has at that moment: coroutines, jobs, continuations and work for a pool.
 /// Declare it at namespace scope. Any thread, with or without a loop.
+///
+/// A continuation has the values of the code that attached it. A body's producer, a WebSocket's handler, a tunnel and
+/// an `on_finished` callback have those of the code that made the body or the response, or added the callback. A watch,
+/// a callback that a loop calls, such as a client's `on_head` or `dial`, and a thread of your own have none.
+///
+/// A task has one pointer for all its values. Setting one takes memory from the thread's free lists, and so none from
+/// the heap in the steady state.
 template <class T>
 class task_local {
  public:

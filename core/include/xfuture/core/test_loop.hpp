@@ -14,6 +14,11 @@ struct test_loop_options {
 /// A loop with virtual time, which `xf::clock` shows on its thread until it stops. Time stands still while any task can
 /// run or pool or file work is outstanding, and then jumps to the next deadline. It does not wait for real sockets or
 /// for other threads: use `net::test_network` for connections.
+///
+/// A task that yields for ever stops the clock. Pool or file work that the loop's thread has started must not wait for
+/// a timer of the loop, which would never fire. The time limits of streams and servers are coarse, as on any loop: they
+/// never pass early, but may be some milliseconds late. When the loop looks for a wait that can never end, pipes and a
+/// test network count as nothing that could end it.
 class test_loop : public loop {
  public:
   explicit test_loop(const test_loop_options& options = {});

@@ -24,6 +24,7 @@ struct thread_pool_options {
 };
 
 /// Runs blocking work on threads of its own, starting it in the order that it came. Its methods are for any thread.
+/// An idle thread spins for up to 50 microseconds before it sleeps, and ever more rarely while no work comes that soon.
 class thread_pool {
  public:
   /// Throws an `argument` error if `threads` is over 1024 or `max_queued` is zero.
@@ -58,6 +59,9 @@ class thread_pool {
 
 /// Runs `function` on a pool of up to 32 threads that the loops of a runtime share. A loop outside a runtime has its
 /// own. The call never waits: while every thread is busy, the function stands in line and its future is pending.
+/// That line has no limit, so bound it with a semaphore or a task group. Threads start as work needs them, and end
+/// after a second without any. Under `RLIMIT_AS` there is at most one for each 64 MiB of that limit, but two may always
+/// run.
 /// A stopping loop, once its tasks have ended, cancels the work that it has left and waits for it.
 /// Fails with `state` if the thread has no loop.
 template <class F>

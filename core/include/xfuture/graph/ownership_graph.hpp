@@ -64,6 +64,7 @@ class garbage_claim {
 ///
 /// `inspect`, `claim` and `collect` need the graph to stand still: no other thread may use or drop those handles.
 /// They refuse with a `state` error that says why, and then have changed nothing.
+/// A `std::weak_ptr` is no edge, so do not lock one to a traced object during a collection.
 class ownership_graph {
  public:
   ownership_graph();
@@ -91,10 +92,15 @@ class ownership_graph {
 
   /// Lists the nodes. It runs traces, and no notification, cancellation or destructor. It refuses if it meets a watch,
   /// a value or a foreign exception that has no trace. Numbers, picks and the lists of `all` need none.
+  /// Neither do `void` and pending combinators of futures. A coroutine, a job or a continuation that waits for a node
+  /// is such a watch. It also refuses a combinator that owns a callable, and a trace that reports a handle twice or
+  /// more references than a node has. A combinator has an edge for each source that it holds, repeats included.
   std::vector<graph_node> inspect() const;
 
   /// Inspects, and marks the garbage. It refuses if another claim is open, if a future is in the middle of ending, or
   /// if the garbage has a waiter, a cancel callback, or a value that no allowed policy certifies.
+  /// A value's own policy counts, however its owner is certified. A token's child that is not garbage counts as a
+  /// callback.
   [[nodiscard]] garbage_claim claim(const allowed_policies& allowed);
 
   /// Claims, clears and finishes. Returns how many nodes it collected.

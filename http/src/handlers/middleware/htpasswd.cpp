@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include <xfuture/core/detail/utf8.hpp>
-
+#include "core/internal/utf8.hpp"
 #include "http/src/handlers/middleware/password_hash.hpp"
 #include "http/src/message/ascii.hpp"
 #include "parts.hpp"

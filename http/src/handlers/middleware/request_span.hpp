@@ -2,8 +2,7 @@
 
 #include <string_view>
 
-#include <xfuture/core/detail/current_span.hpp>
-
+#include "core/internal/current_span.hpp"
 #include "http/src/handlers/router/reply_steps.hpp"
 
 namespace xf::http::detail {

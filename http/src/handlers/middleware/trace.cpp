@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include <xfuture/core/detail/current_span.hpp>
 #include <xfuture/core/span.hpp>
 
+#include "core/internal/current_span.hpp"
 #include "http/internal/random.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "http/src/message/field_lines.hpp"

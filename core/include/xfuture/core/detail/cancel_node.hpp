@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <utility>
 
+#include <xfuture/core/detail/counted.hpp>
 #include <xfuture/core/detail/list.hpp>
 #include <xfuture/core/detail/pool.hpp>
 #include <xfuture/core/detail/spin_lock.hpp>
@@ -65,6 +65,8 @@ class cancel_node : public pooled {
 
  private:
   friend struct graph_access;
+  friend void retain(cancel_node& node) noexcept { node.pin(); }
+  friend void release(cancel_node& node) noexcept { node.unpin(); }
 
   const cancel_hook* hook_in_parent() const noexcept;
   bool drop_pin() noexcept {
@@ -84,33 +86,6 @@ class cancel_node : public pooled {
 };
 
 /// A copyable pin on a node, or on none.
-class cancel_ref {
- public:
-  cancel_ref() noexcept = default;
-  explicit cancel_ref(cancel_node* node) noexcept : node_(node) {
-    if (node_ != nullptr) node_->pin();
-  }
-  cancel_ref(const cancel_ref& other) noexcept : cancel_ref(other.node_) {}
-  cancel_ref(cancel_ref&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
-  cancel_ref& operator=(cancel_ref other) noexcept {
-    std::swap(node_, other.node_);
-    return *this;
-  }
-  ~cancel_ref() {
-    if (node_ != nullptr) node_->unpin();
-  }
-
-  /// Takes over the pin that a node is born with.
-  static cancel_ref adopt(cancel_node* node) noexcept {
-    cancel_ref adopted;
-    adopted.node_ = node;
-    return adopted;
-  }
-
-  cancel_node* get() const noexcept { return node_; }
-
- private:
-  cancel_node* node_ = nullptr;
-};
+using cancel_ref = counted<cancel_node>;
 
 }  // namespace xf::detail

@@ -76,7 +76,7 @@ class combination : public pooled, private cancel_hook {
   static void on_watch_released(watch& node) noexcept;
   static void on_cancel(cancel_hook& hook) noexcept;
 
-  std::span<slot> slots() const noexcept { return {slots_, size_}; }
+  std::span<slot> slots() const noexcept;
   bool waits_for_losers() const noexcept { return rule_ >= combining::gather; }
   bool is_decisive(const any_future& candidate) const noexcept;
   void decide(std::size_t verdict) noexcept;
