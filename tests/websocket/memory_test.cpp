@@ -108,21 +108,7 @@ TEST_CASE("a socket that the budget has no room for is closed with 1013, and one
   CHECK(server.account->budget().refusals[0] == 1);
 }
 
-TEST_CASE("a publication is charged once, however many subscribers wait for it") {
-  budgeted server;
-  const hub topics;
-  std::deque<pairing> links;
-  std::vector<subscription> memberships;
-  for (int count = 0; count < 8; ++count)
-    memberships.push_back(topics.subscribe("a", links.emplace_back(server.open()).near));
-  for (int count = 0; count < 3; ++count) topics.publish("a", message::binary(std::string(mib, 'x')));
-  CHECK(server.used() > 2 * mib);
-  CHECK(server.used() <= 4 * mib);
-  for (const pairing& each : links) each.far.abort();
-  CHECK(server.used() == 0);
-}
-
-TEST_CASE("a waiting publication stays charged in full when all but one of its subscribers have left") {
+TEST_CASE("a waiting publication is charged once and in full, however many subscribers wait for it") {
   budgeted server;
   const hub topics;
   std::deque<pairing> links;
@@ -131,9 +117,13 @@ TEST_CASE("a waiting publication stays charged in full when all but one of its s
     memberships.push_back(topics.subscribe("a", links.emplace_back(server.open()).near));
   for (int count = 0; count < 3; ++count) topics.publish("a", message::binary(std::string(mib, 'x')));
   REQUIRE(server.used() > 2 * mib);
+  CHECK(server.used() <= 4 * mib);
   for (std::size_t index = 1; index < links.size(); ++index) links[index].far.abort();
   CHECK(server.used() > 2 * mib);
-  for (int count = 0; count < 3; ++count) CHECK(links.front().read()->payload.size() == mib);
+  SECTION("until the last subscriber has it") {
+    for (int count = 0; count < 3; ++count) CHECK(links.front().read()->payload.size() == mib);
+  }
+  SECTION("until the last subscriber leaves") { links.front().far.abort(); }
   CHECK(server.used() == 0);
 }
 

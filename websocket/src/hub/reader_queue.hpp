@@ -7,7 +7,7 @@
 
 #include "core/internal/monitor.hpp"
 #include "websocket/src/frame/publication.hpp"
-#include "websocket/src/socket/backlog.hpp"
+#include "websocket/src/socket/lag.hpp"
 
 namespace xf::websocket::detail {
 

@@ -12,11 +12,9 @@
 #include "http/internal/memory_account.hpp"
 #include "websocket/src/frame/deflate.hpp"
 #include "websocket/src/socket/handler_watch.hpp"
+#include "websocket/src/socket/lag.hpp"
 
 namespace xf::websocket::detail {
-
-/// What a queued message costs beside its bytes, so that empty ones are bounded too.
-inline constexpr std::size_t queued_overhead = 256;
 
 /// The messages that have arrived and wait to be received.
 class inbox {
@@ -75,30 +73,6 @@ class socket_waiter : public xf::detail::waiter {
   ~socket_waiter() = default;
 };
 
-/// A subscriber's state while it lags by more than its hub's backlog.
-struct catching_up {
-  clock::time_point next_look;
-  std::size_t lag_at_last_look;
-};
-
-/// Whether to cut off a subscriber that lags by `behind`. A publisher never waits, so even a fast one lags after a
-/// burst. It may, by several backlogs, while it gains. The first look only measures, since the burst went on after the
-/// lag had passed the limit.
-inline bool lags_too_much(std::size_t behind, std::size_t max_backlog, std::optional<catching_up>& lagging,
-                          clock::time_point now) noexcept {
-  constexpr std::size_t backlogs_in_a_burst = 16;
-  constexpr clock::duration time_between_looks = std::chrono::seconds(1);
-  if (behind <= max_backlog) {
-    lagging.reset();
-    return false;
-  }
-  if ((behind - 1) / backlogs_in_a_burst >= max_backlog) return true;
-  if (lagging && now < lagging->next_look) return false;
-  if (lagging && behind >= lagging->lag_at_last_look) return true;
-  lagging = catching_up{now + time_between_looks, lagging ? behind : SIZE_MAX};
-  return false;
-}
-
 /// Everything that waits on a socket, but for its receives, and what that costs. An idle one, or one that keeps up, has
 /// none.
 struct backlog : xf::detail::pooled {
@@ -123,7 +97,7 @@ struct backlog : xf::detail::pooled {
   std::unique_ptr<handler_watch> handler;
 
   http::detail::memory_charge charge;
-  std::size_t publication_share = 0;  // this socket's part of the waiting publications
+  std::size_t publication_share = 0;  // for their places in `sends`; a publication has its own charge
   std::size_t handed_over = 0;        // the last message, until the next is asked for
 };
 
