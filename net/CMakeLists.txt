@@ -15,7 +15,9 @@ xfuture_library(net
   src/driver/socket_stream.cpp
   src/function_listener.cpp
   src/listener.cpp
+  src/listening_socket.cpp
   src/loop_object.cpp
+  src/native_address.cpp
   src/pipe.cpp
   src/platform/linux.cpp
   src/relay.cpp

@@ -34,6 +34,11 @@ std::string_view ip_text(const address& from, ip_room& room) noexcept;
 /// An IP address with no port. The brackets of IPv6 are optional.
 std::optional<address> parse_ip(std::string_view text);
 
+/// Whether it is 0.0.0.0 or [::], with any port.
+bool is_wildcard(const address& where) noexcept;
+
+constexpr char lower_case(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
 /// `host` in lower case. Throws an `argument` error if DNS could not hold such a name.
 std::string checked_host_name(std::string_view host);
 

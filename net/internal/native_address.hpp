@@ -34,5 +34,7 @@ class native_address {
 /// An error such as "dial 127.0.0.1:80: Connection refused".
 error error_at(std::string_view action, const address& where, int errno_value) noexcept;
 error error_at(std::string_view action, const address& where, error_kind kind, std::string_view reason) noexcept;
+/// Its message without the operation, for an error that names another. Valid while `failure` is.
+std::string_view reason_of(const error& failure) noexcept;
 
 }  // namespace xf::net::detail

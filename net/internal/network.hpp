@@ -15,7 +15,7 @@ class network {
   /// That of this thread's loop.
   static network& current() noexcept;
 
-  /// One attempt at one address.
+  /// One attempt at one address. It may throw, and `net::dial` then fails.
   virtual xfuture<net::stream> dial(const net::address& target, const net::dial_options& options) = 0;
   virtual net::listener listen(const net::address& where, const net::listen_options& options) = 0;
   /// A socket for the family of `where`, not yet bound. Throws an error that names `action`.

@@ -144,6 +144,9 @@ class stream_core : public loop_object, private xf::detail::work, private xf::de
   /// Reading starts at the end of this turn.
   stream_core(loop_core& owner, address peer, const stream_limits& limits) noexcept;
 
+  /// For `local()`, once the connection is gone. Throws a `closed` error.
+  [[noreturn]] void refuse_local() const;
+
   // The transport's duties. All but `release_transport` are called only at the end of a turn.
 
   /// `reading()` has changed.

@@ -5,6 +5,7 @@
 
 #include "core/internal/loop_operation.hpp"
 #include "net/internal/dialling.hpp"
+#include "net/internal/native_address.hpp"
 #include "net/internal/stream_core.hpp"
 #include "net/src/dns/resolver_core.hpp"
 
@@ -146,9 +147,8 @@ class dial_race final : public xf::detail::loop_operation<stream>,
   void note_failure(const address& target, const error& why) {
     next_attempt_ = clock::now();
     if (best_failure_ && (is_family_unavailable(why) || !is_family_unavailable(*best_failure_))) return;
-    const std::string_view reason = why.message().substr(why.operation().empty() ? 0 : why.operation().size() + 2);
     best_failure_ =
-        error(why.kind(), operation(), "connect to " + target.text() + ": " + std::string(reason), why.code());
+        error(why.kind(), operation(), "connect to " + target.text() + ": " + std::string(reason_of(why)), why.code());
   }
 
   void advance() {

@@ -16,8 +16,7 @@ class pipe_end final : public detail::stream_core {
   }
 
   address local() const override {
-    if (released())
-      detail::error_at("find the local end of", peer(), error_kind::closed, "the connection is gone").raise();
+    if (released()) refuse_local();
     return {};
   }
 

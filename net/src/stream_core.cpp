@@ -51,6 +51,10 @@ stream_core::stream_core(loop_core& owner, address peer, const stream_limits& li
 
 stream_core::~stream_core() { work::unlink(); }
 
+void stream_core::refuse_local() const {
+  error_at("find the local end of", peer_, error_kind::closed, "the connection is gone").raise();
+}
+
 stream_waiters& stream_core::waiters() {
   if (waiters_ == nullptr) waiters_ = std::make_unique<stream_waiters>(*this);
   return *waiters_;

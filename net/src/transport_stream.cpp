@@ -22,9 +22,7 @@ class transport_stream final : public detail::stream_core {
       : stream_core(owner, std::move(peer), limits), transport_(std::move(own)) {}
 
   address local() const override {
-    if (!is_usable()) {
-      detail::error_at("find the local end of", peer(), error_kind::closed, "the connection is gone").raise();
-    }
+    if (!is_usable()) refuse_local();
     return transport_->local();
   }
 

@@ -35,9 +35,7 @@ std::string_view fault_in_name(std::string_view name) noexcept {
 
 std::string checked_host_name(std::string_view host) {
   std::string name(host.substr(0, longest_name + 2));
-  for (char& each : name) {
-    if (each >= 'A' && each <= 'Z') each = static_cast<char>(each - 'A' + 'a');
-  }
+  std::ranges::transform(name, name.begin(), lower_case);
   const std::string_view fault = fault_in_name(host.size() > name.size() ? host : name);
   if (fault.empty()) return name;
   std::ranges::replace_if(name, [](unsigned char each) { return each < ' ' || each > '~'; }, '?');

@@ -85,7 +85,7 @@ hosts_file::hosts_file(const std::string& path) : text_(read_system_file(path)) 
   bool in_zone = false;
   for (char& each : text_) {
     in_zone = each == '%' || (in_zone && each > ' ');
-    if (!in_zone && each >= 'A' && each <= 'Z') each = static_cast<char>(each - 'A' + 'a');
+    if (!in_zone) each = lower_case(each);
   }
 }
 

@@ -49,7 +49,7 @@ int take_socket_error(int socket) noexcept {
 }
 
 address socket_stream::local() const {
-  if (!socket_) error_at("find the local end of", peer(), error_kind::closed, "the connection is gone").raise();
+  if (!socket_) refuse_local();
   return native_address::local_end_of(socket());
 }
 

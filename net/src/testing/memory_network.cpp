@@ -6,6 +6,7 @@
 
 #include <xfuture/net/transport.hpp>
 
+#include "net/internal/address_text.hpp"
 #include "net/internal/native_address.hpp"
 #include "net/src/testing/memory_port.hpp"
 
@@ -21,11 +22,10 @@ bool is_unix(const address& where) noexcept { return where.family() == address_f
 bool covers(const address& where, const address& target) {
   if (where == target) return true;
   if (is_unix(where) || is_unix(target) || where.port() != target.port()) return false;
-  return where.host() == "::" || (where.host() == "0.0.0.0" && target.family() == address_family::ipv4);
+  return is_wildcard(where) && (where.family() == address_family::ipv6 || target.family() == address_family::ipv4);
 }
 
 bool are_both_wildcards(const address& left, const address& right) {
-  const auto is_wildcard = [](const address& each) { return each.host() == "::" || each.host() == "0.0.0.0"; };
   return left.family() != right.family() && is_wildcard(left) && is_wildcard(right);
 }
 
@@ -40,13 +40,9 @@ clock::duration memory_network::draw_delay(seeded_random& from) const noexcept {
 }
 
 xfuture<stream> memory_network::dial(const address& target, const dial_options& options) {
-  try {
-    refuse_empty("dial", target);
-    [[maybe_unused]] const stream_limits checked(options.stream);
-    return start_dial(shared_from_this(), target, options, draw_delay(random_));
-  } catch (const exception& refusal) {
-    return failed<stream>(refusal.error());
-  }
+  refuse_empty("dial", target);
+  [[maybe_unused]] const stream_limits checked(options.stream);
+  return start_dial(shared_from_this(), target, options, draw_delay(random_));
 }
 
 listener memory_network::listen(const address& where, const listen_options& options) {
