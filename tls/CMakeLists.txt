@@ -1,8 +1,8 @@
 xfuture_library(tls
   src/algorithms.cpp
   src/certificate.cpp
-  src/certificates.cpp
   src/client_context.cpp
+  src/credentials.cpp
   src/decoding.cpp
   src/dial.cpp
   src/endpoint.cpp
@@ -14,8 +14,10 @@ xfuture_library(tls
   src/secure_stream.cpp
   src/self_signed.cpp
   src/server_context.cpp
+  src/server_settings.cpp
   src/session.cpp
   src/session_cache.cpp
   src/stream.cpp
-  src/tickets.cpp)
+  src/tickets.cpp
+  src/x509.cpp)
 target_link_libraries(xfuture_tls PUBLIC xfuture::net PRIVATE OpenSSL::SSL)

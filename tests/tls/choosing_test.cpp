@@ -35,10 +35,8 @@ TEST_CASE("a chooser's certificate comes first, then the files, and a client wit
   CHECK_THAT(message_of(shake(backed, asking_for("throws.test")).client), EndsWith("internal error"));
 
   CHECK(alone.certificate_pem().empty());
-  const server_context replaced = server_of();
-  replaced.replace_with(backed);
-  replaced.reload();
-  CHECK(subject_served(replaced, "a.test") == "CN=second");
+  backed.reload();
+  CHECK(subject_served(backed, "a.test") == "CN=second");
   CHECK(thrown_kind([] { choosing_context({}); }) == "argument");
 }
 

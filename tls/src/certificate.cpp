@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "tls/src/certificates.hpp"
+#include "tls/src/credentials.hpp"
 #include "tls/src/self_signed.hpp"
+#include "tls/src/x509.hpp"
 
 namespace xf::tls {
 namespace {
@@ -33,11 +34,7 @@ certificate certificate::for_acme_challenge(const std::string& name, std::string
   return from_pem(made.cert, made.key);
 }
 
-std::vector<std::string> certificate::names() const {
-  std::vector<std::string> all = detail::names_of(core_->certificate());
-  for (std::string& name : all) std::ranges::transform(name, name.begin(), detail::lower_case);
-  return all;
-}
+std::vector<std::string> certificate::names() const { return detail::lower_case_names_of(core_->certificate()); }
 
 std::chrono::sys_seconds certificate::valid_from() const noexcept {
   return std::chrono::sys_seconds(std::chrono::seconds(detail::start_of(core_->certificate())));

@@ -6,7 +6,7 @@
 
 #include <xfuture/core/future.hpp>
 
-#include "tls/src/certificates.hpp"
+#include "tls/src/credentials.hpp"
 #include "tls/src/endpoint.hpp"
 #include "tls/src/session_cache.hpp"
 
@@ -179,7 +179,7 @@ std::unique_ptr<endpoint> make_client_endpoint(const std::optional<client_contex
       (peer.family() == net::address_family::ipv4 || peer.family() == net::address_family::ipv6)) {
     server_name = peer.host().substr(0, peer.host().find('%'));
   }
-  if (server_name.size() > 1 && server_name.ends_with('.')) server_name.pop_back();
+  if (server_name.size() > 1 && server_name.ends_with('.')) server_name.pop_back();  // only DNS knows the root's dot
   if (server_name.empty() && core.verifies) {
     throw exception(error_kind::argument, "TLS options", "there is no host to verify: set server_name");
   }

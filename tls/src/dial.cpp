@@ -15,9 +15,7 @@ namespace {
 std::string host_of(std::string_view target) {
   if (target.starts_with("unix:")) return {};
   if (target.starts_with('[')) return std::string(target.substr(1, target.find_first_of("%]") - 1));
-  std::string_view name = target.substr(0, target.rfind(':'));
-  if (name.ends_with('.')) name.remove_suffix(1);  // only DNS knows the root's dot
-  return std::string(name);
+  return std::string(target.substr(0, target.rfind(':')));
 }
 
 xfuture<net::stream> dial_and_connect(std::string target, dial_options options) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tls/src/certificates.hpp"
+#include "tls/src/x509.hpp"
 
 namespace xf::tls::detail {
 namespace {

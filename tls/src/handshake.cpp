@@ -1,5 +1,6 @@
 #include "tls/src/handshake.hpp"
 
+#include "net/internal/native_address.hpp"
 #include "tls/src/secure_stream.hpp"
 
 namespace xf::tls::detail {
@@ -116,9 +117,7 @@ bool handshake::advance() noexcept {
 void handshake::fail_with_end_of_stream() noexcept {
   const error* const cause = below_.failure();
   if (!cause) return fail(error_kind::closed, "the peer closed the connection during the handshake");
-  std::string_view reason = cause->message();
-  if (!cause->operation().empty()) reason.remove_prefix(std::min(reason.size(), cause->operation().size() + 2));
-  fail(cause->kind(), reason, cause->code());
+  fail(cause->kind(), net::detail::reason_of(*cause), cause->code());
 }
 
 error handshake::named(error_kind kind, std::string_view reason, std::error_code code) const noexcept {

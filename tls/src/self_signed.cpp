@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "tls/src/certificates.hpp"
+#include "tls/src/x509.hpp"
 
 namespace xf::tls::detail {
 namespace {

@@ -1,5 +1,5 @@
-#include "tls/src/certificates.hpp"
 #include "tls/src/session_record.hpp"
+#include "tls/src/x509.hpp"
 
 namespace xf::tls {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tls/src/certificates.hpp"
 #include "tls/src/endpoint.hpp"
+#include "tls/src/x509.hpp"
 
 namespace xf::tls::detail {
 namespace {

@@ -63,8 +63,6 @@ class server_context {
   /// Reads the files again, for the handshakes that start afterwards. Connections go on, but earlier sessions can no
   /// longer be resumed. It blocks while it reads. If anything is wrong it throws, and changes nothing.
   void reload() const;
-  /// Takes over the certificates and settings of `other`, in the same way. `reload()` then reads the files of `other`.
-  void replace_with(const server_context& other) const;
 
  private:
   friend struct xf::detail::access;

@@ -44,21 +44,4 @@ class credentials {
 /// Makes `context` trust the certificates in a file and in a text, either of which may be empty, and returns them.
 std::vector<owned_certificate> trust(SSL_CTX* context, std::string_view file, std::string_view text);
 
-std::string to_pem(const X509* certificate);
-std::string to_pem(const EVP_PKEY* key);
-/// The first moment at which it is valid.
-std::time_t start_of(const X509* certificate) noexcept;
-/// The last moment at which it is valid.
-std::time_t expiry_of(const X509* certificate) noexcept;
-/// "expired on" its date.
-std::string describe_expiry(const X509* certificate);
-/// "is not valid until" its date.
-std::string describe_start(const X509* certificate);
-/// As in RFC 2253.
-std::string subject_of(const X509* certificate);
-/// The host names and IP addresses that it is for.
-std::vector<std::string> names_of(const X509* certificate);
-
-inline char lower_case(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
 }  // namespace xf::tls::detail
