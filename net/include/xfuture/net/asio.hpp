@@ -211,6 +211,9 @@ class asio_transport final : public transport {
 ///
 /// The object is used only on its own executor, which must be a strand if several threads run its context. That
 /// context must run until the stream has closed, unless the loop lives on it.
+///
+/// Asio's TLS has no half-close: `shutdown_write()` sends close_notify and waits for the peer's, so call it last. A
+/// serial port or a descriptor has none either, and its peer sees the end when the stream closes.
 template <detail::asio_stream Stream>
 stream make_stream(Stream io, const stream_options& options = {}) {
   if (!io.lowest_layer().is_open()) throw exception(error_kind::argument, "make a stream", "Asio's object is not open");

@@ -33,6 +33,13 @@ struct dial_options {
 xfuture<stream> dial(const address& target, const dial_options& options = {});
 /// `target` is "NAME:PORT", or what `address::parse` reads. A name's IPv6 and IPv4 addresses race, and the losers are
 /// closed before the future ends.
+///
+/// Both families are asked for at once, and an IPv4 answer waits 50 ms for the IPv6 one. IPv6 goes first, and then the
+/// families take turns, each in the name server's order. A failed attempt starts the next at once.
+///
+/// An unknown name fails with `not_found`, name servers that fail with `io`, and silence with `timeout`. A refused
+/// connection is `io`, with the system's `code()`, and a lack of descriptors is `again`. If every address fails, the
+/// error is the first that says more than that its family has no route.
 xfuture<stream> dial(std::string_view target, const dial_options& options = {});
 
 using dial_callback = unique_function<void(result<stream>)>;

@@ -14,15 +14,17 @@ void release(listener_core& core) noexcept;
 }  // namespace detail
 
 struct listen_options {
-  int backlog = 4096;       ///< how many connections the system holds until they are accepted
+  int backlog = 4096;       ///< how many connections the system holds until they are accepted, up to its somaxconn
   bool reuse_port = false;  ///< lets other listeners that also ask for it share the port
   stream_options stream = {};
 };
 
-/// Accepts connections, whose streams are on the listener's loop. Out of descriptors, it backs off and resumes.
+/// Accepts connections, whose streams are on the listener's loop. Out of descriptors, it leaves connections in the
+/// backlog, tries again every 50 ms, and logs a warning every 10 s.
 ///
 /// A counted handle for any thread. Dropping the last handle is `close()`. After that, or the loop's stop, operations
 /// end `closed`. On a default or moved-from handle, each call throws a `state` error.
+/// The calls of one thread take effect in their order.
 class listener {
  public:
   listener() noexcept = default;
@@ -51,6 +53,8 @@ class listener {
 
 /// Listens on this thread's loop. Throws an error that names the address and the cause, or `state` with no loop.
 /// A Unix socket's file is replaced if nothing listens on it, and removed on closing.
+/// [::] takes IPv4 too by Linux's default. If this process also listens on 0.0.0.0 with the same port, whether before
+/// or after, that listener gets IPv4.
 listener listen(const address& where, const listen_options& options = {});
 /// `where` is what `address::parse` reads.
 listener listen(std::string_view where, const listen_options& options = {});

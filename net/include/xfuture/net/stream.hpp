@@ -20,6 +20,13 @@ void release(stream_core& core) noexcept;
 }  // namespace detail
 
 /// Sizes are from 1 byte to 1 GiB, and times are positive. Anything else is an `argument` error.
+///
+/// What is under way when reading pauses still arrives, which is up to 80 KiB. With io_uring before Linux 6.17 and a
+/// `read_buffer` above 64 KiB, it can be 4.25 MiB once, if a peer that has sent small pieces turns to bulk. While
+/// reading is paused a reset is noticed at once, but the peer's end only after the bytes before it.
+///
+/// Each waiting send counts 256 bytes extra against `max_unsent`, and a send that waits alone may have any size. The
+/// write timeout may fire up to a quarter late.
 struct stream_options {
   std::size_t read_buffer = std::size_t{128} * 1024;         ///< reading pauses once this much is unread
   std::size_t high_water = std::size_t{256} * 1024;          ///< sends wait while this much is queued
@@ -41,6 +48,8 @@ enum class stream_condition : std::uint8_t {
 /// `close()`. After `close()`, `abort()` or the loop's stop, operations end `closed`. After a fault they fail with it,
 /// though bytes that came before it are still delivered. On a default or moved-from handle, each call throws `state`.
 /// The calls of one thread take effect in their order, whatever their kinds. A pending operation counts as a handle.
+/// A receive that waits for the peer holds up only the later receives, and a send that waits for room only the later
+/// sends. A receive whose future was dropped still takes its bytes, so that later replies do not shift.
 class stream {
  public:
   stream() noexcept = default;
@@ -69,8 +78,13 @@ class stream {
   xfuture<void> shutdown_write() const;
   /// Sends what is queued, within the close timeout, and releases the connection. Fails if anything queued was lost.
   /// Cancelling only ends the wait.
+  ///
+  /// TCP resets a closed connection on which bytes still arrive. So while the system has bytes that it has not sent,
+  /// this drops what comes, and waits until the peer has acknowledged them or has finished sending. At the close
+  /// timeout, or on `abort()`, it leaves those bytes to the system and still resolves. The descriptor is then closed.
   xfuture<void> close() const;
   /// Discards what is queued and resets the connection.
+  /// The peer of a Unix socket sees a clean end instead, unless bytes that it sent were still unread.
   void abort() const;
 
   // The rest is only for the stream's own loop, and throws a `state` error elsewhere.
@@ -80,7 +94,7 @@ class stream {
   /// The unread bytes. Valid until this task next waits, or reads from the stream.
   std::string_view buffer() const;
   /// The first `count` unread bytes in one piece, valid as `buffer()` is. If there are fewer it gives nothing, and the
-  /// stream reads on until they are there.
+  /// stream reads on until they are there, which `wait(stream_condition::readable)` waits for.
   std::optional<std::string_view> pullup(std::size_t count) const;
   /// Moves unread bytes to `into`, and returns how many.
   std::size_t read(std::span<char> into) const;

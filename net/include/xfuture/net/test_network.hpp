@@ -24,8 +24,17 @@ struct test_network_options {
 };
 
 /// A network in memory, made for an `xf::test_loop`. While it exists, whatever listens or dials on its loop uses it and
-/// opens no socket: `net`, `tls` and `http` alike. Any address can be listened on. Its listeners and connections may
-/// outlive it. Use and destroy it only on the thread that made it.
+/// opens no socket: `net`, `tls` and `http` alike. Its listeners and connections may outlive it. Use and destroy it
+/// only on the thread that made it.
+///
+/// Any IP address or Unix path can be listened on, and a wildcard listener gets the dials to every address with its
+/// port. Only localhost and a resolver's own `hosts` have addresses. An adopted descriptor, and a server on the loops
+/// of an `xf::runtime`, still use the system. Binding a UDP socket throws `unsupported`.
+///
+/// Its streams pass the same conformance suite as sockets, and end as Linux's TCP does. Closing with bytes unread
+/// resets the peer, sending to a peer that has closed brings a reset, and bytes that came before a reset are still
+/// delivered. A dial to a frozen address or a full backlog tries again after 1 s, then waits twice as long each time,
+/// and gives up after 127 s.
 class test_network {
  public:
   /// On this thread's loop. Throws a `state` error if there is none or it has a network, and `argument` for bad
@@ -45,7 +54,7 @@ class test_network {
   /// Resets the connections to `server`, at both ends.
   void reset(const address& server);
 
-  /// How many ends of connections are open, accepted or not.
+  /// How many ends of connections are open, accepted or not. Each connection has two.
   std::size_t open_ends() const noexcept;
 
  private:

@@ -28,7 +28,7 @@ struct udp_options {
   std::size_t max_unsent = std::size_t{4} * 1024 * 1024;  ///< a send fails if it and others waiting would pass this
 };
 
-/// Sends and receives datagrams.
+/// Sends and receives datagrams, each with one system call. A packet stays with the system until a receive takes it.
 ///
 /// A counted handle for any thread. The socket itself stays on the loop that made it, and dropping the last handle is
 /// `close()`. After that, or the loop's stop, operations end `closed`. On a default or moved-from handle, each call
@@ -43,6 +43,7 @@ class udp_socket {
 
   /// Resolves once the system has taken the packet, after all earlier ones. Fails with `range` if it is too large for a
   /// datagram, and with `again` if too much is waiting. A failure spoils no other send. Cancelling withdraws it.
+  /// Each waiting packet counts 256 bytes extra against `max_unsent`.
   xfuture<void> send(packet outgoing) const;
   /// Waits for the next packet, which may be empty. Receives are served in order, and cancelling one loses no packet.
   xfuture<packet> receive() const;

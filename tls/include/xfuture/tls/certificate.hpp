@@ -57,7 +57,8 @@ struct client_hello {
 using certificate_chooser = std::function<std::optional<certificate>(const client_hello&)>;
 
 /// A context that owns `choose`, and asks it for the certificate of each handshake. If that gives none, the client gets
-/// one of `options.more_certificates`, which name files, or else is refused. Blocks and throws as `from_files` does.
+/// one of `options.more_certificates`, which name files, or else is refused with the alert "unrecognized name". Blocks
+/// and throws as `from_files` does.
 server_context choosing_context(certificate_chooser choose, const server_options& options = {});
 
 /// Those that it has now, apart from what a chooser gives. Any thread.

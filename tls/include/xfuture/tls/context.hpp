@@ -12,6 +12,9 @@ namespace xf::detail {
 struct access;
 }
 
+// The system's configuration of OpenSSL applies to every context: its `Ciphersuites` replace the ciphers of TLS 1.3,
+// and its `CipherString` and `Groups` narrow the rest. TLS keeps working while the program exits, because the library
+// switches off OpenSSL's clean-up at exit before `main`.
 namespace xf::tls {
 namespace detail {
 class server_core;
@@ -29,21 +32,32 @@ struct identity {
   std::string key_password = {};  ///< for an encrypted key; if empty, `server_options::key_password`
 };
 
+/// A client that offers only protocols outside `alpn` is refused, and one that offers none gets none.
+///
+/// The name that a client sends picks its certificate: an exact match, then a wildcard, and otherwise the first. A name
+/// may have both an RSA and an ECDSA certificate, and the client gets a kind that it takes.
 struct server_options {
   std::vector<std::string> alpn = {};            ///< the protocols on offer, the most wanted first
   std::vector<identity> more_certificates = {};  ///< each serves the clients that ask for one of its names
   std::string client_ca_file = {};               ///< with either of these, clients are asked for a certificate,
   std::string client_ca_pem = {};                ///< which one of those authorities must have issued
-  bool require_client_certificate = true;        ///< if false, a client that is asked may still show none
+  bool require_client_certificate = true;        ///< if false, a client may show none; a bad one is still refused
   std::string key_password = {};                 ///< for encrypted keys and PKCS #12 files; kept for `reload()`
 };
 
 /// A server's certificates and settings. A counted handle for any thread, which is never empty.
 /// A client can resume its session on every loop that uses the same context, for a day at most, and never past
-/// the expiry of either side's certificates.
+/// the expiry of either side's certificates. It does so by a ticket, which lasts two hours. The key that seals new
+/// tickets changes as often.
 ///
 /// The functions that make one block while they read, and throw an error that names the file and the cause.
-/// A certificate that has expired is still served, and a warning goes to the log.
+/// A missing file is `not_found`, and wrong content is `argument`. A certificate that has expired, at the start or
+/// later, is still served, and a warning goes to the log.
+///
+/// Servers and clients read certificates, keys and authorities alike. PEM may have any line endings, indentation or
+/// byte-order marks, and may be in UTF-16. A block that is commented out with `#` is skipped. DER may hold several
+/// certificates. A chain is sent in the right order, and a damaged certificate in it is an error that gives its number.
+/// An encrypted key needs `key_password`, and there is never a prompt.
 class server_context {
  public:
   /// `cert` and `key` name PEM, DER or PKCS #12 files, perhaps the same one. The chain may be in any order.
@@ -75,6 +89,10 @@ class server_context {
 enum class protocol_version : std::uint8_t { tls1_2, tls1_3 };
 
 /// Each `_file` is the path of a PEM, DER or PKCS #12 file, and each `_pem` is the content of one.
+///
+/// The trusted certificates need not be roots. The client's own certificate is also shown to a server that asks after a
+/// TLS 1.3 handshake, except in HTTP/2, which forbids that. A kept session is for one name, address and port, and is
+/// not offered again if resuming it fails. It ends after a day, or when a certificate of its handshake expires.
 struct client_options {
   std::string ca_file = {};  ///< with either of these, only those certificates are trusted, and not the system's
   std::string ca_pem = {};
@@ -93,7 +111,8 @@ struct client_options {
 /// A counted handle for any thread, which is never empty.
 class client_context {
  public:
-  /// Trusts the system's authorities, which the first handshake reads.
+  /// Trusts the system's authorities, which the first handshake reads, blocking its thread meanwhile. The variables
+  /// SSL_CERT_FILE and SSL_CERT_DIR name others.
   client_context() : client_context(client_options()) {}
   /// Blocks while it reads, and throws an error that names the file and the cause.
   explicit client_context(const client_options& options);

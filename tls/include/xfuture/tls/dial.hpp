@@ -26,6 +26,8 @@ struct dial_options {
 
 /// Like `net::dial`, followed by a handshake that verifies the server. On this thread's loop.
 /// Failing or cancelling, at any stage, closes the socket before the future ends.
+/// A host name is also sent as SNI. An IP address is not sent, and must be among the certificate's addresses. A
+/// wildcard in the certificate stands for one whole label, which may have an underscore.
 xfuture<net::stream> dial(std::string_view target, const dial_options& options = {});
 xfuture<net::stream> dial(const net::address& target, const dial_options& options = {});
 /// With a callback, on the terms of `net::dial`.

@@ -13,9 +13,9 @@
 namespace xf::websocket {
 
 struct connect_options {
-  http::headers headers = {};                  ///< for the handshake, such as `Authorization` or `Origin`
-  std::vector<std::string> subprotocols = {};  ///< to offer, the most wanted first
-  std::optional<xf::tls::client_context> tls = {};
+  http::headers headers = {};                       ///< for the handshake, such as `Authorization` or `Origin`
+  std::vector<std::string> subprotocols = {};       ///< to offer, the most wanted first
+  std::optional<xf::tls::client_context> tls = {};  ///< without one, the system's authorities; not beside `client`
   /// Makes the handshake, with its own TLS context, proxy, cookies and loops. Without one, a default client does.
   std::optional<http::client> client = {};
   clock::duration timeout = std::chrono::seconds(30);  ///< until the socket is open
@@ -29,6 +29,8 @@ struct connect_options {
 
 /// Opens a socket to a "ws://" or "wss://" URL, on this thread's loop or on one of `client`. It borrows nothing and
 /// follows no redirect. Cancelling works in every phase, and closes the connection.
+/// It uses a stream of HTTP/2 only if `client` has `http2_mode::prior_knowledge`, and otherwise a connection of
+/// HTTP/1.1. With a `client` on a runtime, a thread that has no loop can block on each call.
 xfuture<socket> connect(std::string_view url, const connect_options& options = {});
 
 /// The status with which a server refused the handshake, if that is why `connect` failed.

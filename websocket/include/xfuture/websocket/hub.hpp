@@ -73,6 +73,11 @@ struct hub_options {
 };
 
 /// Topics, which span every thread of the process. A copyable handle for any thread, which needs no loop.
+///
+/// A message is framed and compressed once for all sockets that negotiated alike. Only `with_context` sockets and those
+/// of clients get a frame of their own. A publication that has to wait is charged to the memory budget once, with its
+/// frames, until no subscriber waits for it. If a loop stalls, 64 MiB of messages wait for it, or `max_backlog` if that
+/// is more, and then its sockets that miss one are closed with 1008.
 class hub {
  public:
   /// Throws an `argument` error if `max_backlog` is zero.
@@ -91,10 +96,13 @@ class hub {
   topic_reader subscribe(std::string_view topic, const http::request& asked) const;
   /// An answer to `asked` that sends each text which is published to `topic` from now on as a server-sent event. Binary
   /// messages are left out. The stream of a subscriber that is cut off is broken off. Throws as `http::events` does.
+  /// It subscribes before it returns, so a client that has the head misses nothing that is published later. To give
+  /// events names or ids, read `subscribe(topic, asked)` inside `http::events`.
   http::response events(std::string_view topic, const http::request& asked,
                         const http::events_options& options = {}) const;
   /// Queues the message for every subscriber of `topic`, behind its earlier sends, and never waits. All those in this
   /// process get the hub's messages in one order. Throws a `range` error for a message of more than 1 GiB.
+  /// A sender that has subscribed gets it too. While it waits behind a socket's sends, it counts as unsent.
   void publish(std::string_view topic, message published) const;
   /// How many sockets, readers and event streams `topic` has in this process.
   std::size_t subscribers(std::string_view topic) const;

@@ -21,6 +21,12 @@ inline constexpr std::size_t default_max_message = std::size_t{16} * 1024 * 1024
 }  // namespace detail
 
 /// Whether to negotiate permessage-deflate.
+///
+/// `per_message` uses state that the thread shares, and leaves a message plain if that is under 128 bytes or would not
+/// shrink. While memory is short, sends are not compressed, and a `with_context` socket frees its compressor.
+///
+/// The sockets of a loop together inflate and compress 256 KiB at a time, and then let its other work run. Past that
+/// each still does 4 KiB, so a small message never waits for the large ones of others.
 enum class compression : std::uint8_t {
   off,
   per_message,   ///< each message by itself, so an idle socket holds no compressor
@@ -41,6 +47,20 @@ struct close_status {
 /// `close()`. After the loop's stop, operations end `closed`. On a default or moved-from handle each call throws
 /// `state`. A pending operation counts as a handle. The calls of one thread, its publications among them, take effect
 /// in their order.
+///
+/// While the peer is held back because nobody receives, its pings and its close frame wait behind its messages. The
+/// socket goes on pinging, and so still finds a peer that has gone. When the peer closes or breaks the protocol, its
+/// earlier messages can be answered for up to a second. A text is refused at its first bad byte, and a message that is
+/// too large at its header or as it inflates.
+///
+/// A socket is charged to the `max_memory` of its server or client in steps of 32 KiB, so one that holds less costs the
+/// budget nothing. The sockets of one HTTP/2 connection also share that connection's limit. The charge covers
+/// - a message that is arriving or inflating, and those that wait for a receive, each with 256 bytes extra;
+/// - a received message of 64 KiB or more, until the next receive;
+/// - output until it has gone out, where sockets split the cost of a frame that they share;
+/// - zlib's state, until the message's end, or with `with_context` the socket's.
+///
+/// A socket that needs more than there is room for is closed with 1013, and the reason says whose memory is used up.
 class socket {
  public:
   socket() noexcept = default;
