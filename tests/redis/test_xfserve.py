@@ -145,7 +145,7 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
                 await peer.close()
 
     async def test_the_acl_in_the_docs_allows_all_that_a_hub_does_and_no_more(self) -> None:
-        page = (Path(__file__).resolve().parents[2] / "docs/websocket.md").read_text(encoding="utf-8")
+        page = (Path(__file__).resolve().parents[2] / "docs/reference/websocket.md").read_text(encoding="utf-8")
         [rule] = re.findall("^ACL SETUSER .*", page, re.MULTILINE)
         words = [word.replace("PASSWORD", PASSWORD) for word in rule.split()]
         file = self.site_with(username=words[2], timeout="2s")
