@@ -71,7 +71,6 @@ xfuture_library(http
   src/h2/scheduler.cpp
   src/h2/stream.cpp
   src/h2/stream_sending.cpp
-  src/handlers/debug/task_dump.cpp
   src/handlers/files/compressed_copies.cpp
   src/handlers/files/conditions.cpp
   src/handlers/files/file_answer.cpp
@@ -102,7 +101,6 @@ xfuture_library(http
   src/handlers/middleware/log_output.cpp
   src/handlers/middleware/origin.cpp
   src/handlers/middleware/own_fields.cpp
-  src/handlers/middleware/parts.cpp
   src/handlers/middleware/password.cpp
   src/handlers/middleware/password_hash.cpp
   src/handlers/middleware/placeholders.cpp
@@ -110,9 +108,11 @@ xfuture_library(http
   src/handlers/middleware/redirecting.cpp
   src/handlers/middleware/request_span.cpp
   src/handlers/middleware/security_headers.cpp
+  src/handlers/middleware/sha256.cpp
   src/handlers/middleware/trace.cpp
   src/handlers/operations/health.cpp
   src/handlers/operations/metrics.cpp
+  src/handlers/operations/task_dump.cpp
   src/handlers/proxy/answer.cpp
   src/handlers/proxy/forwarding.cpp
   src/handlers/proxy/proxy.cpp
@@ -127,6 +127,7 @@ xfuture_library(http
   src/handlers/router/route_table.cpp
   src/handlers/router/route_tree.cpp
   src/handlers/router/router.cpp
+  src/handlers/router/waiting_filters.cpp
   src/json/document.cpp
   src/json/json.cpp
   src/json/mismatch.cpp

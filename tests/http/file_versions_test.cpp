@@ -149,6 +149,16 @@ TEST_CASE_METHOD(deployed, "a crowd shares one look at a file, and none of it ge
   for (auto& each : crowd) each.wait();
 }
 
+TEST_CASE_METHOD(deployed, "an error hook answers for each of a crowd that asks for a missing file") {
+  app.on_error([](const xf::error& why) { return http::response(http::status_of(why), "our own page"); });
+  std::vector<xfuture<http::response>> crowd(8);
+  for (auto& each : crowd) each = start("/s/missing");
+  for (auto& each : crowd) {
+    CHECK(each.get().status() == 404);
+    CHECK(each.get().text() == "our own page");
+  }
+}
+
 TEST_CASE_METHOD(deployed, "requests share a look only if their answers must be the same, and cancelling stops none") {
   const std::string large(100'000, 'x');
   put("a", "plain");

@@ -71,6 +71,7 @@ TEST_CASE("the proxy drops the fields of one hop and an untrusted peer's claims,
       {"X-Forwarded-For: 10.0.0.1\r\nx-forwarded-proto: https\r\nX-Forwarded-Host: b\r\nX-Forwarded-Port: 1\r\n"
        "X_Forwarded_For: 10.0.0.1\r\nForwarded: for=10.0.0.1\r\nX-Real-IP: 10.0.0.1\r\n",
        own_fields},
+      {"X.Forwarded.For: 10.0.0.1\r\nx.real~ip: 10.0.0.1\r\nX-Real-IPs: 2\r\n", "X-Real-IPs: 2\r\n" + own_fields},
       {"A: 1\r\nCookie: c=1\r\na: 2\r\nVia: 1.0 x\r\nMax-Forwards: 0\r\nAuthorization: y\r\n",
        "A: 1\r\nCookie: c=1\r\na: 2\r\nVia: 1.0 x\r\nMax-Forwards: 0\r\nAuthorization: y\r\n" + own_fields}};
   for (const auto& [sent, seen] : cases) {

@@ -5,6 +5,7 @@
 
 #include <xfuture/core/error.hpp>
 
+#include "http/src/content/text_file.hpp"
 #include "http/src/message/ascii.hpp"
 #include "http/src/message/scan.hpp"
 
@@ -73,19 +74,13 @@ void read_cookie_line(std::string_view line, std::vector<filed_cookie>& found) {
 }  // namespace
 
 std::vector<filed_cookie> read_cookie_file(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.find('\0') != std::string_view::npos) {
     throw exception(error_kind::argument, "", "it holds a NUL; if it is UTF-16, save it as UTF-8");
   }
   std::vector<filed_cookie> found;
   for (std::size_t number = 1; !text.empty(); ++number) {
-    // Files that were joined have a mark at the start of each.
-    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
     try {
-      read_cookie_line(trim(line), found);
+      read_cookie_line(take_line_of_file(text), found);
     } catch (const exception& refusal) {
       throw exception(error_kind::argument, "line " + std::to_string(number), refusal.what());
     }

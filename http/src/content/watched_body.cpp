@@ -4,14 +4,15 @@
 
 #include "core/internal/ending.hpp"
 #include "http/internal/access.hpp"
+#include "http/src/content/wrapping_source.hpp"
 
 namespace xf::http::detail {
 namespace {
 
-class watched_source final : public counted_source {
+class watched_source final : public wrapping_source {
  public:
   watched_source(body content, progress_callback watcher)
-      : input_(std::move(content)), watcher_(std::move(watcher)), seen_{0, input_.size()} {}
+      : wrapping_source(std::move(content)), watcher_(std::move(watcher)), seen_{0, size()} {}
 
  private:
   class watched_read final : public xf::detail::follower<piece> {
@@ -33,7 +34,7 @@ class watched_source final : public counted_source {
   xfuture<piece> read() override {
     if (refusal_) return failed<piece>(*refusal_);
     auto reading = std::make_unique<watched_read>(*this);
-    reading->source = input_.read();
+    reading->source = wrapping_source::read();
     watched_read* const started = reading.release();
     return started->follow(started->source, xf::detail::cancellation::forward);
   }
@@ -48,20 +49,6 @@ class watched_source final : public counted_source {
     }
   }
 
-  body_source& inner() const noexcept { return *access::source_of(input_); }
-
-  std::optional<std::uint64_t> size() const noexcept override { return input_.size(); }
-  headers trailers() const override { return input_.trailers(); }
-  std::optional<loop_handle> home() const noexcept override { return inner().home(); }
-  account_handle account() const noexcept override { return inner().account(); }
-  bytes give_gathered(bytes whole, memory_charge charge) override {
-    return inner().give_gathered(std::move(whole), std::move(charge));
-  }
-  void note_use(body_use use) noexcept override { inner().note_use(use); }
-  any_future stop() noexcept override { return inner().stop(); }
-  void expect_room(std::size_t room) noexcept override { inner().expect_room(room); }
-
-  body input_;
   progress_callback watcher_;
   transfer_progress seen_;
   std::optional<xf::error> refusal_;  // a piece is lost with it, so it fails every later read too

@@ -73,7 +73,10 @@ class copied_reply final : public xf::detail::follower<response> {
     if (!xf::detail::has_value(source)) return xf::detail::forward_ending(source, out_);
     try {
       const response& original = source.get();
-      out_.resolve(original.status(), original.headers(), copy_of_unread(original.body()));
+      response copy(original.status(), original.headers(), copy_of_unread(original.body()));
+      // Error hooks and error pages know a 404 of ours by this mark.
+      access::mark_plain_error(copy, access::is_plain_error(original));
+      out_.resolve(std::move(copy));
     } catch (...) {
       out_.fail(xf::detail::current_error());
     }

@@ -11,6 +11,7 @@
 #include "http/src/message/ascii.hpp"
 #include "parts.hpp"
 #include "recycled_slot.hpp"
+#include "sha256.hpp"
 
 namespace xf::http {
 namespace {

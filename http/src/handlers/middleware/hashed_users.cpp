@@ -5,7 +5,7 @@
 #include <xfuture/core/coroutine.hpp>
 
 #include "http/internal/random.hpp"
-#include "parts.hpp"
+#include "sha256.hpp"
 
 namespace xf::http::detail {
 namespace {

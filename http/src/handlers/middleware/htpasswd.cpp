@@ -3,6 +3,8 @@
 #include <map>
 
 #include "core/internal/utf8.hpp"
+
+#include "http/src/content/text_file.hpp"
 #include "http/src/handlers/middleware/password_hash.hpp"
 #include "http/src/message/ascii.hpp"
 #include "parts.hpp"
@@ -19,16 +21,6 @@ bool is_printable_utf8(std::string_view text) noexcept {
     text.remove_prefix(size);
   }
   return true;
-}
-
-// Whatever system wrote it. Files that were joined have a byte-order mark in the middle too.
-std::string_view take_htpasswd_line(std::string_view& text) noexcept {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
-  return detail::trim(line);
 }
 
 // Empty if it is a hash that can be verified.
@@ -65,7 +57,7 @@ std::vector<credential> parse_htpasswd(std::string_view text) {
   std::vector<credential> users;
   std::map<std::string_view, std::pair<std::size_t, std::string_view>> seen;  // the line and the hash of each name
   for (std::size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = take_htpasswd_line(text);
+    std::string_view line = detail::take_line_of_file(text);
     if (line.empty() || line.starts_with('#')) continue;
     const auto require = [&](bool condition, std::string_view fault) {
       detail::require_option(condition, "line " + std::to_string(number), fault);

@@ -1,20 +1,20 @@
 #include "http/src/handlers/middleware/own_fields.hpp"
 
 #include "http/internal/access.hpp"
-#include "http/src/message/escape.hpp"
+#include "http/src/content/wrapping_source.hpp"
 #include "http/src/message/known_fields.hpp"
 #include "parts.hpp"
 
 namespace xf::http::detail {
 namespace {
 
-class body_without_trailers final : public counted_source {
+class body_without_trailers final : public wrapping_source {
  public:
-  body_without_trailers(counted<body_source> inner, const field_names& dropped)
-      : inner_(std::move(inner)), dropped_(dropped) {}
+  body_without_trailers(body streamed, const field_names& dropped)
+      : wrapping_source(std::move(streamed)), dropped_(dropped) {}
 
   headers trailers() const override {
-    const headers all = inner_->trailers();
+    const headers all = wrapping_source::trailers();
     headers kept;
     for (const field each : all) {
       if (!dropped_.contains(each.name)) kept.add(each.name, each.value);
@@ -22,23 +22,7 @@ class body_without_trailers final : public counted_source {
     return kept;
   }
 
-  xfuture<piece> read() override { return inner_->read(); }
-  std::optional<std::uint64_t> size() const noexcept override { return inner_->size(); }
-  std::optional<loop_handle> home() const noexcept override { return inner_->home(); }
-  account_handle account() const noexcept override { return inner_->account(); }
-  bytes give_gathered(bytes whole, memory_charge charge) override {
-    return inner_->give_gathered(std::move(whole), std::move(charge));
-  }
-  void note_use(body_use use) noexcept override { inner_->note_use(use); }
-  any_future stop() noexcept override { return inner_->stop(); }
-  void set_limits(std::optional<std::uint64_t> size, std::optional<clock::duration> stall) noexcept override {
-    inner_->set_limits(size, stall);
-  }
-  void note_draining(const token& notice) override { inner_->note_draining(notice); }
-  void expect_room(std::size_t size) noexcept override { inner_->expect_room(size); }
-
  private:
-  counted<body_source> inner_;
   field_names dropped_;
 };
 
@@ -55,15 +39,9 @@ void add_connection_without(headers& into, std::string_view options, const field
 
 }  // namespace
 
-bool reads_as_starting_with(std::string_view name, std::string_view start) noexcept {
-  const auto folded = [](char c) { return is_letter(c) || is_digit(c) ? to_lower(c) : '-'; };
-  return std::ranges::equal(name.substr(0, start.size()), start, {}, folded, folded);
-}
-
 bool field_names::contains(std::string_view name, std::size_t mark) const noexcept {
   for (std::string_view rest = list_.view().substr(mark); !rest.empty();) {
-    const std::string_view each = take_until(rest, ',');
-    if (each.size() == name.size() && reads_as_starting_with(name, each)) return true;
+    if (reads_as(name, take_until(rest, ','))) return true;
   }
   return false;
 }
@@ -92,7 +70,9 @@ void replace_fields(request& incoming, const field_names& names, std::string_vie
   own_fields* const earlier = incoming.find<own_fields>();
   (earlier != nullptr ? *earlier : incoming.set(own_fields())).add(names);
   if (counted<body_source>& source = access::source_handle_of(incoming.body())) {
-    source = counted<body_source>::adopt(new body_without_trailers(source, names));
+    body inner;
+    access::source_handle_of(inner) = source;
+    source = counted<body_source>::adopt(new body_without_trailers(std::move(inner), names));
   }
 }
 

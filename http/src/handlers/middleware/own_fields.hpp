@@ -1,15 +1,25 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include <xfuture/core/detail/byte_buffer.hpp>
 #include <xfuture/http/request.hpp>
 
+#include "http/src/message/escape.hpp"
+
 namespace xf::http::detail {
 
-/// Whether `name` starts with `start`, as CGI and its heirs read a field's name: in any letter case, and with any sign
-/// for any other, such as an underscore for a hyphen.
-bool reads_as_starting_with(std::string_view name, std::string_view start) noexcept;
+/// Whether two names of fields are the same to CGI and its heirs, which read them in any letter case, and with any sign
+/// for any other, such as an underscore or a dot for a hyphen.
+inline bool reads_as(std::string_view name, std::string_view other) noexcept {
+  const auto folded = [](char c) { return is_letter(c) || is_digit(c) ? to_lower(c) : '-'; };
+  return std::ranges::equal(name, other, {}, folded, folded);
+}
+
+inline bool reads_as_starting_with(std::string_view name, std::string_view start) noexcept {
+  return reads_as(name.substr(0, start.size()), start);
+}
 
 /// A few names of fields, which match in every spelling that those read alike.
 class field_names {

@@ -34,11 +34,6 @@ inline clock::time_point turn_began() noexcept {
   return loop != nullptr ? loop->now() : clock::now();
 }
 
-using digest = std::array<char, 32>;
-
-/// The SHA-256 of the parts, one after the other. It takes no memory and no lock.
-digest sha256(std::initializer_list<std::string_view> parts) noexcept;
-
 /// What metrics and spans tell apart. A client may send any word as a method, and each would be a series of its own.
 inline constexpr std::array<std::string_view, 10> known_methods = {"GET",     "HEAD",    "POST",  "PUT",   "DELETE",
                                                                    "CONNECT", "OPTIONS", "TRACE", "PATCH", "other"};

@@ -17,6 +17,7 @@
 #include "http/internal/random.hpp"
 #include "http/src/handlers/router/filter.hpp"
 #include "parts.hpp"
+#include "sha256.hpp"
 
 namespace xf::http {
 namespace {

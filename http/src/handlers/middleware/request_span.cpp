@@ -6,9 +6,9 @@
 #include <xfuture/core/span.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/src/handlers/router/route_watch.hpp"
 #include "http/src/message/reason.hpp"
 #include "parts.hpp"
-#include "route_watch.hpp"
 
 namespace xf::http::detail {
 namespace {
@@ -33,7 +33,7 @@ class request_span : public xf::detail::pooled {
 
   ~request_span() {
     span_.set("http.response.status_code", status_);
-    if (const bytes pattern = route_.take(); !pattern.empty()) {
+    if (const bytes pattern = route_.pattern(); !pattern.empty()) {
       span_.set("http.route", pattern.view());
       try {
         span_.set_name(std::string(method_).append(" ").append(pattern.view()));

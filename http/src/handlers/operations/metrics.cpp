@@ -17,8 +17,9 @@
 #include "core/internal/series_budget.hpp"
 #include "http/internal/access.hpp"
 #include "http/src/handlers/middleware/parts.hpp"
-#include "http/src/handlers/middleware/route_watch.hpp"
 #include "http/src/handlers/router/filter.hpp"
+#include "http/src/handlers/router/route_watch.hpp"
+#include "http/src/message/escape.hpp"
 #include "probe.hpp"
 
 namespace xf::http {
@@ -47,17 +48,8 @@ std::vector<std::string> own_names() {
 
 // All but printable ASCII is written as in a URL, since a pattern need not be UTF-8.
 std::string route_label(std::string_view pattern) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  std::string value;
-  for (const char letter : pattern) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20 || code >= 0x7f || letter == '%' || letter == '"' || letter == '\\') {
-      value.append({'%', digits[code >> 4], digits[code & 15]});
-    } else {
-      value += letter;
-    }
-  }
-  return metric_label("route", value);
+  const auto stays = [](unsigned char c) { return c >= ' ' && c < 0x7f && c != '%' && c != '"' && c != '\\'; };
+  return metric_label("route", detail::escape(pattern, stays));
 }
 
 struct route_figures {
@@ -136,7 +128,7 @@ class measurement : public xf::detail::pooled {
   measurement& operator=(const measurement&) = delete;
   ~measurement() {
     const clock::duration time = clock::now() - began_;
-    const bytes pattern = route_.take();
+    const bytes pattern = route_.pattern();
     const std::lock_guard guard(share_.mutex);
     --share_.counted.under_way;
     try {

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include <xfuture/http/origin.hpp>
 #include <xfuture/http/proxy.hpp>
 
 #include "http/internal/random.hpp"
 #include "http/src/balancing/balancer.hpp"
+#include "http/src/handlers/middleware/parts.hpp"
 
 namespace xf::http::detail {
 
@@ -21,8 +21,7 @@ class affinity {
       if (is_new_ || !value.empty()) hash_ = affinity_of(is_new_ ? new_value() : value);
     }
     if (!hash_ && (options.balance == balancing::client_hash || options.balance == balancing::cookie_hash)) {
-      const origin* const traced = incoming.find<origin>();
-      hash_ = affinity_of(traced != nullptr ? traced->client : incoming.peer());
+      hash_ = affinity_of(client_of(incoming));
     }
   }
 
@@ -33,7 +32,7 @@ class affinity {
     if (!is_new_) return;
     std::string line(own_cookie);
     line.append("=").append(new_value()).append("; Path=/; HttpOnly; SameSite=Lax");
-    answer.headers().add("Set-Cookie", line.append(origin_of(incoming).secure ? "; Secure" : ""));
+    answer.headers().add("Set-Cookie", line.append(is_secure(incoming) ? "; Secure" : ""));
   }
 
  private:

@@ -72,13 +72,8 @@ headers end_to_end_fields(const headers& from, std::size_t more) {
   return end_to_end_fields(from, hop_fields(from), more, [](std::string_view, std::string_view) { return true; });
 }
 
-// CGI and its heirs read an underscore in a name as a hyphen.
 bool tells_of_the_client(std::string_view name) noexcept {
-  const auto starts_as = [name](std::string_view lower) {
-    const auto folded = [](char c) { return c == '_' ? '-' : to_lower(c); };
-    return std::ranges::equal(name.substr(0, lower.size()), lower, {}, folded);
-  };
-  return starts_as("x-forwarded-") || (name.size() == 9 && (starts_as("forwarded") || starts_as("x-real-ip")));
+  return reads_as_starting_with(name, "x-forwarded-") || reads_as(name, "forwarded") || reads_as(name, "x-real-ip");
 }
 
 void add_via(headers& fields, std::string_view version) {
@@ -150,7 +145,7 @@ headers request_fields(const request& incoming, bool streams_body, const proxy_o
 }  // namespace
 
 forwarded_body::forwarded_body(body streamed, const headers& head, bool from_untrusted_client)
-    : source_(std::move(streamed)), from_untrusted_client_(from_untrusted_client) {
+    : wrapping_source(std::move(streamed)), from_untrusted_client_(from_untrusted_client) {
   if (!headers_access::has_any(head, known::connection)) return;
   for (const std::string_view names : head.get_all("connection")) connection_fields_.add("Connection", names);
 }
@@ -158,7 +153,7 @@ forwarded_body::forwarded_body(body streamed, const headers& head, bool from_unt
 // Some servers merge trailers into the head.
 headers forwarded_body::trailers() const {
   return end_to_end_fields(
-      source_.trailers(), hop_fields(connection_fields_), 0,
+      wrapping_source::trailers(), hop_fields(connection_fields_), 0,
       [&](std::string_view name, std::string_view) { return !from_untrusted_client_ || !tells_of_the_client(name); });
 }
 

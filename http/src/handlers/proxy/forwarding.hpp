@@ -2,28 +2,19 @@
 
 #include <xfuture/http/proxy.hpp>
 
-#include "http/internal/access.hpp"
+#include "http/src/content/wrapping_source.hpp"
 
 // What becomes of a message's fields on its way through the proxy.
 namespace xf::http::detail {
 
 /// A streamed body that goes on, less the trailers that would have been dropped from `head`.
-class forwarded_body : public counted_source {
+class forwarded_body : public wrapping_source {
  public:
   forwarded_body(body streamed, const headers& head, bool from_untrusted_client);
 
-  xfuture<piece> read() override { return source_.read(); }
-  std::optional<std::uint64_t> size() const noexcept override { return source_.size(); }
   headers trailers() const override;
-  std::optional<loop_handle> home() const noexcept override { return inner().home(); }
-  account_handle account() const noexcept override { return inner().account(); }
-  void note_use(body_use use) noexcept override { inner().note_use(use); }
-  any_future stop() noexcept override { return inner().stop(); }
 
  private:
-  body_source& inner() const noexcept { return *access::source_of(source_); }
-
-  body source_;
   headers connection_fields_;
   bool from_untrusted_client_;
 };

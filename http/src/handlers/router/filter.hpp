@@ -37,6 +37,8 @@ class filter : public shared_code {
 
 /// Those that ask first are called first.
 void call_before_handler(request& incoming, filter& waiting);
+/// For the router that is about to call a handler, if the request `has_waiting_filters`.
+void call_waiting_filters(request& incoming);
 
 middleware as_middleware(xf::detail::counted<filter> own);
 

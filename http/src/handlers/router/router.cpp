@@ -12,6 +12,7 @@
 #include "http/src/handlers/router/path_check.hpp"
 #include "http/src/handlers/router/path_readings.hpp"
 #include "http/src/handlers/router/route_table.hpp"
+#include "http/src/handlers/router/route_watch.hpp"
 #include "http/src/message/segments.hpp"
 
 namespace xf::http {
@@ -91,38 +92,6 @@ class refusing_excess final : public handler_core {
   handler target_;
 };
 
-/// A list, with the latest first.
-struct route_listener : xf::detail::pooled {
-  void tell(std::string_view pattern) const {
-    if (earlier != nullptr) earlier->tell(pattern);
-    callback(pattern);
-  }
-
-  unique_function<void(std::string_view)> callback;
-  std::unique_ptr<route_listener> earlier;
-};
-
-void tell_route(const request& incoming) {
-  if (const auto* latest = incoming.find<route_listener>()) latest->tell(incoming.route());
-}
-
-/// A list, with the latest first.
-struct waiting_filter : xf::detail::pooled {
-  void call(request& incoming) const {
-    if (earlier != nullptr) earlier->call(incoming);
-    if (own) own->before_handler(incoming);
-  }
-
-  counted<filter> own;
-  std::unique_ptr<waiting_filter> earlier;
-};
-
-[[gnu::noinline]] void call_waiting_filters(request& incoming) {
-  access::data_of(incoming).has_waiting_filters = false;
-  const waiting_filter latest = std::move(incoming.get<waiting_filter>());
-  latest.call(incoming);
-}
-
 /// What an `http::middleware` holds for a filter. A router takes the filter out, so this runs only if a program calls
 /// it.
 struct filter_call {
@@ -198,7 +167,7 @@ class router_core final : public handler_core {
     if (found != nullptr && has_nested_ && evades(offered, *found, method, path)) data.path_evades_route = true;
     data.route_matched = found != nullptr;
     if (found != nullptr) data.route.append(found->pattern);
-    if (data.slots != nullptr) tell_route(incoming);
+    if (data.slots != nullptr) route_watch::tell(incoming);
     if (found == nullptr) return pass(std::move(incoming), 0, unmatched_);
     apply(found->options, data);
     return pass(std::move(incoming), 0, core_of(found->target));
@@ -301,14 +270,6 @@ xfuture<response> filter_call::operator()(request incoming, const next& rest) co
   });
 }
 
-void call_before_handler(request& incoming, filter& waiting) {
-  std::unique_ptr<waiting_filter> earlier;
-  if (auto* const latest = incoming.find<waiting_filter>())
-    earlier = std::make_unique<waiting_filter>(std::move(*latest));
-  incoming.set(waiting_filter{{}, counted<filter>(&waiting), std::move(earlier)});
-  access::data_of(incoming).has_waiting_filters = true;
-}
-
 middleware as_middleware(counted<filter> own) {
   middleware made;
   static_cast<middleware::function&>(made) = filter_call{std::move(own)};
@@ -320,17 +281,6 @@ middleware as_middleware(counted<filter> own) {
 xfuture<response> next::operator()(request incoming) const {
   auto& router = static_cast<detail::router_core&>(*router_);
   return detail::call_keeping(router, incoming, [&] { return router.pass(std::move(incoming), position_, *end_); });
-}
-
-void request::on_route(unique_function<void(std::string_view pattern)> callback) {
-  using detail::route_listener;
-  if (!callback) detail::refuse_empty_callable("request::on_route");
-  if (auto* const latest = find<route_listener>()) {
-    latest->earlier = std::make_unique<route_listener>(std::move(*latest));
-    latest->callback = std::move(callback);
-  } else {
-    set(route_listener{{}, std::move(callback), nullptr});
-  }
 }
 
 router::router() : handler(core_pointer::adopt(new detail::router_core)) {}

@@ -1,4 +1,4 @@
-#include "parts.hpp"
+#include "sha256.hpp"
 
 #include <openssl/sha.h>
 
