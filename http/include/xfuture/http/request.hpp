@@ -53,9 +53,6 @@ class request {
   std::string_view version() const;
   /// The pattern that matched, such as "/api/notes/{id}". Empty if none did.
   std::string_view route() const;
-  /// Has `callback` called with the new `route()` whenever a later router, such as a mounted one, has looked at the
-  /// request. It runs on that router's thread, and lives as long as the request.
-  void on_route(unique_function<void(std::string_view pattern)> callback);
   /// The protocol that the client asks to switch to, such as "websocket": its first choice in HTTP/1.1's `Upgrade`, or
   /// that of an extended CONNECT in HTTP/2, which a router treats as a GET. Empty if it asks for none.
   std::string_view upgrade_protocol() const;
