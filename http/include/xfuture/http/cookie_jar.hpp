@@ -15,6 +15,9 @@ class cookie_store;
 
 /// Keeps cookies for clients, in memory, by the rules of browsers. A counted handle for any thread.
 /// `store` and `header_for` throw an `argument` error for a bad URL.
+///
+/// It holds 180 cookies for each of 1,000 sites, or of as many as a file has brought. Past that, a site's oldest cookie
+/// goes, a secure one last, or the site that was used longest ago.
 class cookie_jar {
  public:
   cookie_jar();

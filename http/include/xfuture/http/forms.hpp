@@ -10,7 +10,7 @@
 #include <xfuture/http/request.hpp>
 
 // Each reader undoes the body's Content-Encoding. What is the client's fault is an `http::error`: a 415
-// for a body of another type, a 400 for a malformed one, and a 413 past a limit.
+// for a body of another type, a 400 for a malformed one, a 413 past a limit, and a 503 if `max_memory` has no room.
 namespace xf::http {
 namespace detail {
 struct multipart_stream;
@@ -44,7 +44,9 @@ struct form {
 /// its field's value. It takes the body, and does not borrow the request. Cancelling loses what it has read.
 xfuture<form> read_form(request& incoming);
 
-/// One field or file of a multipart form. All of its text is the client's.
+/// One field or file of a multipart form. All of its text is the client's. Names are read as browsers, curl and
+/// libraries write them: quoted or not, with `%22`, `%0D` and `%0A`, with backslash escapes, or as `filename*`. For an
+/// input with no file, a browser sends an empty `filename`.
 struct form_part {
   std::string name;
   std::optional<std::string> filename;  ///< nothing if it is no file; it may be any path, so never open it
@@ -54,6 +56,7 @@ struct form_part {
 };
 
 /// Reads `multipart/form-data` as it arrives, in memory that does not grow with it. It has one owner, on any thread.
+/// No field is skipped in silence: a part outside the boundaries, or text on the line of the last one, is a 400.
 class multipart_reader {
  public:
   /// Each takes the request's body, and throws if its type is wrong.
@@ -75,7 +78,8 @@ class multipart_reader {
 bool is_multipart(const request& incoming);
 
 /// If the body is compressed, has it decoded as it is read, within `max_decoded_body`, and removes the fields that
-/// describe the compressed one. Throws a 415 for a coding that this build does not know.
+/// describe the compressed one. Throws a 415 for a coding that this build does not know. The decoder's window, of
+/// up to 16 MiB, counts against `max_memory`.
 void decode_body(request& incoming);
 
 }  // namespace xf::http

@@ -25,6 +25,11 @@ struct forward_auth_options {
 /// `-Proto`, `-Host`, `-Uri` and `-For` tell it the rest. A 2xx lets the request in. Any other answer, a redirect too,
 /// goes to the client, and if there is none that is a 502. It asks on the request's loop, and cancelling reaches the
 /// service. Throws an `argument` error that names a bad option.
+///
+/// The service gets none of the client's own `X-Forwarded-*` or `X-Original-*`, and no `Range` or `If-*`. The target is
+/// as the client wrote it, so a service that decides by the path must resolve it as the upstream does. If a 2xx sets
+/// cookies, as it does to renew a session, the route's answer gets them, and `Cache-Control: no-store`. The body of a
+/// 2xx is dropped, and past 64 KiB or 250 ms so is its connection.
 middleware forward_auth(const forward_auth_options& options);
 
 }  // namespace xf::http

@@ -8,7 +8,8 @@
 
 // A value may have the placeholders of `redirect_to`, and one that comes out empty leaves its field out. A name that is
 // set twice gives two fields. Both functions throw an `argument` error for a field that cannot be sent, an unknown
-// placeholder, and a field that frames the message or names its host.
+// placeholder, and a field that frames the message or names its host: `Host`, `Connection`, `Upgrade`,
+// `Content-Length` and `Transfer-Encoding`. A response's `Date` cannot be removed.
 namespace xf::http {
 
 struct request_headers_options {

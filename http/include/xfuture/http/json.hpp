@@ -101,7 +101,17 @@ response json(const nlohmann::json& value);
 /// It undoes a Content-Encoding. It fails with an `http::error`: 415 for another media type, 413 for a body that is too
 /// large, also once parsed, and a 400 that names the place for JSON that is malformed, too deep or of another form, or
 /// has a value that its field would wrap, round or coerce. A text of more than 16 KiB is parsed and converted on the
-/// blocking pool. `from_json` may be called again on altered documents, to confirm a fault or to find its place.
+/// blocking pool. `from_json` may be called again on altered documents, to confirm a fault or to find its place,
+/// up to 128 times.
+///
+/// A request with no `Content-Type` is read only if it has no `Origin`. A key that `T` does not read is ignored, and of
+/// two equal keys the later counts. The document's memory is counted before it is built: it is several times that of
+/// the text, and 37 times for "[{},{},...]".
+///
+/// Numbers are checked as `get`, `get_to` or `value` converts them, and what a `from_json` makes of them afterwards is
+/// left to it. Outside this call those functions are unchanged. In a file that lacks this header the optimiser may
+/// inline the unchecked cast, which is then found only if `T` has a `to_json`. The checks of enums and of tuples'
+/// lengths need that `to_json` too, which nlohmann's macros always make.
 template <class T = nlohmann::json>
 xfuture<T> read_json(request& incoming) {
   return (new detail::json_reading<T>(incoming))->start();

@@ -26,7 +26,9 @@ struct proxy_options {
   /// URLs such as "http://10.0.0.1:9001", whose path is put before each request's, or "unix:PATH".
   std::vector<std::string> upstreams = {};
   balancing balance = balancing::round_robin;
-  /// The peers whose `Forwarded`, `X-Forwarded-*` and `X-Real-IP` fields go on. Those of any other are dropped.
+  /// The peers whose `Forwarded`, `X-Forwarded-*` and `X-Real-IP` fields go on. Those of any other are dropped,
+  /// in any spelling, and the fields that the proxy writes then describe `origin_of` the request. A trusted peer's own
+  /// address is added to its `X-Forwarded-For`. A peer with no IP address is "unknown".
   std::vector<net::address_range> trusted_peers = {};
   bool rewrite_host = false;  ///< whether `Host` names the upstream, in place of what the client asked for
   std::optional<xf::tls::client_context> tls = {};  ///< for HTTPS upstreams; without one, the system's authorities
@@ -45,7 +47,7 @@ struct proxy_options {
   /// The share of each upstream or backup that it names, from 1 to 100. The others have 1.
   std::vector<upstream_weight> weights = {};
   /// For `cookie_hash`: a cookie that the app sets. A request without it goes by `client_hash`. If this is empty, the
-  /// proxy gives each client a random cookie of its own.
+  /// proxy gives each client a random session cookie of its own, `xf_upstream`.
   std::string cookie = {};
   /// Only for a `reverse_proxy`. With checks, a name that has several addresses is several upstreams, and follows DNS.
   std::optional<health_check> health = {};
@@ -54,13 +56,44 @@ struct proxy_options {
 
   bool strip_prefix = true;  ///< whether the upstream gets the path without the prefixes of the mounts
   /// Whether an address of the upstream's in `Location`, `Content-Location` or `Refresh` becomes the client's for it.
+  /// The mount takes the place of the path in the upstream's URL. What lies outside that path, a relative link and
+  /// another site's are left alone. A GET of the mount without its last slash is redirected, for the sake of relative
+  /// links. Leave this off for an app that writes its public prefix itself, or it gets that twice.
   bool rewrite_location = false;
-  bool rewrite_cookie_path = false;  ///< the same for the `Path` of each `Set-Cookie`
+  /// The same for the `Path` of each `Set-Cookie`. A `__Host-` cookie keeps its own, as browsers demand.
+  bool rewrite_cookie_path = false;
 };
 
 /// A reverse proxy, which streams both ways. It may be called on any loops at once, and uses the caller's.
 /// An upstream's failure is a 502, 503 or 504, or else breaks the answer's body. Cancelling reaches the upstream.
-/// Throws an `argument` error that names a bad option.
+/// Throws an `argument` error that names a bad option. It ignores `http_proxy` and `https_proxy`.
+///
+/// Fields and trailers go on in order, and so do interim answers. These are the exceptions:
+///
+/// - `Connection` and the fields that it names, `Keep-Alive`, `Transfer-Encoding`, `Upgrade`, `Proxy-Connection`,
+///   `Proxy-Authorization` and `Proxy-Authenticate` are dropped both ways, and `TE` is cut down to "trailers".
+/// - `Via` is added both ways. `Max-Forwards` is counted down, and at zero OPTIONS gets a 204 and TRACE a 501.
+/// - After `Expect: 100-continue`, the body is asked for once the upstream asks, or after a second.
+/// - The end of a request is held back until its stream has ended well, so one with a wrong length never arrives whole.
+/// - HTTP/1.1 has trailers only after a chunked body. So a message keeps its length and loses its trailers, unless a
+///   `Trailer` field announces them, or a client sends `TE: trailers` for the streamed answer of an HTTP/2 upstream.
+///
+/// A path is a 400 if some reading of it leads to middleware that the request has not passed, or climbs out of its
+/// mount or of a parameter of its pattern. The readings resolve dot segments, merge slashes, decode `%2F` or decode
+/// twice, take a backslash for a slash, drop ";parameters" and ignore letter case, in any order. Only middleware on a
+/// router that is itself the target of a mount or a route is known as a guard.
+///
+/// After a 101 it relays bytes until both sides have finished. It ignores an offer of `h2c`, whose requests would pass
+/// no route, and refuses a plain CONNECT. In a shutdown, a WebSocket's client is sent a close frame of 1001 between two
+/// frames, and any other tunnel runs until the deadline.
+///
+/// After an upstream's pause, one request tries it again. A good check does not shorten a pause for failed answers. An
+/// idempotent request that meets a dead connection from the pool is repeated once on a new one.
+///
+/// What a request makes it hold counts in the server's `max_memory`, and is less than 128 KiB for a stalled reader. For
+/// that, a stream from an HTTP/2 upstream has a window of 48 KiB, which bounds what a download moves in a round trip.
+/// Up to 256 KiB of an upload are kept to send again, unless memory is short, or more than 16 KiB are kept and the
+/// upstream takes nothing for 1 s.
 handler proxy(const proxy_options& options);
 
 /// The same handler, for a proxy that has health checks. A copyable handle for any thread.
@@ -68,7 +101,8 @@ class reverse_proxy : public handler {
  public:
   explicit reverse_proxy(const proxy_options& options);
   /// Goes on from what `earlier` knows of the upstreams that both have, and takes its place in the metrics if both have
-  /// the same name. `earlier` works as before.
+  /// the same name. `earlier` works as before. An upstream that is new gets no request until it has passed a check,
+  /// unless no other can serve.
   reverse_proxy(const proxy_options& options, const reverse_proxy& earlier);
   // Never moved from, so that no handle is ever empty.
   reverse_proxy(const reverse_proxy&) noexcept = default;

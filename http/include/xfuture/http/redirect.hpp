@@ -24,6 +24,7 @@ response redirect(std::string_view location, int status = 302);
 /// `{{` is a brace. In the location's query, a placeholder is encoded as one value, but for a `{query}` that follows
 /// `?` or `&`. Only `{host}` lets a client choose the site, and a request whose host is not fit for it gets a 400.
 /// Throws as `redirect` does, for an unknown placeholder, and for one that could change which site the location is on.
+/// A final "?{query}" is left out for a request that has no query.
 handler redirect_to(std::string_view location, int status = 302);
 
 struct redirect_to_https_options {

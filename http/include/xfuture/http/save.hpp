@@ -21,6 +21,10 @@ struct save_options {
 /// size. If it fails or is cancelled, no file is left and an earlier one is untouched. It needs a loop, which it never
 /// blocks, so a thread that has none calls it inside `xf::run`. A server does not cancel a handler for a half-close
 /// while that awaits a save which waits for the disk.
+///
+/// A process that is killed leaves nothing either, except on a file system without `O_TMPFILE`, such as NFS. There the
+/// draft is a hidden, locked `.xfuture-*.part` file. A later save in that folder removes those that were left: each
+/// process looks on its first save there, and then once a minute.
 xfuture<std::uint64_t> save(body content, std::string path, save_options options = {});
 
 }  // namespace xf::http

@@ -23,7 +23,9 @@ struct cookie_options {
 };
 
 /// Adds a Set-Cookie field. Nothing is encoded: it throws an `argument` error for a value with white space, a control
-/// character, a byte past ASCII or one of `",;\`, and for any cookie that a browser would drop.
+/// character, a byte past ASCII or one of `",;\`, and for any cookie that a browser would drop: one of more than
+/// 4096 bytes, one with `same_site::none` or `partitioned` that is not `secure`, and one that breaks the rules of the
+/// prefix `__Secure-` or `__Host-`.
 void set_cookie(response& answer, std::string_view name, std::string_view value, const cookie_options& options = {});
 /// Has the client forget the cookie that was set with this name, path and domain.
 void clear_cookie(response& answer, std::string_view name, cookie_options options = {});

@@ -39,7 +39,7 @@ struct tcp_relay_options {
   std::optional<health_check> health = {};  ///< a `path` is asked for in plain HTTP/1.1
 
   std::optional<std::vector<net::address_range>> allow = {};  ///< if it is set, the only clients that get through
-  std::optional<xf::tls::server_context> tls = {};            ///< ends TLS here, so the upstreams get plain bytes
+  std::optional<xf::tls::server_context> tls = {};            ///< ends TLS, after `allow`; upstreams get plain bytes
   /// With these the client must speak first. Without `tls`, its handshake goes on to the upstream untouched.
   std::vector<server_name_route> server_names = {};
   /// A header that tells each upstream who the client is. Health checks send one that names none.
@@ -59,6 +59,10 @@ struct tcp_relay_options {
 
 /// Relays connections of any protocol to upstreams, which it chooses and checks as the reverse proxy does.
 /// Give it to a server as `endpoint::on_connection`, or to `net::serve`. A copyable handle for any thread.
+///
+/// In a server, the limits on connections and `write_timeout` apply too. Behind a balancer, set the endpoint's
+/// `proxy_protocol_from`, so that `allow`, `client_hash` and the PROXY header go by the real client. A client's refusal
+/// or fault is logged only as `debug`.
 class tcp_relay {
  public:
   /// Throws an `argument` error that names a bad option.

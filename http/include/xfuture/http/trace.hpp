@@ -28,6 +28,7 @@ struct request_id_options {
 /// Gives each request an id and a span, and writes both into its `X-Request-Id` and `traceparent` fields, so that a
 /// proxy passes them on. The response gets the id. It keeps a trace that the client sent, and an id of up to 128
 /// letters, digits and `-_.:=+/`. A request that passes a second one keeps what the first gave it.
+/// Since a client can choose its id, an id need not be unique.
 ///
 /// For all that follows it, the two are `xf::current_request_id()` and `xf::current_trace()`, and so are on each line
 /// of the log.
