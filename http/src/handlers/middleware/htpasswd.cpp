@@ -3,7 +3,6 @@
 #include <map>
 
 #include "core/internal/utf8.hpp"
-
 #include "http/src/content/text_file.hpp"
 #include "http/src/handlers/middleware/password_hash.hpp"
 #include "http/src/message/ascii.hpp"
