@@ -84,10 +84,13 @@ class scenario {
 
   void play(test_loop& loop, net::test_network& network) {
     static const auto certificate = tls::server_context::self_signed();
+    // A client that is given no context makes one, which takes longer than many a scenario.
+    static const tls::client_context unused_context;
     const bool secure = one_in(16);
     const http::handler relay =
         http::proxy({.upstreams = {std::string("http://") + places[1], std::string("http://") + places[2]},
                      .balance = one_of({http::balancing::round_robin, http::balancing::fewest_in_flight}),
+                     .tls = unused_context,
                      .http2 = some_version()});
     const auto streams = one_of<std::size_t>({1, 2, 128});
     std::array<std::optional<http::server>, places.size()> servers;
@@ -99,8 +102,7 @@ class scenario {
                                .max_streams = place == 2 ? 128 : streams,
                                .max_memory = some_budget()});
     }
-    // Making one takes longer than many a scenario.
-    const auto trusting = secure ? std::optional(tls::client_context({.verify = false})) : std::nullopt;
+    const tls::client_context trusting = secure ? tls::client_context({.verify = false}) : unused_context;
     const http::client client({.base_url = std::string(secure ? "https://" : "http://") + front,
                                .tls = trusting,
                                .proxy = "",
@@ -251,7 +253,7 @@ class scenario {
     if (answer.version() == "HTTP/2") ++total_.answered_in_http2;
   }
 
-  xfuture<void> chat(std::string url, std::optional<tls::client_context> trusting) {
+  xfuture<void> chat(std::string url, tls::client_context trusting) {
     const websocket::connect_options options{.client = http::client({.tls = trusting, .proxy = ""})};
     websocket::socket peer = co_await websocket::connect(url, options);
     for (std::size_t key = random_() % 4; key != 0; --key) {
