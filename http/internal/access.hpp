@@ -27,6 +27,8 @@ struct request_data : xf::detail::pooled {
 
   /// Copies both. Returns false if the path has a malformed escape or a NUL.
   bool set_line(std::string_view new_method, std::string_view new_target);
+  /// Takes the line of `original`, and all that its server and its routers have noted, but not its typed values.
+  void copy_context(const request_data& original);
   /// The request is being passed on. If a pin is held, what it has given out so far must outlast later changes.
   void lend() noexcept;
   /// Leaves `part` as it is, but in other memory, and keeps the memory that views may point into.
@@ -131,6 +133,14 @@ struct access {
   static counted<body_source>& source_handle_of(body& content) noexcept { return content.source_; }
   static bytes& bytes_of(body& content) noexcept { return content.data_; }
   static const bytes& bytes_of(const body& content) noexcept { return content.data_; }
+  /// Of a body that is in memory, with its trailers and its limit.
+  static body copy_of(const body& content) {
+    body copy = content.data_;
+    copy.set_trailers(content.trailers());
+    copy.buffer_limit_ = content.buffer_limit_;
+    copy.from_client_ = content.from_client_;
+    return copy;
+  }
   /// Whether trailers have been set, and so are known before the body is read.
   static bool has_trailers(const body& content) noexcept { return content.trailers_ != nullptr; }
   static std::size_t buffer_limit_of(const body& content) noexcept { return content.buffer_limit_; }

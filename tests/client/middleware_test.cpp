@@ -1,4 +1,6 @@
 // Middleware on a client, and retries.
+#include <xfuture/http/destination.hpp>
+
 #include "http/src/message/date.hpp"
 #include "tests/client/rig.hpp"
 
@@ -102,6 +104,32 @@ TEST_CASE("a retry repeats only what is safe to repeat") {
                         }});
   CHECK(never_sent(failure_of(refused.with(retry()).post("http://a.test/", "a"))));
   CHECK(dials == (kind == error_kind::io ? 3 : 1));
+}
+
+TEST_CASE("middleware behind a retry knows where each attempt goes") {
+  const flaky_site site(1);
+  std::vector<std::string> hosts;
+  const client noting = site.client.with([&](request req, const next& rest) {
+    hosts.push_back(req.get<destination>().host);
+    return rest(std::move(req));
+  });
+  CHECK(noting.with(retry()).get("http://a.test/").get().status() == 200);
+  CHECK(hosts == std::vector<std::string>{"a.test", "a.test"});
+}
+
+TEST_CASE("a retry in a router keeps the request's route, its mounts and its limits") {
+  std::vector<std::string> seen;
+  router notes;
+  notes.use(retry());
+  const auto note = [&](request req) {
+    seen.push_back(req.param("id") + ' ' + std::string(req.path()) + ' ' + std::string(req.route()) + ' ' +
+                   std::string(req.version()) + ' ' + std::to_string(status_of(failure_of(req.body().read_all()))));
+    return response(seen.size() == 1 ? 503 : 200);
+  };
+  notes.put("/{id}", note, {.max_buffered_body = 2});
+  const memory_site site(version::http1, router().mount("/notes", notes));
+  CHECK(site.put("/notes/7", "abc").get().status() == 200);
+  CHECK(seen == std::vector<std::string>(2, "7 /7 /notes/{id} HTTP/1.1 413"));
 }
 
 TEST_CASE("a retry can be cancelled while it waits") {

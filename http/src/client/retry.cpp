@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <xfuture/core.hpp>
+#include <xfuture/http/destination.hpp>
 
 #include "http/internal/access.hpp"
 #include "http/internal/random.hpp"
@@ -17,11 +18,11 @@ namespace {
 request duplicate_of(const request& original) {
   request copy = detail::access::new_request();
   detail::request_data& data = detail::access::data_of(copy);
-  data.set_line(original.method(), original.target());
+  data.copy_context(detail::access::data_of(original));
   data.fields = original.headers();
-  data.content = detail::access::bytes_of(original.body());
-  data.content.set_trailers(original.body().trailers());
+  data.content = detail::access::copy_of(original.body());
   if (const auto* settings = original.find<detail::call_settings>()) copy.set(*settings);
+  if (const auto* server = original.find<destination>()) copy.set(*server);
   return copy;
 }
 

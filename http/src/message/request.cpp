@@ -61,6 +61,25 @@ bool request_data::set_line(std::string_view new_method, std::string_view new_ta
   return decoded.has_value();
 }
 
+void request_data::copy_context(const request_data& original) {
+  set_line(original.method, original.target);
+  raw_mounted = original.raw_mounted;
+  mounted = original.mounted;
+  route.append(original.route.view());
+  route_matched = original.route_matched;
+  path_evades_route = original.path_evades_route;
+  version = original.version;
+  number = original.number;
+  take_limits(original);
+  protocol.append(original.protocol.view());
+  connection = original.connection;
+  draining = original.draining;
+  account = original.account;
+  error_scope = original.error_scope;
+  id_line.append(original.id_line.view());
+  listener = original.listener;
+}
+
 // A pin keeps only what can be looked at. Dropping the body or the connection has effects, which must not wait.
 void destroy(request_data* data) noexcept {
   if (data->users.alone()) return delete data;
