@@ -56,7 +56,8 @@ bool body_sender::pump() {
   for (int pieces = 0; pieces < most_pieces_in_a_turn; ++pieces) {
     if (!reading_.valid()) {
       if (is_ahead()) {
-        carrier_.wake_when_sent();
+        // A stream that has a queue tells when that moves, so the connection's other sending need not wake it.
+        if (carrier_.stream().queued() == 0) carrier_.wake_when_sent();
         return false;
       }
       has_read_ = true;
