@@ -162,6 +162,7 @@ xfuture_library(http
   src/message/upload_record.cpp
   src/message/url.cpp
   src/message/websocket_key.cpp
+  src/message/whole_body.cpp
   src/message/written_body.cpp
   src/relay/client_hello.cpp
   src/relay/proxy_greeting.cpp
@@ -177,6 +178,7 @@ xfuture_library(http
   src/server/proxy_header.cpp
   src/server/responder.cpp
   src/server/running_tunnel.cpp
+  src/server/serve.cpp
   src/server/serve_connection.cpp
   src/server/server.cpp
   src/server/server_connection.cpp

@@ -3,6 +3,7 @@
 #include <xfuture/core.hpp>
 #include <xfuture/http/destination.hpp>
 
+#include "http/internal/construction.hpp"
 #include "http/src/client/call_state.hpp"
 #include "http/src/client/held_connection.hpp"
 #include "http/src/content/field_parameters.hpp"
@@ -19,13 +20,6 @@ using detail::counted;
 // A call's own timeout names its phase, so it gets this long to come first.
 constexpr clock::duration middleware_grace = std::chrono::milliseconds(10);
 constexpr clock::duration usual_buffered_timeout = std::chrono::minutes(5);
-
-std::vector<loop_handle> every_loop_of(const runtime& workers) {
-  std::vector<loop_handle> loops;
-  loops.reserve(workers.size());
-  for (std::size_t index = 0; index < workers.size(); ++index) loops.push_back(workers.at(index));
-  return loops;
-}
 
 xfuture<response> locate_and_call(client_core& core, detail::outgoing& message, std::string_view target,
                                   call_settings&& settings) {
@@ -112,7 +106,7 @@ struct client::call {
 client::client(const client_options& options) : core_(decltype(core_)::adopt(new client_core(options, {}))) {}
 
 client::client(const runtime& workers, const client_options& options)
-    : core_(decltype(core_)::adopt(new client_core(options, every_loop_of(workers)))) {}
+    : core_(decltype(core_)::adopt(new client_core(options, detail::loops_of(workers)))) {}
 
 client client::behind(router middleware) const {
   // As middleware, and not as a route, the end of the chain also gets the targets that are not paths.

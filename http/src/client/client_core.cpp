@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/internal/construction.hpp"
 #include "http/src/coding/decoder.hpp"
 
 namespace xf::http::detail {
@@ -25,20 +26,16 @@ headers usual_fields(const client_options& options) {
 }
 
 client_options completed(client_options options) {
-  const auto require_positive = [](auto value, std::string_view name) {
-    if (value > decltype(value){}) return;
-    throw exception(error_kind::argument, "client options", std::string(name) + " is not positive");
-  };
-  require_positive(options.timeout.value_or(clock::duration::max()), "timeout");
-  require_positive(options.connect_timeout, "connect_timeout");
-  require_positive(options.write_timeout, "write_timeout");
-  require_positive(options.head_timeout, "head_timeout");
-  require_positive(options.body_timeout, "body_timeout");
-  require_positive(options.idle_timeout, "idle_timeout");
-  require_positive(options.max_connections, "max_connections");
-  require_positive(options.max_head, "max_head");
-  require_positive(options.max_buffered_body, "max_buffered_body");
-  require_positive(options.max_decoded_body, "max_decoded_body");
+  require_positive("client options", {{"timeout", options.timeout.value_or(clock::duration::max())},
+                                      {"connect_timeout", options.connect_timeout},
+                                      {"write_timeout", options.write_timeout},
+                                      {"head_timeout", options.head_timeout},
+                                      {"body_timeout", options.body_timeout},
+                                      {"idle_timeout", options.idle_timeout},
+                                      {"max_connections", options.max_connections},
+                                      {"max_head", options.max_head},
+                                      {"max_buffered_body", options.max_buffered_body},
+                                      {"max_decoded_body", options.max_decoded_body}});
 
   if (!options.tls) options.tls.emplace();
   if (options.raw) {

@@ -153,7 +153,7 @@ void server_core::admit(connected_socket accepted, const std::shared_ptr<const s
     auto moving = std::make_unique<handoff>(*this, *chosen, std::move(accepted), where);
     if (chosen->loop().post(*moving)) return static_cast<void>(moving.release());
   } catch (const std::bad_alloc&) {
-    log(log_level::error, "a connection was dropped", "out of memory");
+    log_dropped_connection();
   }
   chosen->forget_connection();
 }

@@ -103,7 +103,7 @@ void run_tunnel(worker& owner, net::stream stream, agreed_tunnel agreed) noexcep
     owner.add(*opened);
     opened->start();
   } catch (const std::bad_alloc&) {
-    xf::detail::log_without_waiting(log_level::error, "a connection was dropped", "out of memory");
+    log_dropped_connection();
     xf::detail::access::core_of(stream)->abort();
   }
 }

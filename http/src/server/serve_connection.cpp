@@ -3,13 +3,12 @@
 #include <xfuture/core.hpp>
 #include <xfuture/http/server.hpp>
 
-#include "http/src/server/server_core.hpp"
+#include "http/src/server/worker.hpp"
 
 namespace xf::http {
 namespace {
 
-xfuture<void> serve_alone(net::stream connection, handler app, server_options unchecked) {
-  const server_options options = detail::checked(unchecked);
+xfuture<void> serve_alone(net::stream connection, handler app, server_options options) {
   const auto serving = std::make_unique<detail::worker>(this_loop(), options);
   const xfuture<void> running = serving->run(app, serving->idle());
   serving->expect_connection();

@@ -27,36 +27,6 @@ xfuture<void> await_each(std::vector<xfuture<void>> steps) {
 
 }  // namespace
 
-server_options checked(const server_options& options) {
-  const auto require_positive = [](auto value, std::string_view name) {
-    if (value <= decltype(value){}) {
-      throw exception(error_kind::argument, "server options", std::string(name) + " is not positive");
-    }
-  };
-  require_positive(options.max_head, "max_head");
-  require_positive(options.max_target, "max_target");
-  require_positive(options.max_buffered_body, "max_buffered_body");
-  require_positive(options.max_body, "max_body");
-  require_positive(options.max_parsed_json, "max_parsed_json");
-  require_positive(options.max_json_depth, "max_json_depth");
-  require_positive(options.max_form_parts, "max_form_parts");
-  require_positive(options.max_decoded_body, "max_decoded_body");
-  require_positive(options.max_connections, "max_connections");
-  require_positive(options.max_streams, "max_streams");
-  require_positive(options.handshake_timeout, "handshake_timeout");
-  require_positive(options.head_timeout, "head_timeout");
-  require_positive(options.body_timeout, "body_timeout");
-  require_positive(options.write_timeout, "write_timeout");
-  require_positive(options.idle_timeout, "idle_timeout");
-  if (options.upgrade_timeout < clock::duration::zero()) {
-    throw exception(error_kind::argument, "server options", "upgrade_timeout is negative");
-  }
-  if (options.tls && options.listen.empty() && !options.listeners.empty()) {
-    throw exception(error_kind::argument, "server options", "tls is only for listen: give each of listeners its own");
-  }
-  return options;
-}
-
 void retain(server_core& core) noexcept { core.handles_.add(); }
 
 void release(server_core& core) noexcept {
@@ -71,7 +41,7 @@ server_core::server_core(const std::vector<loop_handle>& loops, handler_maker fa
       background_(options.background.empty() ? std::nullopt : std::optional(background_runner(options.background))),
       control_(options.control ? options.control->link_ : nullptr),
       factory_(std::move(factory)),
-      limits_(std::make_shared<const server_options>(limits_of(checked(options)))) {
+      limits_(std::make_shared<const server_options>(limits_of(options))) {
   if (!factory_) refuse_empty_callable("server");
   for (const loop_handle& loop : loops)
     workers_.emplace_back(loop, *limits_, workers_.empty() ? nullptr : &workers_.front());
@@ -160,7 +130,7 @@ std::vector<xfuture<void>> server_core::follow(const std::vector<planned_listene
 }
 
 xfuture<void> server_core::reconfigure(const server_options& options, const std::function<void()>& when_bound) {
-  const auto limits = std::make_shared<const server_options>(limits_of(checked(options)));
+  const auto limits = std::make_shared<const server_options>(limits_of(options));
   std::unique_lock guard(mutex_);
   if (is_frozen_ || deadline_.future.done() || is_upgrading()) {
     throw exception(error_kind::state, "reconfigure",

@@ -11,9 +11,6 @@
 
 namespace xf::http::detail {
 
-/// Throws an `argument` error that names a bad option.
-server_options checked(const server_options& options);
-
 /// What a `server_control` points to.
 struct control_link {
   std::mutex mutex;

@@ -4,6 +4,7 @@
 #include <xfuture/tls.hpp>
 
 #include "core/internal/platform.hpp"
+#include "http/internal/construction.hpp"
 #include "http/src/server/proxy_header.hpp"
 #include "http/src/server/running_tunnel.hpp"
 #include "http/src/server/server_connection.hpp"
@@ -39,6 +40,28 @@ void log_dropped_connection() noexcept {
 }
 
 server_options limits_of(server_options options) {
+  require_positive("server options", {{"max_head", options.max_head},
+                                      {"max_target", options.max_target},
+                                      {"max_buffered_body", options.max_buffered_body},
+                                      {"max_body", options.max_body},
+                                      {"max_parsed_json", options.max_parsed_json},
+                                      {"max_json_depth", options.max_json_depth},
+                                      {"max_form_parts", options.max_form_parts},
+                                      {"max_decoded_body", options.max_decoded_body},
+                                      {"max_connections", options.max_connections},
+                                      {"max_streams", options.max_streams},
+                                      {"handshake_timeout", options.handshake_timeout},
+                                      {"head_timeout", options.head_timeout},
+                                      {"body_timeout", options.body_timeout},
+                                      {"write_timeout", options.write_timeout},
+                                      {"idle_timeout", options.idle_timeout}});
+  if (options.upgrade_timeout < clock::duration::zero()) {
+    throw exception(error_kind::argument, "server options", "upgrade_timeout is negative");
+  }
+  if (options.tls && options.listen.empty() && !options.listeners.empty()) {
+    throw exception(error_kind::argument, "server options", "tls is only for listen: give each of listeners its own");
+  }
+
   options.tls.reset();
   options.listeners.clear();
   options.on_start = {};

@@ -43,6 +43,7 @@ class connection : public driver::listener, public xf::detail::list_node<connect
 void log_dropped_connection() noexcept;
 
 /// `options` without its listeners, hooks and handles, which a server must not keep alive.
+/// Throws an `argument` error that names a bad option.
 server_options limits_of(server_options options);
 
 /// Which requests the connections of an entrance may still begin. The two in the middle last for a grace period.
@@ -69,6 +70,7 @@ class alignas(64) worker {
   static constexpr clock::duration grace_period = std::chrono::seconds(5);
 
   /// The workers of one server share its budget and its count of connections with the `first` of them.
+  /// Throws as `limits_of` does.
   worker(const loop_handle& loop, const server_options& options, const worker* first = nullptr);
 
   /// Any thread.

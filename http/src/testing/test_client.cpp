@@ -3,7 +3,7 @@
 #include <xfuture/core.hpp>
 #include <xfuture/core/test_loop.hpp>
 
-#include "http/src/server/server_core.hpp"
+#include "http/src/server/worker.hpp"
 
 namespace xf::http {
 namespace {
@@ -33,7 +33,7 @@ xfuture<void> serve_in_memory(std::shared_ptr<memory_server> kept, handler app) 
 struct test_client::parts {
   parts(const handler& app, const test_client_options& given) : options(given.client) {
     if (xf::detail::this_thread.loop == nullptr) own_loop.emplace();
-    const auto target = std::make_shared<memory_server>(detail::checked(given.server));
+    const auto target = std::make_shared<memory_server>(given.server);
     const std::optional<tls::server_context>& security = given.server.tls;
     if (options.base_url.empty()) options.base_url = security ? "https://localhost" : "http://localhost";
     if (security && !options.tls) options.tls.emplace(tls::client_options{.ca_pem = security->certificate_pem()});
