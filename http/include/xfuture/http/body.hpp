@@ -43,7 +43,7 @@ class body_writer {
   /// Sets the fields that follow the body. If its size is announced, HTTP/1.1 carries them only if the head has a
   /// `Trailer` field that names them.
   void set_trailers(headers trailers) const;
-  /// Ends the body as broken, after what has been written.
+  /// Ends the body as broken, after what has been written. HTTP/2 resets the stream with `INTERNAL_ERROR`.
   void abort() const noexcept;
 
  private:
@@ -56,6 +56,9 @@ class body_writer {
 
 /// The content of a request or a response: bytes in memory, a file, or a stream that is pulled, so that a slow reader
 /// slows the writer. It has one owner, on any thread, and is read once. Dropping it cancels whatever produces it.
+///
+/// If a handler drops a request's body, the server discards a small rest. With more to come, HTTP/1 closes the
+/// connection after the answer, and HTTP/2 resets the stream with `NO_ERROR` once the client has read the answer.
 class body {
  public:
   body() noexcept = default;
@@ -97,7 +100,7 @@ class body {
   /// The fields that follow the body. Those of a peer or a producer are there only once it has been read to its end.
   headers trailers() const { return trailers_ != nullptr || source_ ? find_trailers() : headers(); }
   /// Sets the fields that follow the body, in place of any that its source gives. With none, it changes nothing.
-  /// Every version of HTTP but 1.0 carries them.
+  /// The message then announces no length. Every version of HTTP but 1.0 carries them.
   void set_trailers(headers trailers);
 
  private:

@@ -11,7 +11,9 @@
 
 namespace xf::http {
 
-/// How far a request has come.
+/// How far a request has come. It skips the phases that it does not need, so on a connection from the pool it goes from
+/// `queued` to `sending`. It also skips `waiting` if the answer's head comes while it still sends. After a redirect's
+/// head it goes through `receiving` and `redirecting` to `queued` again.
 enum class request_phase : std::uint8_t {
   preparing,  ///< its URL and its fields are being checked
   queued,     ///< it waits for a place in the pool

@@ -73,6 +73,7 @@ class request {
   /// Every query parameter, decoded and in order.
   std::vector<std::pair<std::string, std::string>> queries() const;
 
+  /// In HTTP/2, several `cookie` fields have been joined into one.
   http::headers& headers();
   const http::headers& headers() const;
   /// The first field of that name, in any letter case.
@@ -94,6 +95,7 @@ class request {
   token draining() const;
   /// Sends a 103 with these fields, such as `Link`, ahead of the response. Any thread, and any number of times. It does
   /// nothing once the response has begun, for an HTTP/1.0 client, and for a client that is behind with its reading.
+  /// Browsers heed a 103 only in HTTP/2, and some old HTTP/1.1 clients take it for the answer, so consider `version()`.
   void send_early_hints(http::headers fields) const;
 
   /// Keeps one value of each type with the request, for the handlers that follow. Replaces any earlier one.

@@ -92,7 +92,9 @@ class finish_hooks {
 }  // namespace detail
 
 /// A status, header fields and a body. It has one owner, on any thread.
-/// The server adds `Date` and frames the body, so a handler need not.
+/// The server adds `Date` and frames the body, so a handler need not. HTTP/2 sends names in lower case, and leaves out
+/// `Connection`, `Keep-Alive`, `Proxy-Connection`, `Transfer-Encoding` and `Upgrade`. There, `Connection: close` makes
+/// the server send a GOAWAY.
 class response {
  public:
   /// Throws an `argument` error for a status outside 100 to 999.

@@ -20,6 +20,7 @@ struct retry_options {
 /// Middleware, for `client::with` or `router::use`, that repeats a request after one of the statuses, or after a
 /// failure of the kind `io`, `closed`, `again` or `timeout`. It does not wait past the request's deadline, and gives
 /// the last outcome. A streamed body gets one attempt. Only the first attempt has the values of `request::set`.
+/// It waits at least as long as `Retry-After` says.
 /// Throws an `argument` error for no attempts, or for a negative time.
 middleware retry(retry_options options = {});
 

@@ -65,8 +65,16 @@ class server_control {
   server_control& operator=(const server_control&) noexcept = default;
   ~server_control() = default;
 
-  /// Applies all of `options` but `threads`, the hooks and the background work. A listener whose address stays keeps
-  /// its socket. The HTTP connections of one that goes are closed after their next answer, or after five seconds idle.
+  /// Applies all of `options` but `threads`, the hooks and the background work.
+  ///
+  /// - A limit or a timeout holds from each connection's next request. An open connection keeps its `write_timeout`,
+  ///   and one in HTTP/2 also its `max_head`, `max_target` and the `max_streams` that it was told. A lower
+  ///   `max_connections` or `max_memory` closes nothing by itself.
+  /// - A listener whose address stays keeps its socket. Its certificates, `proxy_protocol_from` and `http2` hold for
+  ///   new connections. Its `name` changes at once, but a request that arrives in that moment may have the old one.
+  /// - A new listener may take the port of one that goes, as from 127.0.0.1:80 to 0.0.0.0:80.
+  /// - If a listener goes, or gains or loses TLS, its HTTP connections close after their next answer, or once they are
+  ///   idle after five seconds. WebSockets and relays go on.
   ///
   /// It binds new addresses in this call. It throws, and changes nothing, if that fails, if an option is bad, and
   /// during a shutdown or an upgrade. Otherwise it calls `when_bound` before the first change, which is the moment to
@@ -111,9 +119,17 @@ struct server_options {
   clock::duration write_timeout = std::chrono::seconds(60);  ///< while the client takes nothing
   clock::duration idle_timeout = std::chrono::seconds(75);   ///< between two requests
 
-  /// Whether HTTP/2 is on offer: by ALPN, and on a plain listener to a client that starts with its preface.
+  /// Whether HTTP/2 is on offer: by ALPN, ahead of HTTP/1.1 and 1.0, and on a plain listener to a client that starts
+  /// with its preface. Answers are sent in the order that the `Priority` field and `PRIORITY_UPDATE` frames ask for.
+  /// Among equally urgent ones, those that are incremental or state no priority take turns of one frame, and the others
+  /// go one after another. The older `PRIORITY` frames change nothing.
+  ///
+  /// A stream with a malformed field is reset, and a `host` that differs from `:authority` gets a 400, before any
+  /// handler runs. A wrong `content-length` may show only later, and then fails the handler's read.
   bool http2 = true;
   /// Whether a bare end of stream counts as leaving. If false, only a reset or a failed write cancels a handler.
+  /// Even if true, a handler that awaits `http::save` is left to save what has arrived, also for one part of a form
+  /// after another. It may await that through calls, continuations and combinators, but not through a task group.
   bool cancel_on_half_close = true;
 
   /// Runs on the server's first loop, with all its loops. The server accepts once it has ended, and ends if it fails.
@@ -121,7 +137,8 @@ struct server_options {
   hook<const std::vector<loop_handle>&> on_start = {};
   /// The first step of a shutdown, on the server's first loop. Requests are still served until it has ended, and for
   /// `shutdown_delay` after that. The shutdown's deadline cancels it, and a failure is logged.
-  /// After an upgrade there is no delay, and it runs once no request can begin.
+  /// After an upgrade there is no delay, and it runs once no request can begin, which is after the new process's
+  /// `on_start`.
   hook<> on_shutdown = {};
   clock::duration shutdown_delay = {};
   clock::duration shutdown_timeout = std::chrono::seconds(10);  ///< how long `shutdown()` lets requests finish
@@ -165,6 +182,11 @@ class server {
   /// request has five seconds to begin one. At `deadline` it cancels the rest. Resolves when every handler and all
   /// background work has ended, and every connection is closed. Cancelling brings the deadline forward to now. Only the
   /// first call's deadline counts. A handler may call it, but would wait for itself if it awaited it.
+  ///
+  /// Connections that wait in the backlog are still accepted. An HTTP/1 client is told with `Connection: close`. An
+  /// HTTP/2 client gets a GOAWAY that refuses nothing, and a ping, so that requests on their way are served. The final
+  /// GOAWAY follows the ping's answer, or a second of silence. A connection stays open until a slow client has taken
+  /// its last bytes, or has taken nothing for `write_timeout`.
   xfuture<void> shutdown(clock::time_point deadline) const;
   xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
   xfuture<void> shutdown() const;
