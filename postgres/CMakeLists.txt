@@ -5,6 +5,7 @@ xfuture_library(postgres
   src/dial.cpp
   src/exchange.cpp
   src/failure.cpp
+  src/leftovers.cpp
   src/listener.cpp
   src/pool.cpp
   src/pool_core.cpp

@@ -6,6 +6,7 @@
 
 #include "postgres/src/exchange.hpp"
 #include "postgres/src/failure.hpp"
+#include "postgres/src/leftovers.hpp"
 #include "postgres/src/statement_view.hpp"
 
 namespace xf::postgres::detail {
@@ -89,6 +90,7 @@ xfuture<result_set> connection::run(request& call, clock::duration limit) {
     }
     statement_cache::entry* known = may_prepare ? prepared_.find(statement_view(call.asked).sql()) : nullptr;
     const bool is_old = known != nullptr;
+    if (!is_old) guard_next_caller(call, alone);  // one that is prepared has been through this
     if (!is_old && may_prepare && prepared_.has_room()) {
       known = co_await prepare(call.asked, limit);
       stop_if_cancelled();
@@ -105,6 +107,25 @@ xfuture<result_set> connection::run(request& call, clock::duration limit) {
     if (is_stale) prepared_.drop(*known);
     if (!is_stale || !alone || native() == nullptr) outcome.value();
     stop_if_cancelled();
+  }
+}
+
+// The next caller must not get this one's tenant, locks or tables. A lock that went with the connection as soon as it
+// was taken would protect nothing, and its caller would never know.
+void connection::guard_next_caller(const request& call, bool alone) {
+  const std::string_view sql = statement_view(call.asked).sql();
+  const bool is_brief = alone && (call.kind == request_kind::rows || call.kind == request_kind::count);
+  if (is_brief && only_takes_session_lock(sql)) {
+    throw exception(error_kind::argument, "query",
+                    "a pool keeps no lock between calls: use pg_advisory_xact_lock in transaction()");
+  }
+  if (may_leave_state(sql)) retire();
+  if (!call.batch) return;
+  std::string_view previous;
+  for (const statement& each : call.batch->statements) {
+    const std::string_view next = statement_view(each).sql();
+    if (next != previous && may_leave_state(next)) retire();
+    previous = next;
   }
 }
 

@@ -60,6 +60,7 @@ class connection {
  private:
   static void on_notice(void* self, const PGresult* notice) noexcept;
 
+  void guard_next_caller(const request& call, bool alone);
   xfuture<statement_cache::entry*> prepare(const statement& asked, clock::duration limit);
   xfuture<void> deallocate_dropped(clock::duration limit);
   void learn_from(const error& failure);

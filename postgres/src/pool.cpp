@@ -30,6 +30,4 @@ xfuture<void> pool::ping() const {
   return execute("SELECT 1").then([](std::uint64_t /*rows*/) {});
 }
 
-pool_stats pool::stats() const { return core_of(performer())->stats(); }
-
 }  // namespace xf::postgres

@@ -105,7 +105,6 @@ xfuture<lease> pool_core::acquire() {
   std::unique_ptr<connection> link = take_idle();
   if (link == nullptr) link = co_await connect();
   metrics_.busy.add(1);
-  ++busy_;
   co_return lease(*this, std::move(place), std::move(link));
 }
 
@@ -133,7 +132,6 @@ std::unique_ptr<connection> pool_core::take_idle() {
 }
 
 void pool_core::give_back(std::unique_ptr<connection> link) noexcept {
-  --busy_;
   metrics_.busy.add(-1);
   // A server that has vanished has not closed the others, and each would fail a call of its own.
   if (link->was_lost()) close_idle(clock::never);
@@ -157,11 +155,6 @@ void pool_core::close_idle(clock::time_point unused_since) noexcept {
     idle_.pop_front();
     metrics_.idle.add(-1);
   }
-}
-
-pool_stats pool_core::stats() const {
-  const std::lock_guard guard(mutex_);
-  return {.busy = busy_, .idle = idle_.size(), .waiting = waiting_};
 }
 
 }  // namespace xf::postgres::detail

@@ -47,7 +47,6 @@ class pool_core final : public performer {
 
   const pool_options& options() const noexcept { return terms_.options; }
   const pool_metrics& metrics() const noexcept { return metrics_; }
-  pool_stats stats() const;
 
  private:
   friend class lease;
@@ -68,9 +67,8 @@ class pool_core final : public performer {
   const pool_metrics metrics_;
   const semaphore places_;
   std::atomic<std::size_t> waiting_{0};
-  std::atomic<std::size_t> busy_{0};
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::deque<idle_connection> idle_;  // the one that was used last is at the back
 };
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <memory>
 #include <string>
 
 #include "postgres/src/exchange.hpp"
 #include "postgres/src/failure.hpp"
+#include "postgres/src/leftovers.hpp"
 #include "postgres/src/statement_view.hpp"
 
 // The half of an exchange that takes results from libpq, and never waits. Rows come one at a time, so that their total
@@ -31,29 +31,6 @@ bool comes_before_running(const PGresult* report) noexcept {
 // "char", name, real, double precision, money, character, date, time and timestamp, and then the array of each.
 constexpr auto narrow_types = std::to_array<Oid>(
     {18, 19, 700, 701, 790, 1042, 1082, 1083, 1114, 1002, 1003, 1021, 1022, 791, 1014, 1182, 1183, 1115});
-
-bool skip_keyword(std::string_view& sql, std::string_view keyword) noexcept {
-  constexpr std::string_view spaces = " \t\r\n";
-  sql.remove_prefix(std::min(sql.find_first_not_of(spaces), sql.size()));
-  const std::string_view word = sql.substr(0, sql.find_first_of(spaces));
-  const auto is_same = [](unsigned char given, char capital) { return std::toupper(given) == capital; };
-  if (!std::ranges::equal(word, keyword, is_same)) return false;
-  sql.remove_prefix(word.size());
-  return true;
-}
-
-// The server answers every kind of SET alike. Only those at the start are counted, as later text may be quoted.
-std::size_t count_local_settings(const statement& asked) noexcept {
-  std::string_view sql = statement_view(asked).sql();
-  std::size_t count = 0;
-  while (skip_keyword(sql, "SET") && (skip_keyword(sql, "LOCAL") || skip_keyword(sql, "TRANSACTION"))) {
-    ++count;
-    const std::size_t end = sql.find(';');
-    if (end == std::string_view::npos) break;
-    sql.remove_prefix(end + 1);
-  }
-  return count;
-}
 
 }  // namespace
 
@@ -157,16 +134,16 @@ void exchange::take_command(PGresult* part) {
   if (tag.empty() || call_.kind == request_kind::preparation) return;
   if (tag == "SET") ++settings_made_;
   // The last two would undo the styles that every connection is given.
-  if (tag == "LISTEN" || tag == "RESET" || tag == "DISCARD ALL") link_.retire();
+  if (tag == "LISTEN" || tag == "PREPARE" || tag == "RESET" || tag == "DISCARD ALL") link_.retire();
   take_count(part);
 }
 
 // The next caller must not get this one's role, schema or time zone.
 bool exchange::has_changed_session() const noexcept {
   if (settings_made_ == 0) return false;
-  std::size_t local = count_local_settings(call_.asked);
+  std::size_t local = count_local_settings(statement_view(call_.asked).sql());
   if (call_.batch) {
-    for (const statement& each : call_.batch->statements) local += count_local_settings(each);
+    for (const statement& each : call_.batch->statements) local += count_local_settings(statement_view(each).sql());
   }
   return settings_made_ > local;
 }

@@ -11,7 +11,7 @@ TEST_CASE_METHOD(database, "cancelling stops the query on the server, and keeps 
   await_waiter();
   CHECK(cancel_and_wait(running) == future_state::cancelled);
   CHECK(waiting_for("PgSleep").empty());
-  CHECK(db.stats().idle == 1);
+  CHECK(connections("idle") == 1);
   CHECK(process_of(db) == process);
 }
 
@@ -136,7 +136,7 @@ TEST_CASE_METHOD(database, "money that 64 clients move while they leave at rando
   db.script(R"(CREATE TABLE accounts AS SELECT id, 1000 AS money FROM generate_series(0, 19) id;
                CREATE TABLE transfers (id int, source int, target int, amount int))")
       .get();
-  const postgres::pool bank(server.target(), {.max_connections = 8});
+  const postgres::pool bank(server.target(), {.max_connections = 8, .metrics = figures});
   const runtime loops(2);
   std::vector<xfuture<transfer_tally>> clients;
   for (int client = 0; client < 64; ++client) {
@@ -152,7 +152,7 @@ TEST_CASE_METHOD(database, "money that 64 clients move while they leave at rando
     left += tally.left;
   }
   CHECK((!done.empty() && left > 0));
-  CHECK(bank.stats().busy == 0);
+  CHECK(connections("busy") == 0);
   CHECK(count("pg_stat_activity WHERE state LIKE 'idle in%'") == 0);
   CHECK(db.one<int>("SELECT sum(money) FROM accounts").get() == 20'000);
   CHECK(db.all<int>("SELECT id FROM transfers WHERE id <> ALL ($1) ORDER BY id", unknown).get() == done);

@@ -41,25 +41,56 @@ struct database {
     eventually([&] { return ::kill(process, 0) != 0; });
   }
   int count(const std::string& table) const { return admin.one<int>("SELECT count(*)::int FROM " + table).get(); }
+  /// Of the pools that were given `figures`. `state` is "busy" or "idle".
+  double connections(std::string_view state) const {
+    return figures.gauge("postgres_connections", "Open connections", {"pool", "state"}).with("default", state).value();
+  }
   static int process_of(const postgres::queryable& through) {
     return through.one<int>("SELECT pg_backend_pid()").get();
   }
 
-  /// A table `slow`, whose commits wait for as long as another session holds advisory lock 1.
+  /// A table `slow`, whose commits wait for as long as there is a `held_lock`.
   void make_slow_commits() const {
     admin
         .script(R"(CREATE TABLE slow (n int);
           CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
-          CREATE CONSTRAINT TRIGGER held AFTER INSERT ON slow INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold();
-          SELECT pg_advisory_lock(1))")
+          CREATE CONSTRAINT TRIGGER held AFTER INSERT ON slow INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold())")
         .get();
   }
 
   cluster& server = cluster::shared();
   xf::loop loop;
+  metric_registry figures;
   postgres::pool admin{server.target() + " options=--client_min_messages=error", {.max_connections = 1}};
-  postgres::pool db{server.target(), {.max_connections = 1}};
+  postgres::pool db{server.target(), {.max_connections = 1, .metrics = figures}};
+};
+
+/// Advisory lock 1, in a transaction of its own.
+class held_lock {
+ public:
+  explicit held_lock(const cluster& server) {
+    const event taken;
+    const auto hold = [taken, released = released_](const postgres::session& tx) {
+      tx.execute("SELECT pg_advisory_xact_lock(1)").get();
+      taken.set();
+      released.wait().get();
+    };
+    holder_ = postgres::pool(server.target()).transaction(hold);
+    timeout(taken.wait(), 60s).get();
+  }
+  held_lock(const held_lock&) = delete;
+  held_lock& operator=(const held_lock&) = delete;
+  ~held_lock() { release(); }
+
+  void release() const {
+    released_.set();
+    static_cast<void>(holder_.result());  // it fails if the test has ended the server
+  }
+
+ private:
+  event released_;
+  xfuture<void> holder_;
 };
 
 /// Stops one of the server's processes for as long as it lives.

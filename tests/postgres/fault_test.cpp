@@ -48,6 +48,7 @@ TEST_CASE_METHOD(faulty, "a transaction that loses its connection is known to ha
 TEST_CASE_METHOD(faulty, "a commit that loses its connection says that its outcome is unknown") {
   kind = GENERATE(blow::kill, blow::crash);
   make_slow_commits();
+  const held_lock lock(server);
   int runs = 0;
   const auto running = db.transaction(
       [&](const postgres::session& tx) { return tx.execute("INSERT INTO slow VALUES ($1)", ++runs); }, {.attempts = 3});
@@ -77,7 +78,8 @@ TEST_CASE_METHOD(database, "calls fail while the server is away, and work when i
 }
 
 TEST_CASE_METHOD(database, "a server that goes silent costs a query its time limits, and holds up nothing else") {
-  const postgres::pool hasty(server.target(), {.max_connections = 1, .query_timeout = 300ms, .cancel_timeout = 50ms});
+  const postgres::pool hasty(
+      server.target(), {.max_connections = 1, .query_timeout = 300ms, .cancel_timeout = 50ms, .metrics = figures});
   const int process = process_of(hasty);
   {
     const frozen backend(process);
@@ -86,26 +88,26 @@ TEST_CASE_METHOD(database, "a server that goes silent costs a query its time lim
     admin.ping().get();
     const error silent = failure_of(running);
     CHECK((silent.kind() == error_kind::timeout && postgres::outcome_unknown(silent)));
-    CHECK(hasty.stats().idle == 0);
+    CHECK(connections("idle") == 0);
   }
   CHECK(process_of(hasty) != process);
 }
 
 TEST_CASE_METHOD(database, "a connection whose cancel request may still arrive is not used again") {
-  const postgres::pool hasty(server.target(), {.max_connections = 1, .cancel_timeout = 300ms});
-  admin.execute("SELECT pg_advisory_lock(1)").get();
+  const postgres::pool hasty(server.target(), {.max_connections = 1, .cancel_timeout = 300ms, .metrics = figures});
+  const held_lock lock(server);
   const auto running = hasty.execute("SELECT pg_advisory_xact_lock(1)");
   await_waiter("advisory");
   const frozen postmaster(server.id());
   running.cancel();
-  admin.execute("SELECT pg_advisory_unlock(1)").get();
+  lock.release();
   CHECK(running.get() == 1);
-  CHECK(hasty.stats().idle == 0);
+  CHECK(connections("idle") == 0);
 }
 
 TEST_CASE_METHOD(database, "a server that goes silent in a commit or a rollback is given up") {
   const bool commits = GENERATE(true, false);
-  const postgres::pool hasty(server.target(), {.query_timeout = 300ms, .cancel_timeout = 50ms});
+  const postgres::pool hasty(server.target(), {.query_timeout = 300ms, .cancel_timeout = 50ms, .metrics = figures});
   std::optional<frozen> backend;
   const error silent = failure_of(hasty.transaction([&](const postgres::session& tx) {
     backend.emplace(process_of(tx));
@@ -113,7 +115,7 @@ TEST_CASE_METHOD(database, "a server that goes silent in a commit or a rollback 
   }));
   CHECK(postgres::outcome_unknown(silent) == commits);
   CHECK(silent.kind() == (commits ? error_kind::timeout : error_kind::range));
-  CHECK(hasty.stats().idle == 0);
+  CHECK(connections("idle") == 0);
 }
 
 TEST_CASE_METHOD(database, "after a failover the pool finds the new primary") {
@@ -136,7 +138,12 @@ TEST_CASE_METHOD(database, "after a failover the pool finds the new primary") {
 
 TEST_CASE_METHOD(database, "a connection to a primary that no longer takes writes is replaced") {
   const postgres::pool writer(server.target() + " target_session_attrs=read-write");
-  writer.script("CREATE TABLE numbers (n int); SELECT set_config('default_transaction_read_only', 'on', false)").get();
+  // In a function, where the pool cannot see it.
+  admin
+      .script(R"(CREATE TABLE numbers (n int);
+        CREATE FUNCTION demote() RETURNS text RETURN set_config('default_transaction_read_only', 'on', false))")
+      .get();
+  writer.execute("SELECT demote()").get();
   CHECK(postgres::sqlstate(failure_of(writer.execute("INSERT INTO numbers VALUES (1)"))) == "25006");
   CHECK(writer.execute("INSERT INTO numbers VALUES (1)").get() == 1);
 }

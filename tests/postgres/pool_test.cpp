@@ -9,13 +9,14 @@ namespace xf::test {
 namespace {
 
 TEST_CASE_METHOD(database, "an exhausted pool queues calls in order, up to its limits") {
-  const postgres::pool tight(server.target(), {.max_connections = 1, .max_waiting = 3, .queue_timeout = 1min});
+  const postgres::pool tight(server.target(),
+                             {.max_connections = 1, .max_waiting = 3, .queue_timeout = 1min, .metrics = figures});
   tight.script("CREATE SEQUENCE turns").get();
   const auto holder = tight.execute(endless);
   const auto take_turn = [&] { return tight.one<int>("SELECT nextval('turns')"); };
   const std::array waiting = {take_turn(), take_turn(), take_turn()};
   CHECK(failure_of(take_turn()).kind() == error_kind::again);
-  CHECK(tight.stats().waiting == 3);
+  CHECK(figures.text().find(R"(postgres_waiting_calls{pool="default"} 3)") != std::string::npos);
   CHECK(cancel_and_wait(waiting[1]) == future_state::cancelled);
   holder.cancel();
   CHECK((waiting[0].get() == 1 && waiting[2].get() == 2));
@@ -95,6 +96,54 @@ TEST_CASE_METHOD(database, "the next caller finds nothing of a SET or a LISTEN, 
   }
 }
 
+TEST_CASE_METHOD(database, "the next caller finds no setting, lock, temporary table or cursor of the last") {
+  const char* const sql =
+      GENERATE("SELECT set_config('app.tenant', 'true', false)",
+               "SELECT SET_CONFIG('app.tenant', ', true)', 1 = 2 AND true)", "SET local.tenant = 'mine'",
+               "DO 'BEGIN PERFORM pg_advisory_lock(1); END'", "SELECT 1 WHERE pg_try_advisory_lock_shared(1)",
+               "create local temporary table mine ()", "SELECT 1 AS n INTO TEMP mine", "CREATE TABLE pg_temp.mine ()",
+               "DECLARE mine CURSOR WITH HOLD FOR SELECT 1", "PREPARE mine AS SELECT 1");
+  INFO(sql);
+  const auto is_clean = [&] {
+    return db
+        .one<bool>(R"(SELECT concat(current_setting('app.tenant', true), current_setting('local.tenant', true)) = ''
+          AND to_regclass('mine') IS NULL AND NOT EXISTS (SELECT FROM pg_cursors WHERE name = 'mine')
+          AND NOT EXISTS (SELECT FROM pg_prepared_statements WHERE from_sql)
+          AND NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))")
+        .get();
+  };
+  db.execute(sql).get();
+  CHECK(is_clean());
+  db.transaction([&](const postgres::session& tx) { return tx.batch({{"SELECT 1"}, {sql}}); }).get();
+  CHECK(is_clean());
+}
+
+TEST_CASE_METHOD(database, "what ends with its transaction keeps the connection, and so does a table named temp") {
+  const int process = process_of(db);
+  db.script(
+        "CREATE TABLE temp (temp int); INSERT INTO temp VALUES (1); WITH hold AS (SELECT temp FROM temp) TABLE hold")
+      .get();
+  db.transaction([](const postgres::session& tx) {
+      tx.execute("SELECT set_config('app.tenant', concat(')', $1::text), TRUE), pg_advisory_xact_lock(1)", "a").get();
+      tx.execute("CREATE TEMP TABLE mine () ON COMMIT DROP").get();
+    }).get();
+  CHECK(process_of(db) == process);
+}
+
+TEST_CASE_METHOD(database, "a session's lock is refused outside a transaction, and goes with one that is cancelled") {
+  CHECK(says(failure_of(db.one<bool>("SELECT pg_try_advisory_lock($1)", 1)), "use pg_advisory_xact_lock"));
+  db.execute("SELECT pg_advisory_lock(1), pg_advisory_unlock(1)").get();
+
+  const auto running = db.transaction([](const postgres::session& tx) {
+    tx.execute("SELECT pg_advisory_lock(1)").get();
+    tx.execute(endless).get();
+  });
+  await_waiter();
+  CHECK(count("pg_locks WHERE locktype = 'advisory'") == 1);
+  CHECK(cancel_and_wait(running) == future_state::cancelled);
+  eventually([&] { return count("pg_locks WHERE locktype = 'advisory'") == 0; });
+}
+
 TEST_CASE("a pool's options are checked") {
   CHECK_THROWS_WITH(postgres::pool("", {.max_connections = 0}), Catch::Matchers::EndsWith("from 1 to 10000"));
   CHECK_THROWS_WITH(postgres::pool("", {.query_timeout = 0s}), Catch::Matchers::EndsWith("must be positive"));
@@ -131,7 +180,6 @@ TEST_CASE("a wait for a descriptor ends when it is ready, at its limit, or when 
 }
 
 TEST_CASE_METHOD(database, "a pool shows its figures") {
-  const metric_registry figures;
   const auto shows = [&](const std::string& line) { return figures.text().find(line + '\n') != std::string::npos; };
   {
     const postgres::pool shown(server.target(),

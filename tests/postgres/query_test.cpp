@@ -182,7 +182,7 @@ TEST_CASE_METHOD(database, "a batch that is larger than the socket's buffers eac
 
   many[1] = {"SELECT 1 / 0"};
   CHECK(postgres::sqlstate(failure_of(db.batch(many))) == "22012");
-  CHECK(db.stats().idle == 1);
+  CHECK(connections("idle") == 1);
 }
 
 TEST_CASE_METHOD(database, "rows past max_result_size stop their query") {

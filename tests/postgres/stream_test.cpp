@@ -29,7 +29,7 @@ TEST_CASE_METHOD(database, "a million rows are streamed in flat memory, and the 
   }
   CHECK(expected == total);
   CHECK(most < before + 2'000'000);
-  CHECK(db.stats().idle == 1);
+  CHECK(connections("idle") == 1);
   CHECK_FALSE(rows.next().get());
 }
 
@@ -48,7 +48,7 @@ TEST_CASE_METHOD(database, "closing a stream, dropping it or cancelling its read
   CHECK(rows->next().get() == 1);
   SECTION("closed") {
     rows->close().get();
-    CHECK(db.stats().idle == 1);
+    CHECK(connections("idle") == 1);
     CHECK_FALSE(rows->next().get());
   }
   SECTION("dropped") { rows.reset(); }
@@ -57,7 +57,7 @@ TEST_CASE_METHOD(database, "closing a stream, dropping it or cancelling its read
       while (rows->next().get()) continue;
     });
     CHECK(cancel_and_wait(reader) == future_state::cancelled);
-    CHECK(db.stats().idle == 1);
+    CHECK(connections("idle") == 1);
   }
   CHECK(process_of(db) == process);
 }

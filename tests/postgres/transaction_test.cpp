@@ -116,11 +116,12 @@ TEST_CASE_METHOD(ledger, "a cancelled transaction rolls back, also if its body g
 
 TEST_CASE_METHOD(database, "a commit that is under way is not cancelled") {
   make_slow_commits();
+  const held_lock lock(server);
   auto running = db.transaction([](const postgres::session& tx) { return tx.execute("INSERT INTO slow VALUES (1)"); });
   await_waiter("advisory");
   running.cancel();
   CHECK(running.wait_for(100ms) == wait_status::timeout);
-  admin.execute("SELECT pg_advisory_unlock(1)").get();
+  lock.release();
   CHECK(running.get() == 1);
   CHECK(count("slow") == 1);
 }

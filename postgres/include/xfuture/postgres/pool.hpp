@@ -29,13 +29,20 @@ struct pool_options {
   clock::duration query_timeout = std::chrono::seconds(60);
   /// How long the server has to confirm a cancellation or a rollback, before the connection is closed.
   clock::duration cancel_timeout = std::chrono::seconds(5);
-  clock::duration idle_timeout = std::chrono::minutes(5);   ///< a connection that was idle for longer is replaced
+  clock::duration idle_timeout = std::chrono::minutes(5);   ///< a call replaces one that was idle for longer
   clock::duration max_lifetime = std::chrono::minutes(30);  ///< and so is one that is older
-  std::size_t max_prepared = 256;  ///< statements on each connection; zero prepares none, as PgBouncer needs
-  std::size_t max_result_size = std::size_t{256} * 1024 * 1024;  ///< the rows of one call; a stream has no limit
-  std::optional<net::resolver> resolver = {};                    ///< without one, the pool has its own
-  std::optional<metric_registry> metrics = {};                   ///< where it shows its figures
-  std::string name = "default";                                  ///< their label `pool`
+  /// Statements on each connection. Zero prepares none, as PgBouncer needs.
+  ///
+  /// A prepared statement keeps the types that the server inferred for its parameters. If you change such a column's
+  /// type, a transaction can fail once on each connection, unless the parameter has a cast. Two kinds are parsed each
+  /// time: one that gives rows in a transaction, and one with a parameter whose type would silently cut a value for a
+  /// widened column, such as `real`, `date` or `timestamp`.
+  std::size_t max_prepared = 256;
+  /// The rows of one call; a stream has no limit. libpq holds each single row whole before it is counted.
+  std::size_t max_result_size = std::size_t{256} * 1024 * 1024;
+  std::optional<net::resolver> resolver = {};   ///< without one, the pool has its own
+  std::optional<metric_registry> metrics = {};  ///< where it shows its figures
+  std::string name = "default";                 ///< their label `pool`
 };
 
 enum class isolation : std::uint8_t { server_default, read_committed, repeatable_read, serializable };
@@ -55,18 +62,19 @@ struct notification {
   bool missed = false;
 };
 
-struct pool_stats {
-  std::size_t busy = 0;     ///< connections that are in use
-  std::size_t idle = 0;     ///< connections that are not
-  std::size_t waiting = 0;  ///< calls that wait for one
-};
-
 /// Connections to one database, which it opens as calls need them and closes with its last handle.
 /// It belongs to no loop, and any number of loops may share it.
+///
+/// Calls wait for a connection in the order that they came. libpq's steps of connecting run on the blocking pool, and
+/// each cancel request has a brief thread of its own. A connection that must be to the primary, and is refused a write,
+/// is replaced.
 class pool : public queryable {
  public:
   /// `target` means what it does to `psql`: a connection string, a URL or a database's name, with the `PG` variables
   /// and the service and password files for what it leaves out. Throws an `argument` error if it or an option is wrong.
+  ///
+  /// It differs in three ways: names go through `resolver`, the encoding is UTF-8 unless you give one, and there is a
+  /// `connect_timeout` by default. In a URL, percent-encode the password, and any "@" in the database's name.
   explicit pool(std::string_view target, const pool_options& options = {});
 
   /// Calls `body` with a `session` in a transaction, and owns it until the future ends. One that returns no future runs
@@ -92,6 +100,9 @@ class pool : public queryable {
 
   /// Resolves once the server has been told to `LISTEN` on the channels, whose names are taken as they are. The stream
   /// connects again whenever it has to, and is served by this thread's loop until it is closed or that stops.
+  /// It keeps one of the pool's connections, and after a quiet of 30 s or `query_timeout` asks if the server is there.
+  /// A new listener gives no `missed` item, so load your state each time that this resolves, as after a reload.
+  /// To send a notification, run `SELECT pg_notify($1, $2)`.
   xfuture<postgres::stream<notification>> listen(const std::vector<std::string>& channels) const;
   template <std::convertible_to<std::string_view>... Names>
   xfuture<postgres::stream<notification>> listen(const Names&... channels) const {
@@ -100,8 +111,6 @@ class pool : public queryable {
 
   /// Resolves if the database answers a query. For health checks, and to fail early at start-up.
   xfuture<void> ping() const;
-
-  pool_stats stats() const;
 
  private:
   xfuture<void> transact(unique_function<xfuture<void>(session&)> body, const transaction_options& options) const;

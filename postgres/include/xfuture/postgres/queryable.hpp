@@ -27,6 +27,10 @@ using copy_source = unique_function<xfuture<std::optional<bytes>>()>;
 /// Cancelling stops the statement on the server, and never a later one. The future ends when the connection is clean
 /// or closed: `cancelled` if the statement had no effect, and with its result if it finished first.
 /// `result_set` says how rows are read.
+///
+/// On a test loop, virtual time stands still while a query is out, but not for a notification. `query_timeout` and
+/// `cancel_timeout` stay real time. A call's span has its SQLSTATE and its SQL, but no SQL for a script or for a
+/// statement that has quoted text and no parameters.
 class queryable {
  public:
   // Never moved from, so that no handle is ever empty.
@@ -59,12 +63,14 @@ class queryable {
   }
 
   /// The rows one at a time. The statement starts now, and the stream tells of any failure.
+  /// The server may have finished a statement whose rows you give up, so stream one that writes in a transaction.
   template <class T, class... Values>
   postgres::stream<T> stream(std::string_view sql, const Values&... values) const {
     return postgres::stream<T>(open_stream({sql, values...}));
   }
 
   /// Sends the statements in one pipeline, and gives the result of each. They take effect together or not at all.
+  /// A run of equal statements is parsed once.
   xfuture<std::vector<result_set>> batch(std::vector<statement> statements) const;
 
   /// Runs statements that are separated by semicolons, such as a schema. They take no parameters, and give no rows.
@@ -72,9 +78,12 @@ class queryable {
 
   /// Runs a `COPY ... FROM STDIN`, and gives the count of rows. It owns `source`, and calls it as fast as the server
   /// takes the data. If that fails, nothing is copied. Cancelling reaches it too.
+  /// It learns of a bad row only when the source has ended. For an upload, the source is `req.body().read()`.
   xfuture<std::uint64_t> copy_in(std::string_view sql, copy_source source) const;
 
   /// Runs a `COPY ... TO STDOUT`. Each item is one row, with its line's end.
+  /// For an export, give the stream's `next` to `http::body::from_reader`. Even a misspelt column fails only there,
+  /// when the client already has a 200, so await the first item in the handler if you want to answer 500 instead.
   postgres::stream<bytes> copy_out(std::string_view sql) const;
 
  protected:

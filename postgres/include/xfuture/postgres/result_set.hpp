@@ -24,7 +24,9 @@ class row_reader;
 ///
 /// A row is read as a struct, whose fields take the columns of their names; as a tuple or a pair, by position; or as
 /// one value, from its only column. A missing column is a `not_found` error, and a NULL for what is not optional or a
-/// value that does not fit is a `range` error. Each names the column.
+/// value that does not fit is a `range` error. Each names the column. The statement has run by then, so use a
+/// transaction if such an error should undo it. A struct ignores other columns, and `reflect::describe` renames a
+/// field.
 class result_set {
  public:
   /// How many rows the statement gave, inserted, changed or deleted.

@@ -16,6 +16,7 @@ class statement_view;
 
 /// One SQL statement with the values of `$1`, `$2` and so on. A plain value that owns copies of them all.
 /// If one cannot be sent, the call that runs the statement fails with `argument`, and sends nothing.
+/// The server infers each value's type from where it stands, and a cast such as `$1::uuid` tells it where it cannot.
 class statement {
  public:
   template <class... Values>

@@ -6,6 +6,9 @@
 #include <string>
 #include <string_view>
 
+// Beside these, a parameter may be a string view, a literal or any range, and arrays may nest. A time is sent in whole
+// microseconds, and its `max()` is `infinity`. `nlohmann::json` makes a `double` of any number that is no 64-bit
+// integer, so read a `std::string` to keep every digit.
 namespace xf::postgres {
 
 /// A `uuid`. A plain value.
@@ -23,6 +26,7 @@ struct uuid {
 };
 
 /// A `numeric` with all its digits, such as "12.50". A plain value, which compares as its text does.
+/// Such a column is never read as a `double`: cast it to `float8` for that.
 struct numeric {
   std::string text;
 
