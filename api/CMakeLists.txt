@@ -28,10 +28,10 @@ xfuture_library(api
   src/json/times.cpp
   src/json/tokens.cpp
   src/json/writer.cpp
-  src/openapi/catalog.cpp
   src/openapi/document.cpp
   src/openapi/explorer.cpp
   src/openapi/schemas.cpp
+  src/paths.cpp
   src/routes/client.cpp
   src/routes/results.cpp
   src/routes/router.cpp

@@ -53,7 +53,7 @@ api::router account_routes(const postgres::pool& db, const api::session_options&
   app.use(http::rate_limit({.requests = std::size_t(*mine.logins_per_minute), .period = std::chrono::minutes(1)}));
   app.use(api::sessions<account>(cookie));
   app.post("/signup", [db](api::body<credentials> in, api::session<account> visitor) -> xfuture<void> {
-    const std::string hash = co_await api::hash_password(in->password);
+    const std::string hash = co_await http::hash_password(in->password);
     const auto added =
         co_await db.execute("INSERT INTO tenants VALUES ($1, $2) ON CONFLICT DO NOTHING", in->tenant, hash);
     if (added == 0) throw http::error(409, "that name is taken");
@@ -61,7 +61,7 @@ api::router account_routes(const postgres::pool& db, const api::session_options&
   });
   app.post("/login", [db](api::body<credentials> in, api::session<account> visitor) -> xfuture<void> {
     const auto hash = co_await db.find<std::string>("SELECT password_hash FROM tenants WHERE name = $1", in->tenant);
-    if (!co_await api::verify_password(in->password, hash)) throw http::error(401, "wrong name or password");
+    if (!co_await http::verify_password(in->password, hash)) throw http::error(401, "wrong name or password");
     visitor.set({in->tenant});
   });
   app.post("/logout", [](api::session<account> visitor) { visitor.clear(); });

@@ -211,7 +211,9 @@ TEST_CASE("a user's text stays one segment of a client's target") {
   for (const char* text : {"../other", "//a", "50%", "%2F", "a?b#c", "é +&=", "..."}) {
     CHECK(api::get<std::string>(client, "/books/" + api::to_segment(text)).get() == text);
   }
-  for (const char* text : {"", ".", ".."}) CHECK_THROWS_AS(api::to_segment(text), xf::exception);
+  for (const char* text : {"", ".", ".."}) {
+    CHECK(http::status_of(xf::resolved().then([&] { api::to_segment(text); }).result().error()) == 422);
+  }
 }
 
 TEST_CASE("a handler takes what middleware has set, and what an extractor makes") {
@@ -266,6 +268,17 @@ TEST_CASE("a handler that does not fit its route is refused when it is added") {
                     "add POST /a: the handler takes the body more than once");
   CHECK_THROWS_AS(app.get("/a", static_cast<int (*)()>(nullptr)), xf::exception);
   CHECK(has(app.document(), R"("paths":{})"));
+}
+
+TEST_CASE("a typed route may be for some hosts or listeners only") {
+  const auto one = [] { return 1; };
+  api::router app;
+  app.get("/here", one, {.hosts = {"localhost"}}).get("/there", one, {.hosts = {"shop.test"}});
+  app.get("/private", one, {.listeners = {"admin"}});
+  const http::test_client client(app);
+  CHECK(client.get("/here").get().text() == "1");
+  CHECK(client.get("/there").get().status() == 404);
+  CHECK(client.get("/private").get().status() == 404);
 }
 
 TEST_CASE("a typed body keeps its route's limits and the server's budget, and a large one leaves the loop") {

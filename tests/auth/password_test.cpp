@@ -3,7 +3,10 @@
 namespace xf::api::test {
 namespace {
 
-constexpr password_options cheap{.cost = 1};
+using http::hash_password;
+using http::verify_password;
+
+constexpr http::password_options cheap{.cost = 1};
 
 TEST_CASE("a new hash is salted, and admits only its password, with or without a loop") {
   std::optional<test_loop> loop;

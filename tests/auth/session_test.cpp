@@ -217,7 +217,9 @@ TEST_CASE("sessions refuse bad options by name") {
   CHECK(has(complaint({.keys = {some_secret}, .lifetime = 0s}), "lifetime"));
   CHECK(has(complaint({.keys = {some_secret}, .trusted_origins = {"https://app.example/"}}), "not an origin"));
   CHECK(has(complaint({.keys = {some_secret}, .cookie = "__Host-a", .secure = false}), "__Host-"));
-  CHECK(sessions<account>({.keys = {some_secret}, .domain = "notes.example"}).scheme().parameter == "session");
+  router shared;
+  shared.use(sessions<account>({.keys = {some_secret}, .domain = "notes.example"})).get("/", [] { return 1; });
+  CHECK(has(shared.document(), R"("in":"cookie","name":"session")"));
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 
 #include <xfuture/core/error.hpp>
 
+#include "api/src/ascii.hpp"
+
 // What both tokens and sessions need.
 namespace xf::api::detail {
 
@@ -24,12 +26,6 @@ inline void check_lifetime(std::chrono::seconds lifetime, std::string_view opera
 /// By the system's clock, which other machines share.
 inline std::int64_t unix_seconds() noexcept {
   return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()).time_since_epoch().count();
-}
-
-inline std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](char c) { return c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c; });
-  return lower;
 }
 
 }  // namespace xf::api::detail

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-// The value of a session's cookie. Browsers keep it, so docs/authentication.md fixes its format: a change needs a new
-// version, and the old one must still be read.
+// The value of a session's cookie. Browsers keep it, so docs/reference/authentication.md fixes its format: a change
+// needs a new version, and the old one must still be read.
 namespace xf::api::detail {
 
 struct sealed_session {

@@ -35,12 +35,6 @@ struct catalog {
   std::vector<std::pair<std::string, std::shared_ptr<const catalog>>> mounted = {};
 };
 
-/// The name in each `{name}` or `{name...}` of a pattern.
-std::vector<std::string> parameters_of(std::string_view pattern);
-
-/// A path with `%XX` for each byte that a URL would not take as itself, apart from those in `kept`.
-std::string encode_path(std::string_view path, std::string_view kept = {});
-
 /// `served_below` is the prefix for a router that knows of no mount, as when a function has passed the request on.
 std::string write_document(const catalog& routes, std::string_view served_below);
 

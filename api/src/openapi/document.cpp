@@ -4,19 +4,15 @@
 
 #include <xfuture/http/error.hpp>
 
+#include "api/src/ascii.hpp"
 #include "api/src/json/pairs.hpp"
 #include "api/src/json/problem_details.hpp"
 #include "api/src/openapi/catalog.hpp"
 #include "api/src/openapi/schemas.hpp"
+#include "api/src/paths.hpp"
 
 namespace xf::api::detail {
 namespace {
-
-std::string in_lower_case(std::string_view ascii) {
-  std::string lower(ascii);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
 
 bool has_a_place_in_openapi(std::string_view method) {
   constexpr std::array methods = {"GET", "PUT", "POST", "DELETE", "OPTIONS", "HEAD", "PATCH", "TRACE"};

@@ -7,7 +7,7 @@
 #include <xfuture/http/error.hpp>
 #include <xfuture/http/files.hpp>
 
-#include "api/src/openapi/catalog.hpp"
+#include "api/src/paths.hpp"
 
 // The page's script and files come from its own route, by a query, so that one route is enough.
 namespace xf::api {

@@ -4,15 +4,14 @@
 
 #include <xfuture/api/json.hpp>
 
+#include "api/src/ascii.hpp"
 #include "api/src/json/pairs.hpp"
 #include "api/src/json/scalars.hpp"
 
 namespace xf::api::detail {
 namespace {
 
-bool is_in_a_word(char c) noexcept {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-}
+bool is_in_a_word(char c) noexcept { return is_alphanumeric(c) || c == '_'; }
 
 // "shop::page<shop::order>" becomes "page<order>". Compilers put brackets around a scope that has no name.
 std::string without_scopes(std::string_view spelt) {

@@ -4,11 +4,12 @@
 
 #include <xfuture/core/loop.hpp>
 #include <xfuture/core/thread_pool.hpp>
+#include <xfuture/http/error.hpp>
 
 #include "api/src/json/pairs.hpp"
 #include "api/src/json/problem_details.hpp"
 #include "api/src/json/utf8.hpp"
-#include "api/src/openapi/catalog.hpp"
+#include "api/src/paths.hpp"
 
 namespace xf::api {
 namespace {
@@ -87,7 +88,7 @@ const std::vector<fault>& status_error::faults() const noexcept { return *answer
 
 std::string to_segment(std::string_view text) {
   if (text.empty() || text == "." || text == "..") {
-    throw exception(error_kind::argument, "api::to_segment", R"(a segment cannot be empty, "." or "..")");
+    throw http::error(422, R"(a segment of a path cannot be empty, "." or "..")");
   }
   std::string segment;
   for (const char& c : text) segment += c == '/' ? "%2F" : detail::encode_path({&c, 1});

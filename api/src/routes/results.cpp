@@ -8,8 +8,8 @@
 
 namespace xf::api {
 
-http::response detail::json_response(int status, const shape& type, const void* value) {
-  return {status, {{"Content-Type", "application/json"}}, write_json(type, value)};
+http::response detail::json_response(const shape& type, const void* value) {
+  return {200, {{"Content-Type", "application/json"}}, write_json(type, value)};
 }
 
 http::response detail::not_found() { return http::error(404); }

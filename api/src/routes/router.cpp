@@ -6,9 +6,17 @@
 namespace xf::api {
 namespace {
 
-http::route_options limits_of(const route_options& options) {
-  return {options.max_buffered_body, options.max_body,         options.max_json_depth, options.body_timeout,
-          options.max_form_parts,    options.max_decoded_body, options.max_parsed_json};
+http::route_options plain_part_of(const route_options& options) {
+  static_assert(reflect::field_count<http::route_options> == 9, "api::route_options must have the new field too");
+  return {.max_buffered_body = options.max_buffered_body,
+          .max_body = options.max_body,
+          .max_json_depth = options.max_json_depth,
+          .body_timeout = options.body_timeout,
+          .max_form_parts = options.max_form_parts,
+          .max_decoded_body = options.max_decoded_body,
+          .max_parsed_json = options.max_parsed_json,
+          .hosts = options.hosts,
+          .listeners = options.listeners};
 }
 
 detail::operation operation_for(std::string_view method, std::string_view pattern, const route_options& options) {
@@ -31,7 +39,7 @@ router::router(const router_options& options)
 void router::add_plain(std::string_view method, std::string_view pattern, const http::handler& target,
                        const route_options& options) {
   detail::operation added = operation_for(method, pattern, options);
-  http::router::route(method, pattern, target, limits_of(options));
+  http::router::route(method, pattern, target, plain_part_of(options));
   if (!options.summary.empty() && !options.hidden) catalog_->operations.push_back(std::move(added));
 }
 
@@ -39,13 +47,13 @@ void router::add_typed(std::string_view method, std::string_view pattern, std::u
                        const route_options& options) {
   detail::operation added = operation_for(method, pattern, options);
   if (target == nullptr) throw exception(error_kind::argument, "add " + added.pattern, "the callable is empty");
-  http::router::route(method, pattern, detail::typed_route(std::move(target), added), limits_of(options));
+  http::router::route(method, pattern, detail::typed_route(std::move(target), added), plain_part_of(options));
   if (!options.hidden) catalog_->operations.push_back(std::move(added));
 }
 
 void router::add_secured(const secured& check) {
   http::router::use(static_cast<const http::middleware&>(check));
-  catalog_->schemes.push_back(check.scheme());
+  catalog_->schemes.push_back(check.scheme_);
 }
 
 router& router::mount(std::string_view prefix, const router& target, const http::route_options& options) {

@@ -4,15 +4,15 @@
 
 #include <xfuture/core/reflect.hpp>
 
+#include "api/src/ascii.hpp"
+
 namespace xf::api {
 
 secured::secured(http::middleware check, security_scheme scheme)
     : http::middleware(std::move(check)), scheme_(std::move(scheme)) {
   if (scheme_.name.empty()) scheme_.name = reflect::name_of(scheme_.kind);
-  const bool is_key = std::ranges::all_of(scheme_.name, [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' || c == '_' ||
-           c == '-';
-  });
+  const bool is_key = std::ranges::all_of(
+      scheme_.name, [](char c) { return detail::is_alphanumeric(c) || c == '.' || c == '_' || c == '-'; });
   if (!is_key) {
     throw exception(error_kind::argument, "api::secured", "a scheme's name has only letters, digits, '.', '_' and '-'");
   }

@@ -8,6 +8,7 @@
 
 #include "api/src/json/pairs.hpp"
 #include "api/src/json/reader.hpp"
+#include "api/src/paths.hpp"
 
 namespace xf::api::detail {
 namespace {

@@ -14,7 +14,9 @@
 // Calls that send and get the types that a router takes and gives. Each is a request of `client`: it works on the same
 // threads, borrows nothing, and is cancelled in the same way. With `void` for `T`, the answer's body is not looked at.
 // An answer that is not a 2xx fails the future with a `status_error`, and one that is no `T` with a `protocol` error,
-// whose `faults_of` say why.
+// whose `faults_of` say why. A handler that lets either out answers 500. The value is outside the client's
+// `max_memory`. In `url`, a "/", "?" or ".." keeps its meaning, so put a user's text through `to_segment` or
+// `to_query`.
 namespace xf::api {
 
 /// A server has answered with a status that is not 2xx. If a handler lets it out, its own client gets a 500.
@@ -102,7 +104,8 @@ xfuture<T> patch(const http::client& client, std::string_view url, const Sent& s
 }
 
 /// `text` as one segment of a path, with `%XX` for each byte that would mean something there or in a query.
-/// Throws an `argument` error for "", "." and "..", which no escape keeps from leading to another path.
+/// No escape keeps "", "." or ".." from leading to another path. They throw an `http::error` of 422, since such a text
+/// is most likely from a handler's own client.
 std::string to_segment(std::string_view text);
 
 /// "limit=5&tag=a&tag=b", as `api::query<T>` reads it. An empty optional is left out. It throws as `to_json` does.

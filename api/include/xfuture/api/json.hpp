@@ -27,7 +27,8 @@ void read_json(const shape& type, void* value, std::string_view json, const json
 }  // namespace detail
 
 /// An empty optional is null, and bytes of a string that are not UTF-8 become U+FFFD. Throws an `argument` error for
-/// what JSON cannot say, such as a NaN or a value of an enum that has no name.
+/// what JSON cannot say, such as a NaN or a value of an enum that has no name, and for nesting deeper than 1,024.
+/// Times are written in UTC.
 template <class T>
 std::string to_json(const T& value) {
   return detail::write_json(detail::shape_of<T>(), std::addressof(value));
@@ -35,6 +36,12 @@ std::string to_json(const T& value) {
 
 /// Throws `api::invalid`, with up to 100 faults, if `json` is malformed, is past a limit, or is no `T`.
 /// A field is required unless it is optional or `defaulted`. Nothing is coerced or wrapped, and a key may not repeat.
+///
+/// - A `double` takes the nearest value to a fraction, but refuses an integer that it would round.
+/// - A time counts seconds, milliseconds, microseconds or nanoseconds. It takes any offset, and refuses a finer
+///   fraction than it can hold.
+/// - A set refuses repeats, a `std::array` another length, and a hash table keys that were chosen to collide.
+/// - If there are more faults than are listed, the message says so.
 template <class T>
 T from_json(std::string_view json, const json_options& options = {}) {
   const detail::shape& type = detail::shape_of<T>();

@@ -25,9 +25,11 @@ class token_checker;
 class jwt_key {
  public:
   /// For HS256. `secret` is at least 32 random bytes, which are used as they are.
+  /// `openssl rand -hex 32` makes one.
   static jwt_key from_secret(std::string_view secret, std::string id = {});
   /// From a private key that is not encrypted, a public key or a certificate. RSA of 2048 to 8192 bits is for RS256,
   /// P-256 for ES256, and Ed25519 or Ed448 for EdDSA. Without an `id`, it gets its thumbprint of RFC 7638.
+  /// `openssl genpkey -algorithm` makes one, with `RSA`, `ED25519` or `EC -pkeyopt group:P-256`.
   static jwt_key from_pem(std::string_view pem, std::string id = {});
 
   // Never moved from, so that no handle is ever empty.
@@ -51,7 +53,7 @@ class jwt_key {
 /// `issuer` and `audience` are required, and so is one of `keys` and `jwks_url`.
 struct jwt_options {
   std::vector<jwt_key> keys = {};  ///< each is tried on the tokens of its algorithm, whatever their `kid`
-  std::string jwks_url = {};       ///< where the issuer publishes its keys: HTTPS, unless it is on loopback
+  std::string jwks_url = {};       ///< where the issuer publishes its keys: HTTPS, but for a loopback address
   std::string issuer = {};
   std::string audience = {};
   std::vector<std::string> scopes = {};  ///< a token that lacks one of them in `scope` or `scp` gets a 403
@@ -83,6 +85,15 @@ secured make_jwt_auth(const jwt_verifier& verifier, claims_keeper keep);
 }  // namespace detail
 
 /// Checks tokens, and caches the issuer's keys. A counted handle for any thread. The last one cancels a fetch.
+///
+/// A token is valid if one of the keys has signed it, `iss` is the issuer, `aud` is or holds the audience, `exp` is
+/// still ahead, and any `nbf` has passed. Its own `jwk`, `jku` and `x5u` are never used.
+///
+/// - A JWKS is outside any `max_memory`. Secrets in it, and keys for other uses or algorithms, are left out.
+/// - One fetch runs at a time, for all who wait. The next starts at least 5 s later, unless `jwks_refresh` is shorter,
+///   so forged tokens cannot flood the issuer.
+/// - Keys that are older than `jwks_refresh` are replaced in the background. If they are twice as old, callers wait.
+/// - A fetch that fails is logged. For `jwks_refresh` after that, and at least a minute, old keys serve with no wait.
 class jwt_verifier {
  public:
   /// Fetches nothing yet. Throws an `argument` error that names a bad option.
@@ -109,7 +120,9 @@ class jwt_verifier {
 };
 
 /// Middleware that lets a request through only with a good bearer token. It leaves the claims for `api::local<T>`, and
-/// their `sub` as the `http::principal`. Its refusals are those of `verify`, with the challenge of RFC 6750.
+/// their `sub` as the `http::principal`. Its refusals are those of `verify`, as `http::error`s that error hooks see.
+/// `WWW-Authenticate` has `invalid_token` or `insufficient_scope` and the reason, as in RFC 6750, or only the realm if
+/// there is no token or more than one `Authorization` field. It shares the cache of `verifier`.
 template <class T>
 secured jwt_auth(const jwt_verifier& verifier) {
   return detail::make_jwt_auth(
@@ -124,7 +137,7 @@ struct issue_jwt_options {
   jwt_key key;  ///< a secret or a private key
   std::string issuer = {};
   std::string audience = {};
-  std::chrono::seconds lifetime = std::chrono::minutes(15);
+  std::chrono::seconds lifetime = std::chrono::minutes(15);  ///< a token cannot be withdrawn sooner
 };
 
 namespace detail {
@@ -141,6 +154,8 @@ std::string issue_jwt(const T& claims, const issue_jwt_options& options) {
 
 /// Answers with the public halves of `keys`, for the `jwks_url` of other services.
 /// Throws an `argument` error if one is a secret.
+/// To change a key, publish the new one beside the old, then sign with it, and remove the old one when its last token
+/// has expired.
 http::handler jwks(const std::vector<jwt_key>& keys);
 
 }  // namespace xf::api

@@ -62,6 +62,9 @@ struct path : detail::carried<T> {
 
 /// The query, as a struct of scalars. A field that is a list takes each value of its name, and is empty if there is
 /// none. A blank value counts as absent, unless its field is a string.
+///
+/// A bool takes "true", "True", "1" or a ticked box's "on", and "false", "False" or "0". An unticked box is absent, so
+/// give its field a default. A string must be UTF-8. The "+" of a time's offset must be written as "%2B".
 template <class T>
 struct query : detail::carried<T> {
   using detail::carried<T>::carried;
@@ -81,7 +84,8 @@ struct body : detail::carried<T> {
 };
 
 /// The body, as a form of either encoding, in a struct as for `query`. A file goes into an `api::file`, and a file
-/// input that was left empty counts as absent.
+/// input that was left empty counts as absent. A string takes a file too, if that is UTF-8. Files are held in memory,
+/// so stream a large one with `http::multipart_reader` instead.
 template <class T>
 struct form : detail::carried<T> {
   using detail::carried<T>::carried;

@@ -8,7 +8,7 @@
 
 namespace xf::api {
 namespace detail {
-http::response json_response(int status, const shape& type, const void* value);
+http::response json_response(const shape& type, const void* value);
 }
 
 /// A handler's result that is sent as a 201.
@@ -23,7 +23,7 @@ struct created {
 /// A 200 with `value` as JSON, for a handler that chooses its own status or fields. It throws as `to_json` does.
 template <class T>
 http::response json(const T& value) {
-  return detail::json_response(200, detail::shape_of<T>(), std::addressof(value));
+  return detail::json_response(detail::shape_of<T>(), std::addressof(value));
 }
 
 /// The answer that an `api::router` gives for `failure`: `application/problem+json`, as RFC 9457 has it, with only what

@@ -36,7 +36,7 @@ struct route_options {
   bool deprecated = false;
   bool hidden = false;  ///< whether the document leaves the route out
 
-  // As in `http::route_options`.
+  // All of `http::route_options`. They are not in a base class, which designated initialisers could not name.
   std::optional<std::size_t> max_buffered_body = {};
   std::optional<std::uint64_t> max_body = {};
   std::optional<std::size_t> max_json_depth = {};
@@ -44,6 +44,8 @@ struct route_options {
   std::optional<std::size_t> max_form_parts = {};
   std::optional<std::uint64_t> max_decoded_body = {};
   std::optional<std::size_t> max_parsed_json = {};
+  std::vector<std::string> hosts = {};
+  std::vector<std::string> listeners = {};
 };
 
 /// An `http::router` whose handlers may say in their types what they take and give, and which answers each failure

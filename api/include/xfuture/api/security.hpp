@@ -7,6 +7,8 @@
 
 namespace xf::api {
 
+class router;
+
 /// Where a client puts its credentials.
 enum class security_kind : std::uint8_t {
   bearer,  ///< `Authorization: Bearer`
@@ -31,9 +33,9 @@ class secured : public http::middleware {
   /// Throws an `argument` error for a malformed name, and for a cookie or a header that has no `parameter`.
   secured(http::middleware check, security_scheme scheme);
 
-  const security_scheme& scheme() const noexcept { return scheme_; }
-
  private:
+  friend class router;
+
   security_scheme scheme_;
 };
 

@@ -21,8 +21,10 @@ struct session_options {
   std::chrono::seconds lifetime = std::chrono::hours(24 * 7);  ///< from the last `set`
   bool required = false;                                       ///< whether a request without a session gets a 401
   /// Other origins whose pages may change state, such as "https://app.example".
+  /// One whose scripts read the answers also needs `http::cors`, with `credentials`.
   std::vector<std::string> trusted_origins = {};
   /// By default "__Host-session", which no subdomain can set, or "session" with a `domain` or without `secure`.
+  /// It is always `HttpOnly`, and for every path.
   std::string cookie = {};
   std::string domain = {};  ///< if empty, only the host that set it
   bool secure = true;       ///< whether only HTTPS carries it
@@ -66,7 +68,8 @@ class session {
   }
   const T* operator->() const { return std::addressof(**this); }
 
-  /// Gives the client a new cookie with a whole lifetime, unless `http::is_failure` holds for the answer.
+  /// Gives the client a new cookie with a whole lifetime, unless `http::is_failure` holds for the answer, so a login
+  /// that fails halfway does not count. A cookie holds about 3,000 bytes of JSON.
   /// Throws a `range` error if the cookie would pass 4 KiB, and a `state` error once the request has been answered.
   void set(T value) const {
     detail::seal_session(*change_, to_json(value));
@@ -136,6 +139,9 @@ inline constexpr bool needs_a_session<logged_in<T>> = true;
 /// request, and the value that came, if one did, for `api::local<T>`. A cookie that has expired, has been altered or
 /// does not fit `T` counts as none. A request from another site's page that may change state gets a 403, with or
 /// without a cookie. Throws an `argument` error that names a bad option.
+///
+/// To add a field to `T` without logging everyone out, make it optional. Answers get `Vary: Cookie`, and one that
+/// changes the cookie gets `Cache-Control: no-store`, so serve public files from outside this middleware.
 template <class T>
 secured sessions(const session_options& options) {
   return detail::make_sessions(options, &session<T>::open);

@@ -161,6 +161,7 @@ struct raw_json {
 };
 
 /// Specialise it to give a type of your own the JSON of another. It needs a default constructor.
+/// If the other is a scalar, the type also works in a path, a query or a header.
 ///
 ///     template <>
 ///     struct xf::api::codec<colour> {
@@ -173,6 +174,7 @@ template <class T>
 struct codec {};
 
 /// A type with these members is a string, with no specialisation. So its header need not know this one.
+/// A specialisation that you write for it takes precedence.
 ///
 ///     static constexpr std::string_view text_format = "uuid";  // for the OpenAPI document
 ///     static T parse(std::string_view text);                   // throws an `argument` error to refuse it

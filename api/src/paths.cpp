@@ -1,4 +1,6 @@
-#include "api/src/openapi/catalog.hpp"
+#include "api/src/paths.hpp"
+
+#include "api/src/ascii.hpp"
 
 namespace xf::api::detail {
 
@@ -19,8 +21,7 @@ std::string encode_path(std::string_view path, std::string_view kept) {
   // Two slashes in front would begin a host.
   std::string encoded = path.starts_with("//") ? "/." : "";
   for (const char c : path) {
-    const bool is_alphanumeric = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-    if (is_alphanumeric || marks.find(c) != std::string_view::npos || kept.find(c) != std::string_view::npos) {
+    if (is_alphanumeric(c) || marks.find(c) != std::string_view::npos || kept.find(c) != std::string_view::npos) {
       encoded += c;
     } else {
       encoded += {'%', hex[static_cast<unsigned char>(c) / 16], hex[static_cast<unsigned char>(c) % 16]};
