@@ -23,7 +23,8 @@ class dial_pace {
 };
 
 /// Connects on this thread's loop, logs in and selects the database. No command of a user may go out before those are
-/// confirmed, or it could run as another user or in another database. Fails with `permission` or `again`.
+/// confirmed, or it could run as another user or in another database. Fails with `permission`, with `argument` for a
+/// setting that Redis rejects, and otherwise with `again`.
 xfuture<net::stream> dial(std::shared_ptr<const settings> server, clock::time_point not_before = {});
 
 }  // namespace xf::redis::detail

@@ -19,6 +19,9 @@
 // - `again`: it has not run, because Redis is away or loading, or too much is waiting
 // - `closed`, `timeout` or `protocol`: the connection was lost, and it may have run
 // - `permission` or `io`: Redis answered with an error, which `code_of` names
+// - `argument` or `range`: this client does not send it, Redis rejects the database, or the reply does not fit
+//
+// The protocol is RESP2. In a recorded trace each call is a span, which names the command and none of its arguments.
 namespace xf::redis {
 namespace detail {
 class client_core;
@@ -30,16 +33,21 @@ struct client_options {
   std::string password = {};
   std::optional<xf::tls::client_context> tls = {};  ///< with one, every connection has TLS, whatever the URL's scheme
   /// To connect, to wait for one of `max_connections`, and for Redis to say anything while a reply is due.
+  /// A silence fails all calls of that connection, up to a quarter later.
   clock::duration timeout = std::chrono::seconds(10);
-  std::size_t max_reply = std::size_t{64} * 1024 * 1024;  ///< a larger one fails its call with `range`
+  /// At most 1 GiB. A larger reply fails its own call with `range`, and leaves a gap for a subscriber.
+  std::size_t max_reply = std::size_t{64} * 1024 * 1024;
   /// Of the commands that one connection has no answer to yet, and of the messages that a subscriber has not received.
+  /// At most 1 GiB, and each counts 256 bytes extra. A command that alone is larger fails with `range`.
   std::size_t max_queued = std::size_t{64} * 1024 * 1024;
   /// In use at once by blocking commands, transactions, `connect` and subscribers. The shared ones do not count.
+  /// One that is given back stays open on its loop for `timeout`.
   std::size_t max_connections = 256;
 };
 
 /// A connection of one's own, for WATCH, WAIT, SELECT and the like. A counted handle for any thread, of which a pending
 /// call is one. Its calls take turns. It never connects again, as that would forget what it was told.
+/// When its last handle goes it is kept for the next user, unless a command has left something on it.
 class connection {
  public:
   // Never moved from, so that no handle is ever empty.
@@ -75,11 +83,17 @@ class connection {
 /// The way to one Redis server. A counted handle for any thread. Each loop that calls it gets one connection, which is
 /// made on first use and again after a fault. Threads without a loop share one, on a thread that the client then
 /// starts. Once the last handle has gone, each connection closes when its calls have ended.
+///
+/// A loop makes at most ten attempts to connect in a second, and a call waits for one. So while Redis is away, a call
+/// fails within 100 ms if it is refused, and after `timeout` if nothing answers. A READONLY error makes the client
+/// connect again too, since after a failover the name leads to another server.
 class client {
  public:
   /// Takes "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]", the same with "rediss" for TLS,
   /// "unix://[[USER]:PASSWORD@]/PATH[?db=DATABASE]", "HOST:PORT" or "unix:PATH". It does not connect.
-  /// Throws an `argument` error, which does not show the URL, if that or an option is bad.
+  /// The port is 6379 by default, the user and the password are percent-decoded, and "rediss" trusts the system's
+  /// authorities unless `tls` is set. Throws an `argument` error, which does not show the URL, if that or an option is
+  /// bad. A wrong password fails each call with `permission`, and an unknown database with `argument`.
   explicit client(std::string_view url, const client_options& options = {});
   // Never moved from, so that no handle is ever empty.
   client(const client&) noexcept = default;
@@ -90,7 +104,11 @@ class client {
   /// it at once: a command that has not been sent never will be, and the reply to one that has is dropped.
   ///
   /// A blocking command such as BLPOP gets a connection of its own. Cancelling has Redis unblock it, and the call still
-  /// resolves if Redis had served it first. A command that would change the shared connection fails with `argument`.
+  /// resolves if Redis had served it first. Without the rights for that, the client can only hang up, and an item that
+  /// Redis pops in that instant is lost. While it waits, the client pings Redis on the shared connection.
+  ///
+  /// A command that would change the shared connection fails with `argument`. HELLO, MONITOR, CLIENT REPLY and others
+  /// that change how Redis replies are refused on any connection.
   template <class T = reply, class... Args>
   xfuture<T> call(std::string_view name, const Args&... args) const {
     return detail::launch<T>([&](detail::owned_call call) { start(command(name, args...), std::move(call)); });

@@ -26,14 +26,14 @@ class reply {
   reply_kind kind() const noexcept;
 
   /// The reply as a `T`, which is one of these:
-  /// - `std::string`, `xf::bytes` or a number, from a text or an integer
+  /// - `std::string`, `xf::bytes` or a number, from a text or an integer. A `float` or `double` takes the nearest value
   /// - `bool`: true for 1 and "OK", and false for 0 and nil
   /// - a `std::optional`, which is empty for nil
   /// - a container, a tuple or a pair, from a list. A container of pairs, such as a map, also takes a flat list
   /// - `reply`, for a part that is to be looked at later
   ///
   /// Throws a `range` error for a number that `T` cannot hold, an `argument` error for a reply of another shape, and
-  /// Redis's own error for a part that is one.
+  /// Redis's own error for a part that is one. Lists may nest to any depth.
   template <class T>
   T as() const {
     return detail::decoder(wire_.view()).take<T>();

@@ -41,6 +41,7 @@ class subscriber {
   ///
   /// A gap is never silent. If the connection is lost, or more than `max_queued` is unread, it fails once in the place
   /// of what was missed. The next call connects and subscribes again, and fails with `again` while Redis is away.
+  /// Before you reload what you missed, await `subscribe` for one of your channels: it returns once all are in force.
   xfuture<message> receive() const;
 
  private:

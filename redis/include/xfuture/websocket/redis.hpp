@@ -13,7 +13,7 @@
 namespace xf::websocket {
 
 struct redis_options {
-  std::string address = "127.0.0.1:6379";  ///< "HOST:PORT" or "unix:PATH"
+  std::string address = "127.0.0.1:6379";  ///< "HOST:PORT" or "unix:PATH" of one server, with no Cluster or Sentinel
   std::string username = {};
   std::string password = {};
   std::optional<xf::tls::client_context> tls = {};
@@ -23,6 +23,7 @@ struct redis_options {
   clock::duration timeout = std::chrono::seconds(10);      ///< to connect, and for Redis to answer a ping
   /// A larger message stays local, because Redis drops every subscriber for which it holds 32 MiB. Raise it only along
   /// with Redis's `client-output-buffer-limit pubsub`.
+  /// This and `max_queued` are at most 512 MiB. A message that comes in and passes both by 64 KiB is an outage.
   std::size_t max_message = std::size_t{24} * 1024 * 1024;
   /// Where the connections to Redis live, in a task that lasts as long as the hub. Without one, on a thread of its own.
   std::optional<loop_handle> loop = {};
@@ -32,7 +33,15 @@ struct redis_options {
 /// again after any fault, and logs each outage. Subscribers in this process never depend on Redis, and those elsewhere
 /// get a message at most once. When the last handle goes or its loop stops, it takes up to 2 s for Redis to confirm
 /// what was published, unless there is an outage. Dropping that handle waits for this only if the hub has its own
-/// thread. Throws an `argument` error for a bad option.
+/// thread. Throws an `argument` error for a bad option, which shows no password.
+///
+/// - Any error from Redis counts as an outage, during which the hub tries again at least every 2 s.
+/// - Subscribers elsewhere get messages in their publisher's order, and may miss those that were published before Redis
+///   heard of their subscription. Another program's payload becomes a text if it is UTF-8, and otherwise binary.
+/// - A burst goes out a mebibyte at a time, each once Redis has sent the one before back. Redis can still drop a
+///   process that reads more slowly than the others publish, which is an outage.
+/// - The log says when messages have stayed local because of a limit.
+/// - On a given `loop`, the hub's task keeps `drain()` waiting until it has ended.
 hub redis_hub(const redis_options& options = {});
 
 /// Changes the options of a hub that `redis_hub` made, all but `max_backlog` and `loop`. Its subscribers stay. A new
