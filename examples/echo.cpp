@@ -42,8 +42,7 @@ xfuture<void> serve_until_signalled(net::listener listener) {
 
   co_await signals.next();
   co_await listener.close();
-  if (co_await xf::wait(serving, xf::clock::after(5s)) != xf::wait_status::ok) serving.cancel();
-  co_await xf::wait(serving);
+  co_await xf::settle(xf::timeout(serving, 5s));
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 // A service in which each tenant keeps a stock and takes orders. README.md says how to run it.
-#include <cstdlib>
-
 #include <xfuture/api.hpp>
 #include <xfuture/conf.hpp>
+#include <xfuture/http/password.hpp>
 #include <xfuture/postgres.hpp>
 #include <xfuture/websocket.hpp>
 
@@ -19,6 +18,7 @@ namespace {
 struct settings {
   std::string database;
   std::string quotes_url;
+  xf::conf::secret session_key;
   api::defaulted<api::between<int, 10, 60'000>> ship_every_ms = 2000;
   api::defaulted<api::between<int, 1, 10'000>> logins_per_minute = 20;
   api::defaulted<bool> secure_cookie = true;
@@ -48,10 +48,10 @@ struct page {
   api::defaulted<std::int64_t> after = 0;
 };
 
-api::router account_routes(const postgres::pool& db, const api::session_options& cookie, const settings& mine) {
+api::router account_routes(const postgres::pool& db, const settings& mine) {
   api::router app;
   app.use(http::rate_limit({.requests = std::size_t(*mine.logins_per_minute), .period = std::chrono::minutes(1)}));
-  app.use(api::sessions<account>(cookie));
+  app.use(api::sessions<account>({.keys = {mine.session_key.value}, .secure = mine.secure_cookie}));
   app.post("/signup", [db](api::body<credentials> in, api::session<account> visitor) -> xfuture<void> {
     const std::string hash = co_await http::hash_password(in->password);
     const auto added =
@@ -109,12 +109,9 @@ void add_orders(xf::conf::service& service) {
   const auto live = service.keep("live", [] { return ws::hub(); });
   const auto taken = service.metrics.counter("orders_total", "Orders taken", {"tenant"});
   const http::client client = http::client().with(api::trace_calls());
-  const char* const key = std::getenv("ORDERS_SESSION_KEY");
-  if (key == nullptr) throw std::runtime_error("set ORDERS_SESSION_KEY to a secret of at least 32 random bytes");
-  const api::session_options cookie{.keys = {key}, .secure = mine.secure_cookie};
 
   api::router shop;
-  shop.use(api::sessions<account>({.keys = cookie.keys, .required = true, .secure = cookie.secure}));
+  shop.use(api::sessions<account>({.keys = {mine.session_key.value}, .required = true, .secure = mine.secure_cookie}));
   shop.put("/stock", [db](api::local<account> who, api::body<stock> in) {
     return db.one<stock>(
         "INSERT INTO stock VALUES ($1, $2, $3) ON CONFLICT (tenant, sku) DO UPDATE SET units = $3 RETURNING *",
@@ -142,8 +139,8 @@ void add_orders(xf::conf::service& service) {
            [live](api::local<account> who, const http::request& asked) { return live.events(who->tenant, asked); });
 
   api::router app({.title = "Orders", .version = "1"});
-  app.mount("/account", account_routes(db, cookie, mine)).mount("/shop", shop);
-  app.get("/openapi.json", app.openapi()).get("/docs", api::explorer("/v1/openapi.json"));
+  app.mount("/account", account_routes(db, mine)).mount("/shop", shop);
+  app.get("/openapi.json", app.openapi()).get("/docs", api::explorer("/openapi.json"));
   app.on_error([](const xf::error& why) -> std::optional<http::response> {
     if (postgres::sqlstate(why) == "22021") throw http::error(422, "a text has a character that cannot be stored");
     return std::nullopt;

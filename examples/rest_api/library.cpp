@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <map>
 
 #include <xfuture/api/json.hpp>
 #include <xfuture/core.hpp>
