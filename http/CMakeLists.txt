@@ -173,7 +173,6 @@ xfuture_library(http
   src/process/preparation.cpp
   src/process/upgrade.cpp
   src/server/accepting.cpp
-  src/server/connection_count.cpp
   src/server/interim.cpp
   src/server/proxy_header.cpp
   src/server/responder.cpp

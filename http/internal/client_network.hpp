@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 
 #include "net/internal/native_address.hpp"
@@ -21,5 +22,26 @@ inline std::optional<client_network> network_of(const net::address& client) noex
   std::copy_n(net::detail::native_address::ip_of(client).begin(), is_ipv4 ? 4 : 8, network.begin() + 1);
   return network;
 }
+
+/// How many connections each client has. An address that is not IP's never has any. One thread at a time.
+class client_counts {
+ public:
+  std::size_t of(const net::address& client) const noexcept {
+    const std::optional<client_network> network = network_of(client);
+    const auto found = network ? counts_.find(*network) : counts_.end();
+    return found != counts_.end() ? found->second : 0;
+  }
+  void add(const net::address& client) {
+    if (const std::optional<client_network> network = network_of(client)) ++counts_[*network];
+  }
+  void remove(const net::address& client) noexcept {
+    const std::optional<client_network> network = network_of(client);
+    const auto found = network ? counts_.find(*network) : counts_.end();
+    if (found != counts_.end() && --found->second == 0) counts_.erase(found);
+  }
+
+ private:
+  std::map<client_network, std::size_t> counts_;
+};
 
 }  // namespace xf::http::detail

@@ -2,9 +2,8 @@
 
 #include <atomic>
 #include <cstddef>
-#include <map>
 #include <mutex>
-#include <optional>
+#include <new>
 
 #include <xfuture/http/server.hpp>
 
@@ -25,20 +24,34 @@ class connection_count {
 
   bool is_full() const noexcept { return total_.load(std::memory_order_relaxed) >= most_; }
   /// An address that is not IP's has no share.
-  bool has_its_share(const net::address& client) const noexcept;
+  bool has_its_share(const net::address& client) const noexcept {
+    const std::size_t most = most_for_one_;
+    if (most == 0) return false;
+    const std::lock_guard guard(mutex_);
+    return by_client_.of(client) >= most;
+  }
 
   void add() noexcept { total_.fetch_add(1, std::memory_order_relaxed); }
   void remove() noexcept { total_.fetch_sub(1, std::memory_order_relaxed); }
   /// Only while there is a limit for each client.
-  void add_client(const net::address& client) noexcept;
-  void remove_client(const net::address& client) noexcept;
+  void add_client(const net::address& client) noexcept {
+    const std::lock_guard guard(mutex_);
+    try {
+      by_client_.add(client);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): this client may have one more
+    }
+  }
+  void remove_client(const net::address& client) noexcept {
+    const std::lock_guard guard(mutex_);
+    by_client_.remove(client);
+  }
 
  private:
   std::atomic<std::size_t> most_{0};
   std::atomic<std::size_t> most_for_one_{0};
   std::atomic<std::size_t> total_{0};
   mutable std::mutex mutex_;
-  std::map<client_network, std::size_t> by_client_;
+  client_counts by_client_;
 };
 
 }  // namespace xf::http::detail
