@@ -3,20 +3,16 @@
 The database shares the load generator's core, and its time is not counted.
 """
 
-import http.client
-import json
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-import report
-from processes import PATIENCE_SECONDS, BenchError, Running, Servers, pinned, run_suite, two_cores
-from server import CONNECTIONS, Case, Contender, Generator, compare, parse_flags, suite_parser
+from processes import BenchError, Servers, pinned, run_suite
+from suite import (CONNECTIONS, DRIVERS, Case, Contender, begin_table, check_json, compare, parse_flags, peers_of,
+                   set_up, suite_parser)
 
 NOTE = "Notebook, ruled, with a stiff cover"
 TABLE = f"""CREATE TABLE articles (id bigint PRIMARY KEY, sku text NOT NULL, quantity int NOT NULL, note text NOT NULL);
@@ -54,47 +50,20 @@ def database(core: int) -> Iterator[None]:
             holder.communicate()
 
 
-@contextmanager
-def ours(servers: Servers, tls: bool, program: Path, driver: str) -> Iterator[Running]:
-    os.environ["XFUTURE_DRIVER"] = driver
-    with servers.outside_peer(tls, program) as server:
-        yield server
-
-
-def check_answer(servers: Servers, contender: Contender, expected: object) -> None:
-    with contender.start(servers, False) as server:
-        with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_SECONDS)) as connection:
-            connection.request("GET", contender.path)
-            answer = connection.getresponse()
-            if answer.status != 200 or json.load(answer) != expected:
-                raise BenchError(f"{contender.name} does not return the rows")
-
-
 def main() -> None:
-    parser = suite_parser("database", __doc__, CASES, ["asio"], "xfuture against itself on its Asio driver")
-    parser.add_argument("--peer", type=Path, help="also against this program, which answers as "
-                                                  "bench/database_server.cpp does, and says where it listens")
-    flags = parse_flags(parser)
-    server_core, load_core = two_cores()
-    generator = Generator(flags.bin / "load", load_core, flags.seconds)
-    start = partial(ours, program=flags.bin / "database_server")
-    xfuture = Contender("xfuture", partial(start, driver="uring"))
-    others = [Contender("xfuture on Asio", partial(start, driver="asio"))] if flags.matches else []
-    if flags.peer:
-        others.append(Contender(flags.peer.name, partial(Servers.outside_peer, program=flags.peer)))
-
-    with database(load_core), tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        servers = Servers(flags.bin, Path(scratch), server_core)
-        print(f"The server's CPU time to read rows and return them: medians of {flags.pairs} alternating pairs of "
-              f"{flags.seconds} s runs, with {CONNECTIONS} connections, and 16 to the database.\nA/B under 1 means "
-              f"that A is ahead. {report.hardware()}.\n")
-        print(report.HEADER, flush=True)
-        for other in others:
+    flags = parse_flags(suite_parser("database", __doc__, CASES, ["asio"], "xfuture against itself on its Asio driver",
+                                     "answers as bench/database_server.cpp does, and says where it listens"))
+    start = partial(Servers.program, file=flags.bin / "database_server")
+    xfuture, *others = (Contender(DRIVERS[name], partial(start, driver=name)) for name in ("uring", *flags.matches))
+    with set_up(flags) as (servers, load), database(load.core):
+        begin_table(flags, f"The server's CPU time to read rows and return them, with {CONNECTIONS} connections, and "
+                           "16 to the database")
+        for other in others + peers_of(flags):
             for case, path, expected in (CASES[name] for name in flags.cases):
                 a, b = replace(xfuture, path=path), replace(other, path=path)
                 for contender in (a, b):
-                    check_answer(servers, contender, expected)
-                print(compare(servers, generator, case, a, b, flags.pairs), flush=True)
+                    check_json(servers, contender, expected)
+                print(compare(servers, load, case, a, b, flags.pairs), flush=True)
 
 
 if __name__ == "__main__":

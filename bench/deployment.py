@@ -8,7 +8,6 @@ import http.client
 import json
 import os
 import ssl
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,8 +18,8 @@ from pathlib import Path
 import proxy
 import report
 from http2 import CONNECTIONS, STREAMS, H2load
-from processes import PATIENCE_SECONDS, BenchError, Running, Servers, run_suite, two_cores
-from server import Case, Contender, compare, parse_flags, suite_parser
+from processes import PATIENCE_SECONDS, BenchError, Running, Servers, run_suite
+from suite import Case, Contender, Generator, begin_table, compare, parse_flags, set_up, suite_parser
 
 BROWSER_FIELDS = {
     "user-agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.0.0 "
@@ -179,31 +178,25 @@ def haproxy(servers: Servers, tls: bool, work: Work, upstream_port: int) -> Iter
             yield checked(running, log, work.path)
 
 
-def rows(servers: Servers, bin_dir: Path, load_core: int, seconds: float, pairs: int,
-         names: Sequence[str]) -> Iterator[report.Row]:
+def rows(servers: Servers, load: Generator, pairs: int, names: Sequence[str]) -> Iterator[report.Row]:
     (servers.scratch / "www").mkdir(exist_ok=True)
     for path in ("/static/page.html", *OTHER_FILES):
         (servers.scratch / "www" / Path(path).name).write_bytes(BODIES["/static/page.html"])
-    load = CheckedLoad(Path("h2load"), load_core, seconds)
-    with proxy.upstream(bin_dir, load_core) as port:
+    with proxy.upstream(servers.bin_dir, load.core) as port:
         for work in (WORKS[name] for name in names):
             # HAProxy is spared dropping a prefix.
             start, peers = (haproxy, replace(work, path="/small")) if work.peer == "HAProxy" else (nginx, work)
-            yield compare(servers, load, work.case,
+            yield compare(servers, CheckedLoad(load), work.case,
                           Contender("xfserve", partial(xfserve, work=work, upstream_port=port), work.path),
                           Contender(work.peer, partial(start, work=peers, upstream_port=port), peers.path), pairs)
 
 
 def main() -> None:
     flags = parse_flags(suite_parser("deployment", __doc__, WORKS))
-    server_core, load_core = two_cores()
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        servers = Servers(flags.bin, Path(scratch), server_core)
-        print(f"The server's CPU time for a request: medians of {flags.pairs} alternating pairs of {flags.seconds} s "
-              f"runs, with {CONNECTIONS} connections, of {STREAMS} streams in HTTP/2. The peer always has its log, ids "
-              f"and fields on.\nA/B under 1 means that A is ahead. {report.hardware()}.\n")
-        print(report.HEADER, flush=True)
-        for row in rows(servers, flags.bin, load_core, flags.seconds, flags.pairs, flags.cases):
+    with set_up(flags) as (servers, load):
+        begin_table(flags, f"The server's CPU time for a request, with {CONNECTIONS} connections, of {STREAMS} streams "
+                           "in HTTP/2. The peer always has its log, ids and fields on")
+        for row in rows(servers, load, flags.pairs, flags.cases):
             print(row, flush=True)
 
 

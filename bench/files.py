@@ -1,14 +1,12 @@
 """Measures the CPU time that testbed spends on a request for a cached file, beside nginx, in alternating pairs."""
 
 import random
-import tempfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import report
-from processes import Servers, run_suite, two_cores
-from server import Case, Contender, Generator, compare, parse_flags, suite_parser
+from processes import Servers, run_suite
+from suite import DRIVERS, Case, Contender, begin_table, compare, parse_flags, set_up, suite_parser
 
 ENDING = b"Hello, World!"  # by which the generator knows a whole answer
 
@@ -32,31 +30,27 @@ MATCHES = ("nginx", "asio", "open-files")
 
 def contenders(match: str, download: Download, root: Path) -> tuple[Contender, Contender]:
     path = f"/static/{download.size}.bin"
-    testbed = partial(Servers.testbed, driver="asio" if match == "asio" else "uring", flags=("--root", str(root)))
+    driver = "asio" if match == "asio" else "uring"
+    testbed = partial(Servers.testbed, driver=driver, flags=("--root", str(root)))
     cache = "open_file_cache max=100;" if match == "open-files" else ""
     nginx = partial(Servers.nginx, location=f"location /static/ {{ alias {root}/; {download.nginx_sending} {cache} }}")
-    return (Contender("xfuture on Asio" if match == "asio" else "xfuture", testbed, path),
+    return (Contender(DRIVERS[driver], testbed, path),
             Contender("nginx, open_file_cache" if cache else "nginx", nginx, path))
 
 
 def main() -> None:
     flags = parse_flags(suite_parser("files", __doc__, DOWNLOADS, MATCHES, "xfuture against nginx, the same on its "
                                      "Asio driver, and against an nginx that keeps files open"))
-    server_core, generator_core = two_cores()
-    generator = Generator(flags.bin / "load", generator_core, flags.seconds)
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        root = Path(scratch) / "www"
+    with set_up(flags) as (servers, load):
+        root = servers.scratch / "www"
         root.mkdir()
         for size in {download.size for download in DOWNLOADS.values()}:
             (root / f"{size}.bin").write_bytes(random.Random(1).randbytes(size - len(ENDING)) + ENDING)
-        servers = Servers(flags.bin, Path(scratch), server_core)
-        print(f"The server's CPU time for a file: medians of {flags.pairs} alternating pairs of {flags.seconds} s runs."
-              f"\nA/B under 1 means that A is ahead. {report.hardware()}.\n")
-        print(report.HEADER, flush=True)
+        begin_table(flags, "The server's CPU time for a file")
         for match in flags.matches:
             for download in (DOWNLOADS[name] for name in flags.cases):
                 a, b = contenders(match, download, root)
-                print(compare(servers, generator, download.case, a, b, flags.pairs), flush=True)
+                print(compare(servers, load, download.case, a, b, flags.pairs), flush=True)
 
 
 if __name__ == "__main__":

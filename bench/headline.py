@@ -2,7 +2,6 @@
 
 import resource
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,8 +14,9 @@ import http2
 import proxy
 import report
 import websocket
-from processes import Servers, allow_sockets, figures_of, run_suite, two_cores
-from server import CASES, H2O, MATCHES, XFUTURE, Contender, Generator, compare, parse_flags, suite_parser
+from processes import Servers, allow_sockets, figures_of, run_suite
+from server import CASES, MATCHES
+from suite import H2O, XFUTURE, Contender, Generator, compare, parse_flags, peers_of, set_up, suite_parser
 
 SOURCE = Path(__file__).resolve().parents[1]
 STANDARD_HEADERS = ["string", "vector", "functional", "memory", "chrono", "coroutine", "optional"]
@@ -24,18 +24,16 @@ HTTP_CASES = [replace(CASES["plain"], name="HTTP/1.1"), CASES["pipelined"], repl
 ECHO = replace(websocket.CASES["small"], name="WebSocket echo")
 
 
-def cpu_rows(servers: Servers, load: Generator, peer: Contender | None, pairs: int) -> Iterator[report.Row]:
+def cpu_rows(servers: Servers, load: Generator, peers: list[Contender], pairs: int) -> Iterator[report.Row]:
     match = partial(compare, servers, load, pair_count=pairs)
-    bin_dir = load.program.parent
-    yield from deployment.rows(servers, bin_dir, load.core, load.seconds, pairs, deployment.HEADLINE)
-    if peer:
+    yield from deployment.rows(servers, load, pairs, deployment.HEADLINE)
+    for peer in peers:
         yield from (match(case, XFUTURE, peer) for case in HTTP_CASES)
         yield match(ECHO, websocket.XFUTURE, replace(peer, path="/ws"))
     yield from (match(case, XFUTURE, H2O) for case in HTTP_CASES)
-    yield match(ECHO, websocket.XFUTURE, websocket.beast_in(bin_dir))
-    yield compare(servers, http2.H2load(Path("h2load"), load.core, load.seconds),
-                  replace(http2.CASES["plain"], name="HTTP/2"), XFUTURE, H2O, pairs)
-    with proxy.upstream(bin_dir, load.core) as port:
+    yield match(ECHO, websocket.XFUTURE, websocket.beast_in(servers.bin_dir))
+    yield compare(servers, http2.H2load(load), replace(http2.CASES["plain"], name="HTTP/2"), XFUTURE, H2O, pairs)
+    with proxy.upstream(servers.bin_dir, load.core) as port:
         yield match(replace(CASES["plain"], name="reverse proxy"),
                     *(proxy.contender(name, port, "small") for name in proxy.MATCHES["haproxy"]))
     yield match(replace(CASES["plain"], name="HTTP/1.1 on Asio"), *MATCHES["asio"])
@@ -46,12 +44,11 @@ def cpu_rows(servers: Servers, load: Generator, peer: Contender | None, pairs: i
 def idle_row(servers: Servers, load: Generator, contender: Contender) -> str:
     def idle(tls: bool) -> float:
         with contender.start(servers, tls) as server:
-            return figures_of(load.core, [str(load.program.with_name("probe")), "idle", f"--port={server.port}",
+            return figures_of(load.core, [str(servers.bin_dir / "probe"), "idle", f"--port={server.port}",
                                           f"--pid={server.pid}", f"--connections={websocket.CROWD}",
                                           *(["--tls"] if tls else [])])["idle_bytes"]
 
-    crowd = replace(load, program=load.program.with_name("crowd"))
-    sizes = idle(False), websocket.measure_crowd(servers, crowd, contender, "/ws", 0)["idle_bytes"], idle(True)
+    sizes = idle(False), websocket.measure_crowd(servers, load, contender, "/ws", 0)["idle_bytes"], idle(True)
     return report.line(contender.name, *(f"{size:,}" for size in sizes))
 
 
@@ -70,25 +67,18 @@ def compile_row(compiler: str, scratch: Path, pairs: int) -> report.Row:
 
 
 def main() -> None:
-    parts = ["cpu", "idle", "compile"]
-    parser = suite_parser("headline", __doc__, parts)
-    parser.add_argument("--peer", type=Path, help="also against this program, which takes testbed's flags and serves "
-                                                  "/plaintext and /ws as testbed does; its file's name labels it")
+    parser = suite_parser("headline", __doc__, ["cpu", "idle", "compile"], about_peer="takes testbed's flags and "
+                          "serves /plaintext and /ws as testbed does; its file's name labels it")
     parser.add_argument("--chart", type=Path, default=SOURCE / "build/chart.svg", help="default: build/chart.svg")
     parser.add_argument("--compiler", default="clang++-19", help="default: %(default)s")
     flags = parse_flags(parser)
     allow_sockets(websocket.CROWD)
-    server_core, load_core = two_cores()
-    load = Generator(flags.bin / "load", load_core, flags.seconds)
-    peer = Contender(flags.peer.name, partial(Servers.outside_peer, program=flags.peer)) if flags.peer else None
-
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        servers = Servers(flags.bin, Path(scratch), server_core)
+    with set_up(flags) as (servers, load):
         if "cpu" in flags.cases:
             method = f"Medians and quartiles of {flags.pairs} alternating pairs of runs. {report.hardware()}."
             print(f"The server's CPU time for a request. {method}\n\n{report.HEADER}", flush=True)
             rows = []
-            for row in cpu_rows(servers, load, peer, flags.pairs):
+            for row in cpu_rows(servers, load, peers_of(flags), flags.pairs):
                 print(row, flush=True)
                 rows.append(row)
             flags.chart.write_text(chart.draw(rows, method))
@@ -96,10 +86,10 @@ def main() -> None:
         if "idle" in flags.cases:
             print(f"Resident bytes for each of {websocket.CROWD:,} idle connections.\n\n"
                   "| Server | HTTP | WebSocket | TLS |\n|---|--:|--:|--:|")
-            for contender in filter(None, [XFUTURE, peer]):
+            for contender in (XFUTURE, *peers_of(flags)):
                 print(idle_row(servers, load, contender), flush=True)
         if "compile" in flags.cases:
-            print(f"\n{report.HEADER.replace('µs', 'ms')}\n{compile_row(flags.compiler, Path(scratch), flags.pairs)}")
+            print(f"\n{report.HEADER.replace('µs', 'ms')}\n{compile_row(flags.compiler, servers.scratch, flags.pairs)}")
 
 
 if __name__ == "__main__":

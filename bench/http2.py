@@ -3,14 +3,13 @@
 import ctypes
 import re
 import subprocess
-import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import report
-from processes import PATIENCE_SECONDS, BenchError, Running, Servers, pinned, run_suite, two_cores
-from server import H2O, XFUTURE, Case, Contender, Generator, compare, parse_flags, suite_parser
+from processes import PATIENCE_SECONDS, BenchError, Running, Servers, pinned, run_suite
+from suite import (H2O, ON_ASIO, XFUTURE, Case, Contender, Generator, begin_table, compare, parse_flags, set_up,
+                   suite_parser)
 
 CONNECTIONS = 16
 STREAMS = 32
@@ -22,7 +21,7 @@ CASES = {
 MATCHES = {
     "h2o": (XFUTURE, H2O),
     "nghttpd": (XFUTURE, Contender("nghttpd", Servers.nghttpd)),
-    "asio": (Contender("xfuture on Asio", partial(Servers.testbed, driver="asio")), H2O),
+    "asio": (ON_ASIO, H2O),
 }
 
 
@@ -34,6 +33,9 @@ def cpu_seconds_of(server: Running) -> float:
 
 
 class H2load(Generator):
+    def __init__(self, load: Generator) -> None:
+        super().__init__(Path("h2load"), load.core, load.seconds)
+
     def measure(self, server: Running, path: str, case: Case) -> report.Sample:
         return self.run(server, path, case)[0]
 
@@ -61,17 +63,11 @@ class H2load(Generator):
 def main() -> None:
     flags = parse_flags(suite_parser("http2", __doc__, CASES, MATCHES, "xfuture against libh2o, against nghttpd, and "
                                      "on its Asio driver against libh2o"))
-    server_core, generator_core = two_cores()
-    generator = H2load(Path("h2load"), generator_core, flags.seconds)
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        servers = Servers(flags.bin, Path(scratch), server_core)
-        print(f"The server's CPU time for an HTTP/2 request: medians of {flags.pairs} alternating pairs of "
-              f"{flags.seconds} s runs, with {CONNECTIONS} connections of {STREAMS} streams.\n"
-              f"A/B under 1 means that A is ahead. {report.hardware()}.\n")
-        print(report.HEADER, flush=True)
+    with set_up(flags) as (servers, load):
+        begin_table(flags, f"The server's CPU time for a request, with {CONNECTIONS} connections of {STREAMS} streams")
         for a, b in (MATCHES[name] for name in flags.matches):
             for case in (CASES[name] for name in flags.cases):
-                print(compare(servers, generator, case, a, b, flags.pairs), flush=True)
+                print(compare(servers, H2load(load), case, a, b, flags.pairs), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,10 @@ import select
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,7 +73,7 @@ class Servers:
     """Runs the programs in `bin_dir` on `core`, and keeps their files in `scratch`."""
 
     def __init__(self, bin_dir: Path, scratch: Path, core: int) -> None:
-        self._bin_dir = bin_dir
+        self.bin_dir = bin_dir
         self.scratch = scratch
         self._core = core
         self._tls_flags = ["--cert", str(scratch / "cert.pem"), "--key", str(scratch / "key.pem")]
@@ -83,27 +84,21 @@ class Servers:
         if made.returncode != 0:
             raise BenchError(f"openssl made no certificate: {made.stderr.strip()}")
 
-    @contextmanager
-    def testbed(self, tls: bool, driver: str, flags: Sequence[str] = (), threads: int = 1) -> Iterator[Running]:
-        command = [str(self._bin_dir / "testbed"), "--listen", "127.0.0.1:0", "--threads", str(threads), *flags]
-        with self._started(command + (self._tls_flags if tls else []), XFUTURE_DRIVER=driver) as process:
-            yield Running(process.pid, _announced_port("testbed", process))
+    def testbed(self, tls: bool, driver: str, flags: Sequence[str] = (),
+                threads: int = 1) -> AbstractContextManager[Running]:
+        return self.program(tls, self.bin_dir / "testbed", ["--threads", str(threads), *flags], driver)
 
-    @contextmanager
-    def outside_peer(self, tls: bool, program: Path) -> Iterator[Running]:
-        """A program that takes testbed's --listen, --cert and --key, and says where it listens as testbed does."""
-        with self._started([str(program), "--listen", "127.0.0.1:0"] + (self._tls_flags if tls else [])) as process:
-            yield Running(process.pid, _announced_port(program.name, process))
+    def program(self, tls: bool, file: Path, flags: Sequence[str] = (),
+                driver: str | None = None) -> AbstractContextManager[Running]:
+        """One that takes testbed's --listen, --cert and --key, and says where it listens as testbed does."""
+        environment = {"XFUTURE_DRIVER": driver} if driver else {}
+        return self._announcing(file, ["--listen", "127.0.0.1:0", *flags], tls, environment)
 
-    @contextmanager
-    def xfserve(self, file: Path) -> Iterator[Running]:
-        with self._started([str(self._bin_dir / "xfserve"), str(file)]) as process:
-            yield Running(process.pid, _announced_port("xfserve", process))
+    def xfserve(self, file: Path) -> AbstractContextManager[Running]:
+        return self._announcing(self.bin_dir / "xfserve", [str(file)], False, {})
 
-    @contextmanager
-    def h2o(self, tls: bool) -> Iterator[Running]:
-        with self._started([str(self._bin_dir / "h2o_peer")] + (self._tls_flags if tls else [])) as process:
-            yield Running(process.pid, _announced_port("h2o_peer", process))
+    def h2o(self, tls: bool) -> AbstractContextManager[Running]:
+        return self._announcing(self.bin_dir / "h2o_peer", [], tls, {})
 
     @contextmanager
     def nginx(self, tls: bool, location: str = NGINX_PLAINTEXT, upstream: str = "") -> Iterator[Running]:
@@ -148,6 +143,11 @@ class Servers:
             yield Running(process.pid, port)
 
     @contextmanager
+    def _announcing(self, file: Path, flags: list[str], tls: bool, environment: dict[str, str]) -> Iterator[Running]:
+        with self._started([str(file), *flags, *(self._tls_flags if tls else [])], (), **environment) as process:
+            yield Running(process.pid, _announced_port(file.name, process))
+
+    @contextmanager
     def _started(self, command: list[str], descriptors: Sequence[int] = (),
                  **environment: str) -> Iterator[subprocess.Popen[str]]:
         with subprocess.Popen(pinned(self._core, command), env={**os.environ, **environment}, stdout=subprocess.PIPE,
@@ -156,6 +156,12 @@ class Servers:
                 yield process
             finally:
                 process.kill()
+
+
+@contextmanager
+def servers_on(bin_dir: Path, core: int) -> Iterator[Servers]:
+    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
+        yield Servers(bin_dir, Path(scratch), core)
 
 
 def run_suite(main: Callable[[], None]) -> None:

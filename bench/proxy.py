@@ -5,15 +5,13 @@ xfserve on the generator's core.
 """
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
-import report
-from processes import Running, Servers, run_suite, two_cores
-from server import CONNECTIONS, Case, Contender, Generator, compare, parse_flags, suite_parser
+from processes import Running, Servers, run_suite, servers_on
+from suite import CONNECTIONS, Case, Contender, begin_table, compare, parse_flags, set_up, suite_parser
 
 CASES = {
     "plain": (Case("plain"), "small"),
@@ -48,10 +46,10 @@ HAPROXY_ROUTING = """
 def upstream(bin_dir: Path, core: int) -> Iterator[int]:
     routes = [{"path": f"/{name}", "respond": {"body": "Hello, World!".rjust(size)}}
               for name, size in (("small", 0), ("large", 65_536))]
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        file = Path(scratch, "server.json")
+    with servers_on(bin_dir, core) as servers:
+        file = servers.scratch / "server.json"
         file.write_text(json.dumps({"listeners": [{"address": "127.0.0.1:0"}], "routes": routes}))
-        with Servers(bin_dir, Path(scratch), core).xfserve(file) as running:
+        with servers.xfserve(file) as running:
             yield running.port
 
 
@@ -72,13 +70,8 @@ def contender(name: str, port: int, route: str) -> Contender:
 def main() -> None:
     flags = parse_flags(suite_parser("proxy", __doc__, CASES, MATCHES,
                                      "xfuture against nginx, against HAProxy, and on its Asio driver against nginx"))
-    proxy_core, other_core = two_cores()
-    load = Generator(flags.bin / "load", other_core, flags.seconds)
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch, upstream(flags.bin, other_core) as port:
-        proxies = Servers(flags.bin, Path(scratch), proxy_core)
-        print(f"The proxy's CPU time for a request: medians of {flags.pairs} alternating pairs of {flags.seconds} s "
-              f"runs, with {CONNECTIONS} connections.\nA/B under 1 means that A is ahead. {report.hardware()}.\n")
-        print(report.HEADER, flush=True)
+    with set_up(flags) as (proxies, load), upstream(flags.bin, load.core) as port:
+        begin_table(flags, f"The proxy's CPU time for a request, with {CONNECTIONS} connections")
         for match in flags.matches:
             for case, route in (CASES[name] for name in flags.cases):
                 a, b = (contender(name, port, route) for name in MATCHES[match])

@@ -3,15 +3,15 @@
 import json
 import os
 import statistics
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import report
-from processes import BenchError, Running, Servers, allow_sockets, figures_of, run_suite, two_cores
-from server import H2O, MATCHES, XFUTURE, Case, Contender, Generator, compare, parse_flags, suite_parser
+from processes import BenchError, Running, Servers, allow_sockets, figures_of, run_suite
+from suite import (H2O, ON_ASIO, XFUTURE, Case, Contender, Generator, compare, parse_flags, peers_of, set_up,
+                   suite_parser)
 
 USUAL = Case("usual")
 LATENCIES = {
@@ -42,7 +42,6 @@ class Probe(Generator):
 @dataclass(frozen=True)
 class Bench:
     servers: Servers
-    scratch: Path
     load: Generator
     probe: Probe
     rivals: list[Contender]
@@ -74,7 +73,7 @@ class Bench:
         yield compare(self.servers, self.load, GROWTH[0][0], XFUTURE, self.rivals[0], self.pairs)
 
     def _routes(self, count: int) -> Contender:
-        file = self.scratch / f"{count}.json"
+        file = self.servers.scratch / f"{count}.json"
         routes = [{"path": f"/api/r{index:03}/list", "respond": {"body": "Hello, World!"}} for index in range(count)]
         file.write_text(json.dumps({"threads": 1, "listeners": [{"address": "127.0.0.1:0"}], "routes": routes}))
         return Contender(f"{count:,} routes", lambda servers, _: servers.xfserve(file), f"/api/r{count // 2:03}/list")
@@ -97,20 +96,16 @@ class Bench:
 
     def bulk(self) -> Iterator[object]:
         yield report.HEADER
-        yield from (compare(self.servers, self.probe, case, XFUTURE, MATCHES["asio"][0], self.pairs) for case in BULK)
+        yield from (compare(self.servers, self.probe, case, XFUTURE, ON_ASIO, self.pairs) for case in BULK)
 
 
 def main() -> None:
-    parser = suite_parser("traits", __doc__, ["latency", "growth", "threads", "arrivals", "bulk"])
-    parser.add_argument("--peer", type=Path, help="also beside this program, which serves /plaintext as testbed does")
-    flags = parse_flags(parser)
+    flags = parse_flags(suite_parser("traits", __doc__, ["latency", "growth", "threads", "arrivals", "bulk"],
+                                     about_peer="serves /plaintext as testbed does"))
     allow_sockets(10_000)
-    server_core, load_core = two_cores()
-    rivals = [Contender(flags.peer.name, partial(Servers.outside_peer, program=flags.peer))] if flags.peer else []
-    with tempfile.TemporaryDirectory(prefix="xfuture-bench-") as scratch:
-        bench = Bench(Servers(flags.bin, Path(scratch), server_core), Path(scratch),
-                      Generator(flags.bin / "load", load_core, flags.seconds),
-                      Probe(flags.bin / "probe", load_core, flags.seconds), [*rivals, H2O], flags.pairs)
+    with set_up(flags) as (servers, load):
+        probe = Probe(flags.bin / "probe", load.core, load.seconds)
+        bench = Bench(servers, load, probe, [*peers_of(flags), H2O], flags.pairs)
         print(f"Medians, with the server on one core. {report.hardware()}.")
         for case in flags.cases:
             print(f"\n{case.capitalize()}:\n")
