@@ -70,16 +70,12 @@ struct logger {
 };
 extern logger my_logger;
 
-void first();
 void hide_spinner();
-void parse(std::string_view head);
 void post_to_gui(xf::unique_function<void()> work);
 void redraw();
 void refresh(int& entry);
 void reload();
-void run_scenario();
 void save(std::string content);
-void second();
 void store(xf::bytes content);
 void use(int number);
 void use(std::string_view name, std::string_view content);
@@ -92,19 +88,13 @@ std::string new_upload_path();
 std::string slow_hash(std::string input);
 std::string start_session(std::string user, std::string proof);
 
-xfuture<void> consume_queue();
-xfuture<void> leave_cluster();
-xfuture<void> migrate_database();
-xfuture<void> ship_orders();
 xfuture<std::string> download(std::string from);
 xfuture<void> echo(net::stream connection);
 xfuture<void> fetch(int item, std::vector<int>& into);
-xfuture<std::optional<std::string>> find_holder(std::string presented);
 xfuture<std::vector<int>> load_orders(int user);
 xfuture<int> load_price(std::string item);
 xfuture<std::string> load_user(int user);
 xfuture<std::string> lookup(std::string key);
-xfuture<void> ping_database();
 xfuture<void> serve_clients();
 xfuture<int> slow(int number);
 
