@@ -7,6 +7,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
                                     ${CMAKE_CXX_COMPILER} ${flags} -I${XFUTURE_ASIO_INCLUDE_DIR} ${json_include})
 endif()
 
+xfuture_command_test(docs.links COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_links.py)
+
 # The pipelined client is subtle, so the very text that a reader copies is run.
 set(page ${PROJECT_SOURCE_DIR}/docs/guides/own-protocol.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
