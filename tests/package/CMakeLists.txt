@@ -8,7 +8,7 @@ if(XFUTURE_INSTALL AND XFUTURE_BUILD_PROGRAMS AND NOT CMAKE_CXX_FLAGS MATCHES "-
   set_tests_properties(package.packed package.fetched PROPERTIES COST 100) # the longest start first
 endif()
 
-# Never built: it gives the outside program a compile command, for clang-tidy and for editors.
-add_library(xfuture_package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+# Never built: it gives the outside programs compile commands, for clang-tidy and for editors.
+add_library(xfuture_package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp consumer/service.cpp)
 xfuture_configure(xfuture_package_consumer)
-target_link_libraries(xfuture_package_consumer PRIVATE xfuture::http)
+target_link_libraries(xfuture_package_consumer PRIVATE xfuture::conf xfuture::websocket)

@@ -1,11 +1,13 @@
 """Uses xfuture from outside its checkout: from what CPack makes of the tree XFUTURE_BUILD, and through FetchContent."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import tempfile
 import unittest
+from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -31,6 +33,12 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
 
 
+@cache
+def included_by(header: Path, root: Path) -> frozenset[Path]:
+    direct = {root / name for name in re.findall(r"^#include <(xfuture/.*)>", header.read_text(), re.MULTILINE)}
+    return frozenset(direct.union(*(included_by(each, root) for each in direct)))
+
+
 def standard_library_of(compiler: str) -> Path:
     return Path(run(compiler, "-print-file-name=libstdc++.so").strip()).resolve()
 
@@ -52,6 +60,10 @@ class OutsideTest(unittest.TestCase):
 
     def check_serves(self, program: Path) -> None:
         self.assertIn("hello, package", run(program))
+
+    def check_both_serve(self, tree: Path) -> None:
+        self.check_serves(tree / "consumer")
+        self.check_serves(tree / "service")
 
 
 class PackedTest(OutsideTest):
@@ -86,27 +98,34 @@ class PackedTest(OutsideTest):
         include = self.prefix / "include"
         headers = [include / header for header in files_under(include) if "detail" not in header.parts]
         compiler = [CXX, "-std=c++20", "-w", "-I", include]
-        # Most of the time goes to one header that most include. Those that do get it precompiled.
-        common = self.scratch / "common.hpp"
-        common.write_text("#include <xfuture/core/future.hpp>\n")
-        run(*compiler, "-x", "c++-header", common, "-o", f"{common}.gch")
+        # Most of the time goes to a few headers that many include. Each gets the largest of its own precompiled.
+        common = {include / f"xfuture/{name}.hpp": self.scratch / f"{Path(name).name}.hpp"
+                  for name in ("http/handler", "net/stream", "core/future", "core/error")}
+        for shared, precompiled in common.items():
+            precompiled.write_text(f'#include "{shared}"\n')
+            run(*compiler, "-x", "c++-header", precompiled, "-o", f"{precompiled}.gch")
         for header in headers:
-            has_it = "core/future.hpp" in run(*compiler, "-MM", "-x", "c++", header) and header.name != "future.hpp"
-            run(*compiler, *(["-include", common] if has_it else []), "-fsyntax-only", "-x", "c++", header)
+            choices = [["-include", common[each]] for each in common if each in included_by(header, include)]
+            run(*compiler, *next(iter(choices), []), "-fsyntax-only", "-x", "c++", header)
 
     def test_the_programs_run(self) -> None:
         run(self.prefix / "bin/xfserve", "--check", SOURCE / "examples/demo/server.json")
         self.assertIn("--max-time", run(self.prefix / "bin/xfetch", "--help"))
 
-    def test_find_package_gives_a_program_that_serves(self) -> None:
-        self.check_serves(self.build("consumer", f"-DCMAKE_PREFIX_PATH={self.prefix}") / "consumer")
+    def test_find_package_gives_programs_that_serve(self) -> None:
+        self.check_both_serve(self.build("consumer", f"-DCMAKE_PREFIX_PATH={self.prefix}"))
 
-    def test_pkg_config_gives_a_program_that_serves(self) -> None:
+    def test_pkg_config_gives_programs_that_serve(self) -> None:
         (described,) = self.prefix.rglob("xfuture-http.pc")
-        flags = run("pkg-config", "--cflags", "--libs", "xfuture-http", "xfuture-graph",
-                    PKG_CONFIG_PATH=str(described.parent))
-        run(CXX, "-std=c++20", HERE / "consumer/main.cpp", "-o", self.scratch / "by_hand", *shlex.split(flags))
-        self.check_serves(self.scratch / "by_hand")
+        databases = ["postgres", "redis"]
+        if not all(described.with_name(f"xfuture-{name}.pc").exists() for name in databases):
+            databases = []
+        for source, libraries in (("main", ["http", "graph"]), ("service", ["api", "conf", "websocket", *databases])):
+            flags = run("pkg-config", "--cflags", "--libs", *(f"xfuture-{name}" for name in libraries),
+                        PKG_CONFIG_PATH=str(described.parent))
+            run(CXX, "-std=c++20", *(["-DWITH_DATABASES"] if databases else []), HERE / f"consumer/{source}.cpp",
+                "-o", self.scratch / source, *shlex.split(flags))
+            self.check_serves(self.scratch / source)
 
     @unittest.skipUnless(shutil.which("g++-12"), "there is no g++-12")
     def test_gcc_12_builds_a_program_without_coroutines_and_explains_one_with(self) -> None:
@@ -126,14 +145,14 @@ class FetchedTest(OutsideTest):
 
         tree = self.build("parent", f"-DORIGIN={origin.as_uri()}", "-DBUILD_SHARED_LIBS=ON", "-DXFUTURE_INSTALL=ON",
                           *(f"-DXFUTURE_USE_{name}=OFF" for name in OPTIONAL))
-        self.check_serves(tree / "consumer")
+        self.check_both_serve(tree)
 
         run("cmake", "--install", tree, "--prefix", self.scratch / "first")
         prefix = (self.scratch / "first").rename(self.scratch / "moved")
         shutil.rmtree(tree)
-        consumer = self.build("consumer", f"-DCMAKE_PREFIX_PATH={prefix}") / "consumer"
-        self.check_serves(consumer)
-        self.assertIn(str(prefix), run("ldd", consumer))
+        installed = self.build("consumer", f"-DCMAKE_PREFIX_PATH={prefix}")
+        self.check_both_serve(installed)
+        self.assertIn(str(prefix), run("ldd", installed / "consumer"))
         self.assertNotRegex(run("readelf", "--dynamic", *prefix.rglob("*.so")), "uring|libpq|brotli|zstd")
 
     def test_a_missing_library_is_named_with_its_package(self) -> None:

@@ -3,5 +3,4 @@ project(consumer LANGUAGES CXX)
 
 find_package(xfuture 0.2 REQUIRED COMPONENTS core graph net tls http api websocket conf)
 
-add_executable(consumer main.cpp)
-target_link_libraries(consumer PRIVATE xfuture::http xfuture::graph)
+include(programs.cmake)

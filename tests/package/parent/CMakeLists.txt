@@ -42,5 +42,4 @@ if(options)
   message(FATAL_ERROR "a parent project gets the flags ${options}")
 endif()
 
-add_executable(consumer ../consumer/main.cpp)
-target_link_libraries(consumer PRIVATE xfuture::http xfuture::graph)
+include(../consumer/programs.cmake)
