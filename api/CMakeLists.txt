@@ -38,4 +38,5 @@ xfuture_library(api
   src/routes/security.cpp
   src/routes/typed_route.cpp)
 
+target_precompile_headers(xfuture_api PRIVATE <algorithm> <mutex> <xfuture/http.hpp>)
 target_link_libraries(xfuture_api PUBLIC xfuture::http PRIVATE PkgConfig::XFUTURE_SIMDJSON OpenSSL::Crypto)

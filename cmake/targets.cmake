@@ -19,6 +19,8 @@ endfunction()
 
 # Compiles each folder of a target's sources as one file. Parsing headers is most of the time that building and linting
 # take, and this does it once for a folder. A source that sets SKIP_UNITY_BUILD_INCLUSION stays apart.
+# A library with many folders also precompiles headers, but only those of the layers below it: its own could change what
+# a name means in a source that does not include them.
 function(xfuture_compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)

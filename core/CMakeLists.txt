@@ -72,6 +72,8 @@ if(XFUTURE_URING_FOUND)
 else()
   target_sources(xfuture_core PRIVATE src/platform/no_uring.cpp)
 endif()
+target_precompile_headers(xfuture_core PRIVATE <algorithm> <atomic> <chrono> <coroutine> <functional> <memory> <mutex> <optional> <span> <string>
+                                               <vector>)
 target_link_libraries(xfuture_core PUBLIC xfuture::future PRIVATE Boost::context)
 xfuture_use_drivers(xfuture_core)
 

@@ -186,6 +186,7 @@ xfuture_library(http
   src/server/worker.cpp
   src/testing/test_client.cpp)
 set_source_files_properties(src/json/watch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_precompile_headers(xfuture_http PRIVATE <algorithm> <mutex> <xfuture/core.hpp> <xfuture/net.hpp> <xfuture/tls.hpp>)
 target_link_libraries(xfuture_http PUBLIC xfuture::tls nlohmann_json::nlohmann_json)
 target_link_libraries(xfuture_http PRIVATE xfuture::graph OpenSSL::Crypto)
 xfuture_use_http_libraries(xfuture_http)

@@ -17,4 +17,5 @@ xfuture_library(websocket
   src/socket/socket_core.cpp
   src/socket/socket_memory.cpp
   src/socket/socket_sending.cpp)
+target_precompile_headers(xfuture_websocket PRIVATE <algorithm> <mutex> <xfuture/http.hpp>)
 target_link_libraries(xfuture_websocket PUBLIC xfuture::http PRIVATE PkgConfig::XFUTURE_ZLIB)
