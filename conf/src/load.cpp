@@ -1,4 +1,5 @@
 #include <xfuture/conf/load.hpp>
+#include <xfuture/http/background_runner.hpp>
 
 #include "conf/src/file.hpp"
 #include "conf/src/sections.hpp"

@@ -1,4 +1,5 @@
 #include <xfuture/conf/reload.hpp>
+#include <xfuture/http/background_runner.hpp>
 
 #include <csignal>
 #include <mutex>

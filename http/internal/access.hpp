@@ -113,7 +113,7 @@ struct access {
   static bool was_reviewed(const response& message) noexcept { return message.was_reviewed_; }
   static void mark_reviewed(response& message) noexcept { message.was_reviewed_ = true; }
   static finish_hooks& hooks_of(response& message) noexcept { return message.hooks_; }
-  static std::unique_ptr<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
+  static xf::detail::owned<tunnel_task>& tunnel_of(response& message) noexcept { return message.tunnel_; }
   static bool has_sequel(const response& message) noexcept {
     return message.tunnel_ != nullptr || !message.hooks_.empty();
   }

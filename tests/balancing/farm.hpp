@@ -5,6 +5,7 @@
 
 #include <xfuture/core/test_loop.hpp>
 #include <xfuture/http.hpp>
+#include <xfuture/http/background_runner.hpp>
 #include <xfuture/net.hpp>
 
 #include "tests/core/helpers.hpp"

@@ -1,6 +1,7 @@
 // The TCP relay.
 #include <random>
 
+#include <xfuture/http/tcp_relay.hpp>
 #include <xfuture/tls.hpp>
 
 #include "http/src/relay/client_hello.hpp"

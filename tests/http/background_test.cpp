@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include <xfuture/http.hpp>
+#include <xfuture/http/background_runner.hpp>
 #include <xfuture/net/test_network.hpp>
 
 #include "tests/core/helpers.hpp"

@@ -72,7 +72,7 @@ TEST_CASE("an extended CONNECT finds a GET route, and is accepted with a 200 and
   http::response answer = app(std::move(asked)).get();
   CHECK(answer.status() == 200);
   CHECK(answer.headers().empty());
-  CHECK(http::detail::access::tunnel_of(answer) != nullptr);
+  CHECK((http::detail::access::tunnel_of(answer) != nullptr));
 }
 
 TEST_CASE("bad options are refused by name") {

@@ -96,14 +96,11 @@ runtime::runtime(std::size_t threads, const loop_options& options) {
     for (detail::backoff wait; !started.future.done();) wait.pause();
     made->loops.push_back(started.future.get());
   }
-  workers_ = made.release();
+  workers_ = std::move(made);
 }
 
 runtime::~runtime() {
-  if (!workers_->owns_this_thread() && !workers_->pool->owns_this_thread()) {
-    delete workers_;
-    return;
-  }
+  if (!workers_->owns_this_thread() && !workers_->pool->owns_this_thread()) return;
   log(log_level::error, "a runtime cannot be destroyed on one of its own threads");
   flush_logs();
   std::terminate();

@@ -1,5 +1,6 @@
 #pragma once
 
+// What most programs need of HTTP. A few headers are left out to save compiling, such as json.hpp and tcp_relay.hpp.
 #include <xfuture/core.hpp>
 #include <xfuture/http/allow.hpp>
 #include <xfuture/http/auth.hpp>
@@ -28,6 +29,5 @@
 #include <xfuture/http/save.hpp>
 #include <xfuture/http/server.hpp>
 #include <xfuture/http/set_cookie.hpp>
-#include <xfuture/http/tcp_relay.hpp>
 #include <xfuture/http/test_client.hpp>
 #include <xfuture/http/trace.hpp>

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include <xfuture/core.hpp>
+#include <xfuture/http/background_runner.hpp>
 
 namespace xf::http {
 namespace {

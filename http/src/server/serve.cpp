@@ -88,3 +88,7 @@ int serve(handler_maker factory, const server_options& options) noexcept {
 }
 
 }  // namespace xf::http::detail
+
+int xf::http::serve(const handler& app, const server_options& options) {
+  return detail::serve([app] { return app; }, options);
+}

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include <xfuture/http/background_runner.hpp>
+
 #include "http/src/listening/listener_plan.hpp"
 #include "http/src/process/pid_file.hpp"
 #include "http/src/process/upgrade.hpp"

@@ -257,7 +257,7 @@ void server_exchange::send_tunnel_head(response& message) {
                       .follows = after_head::tunnel,
                       .status = message.status(),
                       .date = connection_.owner().date()});
-  tunnel_task_ = std::move(access::tunnel_of(message));
+  tunnel_task_.reset(access::tunnel_of(message).release());
 }
 
 // Interim answers only inform, so they are left out for a client that is behind with its reading.

@@ -53,7 +53,7 @@ struct test_client::parts {
 test_client::test_client(const handler& app, const test_client_options& options)
     : test_client(std::make_unique<parts>(app, options)) {}
 
-test_client::test_client(std::unique_ptr<parts> made) : client(made->options), parts_(std::move(made)) {}
+test_client::test_client(xf::detail::owned<parts> made) : client(made->options), parts_(std::move(made)) {}
 
 test_client::~test_client() = default;
 

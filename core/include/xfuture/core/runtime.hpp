@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <utility>
 
+#include <xfuture/core/detail/owned.hpp>
 #include <xfuture/core/loop.hpp>
 
 namespace xf {
@@ -40,7 +41,7 @@ class runtime {
 
  private:
   struct workers;
-  workers* workers_;  // owned; every program would compile a `std::unique_ptr` of it
+  detail::owned<workers> workers_;
 };
 
 }  // namespace xf

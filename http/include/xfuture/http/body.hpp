@@ -3,13 +3,13 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include <xfuture/core/bytes.hpp>
 #include <xfuture/core/detail/counted.hpp>
+#include <xfuture/core/detail/owned.hpp>
 #include <xfuture/core/function.hpp>
 #include <xfuture/core/future.hpp>
 #include <xfuture/http/headers.hpp>
@@ -109,7 +109,7 @@ class body {
   headers find_trailers() const;
 
   bytes data_;
-  std::unique_ptr<headers> trailers_;
+  xf::detail::owned<headers> trailers_;
   xf::detail::counted<detail::body_source> source_;
   std::size_t buffer_limit_ = detail::default_buffered_body;
   bool from_client_ = false;  // then being too large is the client's fault

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <xfuture/core/detail/owned.hpp>
 #include <xfuture/core/task_local.hpp>
 #include <xfuture/http/body.hpp>
 #include <xfuture/http/detail/version_code.hpp>
@@ -157,7 +158,7 @@ class response {
   http::headers headers_;
   detail::finish_hooks hooks_;  // outlives the body and the tunnel
   http::body body_;
-  std::unique_ptr<detail::tunnel_task> tunnel_;
+  xf::detail::owned<detail::tunnel_task> tunnel_;
   bytes url_;
   int status_;
   detail::version_code version_ = detail::version_code::none;

@@ -216,9 +216,7 @@ int serve(handler_maker factory, const server_options& options) noexcept;
 /// short. It prints each address to standard output. Returns 0, or 1 after a line on standard error that says why.
 /// It tells systemd its state, and SIGUSR2 begins an `http::upgrade`, after which it drains and returns.
 /// From then on, SIGPIPE does not end the process, and its soft limit on descriptors is raised towards the hard one.
-inline int serve(const handler& app, const server_options& options = {}) {
-  return detail::serve([app] { return app; }, options);
-}
+int serve(const handler& app, const server_options& options = {});
 /// The same, with a handler for each thread. `factory` is called on each, and never on two at once.
 template <detail::handler_factory F>
 int serve(F factory, const server_options& options = {}) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <memory>
-
+#include <xfuture/core/detail/owned.hpp>
 #include <xfuture/http/client.hpp>
 #include <xfuture/http/server.hpp>
 
@@ -26,9 +25,9 @@ class test_client : public client {
  private:
   struct parts;
 
-  explicit test_client(std::unique_ptr<parts> made);
+  explicit test_client(xf::detail::owned<parts> made);
 
-  std::unique_ptr<parts> parts_;
+  xf::detail::owned<parts> parts_;
 };
 
 }  // namespace xf::http
