@@ -1,4 +1,5 @@
 // What ./dev run serves. server.json has the ports, the page and the chat, and this program adds a typed API.
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -13,7 +14,6 @@ namespace {
 
 struct settings {
   api::between<std::size_t, 1, 10'000> max_notes;
-  api::defaulted<std::string> swagger_ui;
 };
 
 enum class colour : std::uint8_t { yellow, green, blue };
@@ -90,7 +90,10 @@ void add_api(xf::conf::service& service) {
            .description = "Close this tab while it waits. The server's log then says that the request was cancelled.",
            .tags = {"cancellation"}});
   app.get("/openapi.json", app.openapi());
-  app.get("/docs", api::explorer("/openapi.json", {.title = "xfuture's demo API", .folder = chosen.swagger_ui}));
+  // ./dev run names a folder with Swagger UI, if it has one. Without it, the browser asks a CDN.
+  const char* const copy = std::getenv("SWAGGER_UI");
+  app.get("/docs",
+          api::explorer("/openapi.json", {.title = "xfuture's demo API", .folder = copy != nullptr ? copy : ""}));
   service.app.mount("/api", app);
 }
 
