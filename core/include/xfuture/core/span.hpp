@@ -44,6 +44,7 @@ class span_sink {
   virtual ~span_sink() = default;
 
   /// Whether to record a trace that starts or arrives here. `caller` is not valid for one that starts.
+  /// By default it records each that starts here, and follows the caller's flag for the others.
   virtual bool samples(std::string_view /*trace_id*/, const trace_context& caller) noexcept {
     return !caller.valid() || caller.sampled();
   }

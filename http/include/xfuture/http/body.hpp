@@ -59,6 +59,7 @@ class body_writer {
 ///
 /// If a handler drops a request's body, the server discards a small rest. With more to come, HTTP/1 closes the
 /// connection after the answer, and HTTP/2 resets the stream with `NO_ERROR` once the client has read the answer.
+/// Either way the server waits up to 2 s for the client to stop, so that a reset does not lose the answer.
 class body {
  public:
   body() noexcept = default;

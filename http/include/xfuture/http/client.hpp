@@ -29,6 +29,7 @@ void release(client_core& core) noexcept;
 ///
 /// A connection takes as many requests as the server and the client's own limit allow, and then another opens. If the
 /// server resets a stream with `HTTP_1_1_REQUIRED`, that request and later ones to its origin go over HTTP/1.1.
+/// Each loop remembers 1,000 such origins, and past that forgets them all.
 ///
 /// The client pings a connection on which a request has heard nothing for 5 s, or was given up after 100 ms or more of
 /// such silence. Until something comes, the connection takes no new request. If nothing comes for 5 s, it leaves the
@@ -41,6 +42,7 @@ enum class http2_mode : std::uint8_t {
 };
 
 /// Sizes and times must be positive, apart from `max_waiting`, `max_idle`, `max_memory` and `max_redirects`.
+/// `max_buffered_body` must stay under 2 GiB.
 struct client_options {
   std::string base_url = {};  ///< a target that is only a path is appended to this
   /// For each request that has no field of the same name. The client's own are `User-Agent`, `Accept` and
@@ -153,6 +155,9 @@ struct request_options {
 /// 256 KiB are kept until the answer's head, if the request may go over HTTP/2, or is idempotent and has its body from
 /// a peer. A request that HTTP/2 refuses ten times in a row is given up. A GOAWAY from a connection that has processed
 /// other requests does not count as a refusal.
+///
+/// The client reads what curl and browsers do: bare LFs, folded fields, space before a colon or after a chunk's size,
+/// and gzip data that lacks only its trailer. It does not reuse a connection whose framing it has forgiven.
 ///
 /// Idle connections do not keep the `run()` of an `io_context` from returning.
 class client {

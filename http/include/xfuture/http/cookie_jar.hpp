@@ -36,6 +36,7 @@ class cookie_jar {
   std::string to_text() const;
   /// Adds the cookies of such a file, in place of any of the same name, domain and path. Throws an `argument` error
   /// that names the first bad line, and then adds none.
+  /// It takes any line endings and a byte-order mark, and drops the cookies that have expired.
   void load(std::string_view text) const;
 
  private:

@@ -33,6 +33,7 @@ namespace xf::http {
 struct files_options {
   std::vector<std::string> index = {"index.html"};  ///< the first of these that a folder has is its page
   /// Whether a folder with no such page is listed. Otherwise it is a 404.
+  /// The page is made on the blocking pool, one at a time for each connection, and not for a HEAD.
   bool listing = false;
   /// Whether NAME.br, NAME.zst or NAME.gz may stand in for NAME, as `Accept-Encoding` prefers. NAME must exist, and a
   /// sibling that is older than it is ignored.

@@ -72,6 +72,7 @@ struct compression_options {
 /// at once. It leaves alone ranges, server-sent events, and what is encoded already or says `no-transform`. Set
 /// that on a response which holds both a secret and a client's text, since its compressed size would betray the secret.
 ///
+/// Of codings that the client likes equally, it takes the first of those three.
 /// A strong `ETag` becomes weak, and `Accept-Ranges` is dropped. An answer to a HEAD has the fields of a compressed
 /// one, but no `Content-Length`. A static file of up to 4 MiB is compressed once for each coding, on the blocking pool,
 /// and each request compares the file with what was compressed, so the copy is never stale. An encoder takes up to
@@ -108,6 +109,7 @@ struct rate_limit_options {
   std::size_t burst = 0;  ///< at once; zero stands for `requests`
   /// Says whose request it is. By default that is the address in `origin_of`, and for IPv6 its first 64 bits.
   std::function<std::string(const request&)> key = {};
+  /// The keys are kept in up to 64 equal parts of at least 1,024, each with its own lock, so one part can fill first.
   std::size_t max_keys = 100'000;  ///< past this, one of those seen longest ago is forgotten
   /// Makes it one limit for all who use the store, which sees only digests of the keys. While the store fails, or takes
   /// longer than `store_timeout`, each process applies the limit by itself, one request in each second tries the

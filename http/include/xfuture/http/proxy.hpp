@@ -72,6 +72,7 @@ struct proxy_options {
 ///
 /// - `Connection` and the fields that it names, `Keep-Alive`, `Transfer-Encoding`, `Upgrade`, `Proxy-Connection`,
 ///   `Proxy-Authorization` and `Proxy-Authenticate` are dropped both ways, and `TE` is cut down to "trailers".
+/// - A field that is dropped from a head is dropped from the trailers too.
 /// - `Via` is added both ways. `Max-Forwards` is counted down, and at zero OPTIONS gets a 204 and TRACE a 501.
 /// - After `Expect: 100-continue`, the body is asked for once the upstream asks, or after a second.
 /// - The end of a request is held back until its stream has ended well, so one with a wrong length never arrives whole.

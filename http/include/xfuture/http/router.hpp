@@ -122,6 +122,7 @@ class router : public handler {
   }
 
   /// Gives `target` every request at or below `prefix` that no route takes, with the prefix dropped from its `path()`.
+  /// A path that has routes for other methods gets their 405, and does not reach `target`.
   router& mount(std::string_view prefix, const handler& target, const route_options& options = {});
   /// A function that gives the whole prefixes under which routers that still exist have mounted this one, through any
   /// nesting, in sorted order: none if it is not mounted, and an empty one for a mount at "/". The function is for any

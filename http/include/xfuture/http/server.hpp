@@ -41,6 +41,7 @@ struct endpoint {
   std::optional<xf::tls::server_context> tls = {};
   int descriptor = -1;  ///< instead of `address`: a socket that is already listening, which the server takes over
   /// These peers must begin with a PROXY header, of version 1 or 2, whose client then is the `peer()`. No others may.
+  /// It must come within `handshake_timeout`, which then starts again for TLS. The extensions of version 2 are skipped.
   std::vector<net::address_range> proxy_protocol_from = {};
   /// Instead of `address`: a listener on one of the server's loops, which the server closes when it ends. Its
   /// connections stay on that loop, and keep their own `net::stream_options`.
@@ -89,6 +90,14 @@ class server_control {
 };
 
 /// Sizes and times must be positive, apart from the two that concern shutdown and those that say what zero means.
+///
+/// An HTTP/1 request gets a 400, and its connection is closed, if it has both a length and chunking, lengths that
+/// disagree, a bad chunk size, space before a colon, a bare CR, or a missing, repeated or invalid `Host`. A transfer
+/// coding other than `chunked` gets a 501. A head whose lines all end in a bare LF is answered, but its connection is
+/// not reused, and a mixture of line endings is a 400.
+///
+/// A connection starts at most 32 handlers before the others get their turn. To make room at `max_connections`, the
+/// server closes one that has waited a second or more for a request to begin.
 struct server_options {
   std::string listen = {};                          ///< with no `listeners` either, 127.0.0.1:8080
   std::optional<xf::tls::server_context> tls = {};  ///< for `listen`
@@ -97,6 +106,7 @@ struct server_options {
 
   std::size_t max_head = std::size_t{32} * 1024;
   std::size_t max_target = std::size_t{8} * 1024;
+  /// For a body that is read whole. If its announced length is larger, the 413 comes before any of it is read.
   std::size_t max_buffered_body = detail::default_buffered_body;
   std::uint64_t max_body = std::numeric_limits<std::uint64_t>::max();  ///< also when it is streamed
   std::size_t max_json_depth = 128;
@@ -108,6 +118,12 @@ struct server_options {
   std::size_t max_connections_per_client = 0;
   std::size_t max_streams = 128;  ///< requests under way on one HTTP/2 connection
   /// For all that clients make the server hold. Zero is a third of what the machine, its cgroup and `RLIMIT_AS` allow.
+  /// A part of a form stops counting once the handler has dropped it and reads on. Once three quarters are used, only a
+  /// connection that would hold less than 1/512 of the rest gets more. Each thread logs at most one refusal in 10 s,
+  /// and freed memory goes back to the system 3 s after a burst.
+  ///
+  /// Each of glibc's arenas reserves 64 MiB of address space, so under `RLIMIT_AS` `serve` has its threads share them.
+  /// A program that embeds a server sets MALLOC_ARENA_MAX instead.
   std::size_t max_memory = 0;
   /// In bytes a second, for a body that is read whole or has an announced length. Only time in which a handler waits
   /// counts, and a client may fall `body_timeout` behind. Zero is no limit.
@@ -126,6 +142,10 @@ struct server_options {
   ///
   /// A stream with a malformed field is reset, and a `host` that differs from `:authority` gets a 400, before any
   /// handler runs. A wrong `content-length` may show only later, and then fails the handler's read.
+  ///
+  /// A head counts against `max_head` as HTTP/1.1 would write it. A stream that gets no window for `write_timeout` is
+  /// reset with `CANCEL`. A head that outlasts `head_timeout` ends the connection with a GOAWAY, and so does
+  /// `idle_timeout` without a request, whatever pings come.
   bool http2 = true;
   /// Whether a bare end of stream counts as leaving. If false, only a reset or a failed write cancels a handler.
   /// Even if true, a handler that awaits `http::save` is left to save what has arrived, also for one part of a form
@@ -187,6 +207,7 @@ class server {
   /// HTTP/2 client gets a GOAWAY that refuses nothing, and a ping, so that requests on their way are served. The final
   /// GOAWAY follows the ping's answer, or a second of silence. A connection stays open until a slow client has taken
   /// its last bytes, or has taken nothing for `write_timeout`.
+  /// After its last frame, the server waits 2 s for a silent HTTP/2 client to close, so that no reset loses the answer.
   xfuture<void> shutdown(clock::time_point deadline) const;
   xfuture<void> shutdown(clock::duration limit) const { return shutdown(clock::after(limit)); }
   xfuture<void> shutdown() const;

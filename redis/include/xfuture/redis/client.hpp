@@ -106,6 +106,7 @@ class client {
   /// A blocking command such as BLPOP gets a connection of its own. Cancelling has Redis unblock it, and the call still
   /// resolves if Redis had served it first. Without the rights for that, the client can only hang up, and an item that
   /// Redis pops in that instant is lost. While it waits, the client pings Redis on the shared connection.
+  /// XREAD and XREADGROUP count as blocking if they have BLOCK.
   ///
   /// A command that would change the shared connection fails with `argument`. HELLO, MONITOR, CLIENT REPLY and others
   /// that change how Redis replies are refused on any connection.
