@@ -132,6 +132,26 @@ TEST_CASE("a retry in a router keeps the request's route, its mounts and its lim
   CHECK(seen == std::vector<std::string>(2, "7 /7 /notes/{id} HTTP/1.1 413"));
 }
 
+TEST_CASE("a retry in a router keeps who asks, and the changes to fields that wait for the handler") {
+  std::vector<std::string> seen;
+  router app;
+  app.use(request_ids());
+  app.use([](request req, const next& rest) {
+    req.set(principal{"ann"});
+    req.set(origin{net::address::parse("192.0.2.1:1"), false, "a.test"});
+    return rest(std::move(req));
+  });
+  app.use(request_headers({.set = {{"X-Who", "{client} {request_id}"}}, .after_all_middleware = true}));
+  app.use(retry());
+  app.get("/", [&](const request& req) {
+    seen.push_back(req.get<principal>().name + ' ' + std::string(req.header("x-who").value_or("")));
+    return response(seen.size() < 3 ? 503 : 200);
+  });
+  const memory_site site(version::http1, app);
+  CHECK(site.get("/", {.headers = {{"X-Who", "forged"}, {"X-Request-Id", "7"}}}).get().status() == 200);
+  CHECK(seen == std::vector<std::string>(3, "ann 192.0.2.1 7"));
+}
+
 TEST_CASE("a retry can be cancelled while it waits") {
   const flaky_site site(9, "20");
   const xfuture<response> asked = site.client.with(retry()).get("/");

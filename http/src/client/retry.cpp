@@ -6,6 +6,7 @@
 #include <xfuture/http/destination.hpp>
 
 #include "http/internal/access.hpp"
+#include "http/internal/middleware_notes.hpp"
 #include "http/internal/random.hpp"
 #include "http/src/client/call_settings.hpp"
 #include "http/src/message/ascii.hpp"
@@ -23,6 +24,7 @@ request duplicate_of(const request& original) {
   data.content = detail::access::copy_of(original.body());
   if (const auto* settings = original.find<detail::call_settings>()) copy.set(*settings);
   if (const auto* server = original.find<destination>()) copy.set(*server);
+  detail::copy_middleware_notes(original, copy);
   return copy;
 }
 
