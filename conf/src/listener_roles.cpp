@@ -6,6 +6,7 @@
 #include <xfuture/http/redirect.hpp>
 
 #include "conf/src/sections.hpp"
+#include "conf/src/wording.hpp"
 
 namespace xf::conf::detail {
 namespace {
@@ -30,6 +31,23 @@ std::optional<std::uint16_t> read_https_port(const setting& redirect) {
   return redirect.boolean() ? std::optional<std::uint16_t>(443) : std::nullopt;
 }
 
+using endpoint_list = std::vector<const http::endpoint*>;
+
+// Those of `own` whose address and name `other` lacks. Listeners on port 0 share an address, so they pair off.
+endpoint_list unpaired(const std::vector<http::endpoint>& own, const std::vector<http::endpoint>& other) {
+  endpoint_list left;
+  for (const http::endpoint& each : own) {
+    if (!each.on_connection) left.push_back(&each);
+  }
+  for (const http::endpoint& each : other) {
+    const auto is_same = [&](const http::endpoint* one) {
+      return one->address == each.address && one->name == each.name;
+    };
+    if (const auto found = std::ranges::find_if(left, is_same); found != left.end()) left.erase(found);
+  }
+  return left;
+}
+
 }  // namespace
 
 void read_listener_role(const setting& listener, http::endpoint& where, reading& context) {
@@ -51,6 +69,27 @@ void read_listener_role(const setting& listener, http::endpoint& where, reading&
   if (role.https_port) context.before_guards.push_back(http::redirect_to_https({*role.https_port, {role.name}}));
   where.name = role.name;
   context.listeners.push_back(std::move(role));
+}
+
+std::vector<std::string> names_given_up(std::string_view file, const std::vector<http::endpoint>& earlier,
+                                        const std::vector<http::endpoint>& wanted) {
+  const endpoint_list going = unpaired(earlier, wanted);
+  const endpoint_list coming = unpaired(wanted, earlier);
+  const auto refuse_name = [&](const std::string& name) {
+    refuse(file, "listeners",
+           "the name " + in_quotes(name) +
+               " would mean two different listeners for a moment: free it in one reload, and use it again in the next");
+  };
+  std::vector<std::string> names;
+  for (const http::endpoint* const before : going) {
+    for (const http::endpoint* const after : coming) {
+      if (after->address != before->address) continue;
+      if (std::ranges::count(wanted, before->name, &http::endpoint::name) != 0) refuse_name(before->name);
+      if (std::ranges::count(going, after->name, &http::endpoint::name) != 0) refuse_name(after->name);
+      names.push_back(before->name);
+    }
+  }
+  return names;
 }
 
 }  // namespace xf::conf::detail

@@ -1,6 +1,7 @@
 #include <xfuture/conf/reload.hpp>
 #include <xfuture/http/background_runner.hpp>
 
+#include <algorithm>
 #include <csignal>
 #include <mutex>
 
@@ -12,25 +13,37 @@
 namespace xf::conf {
 namespace {
 
+/// The routes in force. After a reload that has renamed listeners, it also has the routes that knew the former names.
+struct current_routes {
+  const http::handler& pick(const http::request& incoming) const {
+    const bool is_late = earlier && std::ranges::count(former_names, incoming.listener()) != 0;
+    return is_late ? *earlier : latest;
+  }
+
+  http::handler latest;
+  std::optional<http::handler> earlier = {};
+  std::vector<std::string> former_names = {};
+};
+
 /// One caller's view of the latest routes. Its lock and its count are its own, so callers share no cache line.
 class route_slot {
  public:
-  explicit route_slot(const http::handler& app) { set(app); }
+  explicit route_slot(const http::handler& app) { set({app}); }
 
-  void set(const http::handler& app) {
-    auto fresh = std::make_shared<const http::handler>(app);
+  void set(const current_routes& routes) {
+    auto fresh = std::make_shared<const current_routes>(routes);
     const std::lock_guard guard(mutex_);
-    app_.swap(fresh);
+    routes_.swap(fresh);
   }
 
-  std::shared_ptr<const http::handler> get() const {
+  std::shared_ptr<const current_routes> get() const {
     const std::lock_guard guard(mutex_);
-    return app_;
+    return routes_;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const http::handler> app_;
+  std::shared_ptr<const current_routes> routes_;
 };
 
 // A reload may drop the hook's reading while it waits.
@@ -107,7 +120,10 @@ class reloadable::state {
     fresh.extend(extend_);
     // A copy, since `fresh` is about to change places.
     const http::server_options wanted = fresh.loaded.options;
-    xfuture<void> applied = control_.reconfigure(wanted, [&] { put_in_force(fresh); });
+    current_routes routes{fresh.loaded.app};
+    routes.former_names = detail::names_given_up(path_, latest_.loaded.options.listeners, wanted.listeners);
+    if (!routes.former_names.empty()) routes.earlier = latest_.loaded.app;
+    xfuture<void> applied = control_.reconfigure(wanted, [&] { put_in_force(fresh, routes); });
 
     follow_log_options();
     work_.replace(latest_.loaded.options.background);
@@ -118,12 +134,12 @@ class reloadable::state {
   }
 
  private:
-  void put_in_force(detail::reading& fresh) {
+  void put_in_force(detail::reading& fresh, const current_routes& routes) {
     const std::lock_guard guard(mutex_);
     // New routes would report that the service is ready again.
     if (is_shutting_down_) throw exception(error_kind::state, path_, "the server is shutting down");
     for (const std::weak_ptr<route_slot>& each : slots_) {
-      if (const auto slot = each.lock()) slot->set(fresh.loaded.app);
+      if (const auto slot = each.lock()) slot->set(routes);
     }
     std::swap(latest_, fresh);
   }
@@ -165,7 +181,11 @@ reloadable::reloadable(std::string_view path, extension extend)
     : state_(std::make_shared<state>(path, std::move(extend))) {}
 
 http::handler reloadable::app() const {
-  return [slot = state_->add_slot()](http::request incoming) { return (*slot->get())(std::move(incoming)); };
+  return [slot = state_->add_slot()](http::request incoming) {
+    const std::shared_ptr<const current_routes> routes = slot->get();
+    const http::handler& chosen = routes->pick(incoming);
+    return chosen(std::move(incoming));
+  };
 }
 
 http::server_options reloadable::options() const { return state::options(state_); }

@@ -104,6 +104,63 @@ TEST_CASE("an embedded server is reloaded from another thread while it answers")
   server.shutdown().get();
 }
 
+TEST_CASE("a request that has a listener's former name takes the routes that knew that name") {
+  const scratch_file file("");
+  const auto closing_admin_on = [&](const std::string& name) {
+    file.write(R"(, "routes": [{"path": "/", "respond": {"body": "open"}},
+                               {"path": "/admin", "listeners": [")" +
+                   name + R"("], "respond": {"status": 403}}])",
+               R"({"address": "127.0.0.1:0", "name": ")" + name + R"("})");
+  };
+  closing_admin_on("old");
+  const xf::conf::reloadable service(file.path);
+  // The reload comes after the server has named the request's listener, and before the request meets any routes.
+  const auto reload_first = [&, app = service.app()](http::request incoming) {
+    service.reload();
+    return app(std::move(incoming));
+  };
+  const xf::runtime workers(1);
+  const http::server server(workers, reload_first, service.options());
+  const http::client client(workers);
+  closing_admin_on("new");
+  CHECK(client.get(server.urls()[0] + "/admin").get().status() == 403);
+  CHECK(client.get(server.urls()[0] + "/admin").get().status() == 403);
+  server.shutdown().get();
+}
+
+TEST_CASE("a reload may not rename listeners so that a name passes from one to another") {
+  const scratch_file file("");
+  // An empty name leaves that listener out.
+  const auto write_names = [&](const std::array<std::string, 2>& names) {
+    std::string listeners;
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      if (names[index].empty()) continue;
+      listeners.append(listeners.empty() ? "" : ",").append(R"({"name": ")").append(names[index]);
+      listeners.append(R"(", "address": "127.0.0.1:)").append(std::to_string(8001 + index)).append("\"}");
+    }
+    file.write("", listeners);
+  };
+  const auto is_refused = [&](const std::array<std::string, 2>& before, const std::array<std::string, 2>& after) {
+    write_names(before);
+    const xf::conf::reloadable service(file.path);
+    write_names(after);
+    try {
+      service.reload();
+      return false;
+    } catch (const xf::exception& refusal) {
+      CHECK_THAT(refusal.what(), Catch::Matchers::Contains("two different listeners"));
+      return true;
+    }
+  };
+  CHECK(is_refused({"a", "b"}, {"b", "a"}));
+  CHECK(is_refused({"a", "a"}, {"b", "a"}));
+  CHECK(is_refused({"a", ""}, {"b", "a"}));
+  CHECK(is_refused({"a", "b"}, {"", "a"}));
+  CHECK_FALSE(is_refused({"a", "b"}, {"c", "d"}));
+  CHECK_FALSE(is_refused({"a", "b"}, {"a", "a"}));
+  CHECK_FALSE(is_refused({"a", ""}, {"", "a"}));
+}
+
 TEST_CASE("an error has the kind of its cause") {
   const auto kind_with = [](const std::string& members) { return error_of([&] { load_with(members); }).kind(); };
   CHECK(kind_with(R"(, "threads": 0)") == xf::error_kind::argument);

@@ -19,8 +19,8 @@ struct scratch_file {
   }
   ~scratch_file() { ::unlink(path.c_str()); }
 
-  void write(const std::string& members) const {
-    std::ofstream(path) << R"({"listeners": [{"address": "localhost:0"}])" << members << '}';
+  void write(const std::string& members, std::string_view listeners = R"({"address": "localhost:0"})") const {
+    std::ofstream(path) << R"({"listeners": [)" << listeners << ']' << members << '}';
   }
 
   std::string path = std::filesystem::temp_directory_path() / "xfuture-conf-XXXXXX";

@@ -81,7 +81,6 @@ inline void server_exchange::take_request(incoming_head& head) {
   data.version = head.version;
   data.take_limits(connection_.owner().options());
   data.number = number_;
-  data.listener = connection_.listener_name();
   head_size_ = static_cast<std::uint32_t>(head.target.size() + headers_access::wire(data.fields).size());
 
   announced_ = head.length;
@@ -160,6 +159,8 @@ inline void server_exchange::serve() {
     return send_whole(refused);
   }
   request_data& data = access::data_of(*request_);
+  // Only now, since the listener may have been renamed, and the routes replaced, while the request waited its turn.
+  data.listener = connection_.listener_name();
   if (!spare_handles::reuse(data, driver_.transport())) {
     data.connection = driver_.transport();
     data.draining = owner.drain_notice();

@@ -23,6 +23,7 @@ class reloadable {
   /// Reads the files again, and blocks while it does. Requests under way end with the routes that they began with.
   /// Each loop takes the new limits in its next turn. Only a change of `threads` is left out, with a warning. Throws,
   /// and changes nothing, if a file is bad, the extension throws, or `http::server_control::reconfigure` does.
+  /// It also throws if a renaming would pass a name from one listener to another, which takes two reloads.
   void reload() const;
 
  private:
