@@ -41,7 +41,7 @@ int main() {
 
   if (!fails([] { xf::conf::check("absent.json"); })) return 1;
 #ifdef WITH_DATABASES
-  if (!fails([] { const xf::postgres::pool database("no such setting"); })) return 1;
+  if (!fails([] { const xf::postgres::pool database("no_such_setting=1"); })) return 1;
   if (!fails([] { const xf::redis::client cache("no such URL"); })) return 1;
 #endif
   return 0;
