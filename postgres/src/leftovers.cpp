@@ -22,6 +22,17 @@ std::string_view take_token(std::string_view& sql) noexcept {
   return taken;
 }
 
+std::string_view after_comments(std::string_view sql) noexcept {
+  for (;;) {
+    while (!sql.empty() && static_cast<unsigned char>(sql.front()) <= ' ') sql.remove_prefix(1);
+    if (!sql.starts_with("--") && !sql.starts_with("/*")) return sql;
+    const std::string_view end = sql.starts_with("--") ? "\n" : "*/";
+    const std::size_t found = sql.find(end, 2);
+    if (found == std::string_view::npos) return {};
+    sql.remove_prefix(found + end.size());
+  }
+}
+
 bool is_among(std::string_view word, std::initializer_list<std::string_view> wanted) noexcept {
   return std::ranges::any_of(wanted,
                              [&](std::string_view each) { return std::ranges::equal(word, each, {}, in_lower_case); });
@@ -75,9 +86,13 @@ bool may_leave_state(std::string_view sql) noexcept {
 }
 
 bool only_takes_session_lock(std::string_view sql) noexcept {
-  if (!is_among(take_token(sql), {"select"}) || !takes_session_lock(take_token(sql))) return false;
+  sql = after_comments(sql);
+  if (!is_among(take_token(sql), {"select"})) return false;
+  std::string_view function = take_token(sql);
+  if (is_among(function, {"pg_catalog"}) && take_token(sql) == ".") function = take_token(sql);
+  if (!takes_session_lock(function)) return false;
   for (std::string_view word = take_token(sql); !word.empty(); word = take_token(sql)) {
-    if (is_among(word, {"pg_advisory_unlock", "pg_advisory_unlock_shared"})) return false;
+    if (is_among(word, {"pg_advisory_unlock", "pg_advisory_unlock_shared", "pg_advisory_unlock_all"})) return false;
   }
   return true;
 }

@@ -132,7 +132,9 @@ TEST_CASE_METHOD(database, "what ends with its transaction keeps the connection,
 
 TEST_CASE_METHOD(database, "a session's lock is refused outside a transaction, and goes with one that is cancelled") {
   CHECK(says(failure_of(db.one<bool>("SELECT pg_try_advisory_lock($1)", 1)), "use pg_advisory_xact_lock"));
+  CHECK(says(failure_of(db.execute("-- a\n /* b */ SELECT pg_catalog.pg_advisory_lock(1)")), "keeps no lock"));
   db.execute("SELECT pg_advisory_lock(1), pg_advisory_unlock(1)").get();
+  db.execute("SELECT pg_advisory_lock(1), pg_advisory_unlock_all()").get();
 
   const auto running = db.transaction([](const postgres::session& tx) {
     tx.execute("SELECT pg_advisory_lock(1)").get();
