@@ -138,13 +138,13 @@ xfuture<void> server_core::accept_from(std::shared_ptr<open_listener> source, wo
 }
 
 void server_core::admit(connected_socket accepted, const std::shared_ptr<const site>& where) noexcept {
-  worker* chosen = nullptr;
   last_chosen_ = (last_chosen_ + 1) % workers_.size();
+  worker* chosen = &workers_[last_chosen_];
   // When it is full, each loop has its turn to make room, since the least loaded one may have no idle connection.
   const std::size_t candidates = workers_.front().server_is_full() ? 1 : workers_.size();
-  for (std::size_t offset = 0; offset < candidates; ++offset) {
+  for (std::size_t offset = 1; offset < candidates; ++offset) {
     worker& each = workers_[(last_chosen_ + offset) % workers_.size()];
-    if (chosen == nullptr || each.load() < chosen->load()) chosen = &each;
+    if (each.load() < chosen->load()) chosen = &each;
   }
 
   chosen->expect_connection();

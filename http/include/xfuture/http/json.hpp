@@ -60,10 +60,10 @@ class json_reading final : public xf::detail::follower<T>, private json_target {
   static constexpr bool is_dynamic = std::is_same_v<T, nlohmann::json>;
 
   void convert(nlohmann::json& document) override {
-    value_.reset();
     if constexpr (is_dynamic) {
       value_.emplace(std::move(document));
     } else {
+      value_.reset();
       value_.emplace(document.get<T>());
     }
   }

@@ -16,7 +16,8 @@ class recycled_slot final : public typed_slot<T> {
   /// As `request::set`. The value is empty or an earlier request's, so every part of it must be assigned.
   static T& set_in(request& incoming) {
     recycled_slot* const taken = has_ended ? nullptr : spares().take();
-    recycled_slot* const added = taken != nullptr ? taken : new recycled_slot;
+    recycled_slot* const added =
+        taken != nullptr ? taken : ::new (xf::detail::pool_allocate(sizeof(recycled_slot))) recycled_slot;
     access::add_slot(incoming, added);
     return added->value;
   }
