@@ -72,7 +72,8 @@ void detail::reading::extend(const extension& add) {
     for (const auto& [path, place] : route_places) {
       if (!message.ends_with((path.ends_with('/') ? "conflicts with the mount " : "conflicts with any ") + path))
         continue;
-      throw exception(error_kind::argument, kept.program->file, std::string(place).append(": ").append(message));
+      throw exception(error_kind::argument, kept.program->file,
+                      std::string(place).append(": the program serves this path too: ").append(message));
     }
     throw;
   }

@@ -61,7 +61,8 @@ TEST_CASE("a program's mount that conflicts with a route of the file names that 
     "routes": [{"path": "/", "operations": "live"}, {"path": "/v1/", "operations": "live"}]})";
   const auto add = [](service& own) { own.app.mount("/v1", http::router()); };
   CHECK(error_of([&] { check(file.path, add); }).message() ==
-        file.path + ": routes[1]: add the mount /v1/: it conflicts with the mount /v1/");
+        file.path +
+            ": routes[1]: the program serves this path too: add the mount /v1/: it conflicts with the mount /v1/");
 }
 
 struct login_settings {

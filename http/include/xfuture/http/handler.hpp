@@ -19,7 +19,8 @@ class handler {
     requires(!std::is_base_of_v<handler, F> && (detail::handler_like<F> || detail::function_like<F>))
   handler(F callable) {
     static_assert(detail::handler_like<F>,
-                  "a handler takes http::request or nothing, and returns http::response or xfuture<http::response>");
+                  "a handler takes http::request or nothing, and returns http::response or xfuture<http::response>. A "
+                  "typed handler needs an api::router, which you can mount");
     if constexpr (detail::handler_like<F>) {
       if (xf::detail::is_empty_callable(callable)) detail::refuse_empty_callable("handler");
       core_ = core_pointer::adopt(new detail::callable_handler<F>(std::move(callable)));

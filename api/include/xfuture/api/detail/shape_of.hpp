@@ -267,10 +267,11 @@ const shape& shape_of() {
   if constexpr (is_a<T, defaulted>) {
     return shape_of<typename undefaulted<T>::type>();
   } else {
-    static_assert(has_a_form_in_json<T>,
-                  "this type has no form in JSON: use a bool, a number, a std::string, an enum, a time, a container, "
-                  "or a struct of up to 64 assignable public fields with no constructor, base or C array, or else "
-                  "specialise api::codec");
+    static_assert(
+        has_a_form_in_json<T>,
+        "this type has no form in JSON: use a bool, a number, a std::string, an enum, a time point, a container, "
+        "or a struct of up to 64 assignable public fields with no constructor, base or C array, or else "
+        "specialise api::codec");
     if constexpr (kind_of<T>() == kind::object) {
       static_assert(is_validate_sound<T>, "validate() takes nothing, returns void, and throws api::invalid to refuse");
     } else if constexpr (kind_of<T>() == kind::variant) {
