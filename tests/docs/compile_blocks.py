@@ -145,7 +145,7 @@ def precompile(compiler: list[str], header: str, folder: Path) -> list[str]:
     wrapper.write_text(f"#include <{header}>\n", encoding="utf-8")
     is_clang = "clang" in subprocess.check_output([compiler[0], "--version"], encoding="utf-8")
     subprocess.run([*compiler, *(["-fpch-instantiate-templates"] if is_clang else []), "-x", "c++-header", wrapper,
-                    "-o", f"{wrapper}.gch"], check=True)
+                    "-c", "-o", f"{wrapper}.gch"], check=True)
     return ["-include", str(wrapper)]
 
 

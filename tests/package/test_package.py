@@ -103,7 +103,7 @@ class PackedTest(OutsideTest):
                   for name in ("http/handler", "net/stream", "core/future", "core/error")}
         for shared, precompiled in common.items():
             precompiled.write_text(f'#include "{shared}"\n')
-            run(*compiler, "-x", "c++-header", precompiled, "-o", f"{precompiled}.gch")
+            run(*compiler, "-x", "c++-header", precompiled, "-c", "-o", f"{precompiled}.gch")
         for header in headers:
             choices = [["-include", common[each]] for each in common if each in included_by(header, include)]
             run(*compiler, *next(iter(choices), []), "-fsyntax-only", "-x", "c++", header)

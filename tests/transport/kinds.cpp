@@ -10,7 +10,7 @@ namespace {
 
 xfuture<stream_pair> least_over_memory(const stream_options& options) {
   auto [near, far] = make_pipe();
-  return resolved(stream_pair(wrapped(std::move(near), options), wrapped(std::move(far), options)));
+  return resolved(stream_pair{wrapped(std::move(near), options), wrapped(std::move(far), options)});
 }
 
 xfuture<stream_pair> metered_over_unix(stream_options options) {
@@ -20,7 +20,7 @@ xfuture<stream_pair> metered_over_unix(stream_options options) {
         options);
   };
   stream_pair plain = co_await connect_through(new_abstract_address(), {});
-  co_return stream_pair(meter(std::move(plain.first)), meter(std::move(plain.second)));
+  co_return stream_pair{meter(std::move(plain.first)), meter(std::move(plain.second)});
 }
 
 xfuture<stream_pair> tls_over_least(stream_options options) {
@@ -40,7 +40,7 @@ std::vector<transport_kind> transports() {
   static running_context elsewhere;
   const auto on_asio = [](const stream_options& options) {
     auto [near, far] = connected_sockets(elsewhere.context);
-    return resolved(stream_pair(make_stream(std::move(near), options), make_stream(std::move(far), options)));
+    return resolved(stream_pair{make_stream(std::move(near), options), make_stream(std::move(far), options)});
   };
   return {
       {.name = "least over memory", .connect = least_over_memory, .in_memory = true, .sees_reset_while_idle = false},

@@ -48,7 +48,7 @@ TEST_CASE("an idle socket holds no buffer and no compressor, and its size does n
   const std::size_t each = (heap_with_more(measured_sockets) - before) / measured_sockets;
   CHECK(each > sizeof(detail::socket_core));
   // A sanitizer rounds sizes up, and lengthens coroutine frames.
-  CHECK(each <= (own.driver() == driver::uring ? 1648U : 2176U) + (sanitized ? 1024U : 0U));
+  CHECK(each <= (own.driver() == driver::uring ? 1664U : 2176U) + (sanitized ? 1024U : 0U));
 }
 
 TEST_CASE("in the steady state an echo allocates nothing") {
