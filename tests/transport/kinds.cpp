@@ -20,7 +20,8 @@ xfuture<stream_pair> metered_over_unix(stream_options options) {
         options);
   };
   stream_pair plain = co_await connect_through(new_abstract_address(), {});
-  co_return stream_pair{meter(std::move(plain.first)), meter(std::move(plain.second)});
+  stream older = meter(std::move(plain.first));
+  co_return stream_pair(std::move(older), meter(std::move(plain.second)));
 }
 
 xfuture<stream_pair> tls_over_least(stream_options options) {
