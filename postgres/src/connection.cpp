@@ -23,6 +23,10 @@ bool has_decrypted_input(PGconn* server) noexcept {
   return tls != nullptr && SSL_pending(tls) > 0;
 }
 
+bool is_preparable(request_kind kind, bool alone) noexcept {
+  return kind == request_kind::count || (alone && (kind == request_kind::rows || kind == request_kind::stream));
+}
+
 }  // namespace
 
 xfuture<std::unique_ptr<connection>> connection::open(const target& where, const connection_terms& terms) {
@@ -81,8 +85,7 @@ xfuture<void> connection::command(request_kind kind, std::string sql, clock::dur
 // So is one that would not fail at all, but cut a value to what its column used to hold.
 xfuture<result_set> connection::run(request& call, clock::duration limit) {
   const bool alone = status() == PQTRANS_IDLE;
-  const bool may_prepare = call.kind == request_kind::count ||
-                           (alone && (call.kind == request_kind::rows || call.kind == request_kind::stream));
+  const bool may_prepare = is_preparable(call.kind, alone);
   for (;;) {
     if (alone && prepared_.has_dropped()) {
       co_await deallocate_dropped(limit);

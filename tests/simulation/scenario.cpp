@@ -116,12 +116,7 @@ class scenario {
         started.reserve(started.size() + 1);
         const std::size_t place = random_() % places.size();
         switch (random_() % 16) {
-          case 0: {
-            // Mostly it comes while that server is at work.
-            for (int looks = one_in(4) ? 0 : 50; looks != 0 && handlers_[place] == 0; --looks) loop.advance(2ms);
-            if (servers[place]) started.push_back(stop(servers[place], place));
-            break;
-          }
+          case 0: stop_mostly_at_work(loop, servers[place], place, started); break;
           case 1: network.reset(net::address::parse(places[place])); break;
           case 2: started.push_back(cut_cable(network, net::address::parse(places[place]))); break;
           case 3:
@@ -136,12 +131,22 @@ class scenario {
       }
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): what has started must still end
     }
+    await_endings(started);
+  }
+
+  void await_endings(const std::vector<xfuture<void>>& started) {
     for (const xfuture<void>& each : started) {
       require(each.wait_for(1h) == wait_status::ok, "a future never ended");
       if (!each.done() || each.result()) continue;
       if (names_the_budget(each.result().error().message())) ++total_.failed_for_memory;
       ++(each.state() == future_state::cancelled ? total_.cancelled : total_.failed);
     }
+  }
+
+  void stop_mostly_at_work(test_loop& loop, std::optional<http::server>& server, std::size_t place,
+                           std::vector<xfuture<void>>& started) {
+    for (int looks = one_in(4) ? 0 : 50; looks != 0 && handlers_[place] == 0; --looks) loop.advance(2ms);
+    if (server) started.push_back(stop(server, place));
   }
 
   xfuture<void> stop(std::optional<http::server>& server, std::size_t place) {
