@@ -47,8 +47,13 @@ TEST_CASE("an idle socket holds no buffer and no compressor, and its size does n
   const std::size_t before = heap_with_more(first_sockets);
   const std::size_t each = (heap_with_more(measured_sockets) - before) / measured_sockets;
   CHECK(each > sizeof(detail::socket_core));
+#ifdef __clang__
+  constexpr unsigned on_uring = 1648;
+#else
+  constexpr unsigned on_uring = 1664;  // 1,651 with g++ 14
+#endif
   // A sanitizer rounds sizes up, and lengthens coroutine frames.
-  CHECK(each <= (own.driver() == driver::uring ? 1664U : 2176U) + (sanitized ? 1024U : 0U));
+  CHECK(each <= (own.driver() == driver::uring ? on_uring : 2176U) + (sanitized ? 1024U : 0U));
 }
 
 TEST_CASE("in the steady state an echo allocates nothing") {
