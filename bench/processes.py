@@ -223,6 +223,10 @@ def _takes_connections(port: int) -> bool:
 
 
 def _free_port() -> int:
-    """nginx and nghttpd do not take port 0."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """nginx and nghttpd do not take port 0. The port stays bound, so that no other socket is given it meanwhile."""
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    port: int = held.getsockname()[1]
+    held.detach()
+    return port
