@@ -15,6 +15,9 @@
 
 namespace xf::net::detail {
 
+/// A system call goes on for as long as the peer keeps up, and its loop waits. So none is given more bytes than this.
+inline constexpr std::size_t largest_write = std::size_t{2} * 1024 * 1024;
+
 /// A part of a file, which is not empty. It should be in the system's cache, since the loop waits while it is read.
 struct file_range {
   std::shared_ptr<const xf::detail::descriptor> file;
@@ -62,7 +65,7 @@ class send_queue {
     front();
     return first_;
   }
-  /// Fills `pieces` with the first ones, up to any file, and returns how many.
+  /// Fills `pieces` with the first ones, up to any file and to `largest_write` bytes, and returns how many.
   std::size_t gather(std::span<iovec> pieces) noexcept;
   /// Drops the first `count` of the bytes that one of these gave.
   void consume(std::size_t count) noexcept;

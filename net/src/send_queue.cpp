@@ -75,10 +75,15 @@ std::size_t send_queue::gather(std::span<iovec> pieces) noexcept {
     seal_tail();
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the tail goes with the next write instead
   }
-  const auto describe = [](const bytes& data) { return iovec{const_cast<char*>(data.data()), data.size()}; };
+  std::size_t room = largest_write;
+  const auto describe = [&room](const bytes& data) {
+    const std::size_t size = std::min(data.size(), room);
+    room -= size;
+    return iovec{const_cast<char*>(data.data()), size};
+  };
   pieces[0] = describe(first_);
   std::size_t count = 1;
-  for (const piece* each = second(); each != nullptr && !each->range.file && count < pieces.size();
+  for (const piece* each = second(); each != nullptr && !each->range.file && count < pieces.size() && room != 0;
        each = after(*each)) {
     pieces[count++] = describe(each->data);
   }

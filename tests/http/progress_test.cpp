@@ -18,6 +18,12 @@ struct progress_record {
            std::ranges::all_of(calls, [&](const transfer_progress& each) { return each.total == total; });
   }
 
+  std::uint64_t largest_step() const {
+    std::uint64_t largest = 0;
+    for (std::size_t at = 1; at < calls.size(); ++at) largest = std::max(largest, calls[at].done - calls[at - 1].done);
+    return largest;
+  }
+
   std::vector<transfer_progress> calls;
 };
 
@@ -75,6 +81,17 @@ TEST_CASE("uploads, downloads and saves tell how far they have come") {
   response streamed = sender.stream("GET", "/large").get();
   CHECK(save(std::move(streamed.body()), folder / "a", {.on_progress = saved.callback()}).get() == content.size());
   CHECK(saved.has_risen_to(content.size(), content.size()));
+}
+
+TEST_CASE("a large upload to a fast reader goes in steps of at most 2 MiB, so it cannot hold its loop") {
+  const bytes content = std::string(std::size_t{16} << 20, 'x');
+  const site server(protocol::http1, transfers(content), {.max_body = content.size()});
+  const loop own;
+  const client sender({.proxy = ""});
+  progress_record up;
+  sender.post("http://" + server.server->local().text() + "/count", content, {.on_upload = up.callback()}).get();
+  CHECK(up.has_risen_to(content.size(), content.size()));
+  CHECK(up.largest_step() <= std::size_t{2} << 20);
 }
 
 TEST_CASE("what a progress callback throws fails its transfer") {

@@ -105,7 +105,7 @@ class uring_stream final : public socket_stream, private ring_progress, private 
   void write_some() noexcept override {
     if (in_ring(sending) || waits_for_room_) return;
     if (const file_range* range = output().front_file()) return send_file(*range);
-    const std::string_view first = output().front();
+    const std::string_view first = output().front().substr(0, largest_write);
     if (first.size() != output().size() && start_gathered_write()) return;
     start(sending,
           [&](io_uring_sqe* entry) { io_uring_prep_send(entry, socket(), first.data(), first.size(), send_flags); });
