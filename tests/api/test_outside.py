@@ -55,8 +55,11 @@ class OutsideTest(ProgramTest):
         fetch(self.url, "/v1/orders", "POST", json.dumps({"sku": "<b>pen</b>", "quantity": 2}).encode())
         with chromium(self.folder / "profile") as browser:
             browser.open_tab(self.url + "/v1/docs")
-            for button in (".opblock-summary-control", ".execute"):
-                browser.call("POST", browser.find(f"#operations-orders-listOrders {button}") + "/click")
+            operation = "#operations-orders-listOrders"
+            browser.call("POST", browser.find(f"{operation} .opblock-summary-control") + "/click")
+            # The button is there before the parameters are, and moves down when they come.
+            browser.find(f'{operation} [data-param-name="limit"] input[value="20"]')
+            browser.call("POST", browser.find(f"{operation} .execute") + "/click")
             shown = browser.text_of(".live-responses-table .highlight-code pre")
             self.assertEqual([each["sku"] for each in json.loads(shown)["items"]], ["<b>pen</b>"])
             self.assertEqual(browser.call("GET", "/title"), "Shop")
