@@ -19,7 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from http_calls import fetch
 from pebble import Pebble
-from programs import BIN, PATIENCE, ProgramTest, free_port
+from programs import BIN, PATIENCE, ProgramTest, free_port, is_listening
 
 GOT = "got a certificate"
 FAILED = "could not get a certificate"
@@ -89,6 +89,13 @@ class WithPebble(ProgramTest):
         deadline = time.monotonic() + PATIENCE
         while self.log().count(text) < count:
             self.assertTrue(self.process.poll() is None and time.monotonic() < deadline, self.log())
+            time.sleep(0.01)
+
+    def await_free_ports(self):
+        """The kernel takes down an io_uring, and the sockets that it polls, some time after a process is killed."""
+        deadline = time.monotonic() + PATIENCE
+        while any(map(is_listening, (self.pebble.tls_port, self.pebble.http_port, self.private_port))):
+            self.assertLess(time.monotonic(), deadline)
             time.sleep(0.01)
 
     def reload(self):
@@ -296,6 +303,7 @@ class Setbacks(WithPebble):
                 finally:
                     with suppress(ProcessLookupError):
                         os.killpg(traced.pid, signal.SIGKILL)
+            self.await_free_ports()
             self.assertGreater(self.pebble.issued(), issued)
             self.assertEqual(path.read_bytes(), before)
             self.assertEqual({each.stat().st_mode & 0o777 for each in path.parent.iterdir()}, {0o600})
