@@ -62,12 +62,13 @@ class Relays(ProgramTest):
             self.assertLessEqual(passed, set(fetch(server.urls[0]).body.decode().splitlines()))
 
     def test_clients_stay_on_their_upstreams_in_another_process_and_others_are_refused(self):
+        # A client's port stays taken for a minute, and other tests need particular ports of 127.0.0.2 and 127.0.0.3.
         file = self.relays({"upstreams": self.two_sites(), "balance": "client_hash",
-                            "allow": {"from": ["127.0.0.0/27"]}}, threads=2)
+                            "allow": {"from": ["127.0.1.0/27"]}}, threads=2)
         rounds = []
         for _ in range(2):
             with self.serving("xfserve", file) as server:
-                rounds.append("".join(ask_once(server.urls[0], f"127.0.0.{last}") for last in range(1, 34)))
+                rounds.append("".join(ask_once(server.urls[0], f"127.0.1.{last}") for last in range(1, 34)))
         self.assertEqual(rounds[0], rounds[1])
         self.assertEqual((set(rounds[0][:31]), rounds[0][31:]), ({"a", "b"}, "--"))
 
