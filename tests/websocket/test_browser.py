@@ -63,8 +63,10 @@ class BrowserTest(ProgramTest):
         demo = self.enterContext(self.serving("demo", self.demo_on_free_ports(), listeners=2))
         with chromium(self.folder / "profile", {"cdn.jsdelivr.net": mirror}) as browser:
             browser.open_tab(demo.urls[0])
-            for button in ("#explore", ".opblock-post .opblock-summary-control", ".opblock-post .execute"):
+            for button in ("#explore", ".opblock-post .opblock-summary-control"):
                 browser.call("POST", browser.find(button) + "/click")
+            browser.find(".opblock-post textarea")  # the body comes later than the button, and pushes it down
+            browser.call("POST", browser.find(".opblock-post .execute") + "/click")
             self.assertEqual(browser.text_of(".live-responses-table .response .response-col_status"), "201")
             self.assertEqual(json.loads(browser.text_of(".live-responses-table .highlight-code pre"))["id"], 2)
             self.assertEqual(browser.text_of("#failure"), "")
