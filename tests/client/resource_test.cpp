@@ -46,16 +46,20 @@ struct obstacles {
                              .max_connections = 1});
   }
 
-  /// The sockets of this process that are not the peers' own.
+  /// The sockets of this process that are not the peers' own. TCP and UDP may each give out the same port.
   int client_sockets() const {
-    const std::array own_ports = {site.port(), silent.local().port(), full.local().port(), names.local().port()};
+    const std::array tcp_ports = {site.port(), silent.local().port(), full.local().port()};
     int count = 0;
     for (int descriptor = 0; descriptor < 256; ++descriptor) {
       sockaddr_in local{};
       socklen_t size = sizeof local;
       if (::getsockname(descriptor, reinterpret_cast<sockaddr*>(&local), &size) != 0 || local.sin_family != AF_INET)
         continue;
-      if (std::ranges::count(own_ports, ntohs(local.sin_port)) == 0) ++count;
+      int type = 0;
+      size = sizeof type;
+      if (::getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0) continue;
+      const std::uint16_t port = ntohs(local.sin_port);
+      if (type == SOCK_DGRAM ? port != names.local().port() : std::ranges::count(tcp_ports, port) == 0) ++count;
     }
     return count - 1;  // the filler
   }
