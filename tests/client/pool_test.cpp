@@ -63,7 +63,7 @@ class moving_site {
   router app(const std::string& name) {
     router made;
     made.get("/", [this, name](const request& incoming) {
-      connections.insert(incoming.peer().text());
+      connections.insert(name + ' ' + incoming.peer().text());  // one port may be connected to both servers
       return text(name);
     });
     made.get("/slow", [this, name] {
