@@ -405,7 +405,9 @@ TEST_CASE_METHOD(with_files, "size and close wait for earlier operations, and la
 TEST_CASE_METHOD(with_files, "a cancelled file operation changes nothing, and a dropped file closes") {
   {
     const file data = open(file_mode::create);
-    const auto ahead = data.sync();
+    // One that has had to wait keeps its turn until the loop runs. The pool may finish one before it has to.
+    xfuture<void> ahead = data.sync();
+    while (ahead.state() == future_state::resolved) ahead = data.sync();
     const std::array dropped = {data.write_at(0, "x"), data.close()};
     for (const auto& each : dropped) each.cancel();
     for (const auto& each : dropped) CHECK(ending_of(each) == cancelled);
