@@ -120,7 +120,13 @@ TEST_CASE("a full standard error holds up no loop, and the exit waits for its li
 }
 
 TEST_CASE("the lines that wait for standard error are bounded, and it is told how many it has lost") {
-  child program([] { log_long_lines(9000); });
+  child program([] {
+    log_long_lines(200);
+    // The pipe is full now. Formatting the rest could take an unoptimised build so long that it counted as stalled.
+    const xf::log_sink queue = xf::standard_error_sink("xfuture info");
+    const std::string line(1000, 'x');
+    for (int index = 200; index < 9000; ++index) queue(log_level::info, line);
+  });
   const std::string errors = program.errors.read_all();
   const std::string report = "xfuture error: standard error has lost ";
   const std::size_t found = errors.find(report);
