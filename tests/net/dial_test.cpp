@@ -34,7 +34,8 @@ class hosts {
     port_ = ':' + std::to_string(ipv4.local().port());
     ipv6 = listen(at("[::1]"));
     silent_ = listen(at(silent), {.backlog = 0});
-    value(listen(at(refusing)).close());
+    // Another program may have the port at one of these.
+    for (const char* ip : {refusing, "127.0.0.1"}) value(listen(at(ip)).close());
   }
 
   std::string port_;
@@ -229,7 +230,6 @@ TEST_CASE("the callback form reports once, from the loop, however the dial ends"
 TEST_CASE("localhost is either family") {
   const loop own;
   const hosts each;
-  value(listen(each.at("127.0.0.1")).close());
   CHECK(reached(dial(each.at("localhost"))) == hosts::open_ipv6);
 }
 
