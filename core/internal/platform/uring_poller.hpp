@@ -73,7 +73,7 @@ class uring_poller final : public poller, private uring_client {
     ring();
     ring(const ring&) = delete;
     ring& operator=(const ring&) = delete;
-    ~ring() { io_uring_queue_exit(this); }
+    ~ring();
   };
 
   static std::uint64_t key_of(uring_client& client, unsigned tag) noexcept {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 
@@ -26,6 +27,10 @@ constexpr std::uint64_t tag_mask = 7;
 // IORING_FEAT_NO_IOWAIT and IORING_ENTER_NO_IOWAIT of Linux 6.15, which older headers lack.
 constexpr unsigned feature_no_iowait = 1U << 17;
 constexpr unsigned enter_no_iowait = 1U << 7;
+
+// liburing maps a ring by system calls of its own, which ThreadSanitizer does not see. So a ring at the address of one
+// that has ended on another thread would look like a race, if this did not order the two.
+constinit std::atomic<unsigned> ended_rings{0};
 
 [[noreturn]] void refuse(std::string_view step, int number) {
   throw exception(error(error_kind::unsupported, "start the io_uring driver", "", error::from_errno(step, number)));
@@ -102,6 +107,12 @@ uring_poller::ring::ring() : io_uring() {
   if (const int result = io_uring_queue_init_params(submission_entries, this, &parameters); result < 0) {
     refuse("io_uring_setup", -result);
   }
+  static_cast<void>(ended_rings.load(std::memory_order_acquire));
+}
+
+uring_poller::ring::~ring() {
+  ended_rings.fetch_add(1, std::memory_order_release);
+  io_uring_queue_exit(this);
 }
 
 void uring_poller::unmapper::operator()(char* mapping) const noexcept { ::munmap(mapping, mapping_size); }
