@@ -120,10 +120,17 @@ TEST_CASE("brotli fills a large window off the loop, and gives it in pieces") {
   CHECK_FALSE(coding::make_decoder("br")->may_take_long(coding::encode_whole("br", "x")));
 
   const loop own;
-  request asked("POST", "/", {{"Content-Encoding", "br"}}, packed);
+  const charged_peer peer;
+  request asked = peer.ask("POST", {{"Content-Encoding", "br"}}, packed);
   decode_body(asked);
+  // The pool may finish a read before its call has returned, unless it has to wait behind the peer's other work.
+  const xfuture<void> ahead = detail::run_off_loop(peer.account, [](const token& stop) {
+    while (!stop.requested()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
   const xfuture<detail::piece> first = asked.body().read();
   CHECK_FALSE(first.done());
+  ahead.cancel();
+  ahead.wait();
   first.cancel();
   const std::size_t given = first.result() ? first.get()->size() : 0;
   const bytes rest = asked.body().read_all().get();
