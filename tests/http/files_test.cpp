@@ -427,18 +427,31 @@ TEST_CASE("a client that leaves in the middle of a file raises no signal, and th
   const scratch_folder root;
   const std::string path = root.put("a", large_content() + large_content());
   mailbox<send_report> reports;
+  mailbox<xpromise<void>> gates;
   const site server(each_protocol(), [&]() -> xfuture<response> {
+    const auto gate = make_promise<void>();
+    gates.put(gate.promise);
+    co_await shield(gate.future);
     response given(200, co_await shield(body::from_file(path)));
     given.on_finished([&](const send_report& report) { reports.put(report); });
     co_return given;
   });
-  CHECK(server.get("/").whole);
+  exchange staying = server.start({});
+  gates.take().resolve();
+  CHECK(staying.result().whole);
+  staying.leave();
   CHECK(reports.take().body_bytes == 2 * large);
   // It is a send to a peer that has closed with nothing unread that raises the signal.
   for (int round = 0; round < 8; ++round) {
     exchange download = server.start({});
-    if (round % 2 == 0) download.head();
+    // A request whose connection has already failed gets no handler, and so no report.
+    const xpromise<void> gate = gates.take();
+    if (round % 2 == 0) {
+      gate.resolve();
+      download.head();
+    }
     download.leave();
+    if (round % 2 != 0) gate.resolve();
     CHECK(reports.take().failure.has_value());
   }
   server.catch_up();
