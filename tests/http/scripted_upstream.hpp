@@ -3,6 +3,7 @@
 #include <xfuture/net.hpp>
 
 #include "tests/http/site.hpp"
+#include "tests/support/free_port.hpp"
 
 namespace xf::http::test {
 
@@ -15,7 +16,8 @@ T patiently(xfuture<T> future) {
 /// A server on loopback whose every byte the test reads and writes itself.
 class scripted_upstream {
  public:
-  explicit scripted_upstream(const std::string& where = "127.0.0.1:0")
+  /// Its port is reserved, so that no other server gets it while this one is stopped.
+  explicit scripted_upstream(const std::string& where = "127.0.0.1:" + std::to_string(free_port()))
       : listener_(patiently(workers_.spawn([&] { return net::listen(where); }))), local_(listener_.local()) {}
 
   std::string url() const { return (local_.port() != 0 ? "http://" : "") + local_.text(); }
