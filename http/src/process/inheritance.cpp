@@ -162,6 +162,8 @@ bool relieve_predecessor() {
   estate& own = estate::of_this_process();
   const std::lock_guard guard(own.mutex);
   if (!own.channel) return false;
+  // The predecessor may end as soon as it hears, and then no socket may listen on with nobody to accept.
+  for (handed_socket& each : own.bound) each.socket = {};
   const std::string line = std::to_string(::getpid()) + '\n';
   const bool was_heard = ::send(own.channel.get(), line.data(), line.size(), MSG_NOSIGNAL) > 0;
   own.channel = {};
