@@ -118,7 +118,7 @@ class Reconfiguring(SupervisedTest):
         self.stop()
 
     def test_a_listener_moves_between_one_interface_and_all_on_its_port(self):
-        port = free_port()
+        port = free_port(on_every_address=True)
         self.start(self.configure(listeners=[{"address": f"127.0.0.1:{port}"}], routes=saying("ok")))
         for host, has_others in ("0.0.0.0", True), ("127.0.0.1", False):
             self.configure(listeners=[{"address": f"{host}:{port}"}], routes=saying(host))
@@ -140,7 +140,7 @@ class Reconfiguring(SupervisedTest):
             socket.create_server(("::1", 0), family=socket.AF_INET6).close()
         except OSError:
             self.skipTest("there is no IPv6")
-        port = free_port()
+        port = free_port(on_every_address=True)
         self.start(listen_on("0.0.0.0"))
         for change in self.reload, lambda: self.await_exit(self.upgrade()):
             for hosts in ["[::]"], ["0.0.0.0"], ["0.0.0.0", "[::]"], ["[::]"], ["0.0.0.0", "[::]"], ["0.0.0.0"]:

@@ -130,7 +130,7 @@ class Upgrading(SupervisedTest):
         self.assertFalse((self.site / "http.sock").exists())
 
     def test_the_new_process_may_have_other_listeners(self):
-        port = free_port()
+        port = free_port(on_every_address=True)
         gone = self.start(self.configure(listeners=[ANY_PORT, UNIX, {"address": f"127.0.0.1:{port}"}]), listeners=3)[0]
         self.configure(listeners=[{"address": f"0.0.0.0:{port}"}], routes=saying("new"))
         self.await_exit(self.upgrade())

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from programs import PATIENCE
+from programs import PATIENCE, free_port
 
 CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
                   "--disable-component-update", "--disable-sync", "--no-proxy-server", "--window-size=900,1250"]
@@ -69,7 +69,9 @@ class Browser:
 @contextmanager
 def chromium(profile: Path, stand_ins: dict[str, str] | None = None) -> Iterator[Browser]:
     """`stand_ins` gives, for a site's name, the HOST:PORT of a server of the test's own."""
-    with subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
+    # Given port 0, it takes one that is free on ::1, and exits if that one is taken on 127.0.0.1.
+    port = free_port(on_every_address=True)
+    with subprocess.Popen(["chromedriver", f"--port={port}"], stdout=subprocess.PIPE, text=True) as driver:
         try:
             assert driver.stdout is not None
             started = next(filter(None, (re.search(r"successfully on port (\d+)", line) for line in driver.stdout)))

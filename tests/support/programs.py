@@ -58,12 +58,17 @@ def is_sanitized(program: str) -> bool:
     return b"__asan_init" in (BIN / program).read_bytes()
 
 
-def free_port() -> int:
+def free_port(on_every_address: bool = False) -> int:
     """For a peer that does not take port 0. The port stays bound until the process ends, so the kernel gives it to no
-    other socket meanwhile, not even across a restart. A server that sets SO_REUSEADDR can still listen there."""
-    held = socket.socket()
+    other socket meanwhile, not even across a restart. A server that sets SO_REUSEADDR can still listen there.
+    A port that is free on 127.0.0.1 may be taken on ::1 or 127.0.0.2, unless `on_every_address` is set."""
+    if on_every_address and socket.has_dualstack_ipv6():
+        held = socket.socket(socket.AF_INET6)
+        held.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+    else:
+        held = socket.socket()
     held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    held.bind(("127.0.0.1", 0))
+    held.bind(("" if on_every_address else "127.0.0.1", 0))
     port: int = held.getsockname()[1]
     held.detach()
     return port
