@@ -162,6 +162,7 @@ class SoakTest(ProgramTest):
         self.await_true(lambda: json.loads(self.curl(f"{upstream.urls[0]}/stats"))["running"] == 0, "handlers run on")
         upstream.process.terminate()  # which closes the proxies' idle connections
         self.await_true(lambda: [descriptors(front) for front in fronts] == descriptors_before, "descriptors stay open")
+        upstream.process.wait(PATIENCE)  # a second signal would kill it in the midst of its exit
         for front, before in zip(fronts, memory_before):
             print(f"resident: {before:,} bytes after the warm-up, {resident_bytes(front):,} at the end")
             self.assertLess(resident_bytes(front), before + MEMORY_SLACK)
