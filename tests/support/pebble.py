@@ -47,8 +47,9 @@ class Pebble:
         self._run(["pebble-challtestsrv", "-dns01", f"127.0.0.1:{self._dns}", "-http01", "", "-https01", "",
                    "-tlsalpn01", "", "-management", f"127.0.0.1:{self._dns_management}",
                    "-defaultIPv4", "127.0.0.1", "-defaultIPv6", ""], {}, [self._dns, self._dns_management])
+        # On several threads it can deadlock: showing an order takes its read lock twice, while issuing takes the other.
         self._run(["pebble", "-strict", "-config", str(config), "-dnsserver", f"127.0.0.1:{self._dns}"],
-                  {"PEBBLE_VA_NOSLEEP": "1", "PEBBLE_WFE_NONCEREJECT": str(rejected_nonces)},
+                  {"GOMAXPROCS": "1", "PEBBLE_VA_NOSLEEP": "1", "PEBBLE_WFE_NONCEREJECT": str(rejected_nonces)},
                   [self.port, self._management])
         with self.roots.open("ab") as roots:
             roots.write(fetch(f"https://127.0.0.1:{self._management}", "/roots/0", ca_file=self.identity["cert"]).body)
