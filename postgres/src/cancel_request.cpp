@@ -41,12 +41,13 @@ class cancel_request {
   void send() noexcept {
     std::array<char, 256> reason{};
     arrived_.store(PQcancel(key_, reason.data(), static_cast<int>(reason.size())) == 1);
+    place_.release();  // before the waiter hears, since its next request may come before this thread runs again
     [[maybe_unused]] const ssize_t written = ::write(ends_[1], "", 1);
   }
 
  private:
   PGcancel* const key_;
-  const permit place_;
+  permit place_;
   std::array<int, 2> ends_{};
   std::atomic<bool> arrived_{false};
 };
