@@ -63,7 +63,8 @@ struct database {
   xf::loop loop;
   metric_registry figures;
   postgres::pool admin{server.target() + " options=--client_min_messages=error", {.max_connections = 1}};
-  postgres::pool db{server.target(), {.max_connections = 1, .metrics = figures}};
+  // Megabytes of rows may come before the answer to a cancel, and a sanitizer takes seconds to read them.
+  postgres::pool db{server.target(), {.max_connections = 1, .cancel_timeout = 1min, .metrics = figures}};
 };
 
 /// Advisory lock 1, in a transaction of its own.

@@ -186,7 +186,8 @@ TEST_CASE_METHOD(database, "a batch that is larger than the socket's buffers eac
 }
 
 TEST_CASE_METHOD(database, "rows past max_result_size stop their query") {
-  const postgres::pool small(server.target(), {.max_connections = 1, .max_result_size = 10'000});
+  const postgres::pool small(server.target(),
+                             {.max_connections = 1, .cancel_timeout = 1min, .max_result_size = 10'000});
   const int process = process_of(small);
   CHECK(says(failure_of(small.all<int>("SELECT generate_series(1, 2000000000)")), "max_result_size"));
   CHECK(process_of(small) == process);
