@@ -157,7 +157,8 @@ TEST_CASE_METHOD(with_redis, "money that 64 clients move still adds up, as they 
   for (unsigned seed = 1; seed <= 64; ++seed) clients.add(move_money(cache, seed));
   const auto transfers = [&] { return admin.call<std::optional<int>>("GET", "transfers").get().value_or(0); };
   for (int round = 1; round <= (sanitized ? 3 : 10); ++round) {
-    until([&] { return transfers() >= round * 30; });
+    const int before = transfers();  // any more have come over connections that were made since the last cut
+    until([&] { return transfers() >= before + 30; });
     CHECK(admin.call<int>("CLIENT", "KILL", "TYPE", "normal").get() > 0);
   }
   clients.cancel();

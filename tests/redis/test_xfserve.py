@@ -101,13 +101,13 @@ class RedisTest(ProgramTest, unittest.IsolatedAsyncioTestCase):
 
             with self.redis():
                 self.await_subscribers(2)
+                for server in (one, other):
+                    self.assertIn("is back", self.next_log_line(server))
                 self.ask("PUBLISH", CHANNEL, "from outside")
                 self.assertEqual(await first.recv(), "from outside")
                 # What was published just before Redis came back may have waited for it.
                 while await second.recv() != "from outside":
                     pass
-                for server in (one, other):
-                    self.assertIn("is back", self.next_log_line(server))
                 await self.check_shared(first, second)
                 await second.close()
                 self.await_subscribers(1)
