@@ -91,11 +91,14 @@ class Orders(ProgramTest):
         return client
 
     def follow(self, client):
-        self.await_sql("count(*) = 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%'")
+        self.await_listener()
         connection = self.running.enter_context(closing(connect(self.url)))
         connection.request("GET", "/v1/shop/events", headers=client.headers)
         answer = self.running.enter_context(connection.getresponse())
         return (json.loads(line[5:]) for line in answer if line.startswith(b"data:"))
+
+    def await_listener(self):
+        self.await_sql("count(*) = 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%' AND state = 'idle'")
 
     def await_sql(self, condition):
         deadline = time.monotonic() + PATIENCE
@@ -175,6 +178,7 @@ class Orders(ProgramTest):
         self.assertEqual(next(events), {"missed": True})
         sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'orders'")
         self.assertEqual(next(events), {"missed": True})
+        self.await_listener()  # the one that said so may have had a connection that was ended later
         self.assertEqual(self.ada.order(1)[1], next(event for event in events if "id" in event))
 
 
